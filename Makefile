@@ -1,0 +1,47 @@
+# Every target sets up what it needs. PyBullet has wheels up to Python 3.11, and compiles beyond.
+PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
+BIN := .venv/bin
+PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -I protos protos/adr/v1/*.proto
+
+.PHONY: setup demo test test-all lint format protos check-protos
+
+setup: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/python examples/close_the_loop.py
+
+test: .venv/installed
+	$(BIN)/pytest -m "not slow"
+
+test-all: setup
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+protos: .venv-protoc/installed
+	$(PROTOC) --python_out=. --pyi_out=. --grpc_python_out=.
+
+check-protos: .venv-protoc/installed
+	out=$$(mktemp -d) && trap 'rm -r "$$out"' EXIT \
+	&& $(PROTOC) --python_out=$$out --pyi_out=$$out --grpc_python_out=$$out \
+	&& diff -r -x __init__.py -x __pycache__ $$out/adr/v1 adr/v1
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@
+
+# Apart, because generated code needs a runtime at least as new as its generator: an old
+# generator serves the most users, and its own protobuf is too old for the rest.
+.venv-protoc/installed: Makefile
+	$(PYTHON) -m venv .venv-protoc
+	.venv-protoc/bin/pip install --quiet grpcio-tools==1.68.1 protobuf==5.29.6
+	touch $@

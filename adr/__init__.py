@@ -1,0 +1,57 @@
+"""Domain randomization ranges that adapt to the policy and recenter on the real robot.
+
+The names in `__all__` are the Python API. Every submodule except `adr.v1` is private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from adr.registration import register_environments
+
+if TYPE_CHECKING:
+    from adr.client import connect
+    from adr.config import load_config
+    from adr.controller import Controller
+    from adr.episodes import Assignment, EpisodeResult
+    from adr.errors import AdrError, InputError, UnavailableError
+    from adr.parameters import Range, Ranges
+
+__all__ = [
+    "AdrError",
+    "Assignment",
+    "Controller",
+    "EpisodeResult",
+    "InputError",
+    "Range",
+    "Ranges",
+    "UnavailableError",
+    "connect",
+    "load_config",
+]
+
+# Loaded on first use, so that `adr --help` is quick and a robot never imports a simulator.
+_HOMES = {
+    "AdrError": "errors",
+    "Assignment": "episodes",
+    "Controller": "controller",
+    "EpisodeResult": "episodes",
+    "InputError": "errors",
+    "Range": "parameters",
+    "Ranges": "parameters",
+    "UnavailableError": "errors",
+    "connect": "client",
+    "load_config": "config",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'adr' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"adr.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_environments()

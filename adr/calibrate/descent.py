@@ -1,0 +1,65 @@
+"""The local stage of a fit: least squares under a Cauchy loss on each window's RMS error.
+
+The loss takes whole windows, because a push that the log does not show spoils all of one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from adr.arrays import Array
+from adr.calibrate.uncertainty import precision_of
+
+MOST_EVALUATIONS = 15
+_DIFFERENCE = 0.004
+"""In unit coordinates. Stiction makes the error jagged at a finer grain."""
+_PULL_TO_NOMINAL = 0.5
+"""Keeps what the logs do not determine near its nominal value, and is too weak to do more."""
+
+
+@dataclass(frozen=True)
+class RobustProblem:
+    errors: Callable[[Array], list[Array]]
+    """From points in the unit cube to each window's errors, shaped (points, residuals)."""
+    scale: float
+    """The RMS error at which a window has half its weight."""
+
+    def descend(self, start: Array, nominal: Array, on_evaluation: Callable[[], None]) -> Array:
+        def residuals(point: Array) -> Array:
+            on_evaluation()
+            windows = [window[0] for window in self._residuals(point[None])]
+            return np.hstack([*windows, _PULL_TO_NOMINAL * (point - nominal)])
+
+        def jacobian(point: Array) -> Array:
+            return np.vstack([*self._jacobians(point), _PULL_TO_NOMINAL * np.eye(len(point))])
+
+        solution: Array = least_squares(
+            residuals, start, jacobian, (0, 1), ftol=1e-3, xtol=1e-4, max_nfev=MOST_EVALUATIONS
+        ).x
+        return solution
+
+    def precision(self, point: Array) -> Array:
+        return precision_of(
+            [each[0] for each in self._residuals(point[None])], self._jacobians(point)
+        )
+
+    def _residuals(self, points: Array) -> list[Array]:
+        """Return each window's errors, shrunk so that their squares sum to its loss."""
+        residuals = []
+        for error in self.errors(points):
+            ratio = np.mean(error**2, axis=1, keepdims=True) / self.scale**2 + 1e-12
+            residuals.append(error / self.scale * np.sqrt(np.log1p(ratio) / ratio / error.shape[1]))
+        return residuals
+
+    def _jacobians(self, point: Array) -> list[Array]:
+        """Return each window's Jacobian, by differences that stay within the cube.
+
+        They are central, because the bias of one-sided ones passes for information about
+        combinations that the logs leave open.
+        """
+        steps = _DIFFERENCE * np.eye(len(point))
+        above, below = np.minimum(point + steps, 1), np.maximum(point - steps, 0)
+        halves = (np.split(window, 2) for window in self._residuals(np.vstack([above, below])))
+        return [(high - low).T / np.diag(above - below) for high, low in halves]

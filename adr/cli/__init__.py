@@ -1,0 +1,42 @@
+"""The `adr` command: one module per subcommand.
+
+Each imports what is heavy inside its function, so that `adr --help` answers at once.
+"""
+
+import os
+import sys
+
+import typer
+
+from adr.cli import calibrate, evaluate, replay, run, serve, status, submit, ui
+from adr.errors import AdrError
+
+app = typer.Typer(
+    help="Domain randomization ranges that adapt to the policy and recenter on the real robot.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    run.run,
+    serve.serve,
+    submit.submit,
+    status.status,
+    ui.ui,
+    evaluate.evaluate,
+    calibrate.calibrate,
+    replay.replay,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    # gRPC's fork handlers would print a line for every process that Ray starts.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    try:
+        app(prog_name="adr")
+    except AdrError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

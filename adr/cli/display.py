@@ -1,0 +1,127 @@
+"""How a status looks: each range as a bar within its limits, or as plain lines."""
+
+from collections.abc import Mapping
+
+from rich.console import Console, ConsoleOptions, Group, RenderResult
+from rich.table import Table
+from rich.text import Text
+
+from adr.measurements import Estimate
+from adr.parameters import Parameter, Space
+from adr.status import ParameterStatus, Status
+
+
+def progress_line(status: Status, total_steps: int | None = None) -> str:
+    parts = [f"{status.episodes:,} episodes"]
+    if total_steps:
+        share = min(status.steps / total_steps, 1)
+        parts.append(f"{status.steps:,} of {total_steps:,} steps ({share:.0%})")
+    elif status.steps:
+        parts.append(f"{status.steps:,} steps")
+    if status.steps_per_second:
+        parts.append(f"{status.steps_per_second:,.0f} steps/s")
+    if status.success_rate is not None:
+        at_center = status.center_success_rate
+        aside = "" if at_center is None else f" ({at_center:.0%} at the center)"
+        parts.append(f"success {status.success_rate:.0%}{aside}")
+    return ", ".join(parts)
+
+
+def heading_line(status: Status) -> str:
+    counts = {"being fitted": status.pending_measurements, "held": status.held_measurements}
+    aside = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
+    noun = "measurement" if status.measurements == 1 else "measurements"
+    return f"{status.experiment}: ranges version {status.version}, {status.measurements} {noun}" + (
+        f" ({aside})" if aside else ""
+    )
+
+
+def plain_lines(status: Status, total_steps: int | None = None) -> list[str]:
+    width = max(map(len, status.parameters), default=0)
+    lines = [f"{heading_line(status)}, {progress_line(status, total_steps)}"]
+    for name, each in status.parameters.items():
+        low, high, center = (
+            number(value, each.limits) for value in (each.low, each.high, each.center)
+        )
+        estimate = f", estimate {describe(each.estimate, each.limits)}" if each.estimate else ""
+        lines.append(f"  {name:<{width}}  {low} to {high}, center {center}{estimate}")
+    return lines
+
+
+def panel(status: Status, total_steps: int | None = None) -> Group:
+    table = Table(box=None, pad_edge=False, header_style="dim", expand=True, padding=(0, 0, 0, 1))
+    table.add_column("parameter", no_wrap=True)
+    table.add_column("", justify="right", style="dim", no_wrap=True)
+    table.add_column("● center ◆ estimate", ratio=1, no_wrap=True)
+    table.add_column("", style="dim", no_wrap=True)
+    for heading in ("low", "center", "high"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for name, each in status.parameters.items():
+        lower, upper = (f"{limit:.4g}" for limit in each.limits)
+        values = (number(value, each.limits) for value in (each.low, each.center, each.high))
+        table.add_row(Text(name), lower, _Bar(each), upper, *values)
+    return Group(
+        Text(heading_line(status), style="bold"), Text(progress_line(status, total_steps)), table
+    )
+
+
+def show_status(status: Status) -> None:
+    console = Console()
+    if console.is_terminal:
+        console.print(panel(status))
+        print_estimates(status)
+    else:
+        print("\n".join(plain_lines(status)))
+
+
+def print_estimates(status: Status) -> None:
+    estimates = {name: each.estimate for name, each in status.parameters.items()}
+    print_estimate_lines(estimates, {name: each.limits for name, each in status.parameters.items()})
+
+
+def print_estimate_lines(
+    estimates: Mapping[str, Estimate | None], limits: Mapping[str, tuple[float, float]]
+) -> None:
+    known = {name: estimate for name, estimate in estimates.items() if estimate is not None}
+    if known:
+        print("Estimates, with 95% intervals:")
+    for name, estimate in known.items():
+        print(f"  {name:<{max(map(len, known))}}  {describe(estimate, limits[name])}")
+
+
+def describe(estimate: Estimate, limits: tuple[float, float]) -> str:
+    value, low, high, spread = (
+        number(each, limits)
+        for each in (estimate.value, estimate.low, estimate.high, estimate.spread)
+    )
+    return (
+        f"{value} ({low} to {high})"
+        + (f", spread between robots {spread}" if estimate.spread else "")
+        + ("" if estimate.identified else ", not determined by the data")
+    )
+
+
+def number(value: float, limits: tuple[float, float]) -> str:
+    """Four digits, and 0 for what is nothing beside the limits."""
+    negligible = limits[0] <= 0 and abs(value) < 1e-4 * (limits[1] - limits[0])
+    return "0" if negligible else f"{value:.4g}"
+
+
+class _Bar:
+    def __init__(self, parameter: ParameterStatus) -> None:
+        self._parameter = parameter
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        each, width = self._parameter, max(options.max_width, 1)
+        axis = Space([Parameter("", each.limits, each.center, each.scale)])
+
+        def cell(value: float) -> int:
+            return round(float(axis.to_unit([value])[0]) * (width - 1))
+
+        cells = [("─", "dim")] * width
+        for index in range(cell(each.low), cell(each.high) + 1):
+            cells[index] = ("━", "cyan")
+        cells[cell(each.center)] = ("●", "bold cyan")
+        if each.estimate is not None and each.estimate.identified:
+            cells[cell(each.estimate.value)] = ("◆", "bold yellow")
+        yield Text.assemble(*cells)

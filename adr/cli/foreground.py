@@ -1,0 +1,99 @@
+"""What commands that run until stopped share: clean stops, and a view of the progress."""
+
+import contextlib
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.live import Live
+
+from adr.cli.display import panel, plain_lines
+
+if TYPE_CHECKING:
+    from adr.runtime.service import Service
+
+_PLAIN_SECONDS = 5.0
+
+
+class StopRequest:
+    """Set by Ctrl-C, SIGTERM or a closed terminal. A second Ctrl-C ends the process at once."""
+
+    def __init__(self) -> None:
+        self.made = False
+        self.listen()
+
+    def listen(self) -> None:
+        """Take the signals, also back from a library that has taken them since."""
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                signal.signal(number, self._handle)
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
+        self.made = True
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+class _Printer(logging.Handler):
+    """Looks the stream up for each message, because the live view replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError):
+            print(self.format(record), file=sys.stderr, flush=True)
+
+
+def print_log_messages() -> None:
+    logger = logging.getLogger("adr")
+    logger.addHandler(_Printer())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def default_directory(name: str) -> Path:
+    return Path("runs", name.replace("/", "_"))
+
+
+@contextlib.contextmanager
+def showing(service: "Service", total_steps: int | None = None) -> Iterator[None]:
+    """Show the status until the context ends: live on a terminal, otherwise as plain lines."""
+    status = service.controller.status()
+    verb = "Resuming" if status.episodes or status.measurements else "Starting"
+    path = service.directory.path
+    print(f"{verb} {status.experiment} in {path}. Ctrl-C stops it; the same command resumes it.")
+    print(f"Listening on {service.address}")
+    print(f"Charts: adr ui {path}", flush=True)
+    console = Console()
+    if console.is_terminal:
+        with Live(
+            console=console,
+            get_renderable=lambda: panel(service.controller.status(), total_steps),
+            refresh_per_second=2,
+        ):
+            yield
+        return
+    done = threading.Event()
+    thread = threading.Thread(target=_print_changes, args=(service, total_steps, done))
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def _print_changes(service: "Service", total_steps: int | None, done: threading.Event) -> None:
+    printed, last = None, False
+    while not last:
+        last = done.wait(_PLAIN_SECONDS)
+        status = service.controller.status()
+        progress, *ranges = plain_lines(status, total_steps)
+        if printed is None or status.parameters != printed.parameters:
+            print(progress, *ranges, sep="\n", flush=True)
+        elif status.episodes != printed.episodes:
+            print(progress, flush=True)
+        printed = status

@@ -1,0 +1,59 @@
+"""Arguments that several commands share."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adr.errors import InputError
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+
+ConfigSource = Annotated[
+    str, typer.Argument(metavar="CONFIG", help="A YAML file, or a built-in task: pendulum.")
+]
+RunDirectoryArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A run directory.")]
+Directory = Annotated[
+    Path | None,
+    typer.Option(
+        "--dir", metavar="DIR", help="The run directory, resumed if it exists. [default: runs/NAME]"
+    ),
+]
+Listen = Annotated[
+    str, typer.Option(metavar="HOST:PORT", help="Where to listen. Port 0 picks a free one.")
+]
+Experiment = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Refuse a service that runs another experiment.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column", metavar="HEADER=CHANNEL", help="Read a column as a channel. Repeatable."
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+
+def parse_columns(texts: Iterable[str] | None) -> dict[str, str]:
+    return dict(_split(text, "--column", "HEADER=CHANNEL") for text in texts or ())
+
+
+def parse_value(text: str, option: str) -> tuple[str, float]:
+    name, value = _split(text, option, "NAME=VALUE")
+    try:
+        return name, float(value)
+    except ValueError:
+        raise InputError(f'{option} {text}: "{value}" is not a number.') from None
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def _split(text: str, option: str, form: str) -> tuple[str, str]:
+    left, _, right = text.rpartition("=")
+    if not (left and right):
+        raise InputError(f"{option} {text}: write {form}.")
+    return left.strip(), right.strip()

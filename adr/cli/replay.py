@@ -1,0 +1,30 @@
+"""`adr replay`: how far the simulation is from a log."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adr.cli.options import Columns, ConfigSource, Json, parse_columns, print_json
+
+
+def replay(
+    source: ConfigSource,
+    log: Annotated[Path, typer.Argument(metavar="LOG", help="A CSV log.")],
+    window: Annotated[
+        float, typer.Option(metavar="S", help="Restart from the measured state every S seconds.")
+    ] = 0.5,
+    columns: Columns = None,
+    as_json: Json = False,
+) -> None:
+    """Replay a log at the nominal values, and report the error."""
+    from adr import twin
+    from adr.config import load_config
+    from adr.measurements import Logs
+
+    config = load_config(source)
+    error = twin.replay_error(config, Logs.read(log, parse_columns(columns)), window)
+    if as_json:
+        print_json({"position_rmse": error, "window": window})
+    else:
+        print(f"Position RMSE over {window:g} s windows: {error:.4g} {twin.position_unit(config)}")

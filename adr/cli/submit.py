@@ -1,0 +1,93 @@
+"""`adr submit`: sends a measurement to a service."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adr.cli.options import (
+    DEFAULT_ADDRESS,
+    Columns,
+    Experiment,
+    Json,
+    parse_columns,
+    parse_value,
+    print_json,
+)
+from adr.errors import InputError
+
+_HELD = 3
+
+
+def submit(
+    logs: Annotated[
+        list[Path] | None, typer.Argument(metavar="[LOG]...", help="CSV logs, fitted together.")
+    ] = None,
+    server: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="The service.")
+    ] = DEFAULT_ADDRESS,
+    value: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=V", help="A measured value, in SI units.")
+    ] = None,
+    stderr: Annotated[
+        float | None, typer.Option(metavar="S", help="The standard error of --value.")
+    ] = None,
+    robot: Annotated[str, typer.Option(metavar="ID", help="Which robot was measured.")] = "default",
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Return once it is applied (exit 0) or held (exit 3).")
+    ] = False,
+    columns: Columns = None,
+    id: Annotated[
+        str | None,
+        typer.Option(
+            "--id", metavar="ID", help="One id counts once. [default: from the robot and content]"
+        ),
+    ] = None,
+    experiment: Experiment = None,
+    as_json: Json = False,
+) -> None:
+    """Send logs, or a value with its standard error, to a running service."""
+    from adr.cli.display import print_estimates
+    from adr.client import connect
+    from adr.measurements import Value, content_id
+
+    if bool(logs) == bool(value):
+        raise InputError("give either logs, or --value NAME=V with --stderr S.")
+    with connect(server, experiment=experiment) as service:
+        if value:
+            if len(value) > 1 or stderr is None:
+                raise InputError("give one --value, with its standard error as --stderr S.")
+            name, number = parse_value(value[0], "--value")
+            # From the content, so that repeating a command that timed out is always safe.
+            id = id or content_id(Value(name, number, stderr), robot)
+            receipt = service.submit_value(name, number, stderr, robot=robot, id=id)
+        elif stderr is not None:
+            raise InputError("--stderr goes with --value. A fit works out its own errors.")
+        else:
+            receipt = service.submit_logs(
+                logs or [], columns=parse_columns(columns), robot=robot, id=id
+            )
+        duplicate = receipt.duplicate
+        if not as_json and duplicate:
+            print("The service has this already, and counts it once. A new reading needs an --id.")
+        if wait and receipt.state == "pending":
+            if not as_json:
+                print(f"Stored as {receipt.id}. Fitting...", flush=True)
+            receipt = service.wait(receipt.id)
+        status = service.status()
+
+    if as_json:
+        parameters = asdict(status)["parameters"]
+        print_json(asdict(receipt) | {"duplicate": duplicate, "parameters": parameters})
+    elif receipt.state == "pending":
+        print(
+            f"Stored as {receipt.id}. The fit runs in the background; adr status shows its result."
+        )
+    elif receipt.state == "held":
+        print(f"Held {receipt.id}, which moves nothing: {receipt.reason}")
+    else:
+        print(f"Applied {receipt.id}.")
+        print_estimates(status)
+    if wait and receipt.state == "held":
+        raise typer.Exit(_HELD)

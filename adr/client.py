@@ -1,0 +1,144 @@
+"""`adr.connect`: an experiment behind gRPC. Needs only NumPy, grpcio and protobuf."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import grpc
+
+from adr import wire
+from adr.endpoint import Endpoint
+from adr.episodes import Assignment, EpisodeResult, RefusedResults, check_count, flaw
+from adr.errors import AdrError, InputError, UnavailableError
+from adr.measurements import Measurement, Receipt, Value
+from adr.parameters import Ranges
+from adr.status import Status
+from adr.v1 import controller_pb2 as pb
+from adr.v1.controller_pb2_grpc import ControllerStub
+
+_ITEMS_PER_MESSAGE = 20_000
+_LOG_TIMEOUT_FACTOR = 20
+_CHANNEL_OPTIONS = [
+    # The user named the service, and no proxy.
+    ("grpc.enable_http_proxy", 0),
+    # Find a restarted service within a second, whatever other channels have been through.
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.use_local_subchannel_pool", 1),
+]
+
+Item = TypeVar("Item")
+
+
+def connect(address: str, *, experiment: str | None = None, timeout: float = 30.0) -> "Client":
+    """Reach the service at `host:port`, with the same calls as `adr.Controller`.
+
+    If `experiment` is given, a service that runs another refuses every call. `timeout` is each
+    call's deadline in seconds; an upload of logs gets 20 times as long. Connect after a fork,
+    not before it.
+    """
+    return Client(address, experiment or "", timeout)
+
+
+class Client(Endpoint):
+    def __init__(self, address: str, experiment: str, timeout: float) -> None:
+        wire.split_address(address)
+        self._address = address
+        self._experiment = experiment
+        self._timeout = timeout
+        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._stub = ControllerStub(self._channel)
+        self._closed = False
+
+    def assign(self, count: int) -> list[Assignment]:
+        check_count(count)
+        assignments: list[Assignment] = []
+        with self._translated_errors():
+            while missing := count - len(assignments):
+                request = pb.AssignRequest(experiment=self._experiment, count=missing)
+                assignments += wire.decode_assignments(self._stub.Assign(request, self._timeout))
+        return assignments
+
+    def report(self, results: Iterable[EpisodeResult]) -> int:
+        flaws, messages, counted = [], [], 0
+        for result in results:
+            if problem := flaw(result):
+                flaws.append(problem)
+            else:
+                messages.append(wire.encode_result(result))
+        with self._translated_errors():
+            for batch in _batches(messages):
+                request = pb.ReportRequest(experiment=self._experiment, results=batch)
+                response = self._stub.Report(request, self._timeout)
+                counted += response.counted
+                flaws += response.refusals
+        if flaws:
+            raise RefusedResults(flaws, counted)
+        return counted
+
+    def abandon(self, ids: Iterable[int]) -> None:
+        with self._translated_errors():
+            for batch in _batches([id for id in ids if id > 0]):
+                request = pb.AbandonRequest(experiment=self._experiment, ids=batch)
+                self._stub.Abandon(request, self._timeout)
+
+    def ranges(self) -> Ranges:
+        with self._translated_errors():
+            request = pb.GetRangesRequest(experiment=self._experiment)
+            return wire.decode_ranges(self._stub.GetRanges(request, self._timeout))
+
+    def watch(self) -> Iterator[Ranges]:
+        with self._translated_errors():
+            stream = self._stub.WatchRanges(pb.WatchRangesRequest(experiment=self._experiment))
+            try:
+                yield from map(wire.decode_ranges, stream)
+            except grpc.RpcError:
+                if not self._closed:
+                    raise
+            finally:
+                stream.cancel()
+
+    def status(self) -> Status:
+        with self._translated_errors():
+            request = pb.GetStatusRequest(experiment=self._experiment)
+            return wire.decode_status(self._stub.GetStatus(request, self._timeout))
+
+    def receipt(self, id: str) -> Receipt:
+        with self._translated_errors():
+            request = pb.GetReceiptRequest(experiment=self._experiment, id=id)
+            return wire.decode_receipt(self._stub.GetReceipt(request, self._timeout))
+
+    def close(self) -> None:
+        self._closed = True
+        self._channel.close()
+
+    def _submit(self, measurement: Measurement) -> Receipt:
+        data = measurement.data
+        with self._translated_errors():
+            if isinstance(data, Value):
+                request = wire.encode_value(measurement, data, self._experiment)
+                return wire.decode_receipt(self._stub.SubmitValue(request, self._timeout))
+            stream = wire.encode_logs(measurement, data, self._experiment)
+            timeout = self._timeout * _LOG_TIMEOUT_FACTOR
+            return wire.decode_receipt(self._stub.SubmitLogs(stream, timeout))
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        if self._closed:
+            raise UnavailableError("the connection is closed.")
+        try:
+            yield
+        except grpc.RpcError as error:
+            code, details = error.code(), error.details()
+            if code == grpc.StatusCode.INVALID_ARGUMENT:
+                raise InputError(details) from None
+            if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
+                raise UnavailableError(
+                    f"{self._address}: no answer. Is adr run or adr serve listening there? "
+                    f"({details})"
+                ) from None
+            raise AdrError(f"{self._address}: {code.name}: {details}") from None
+
+
+def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    for start in range(0, len(items), _ITEMS_PER_MESSAGE):
+        yield items[start : start + _ITEMS_PER_MESSAGE]

@@ -1,0 +1,15 @@
+"""The YAML config: read, checked in full against the robot, and resolved."""
+
+from adr.config.config import Adaptation, Config, Simulation
+from adr.config.load import load_config
+from adr.config.save import config_document, dump_config, write_fitted_config
+
+__all__ = [
+    "Adaptation",
+    "Config",
+    "Simulation",
+    "config_document",
+    "dump_config",
+    "load_config",
+    "write_fitted_config",
+]

@@ -1,0 +1,53 @@
+"""A config with every default filled in, every pattern expanded and the URDF read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from adr.config.schema import Adaptation
+from adr.errors import InputError
+from adr.parameters import Space
+from adr.sim.catalogue import Model
+from adr.tasks.task import Task
+
+__all__ = ["Adaptation", "Config", "Simulation"]
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """The `robot` section. It holds the URDF's content, so it can travel to other machines."""
+
+    model: Model
+    control_period: float
+    urdf: bytes
+    urdf_path: Path | None
+    """None for a built-in task's own robot."""
+
+
+@dataclass(frozen=True)
+class Config:
+    """Made by `adr.load_config`. Its fields are private."""
+
+    source: str
+    """The file or built-in task that it came from, for messages."""
+    name: str
+    seed: int
+    space: Space
+    adaptation: Adaptation
+    columns: Mapping[str, str]
+    simulation: Simulation | None
+    task_name: str | None
+    task: Task | None
+
+    def require_simulation(self, purpose: str) -> Simulation:
+        if self.simulation is None:
+            raise InputError(f"{self.source}: {purpose} needs a robot. Add robot: {{urdf: FILE}}.")
+        return self.simulation
+
+    def require_task(self, purpose: str) -> tuple[Task, Simulation]:
+        if self.task is None:
+            raise InputError(
+                f"{self.source}: {purpose} needs a task, such as task: pendulum. "
+                "To train with your own code, use adr serve."
+            )
+        return self.task, self.require_simulation(purpose)

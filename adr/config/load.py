@@ -1,0 +1,122 @@
+"""Reads a config file, or makes the config of a built-in task."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from adr.config.config import Config, Simulation
+from adr.config.parameters import resolve_parameters
+from adr.config.schema import Document, RobotSection, validate
+from adr.errors import InputError, suggest
+from adr.files import decode_text, read_file
+from adr.logs.columns import check_mapping
+from adr.sim.catalogue import Model
+from adr.sim.urdf import parse_urdf
+from adr.tasks.task import BUILT_INS, Task, check_task_name, make_task
+
+
+def load_config(source: str | os.PathLike[str]) -> Config:
+    """Load a YAML file or a built-in task's name. Raises `InputError` if anything is wrong."""
+    path = Path(source)
+    if str(source) in BUILT_INS and not path.is_file():
+        return _resolve(Document(task=str(source)), path)
+    if not path.exists():
+        raise InputError(
+            f"{source}: no such file or built-in task. "
+            + suggest(str(source), BUILT_INS, "Built-in tasks")
+        )
+    text = decode_text(read_file(path))
+    with _located(str(source)):
+        return _resolve(validate(_parse_yaml(text)), path)
+
+
+def _resolve(document: Document, path: Path) -> Config:
+    simulation, task = None, None
+    if document.robot is None and document.task is None:
+        space, _ = resolve_parameters(document.parameters or {}, robot=None)
+        if not space:
+            raise InputError("the config has no task, robot or parameters. Try task: pendulum.")
+    else:
+        simulation, task = _resolve_robot(document, path.parent)
+        space = simulation.model.space
+    return Config(
+        source=str(path),
+        name=document.name or path.stem,
+        seed=document.seed,
+        space=space,
+        adaptation=document.adaptation,
+        columns=document.columns,
+        simulation=simulation,
+        task_name=document.task,
+        task=task,
+    )
+
+
+def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task | None]:
+    if document.task is not None:
+        with _located("task"):
+            check_task_name(document.task)
+    built_in = BUILT_INS.get(document.task or "")
+    section = document.robot or RobotSection()
+    if section.control != "torque":
+        raise InputError(f"robot.control: only torque is simulated, not {section.control}.")
+
+    with _located("robot.urdf"):
+        if section.urdf is not None:
+            urdf_path = folder / Path(section.urdf).expanduser()
+        elif built_in is not None:
+            urdf_path = built_in.urdf
+        else:
+            raise InputError("missing. Give the URDF's path, relative to this file.")
+        urdf = read_file(urdf_path)
+        with _located(str(urdf_path)):
+            robot = parse_urdf(urdf)
+    with _located("task"):
+        task = None if document.task is None else make_task(document.task, robot, folder)
+    with _located("columns"):
+        check_mapping(document.columns, [joint.name for joint in robot.movable_joints])
+
+    sections = document.parameters
+    if sections is None and built_in is not None:
+        sections = validate({"parameters": built_in.parameters(robot)}).parameters
+    model = Model(robot, *resolve_parameters(sections or {}, robot))
+    own_path = None if section.urdf is None else urdf_path.resolve()
+    return Simulation(model, section.control_period, urdf, own_path), task
+
+
+@contextlib.contextmanager
+def _located(where: str) -> Iterator[None]:
+    """Start every line of an error with `where`."""
+    try:
+        yield
+    except InputError as error:
+        lines = (f"{where}: {line}" for line in str(error).splitlines())
+        raise InputError("\n".join(lines)) from error.__cause__
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, where YAML's usual reader silently keeps the last."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise InputError(f'line {key.start_mark.line + 1}: "{key.value}" appears twice.')
+            seen.add(str(key.value))
+        return node
+
+
+def _parse_yaml(text: str) -> object:
+    try:
+        data = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise InputError(f"{line}not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"not valid YAML: {str(error).splitlines()[0]}.") from None
+    return {} if data is None else data

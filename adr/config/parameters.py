@@ -1,0 +1,111 @@
+"""Turns the `parameters` section into parameters, by way of the robot if there is one."""
+
+import math
+from collections.abc import Mapping
+
+from adr.config.schema import ParameterSection
+from adr.errors import InputError
+from adr.parameters import Parameter, Space
+from adr.sim.catalogue import expand, quantity_of
+from adr.sim.robot import Robot
+
+
+def resolve_parameters(
+    sections: Mapping[str, ParameterSection], robot: Robot | None
+) -> tuple[Space, dict[str, float]]:
+    """Return the parameters that vary, and the fixed values. The error has a line per fault."""
+    parameters: list[Parameter] = []
+    fixed: dict[str, float] = {}
+    faults = []
+    owners = {name: name for name in sections if "*" not in name}
+    for key, section in sections.items():
+        try:
+            if robot is None:
+                parameters.append(_parameter(key, section, _middle(section), targets=()))
+                continue
+            defaults = _claim(key, robot, owners)
+            _check_possible(key, section)
+            if section.limits is None:
+                fixed.update(dict.fromkeys(defaults, _fixed_value(section)))
+            elif section.shared:
+                default = _common_default(section, defaults)
+                parameters.append(_parameter(key, section, default, tuple(defaults)))
+            else:
+                parameters.extend(
+                    _parameter(name, section, default, (name,))
+                    for name, default in defaults.items()
+                )
+        except InputError as error:
+            faults.append(f"parameters.{key}: {error}")
+    if faults:
+        raise InputError("\n".join(faults))
+    return Space(parameters), fixed
+
+
+def _claim(key: str, robot: Robot, owners: dict[str, str]) -> dict[str, float]:
+    """Return what `key` sets, with default values. An exact name wins over a pattern."""
+    claimed = {}
+    for name, default in expand(key, robot).items():
+        owner = owners.setdefault(name, key)
+        if owner == key:
+            claimed[name] = default
+        elif owner != name:
+            raise InputError(f"{name} is also matched by {owner}. Make the patterns distinct.")
+    if not claimed:
+        raise InputError("every match has an entry of its own, so this one does nothing.")
+    return claimed
+
+
+def _check_possible(key: str, section: ParameterSection) -> None:
+    quantity = quantity_of(key)
+    least = section.limits[0] if section.limits else section.nominal
+    if least is not None and (least < 0 or (least == 0 and quantity.positive)):
+        rule = "must be above 0" if quantity.positive else "cannot be negative"
+        raise InputError(f"{quantity.attribute} {rule}, and this allows {least:g}.")
+
+
+def _fixed_value(section: ParameterSection) -> float:
+    if section.nominal is None or section.range is not None:
+        raise InputError("give limits: [low, high] to randomize it, or nominal alone to fix it.")
+    return section.nominal
+
+
+def _common_default(section: ParameterSection, defaults: Mapping[str, float]) -> float:
+    if section.nominal is None and len(set(defaults.values())) > 1:
+        listed = ", ".join(f"{name} = {value:g}" for name, value in defaults.items())
+        raise InputError(
+            f"a shared draw needs one nominal, and the URDF has {listed}. Set nominal."
+        )
+    return next(iter(defaults.values()))
+
+
+def _middle(section: ParameterSection) -> float:
+    low, high = section.range or section.limits or (0, 0)
+    return math.sqrt(low * high) if section.scale == "log" and low > 0 else (low + high) / 2
+
+
+def _parameter(
+    name: str, section: ParameterSection, default: float, targets: tuple[str, ...]
+) -> Parameter:
+    if section.limits is None:
+        raise InputError("limits: [low, high] is missing.")
+    low, high = section.limits
+    limits = f"the limits [{low:g}, {high:g}]"
+    if low == high:
+        raise InputError(f"{limits} leave no room. To fix a robot's value, give nominal alone.")
+    if section.scale == "log" and low <= 0:
+        raise InputError(f"scale: log needs limits above 0, and the lower one is {low:g}.")
+    nominal = default if section.nominal is None else section.nominal
+    subject = f"nominal {nominal:g}"
+    if section.nominal is None:
+        subject += f" (the default for {name})"
+    if section.range and not low <= section.range[0] <= section.range[1] <= high:
+        raise InputError(f"range [{section.range[0]:g}, {section.range[1]:g}] crosses {limits}.")
+    if not low <= nominal <= high:
+        raise InputError(f"{subject} is outside {limits}. Set nominal within them, or widen them.")
+    if section.range and not section.range[0] <= nominal <= section.range[1]:
+        raise InputError(
+            f"{subject} is outside the range [{section.range[0]:g}, {section.range[1]:g}]. "
+            "Set nominal within it, or widen it."
+        )
+    return Parameter(name, section.limits, nominal, section.scale, section.range, targets)

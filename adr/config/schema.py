@@ -1,0 +1,123 @@
+"""The keys of a config and the types of their values."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from adr.errors import InputError, suggest
+from adr.parameters import Scale
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, and found {str(value).lower()}")
+    return value
+
+
+def _two_items(value: Any) -> Any:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise ValueError(f"expected [low, high], and found {value!r}")
+    return value
+
+
+def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError(f"the ends cross: {pair[0]:g} is above {pair[1]:g}. Write [low, high]")
+    return pair
+
+
+Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+Interval = Annotated[tuple[Number, Number], BeforeValidator(_two_items), AfterValidator(_ordered)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class RobotSection(Section):
+    urdf: str | None = None
+    control: Literal["torque", "position", "velocity"] = "torque"
+    control_period: Annotated[Number, Field(ge=1e-4, le=1)] = 0.02
+
+
+class ParameterSection(Section):
+    limits: Interval | None = None
+    nominal: Number | None = None
+    range: Interval | None = None
+    scale: Scale = "linear"
+    shared: bool = False
+
+
+class Adaptation(Section):
+    strategy: Literal["adaptive"] = "adaptive"
+    widen_above: Annotated[Number, Field(gt=0, lt=1)] = 0.8
+    narrow_below: Annotated[Number, Field(gt=0, lt=1)] = 0.5
+    max_margin: Fraction = 0.1
+
+    @model_validator(mode="after")
+    def _thresholds_are_apart(self) -> "Adaptation":
+        if self.narrow_below >= self.widen_above:
+            raise ValueError(
+                f"narrow_below ({self.narrow_below:g}) must be less than "
+                f"widen_above ({self.widen_above:g})"
+            )
+        return self
+
+
+class Document(Section):
+    name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    seed: Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**32)] = 0
+    task: str | None = None
+    robot: RobotSection | None = None
+    parameters: dict[str, ParameterSection] | None = None
+    adaptation: Adaptation = Adaptation()
+    columns: dict[str, str] = {}
+
+
+_SECTIONS: dict[object, type[Section]] = {
+    "robot": RobotSection,
+    "parameters": ParameterSection,
+    "adaptation": Adaptation,
+}
+
+
+def validate(data: object) -> Document:
+    """Check keys and types. The error has a line for each fault."""
+    if isinstance(data, dict):
+        # A section whose lines are all commented out reads as null.
+        data = {
+            key: value
+            for key, value in data.items()
+            if value is not None or key not in Document.model_fields
+        }
+    try:
+        return Document.model_validate(data)
+    except ValidationError as error:
+        raise InputError("\n".join(map(_describe, error.errors()))) from None
+
+
+def _describe(fault: ErrorDetails) -> str:
+    path = fault["loc"]
+    if fault["type"] == "extra_forbidden":
+        section = _SECTIONS[path[0]] if len(path) > 1 else Document
+        text = f"unknown key. {suggest(str(path[-1]), section.model_fields, 'Keys')}"
+    elif fault["type"] == "value_error":
+        text = f"{fault['ctx']['error']}."
+    elif fault["type"] in ("model_type", "dict_type"):
+        in_parameter = len(path) == 2 and path[0] == "parameters"
+        example = ", as in {limits: [0.2, 2.0]}" if in_parameter else ""
+        text = f"expected keys with values{example}, and found {fault['input']!r:.60}."
+    else:
+        text = f"{fault['msg'].replace('Input should', 'should')}, not {fault['input']!r:.60}."
+    where = ".".join(part for part in path if isinstance(part, str))
+    return f"{where}: {text}" if where else text

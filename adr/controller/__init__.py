@@ -1,0 +1,5 @@
+"""The single writer of an experiment. It knows neither Ray nor gRPC."""
+
+from adr.controller.controller import Controller
+
+__all__ = ["Controller"]

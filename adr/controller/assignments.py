@@ -1,0 +1,63 @@
+"""The assignments that are out, waiting for their results."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adr.arrays import Array
+from adr.episodes import MOST_ASSIGNMENTS
+
+LIFETIME = 3600.0
+"""Seconds after which an assignment without a result expires."""
+
+
+class Open(NamedTuple):
+    point: Array
+    at_center: bool
+    expiry: float
+
+
+class Assignments:
+    """An assignment that expires or is abandoned counts as neither success nor failure."""
+
+    def __init__(self, next_id: int) -> None:
+        self.next_id = next_id
+        self._open: OrderedDict[int, Open] = OrderedDict()
+
+    def issue(self, points: Array, at_center: Iterable[bool], now: float) -> range:
+        ids = range(self.next_id, self.next_id + len(points))
+        self.next_id = ids.stop
+        for id, point, central in zip(ids, points, at_center, strict=True):
+            self._open[id] = Open(point, central, now + LIFETIME)
+        while self._open and (
+            len(self._open) > MOST_ASSIGNMENTS or next(iter(self._open.values())).expiry < now
+        ):
+            self._open.popitem(last=False)
+        return ids
+
+    def was_issued(self, id: int) -> bool:
+        return 1 <= id < self.next_id
+
+    def close(self, id: int, now: float) -> Open | None:
+        """Return the assignment, unless it was closed before or has expired."""
+        assignment = self._open.pop(id, None)
+        return assignment if assignment is not None and assignment.expiry >= now else None
+
+    def state(self) -> list[Any]:
+        return [[id, each.point.tolist(), *each[1:]] for id, each in self._open.items()]
+
+    def restore(self, state: list[Any]) -> None:
+        for id, point, at_center, expiry in state:
+            self._open[id] = Open(np.array(point), at_center, expiry)
+
+
+def episode_seeds(seed: int, ids: range) -> list[int]:
+    """Hash the config's seed with each id (SplitMix64), so that no two runs share a sequence."""
+    mixed = np.arange(ids.start, ids.stop, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed += np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    seeds: list[int] = (mixed >> np.uint64(32)).tolist()
+    return seeds

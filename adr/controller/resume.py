@@ -1,0 +1,52 @@
+"""Decides what a change of config means for a run that is resumed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from adr.config import Config, config_document
+from adr.errors import InputError
+from adr.files import read_file
+from adr.sim.urdf import parse_urdf
+from adr.store import RunDirectory
+
+
+@dataclass(frozen=True)
+class Changes:
+    keys: list[str]
+    """The keys that differ from those the run last had, such as `adaptation.max_margin`."""
+
+    @property
+    def of_parameters(self) -> bool:
+        return any(key.startswith("parameters.") for key in self.keys)
+
+
+def settings(config: Config) -> dict[str, Any]:
+    """Return the config in the form that a run stores, to compare it with the next."""
+    document = config_document(config, urdf=None)
+    return document | {"order": list(config.space.names)}
+
+
+def compare(earlier: dict[str, Any], config: Config, directory: RunDirectory) -> Changes:
+    """List what changed. Another robot or task is refused: nothing learned would still hold."""
+    now = settings(config)
+    if earlier.get("task") != now.get("task"):
+        what = f"the task {earlier.get('task', '(none)')}, not {now.get('task', '(none)')}"
+    elif earlier.get("robot") != now.get("robot"):
+        what = f"another robot section: {earlier.get('robot', '(none)')}"
+    elif (
+        config.simulation and parse_urdf(read_file(directory.urdf)) != config.simulation.model.robot
+    ):
+        what = f"another robot: the URDF differs from {directory.urdf}"
+    else:
+        return Changes(_changed_keys(earlier, now))
+    raise InputError(f"{directory.path}: holds a run of {what}. Choose another directory.")
+
+
+def _changed_keys(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    keys = [
+        f"{section}.{key}"
+        for section in ("parameters", "adaptation")
+        for key in earlier[section] | now[section]
+        if earlier[section].get(key) != now[section].get(key)
+    ]
+    return keys or (["the order of the parameters"] if earlier["order"] != now["order"] else [])

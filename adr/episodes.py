@@ -1,0 +1,86 @@
+"""Episodes: what the controller assigns, how they unfold, and what a trainer reports."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from adr.arrays import Array, Mask
+from adr.errors import InputError
+
+MOST_ASSIGNMENTS = 1_000_000
+"""How many assignments may be open at once."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One episode to run."""
+
+    id: int
+    values: Mapping[str, float]
+    """A value for every parameter, by name."""
+    seed: int
+    """For the episode's other random choices, such as its start state. Below 2**32."""
+    version: int
+    """The version of the ranges that the values were drawn from."""
+
+
+@dataclass(frozen=True)
+class EpisodeResult:
+    """How the episode of one assignment went."""
+
+    id: int
+    success: bool
+    episode_return: float | None = None
+    steps: int | None = None
+
+
+@dataclass(frozen=True)
+class Transition:
+    """One control step of many robots. Every array has a row for each."""
+
+    observation: Array
+    state: Array
+    """The observation as it would be without sensor noise."""
+    reward: Array
+    over: Mask
+    """Whether the episode's time ran out, which is not a terminal state."""
+    success: Mask
+
+
+def check_count(count: int) -> None:
+    """Refuse a number of assignments that cannot be handed out."""
+    if not isinstance(count, Integral) or not 0 <= count <= MOST_ASSIGNMENTS:
+        raise InputError(f"assign takes a count from 0 to {MOST_ASSIGNMENTS}, not {count!r}.")
+
+
+def flaw(result: EpisodeResult) -> str | None:
+    """Say what makes a result unusable, if anything does."""
+    if not _is_count(result.id):
+        return f"result {result.id!r}: no assignment has this id"
+    if result.success not in (True, False):
+        return f"result {result.id}: success is {result.success!r}, not true or false"
+    if result.episode_return is not None and not (
+        isinstance(result.episode_return, Real) and math.isfinite(result.episode_return)
+    ):
+        return f"result {result.id}: episode_return is {result.episode_return}, not a finite number"
+    if result.steps is not None and not _is_count(result.steps):
+        return f"result {result.id}: steps is {result.steps!r}, not a count"
+    return None
+
+
+class RefusedResults(InputError):
+    """Some results of a batch were flawed. The others were counted."""
+
+    def __init__(self, flaws: list[str], counted: int) -> None:
+        super().__init__(flaws, counted)
+        self.flaws = flaws
+        self.counted = counted
+
+    def __str__(self) -> str:
+        more = "; and more" if len(self.flaws) > 5 else ""
+        return f"{'; '.join(self.flaws[:5])}{more}. Of the other results, {self.counted} counted."
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, Integral) and 0 <= int(value) < 2**53

@@ -1,0 +1,30 @@
+"""The errors that a user can mend. Each message says where, what and how."""
+
+import difflib
+from collections.abc import Iterable
+
+_MOST_NAMES_LISTED = 30
+
+
+class AdrError(Exception):
+    """Base of every error that `adr` raises on purpose."""
+
+
+class InputError(AdrError, ValueError):
+    """A config, log, value or request is wrong. Sending it again unchanged cannot help."""
+
+
+class UnavailableError(AdrError):
+    """A service, port, directory or cluster cannot be had now. Trying later may help."""
+
+
+def suggest(unknown: str, known: Iterable[str], plural: str) -> str:
+    """Return the tail of an unknown name's error: the closest name, then those that exist."""
+    names = list(known)
+    by_lowercase = {name.lower(): name for name in names}
+    closest = difflib.get_close_matches(unknown.lower(), by_lowercase, n=1)
+    guess = f'Did you mean "{by_lowercase[closest[0]]}"? ' if closest else ""
+    listed = ", ".join(names[:_MOST_NAMES_LISTED]) or "none"
+    if len(names) > _MOST_NAMES_LISTED:
+        listed += f" and {len(names) - _MOST_NAMES_LISTED} more"
+    return f"{guess}{plural}: {listed}."

@@ -1,0 +1,41 @@
+"""Reading a user's files with clear errors, and writing files that survive a power cut."""
+
+import codecs
+import os
+from pathlib import Path
+
+from adr.errors import InputError
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file.") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def decode_text(content: bytes) -> str:
+    """Decode text as editors and spreadsheets save it: UTF-8, UTF-16 or Windows' own encoding."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path`, so that a reader or a crash finds the old content or the new, whole."""
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

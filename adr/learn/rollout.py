@@ -1,0 +1,44 @@
+"""What workers collect and the learner consumes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from adr.arrays import Array, Mask
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """A stretch of experience. Every array starts with the axes (steps, robots)."""
+
+    features: Array
+    """What the actor saw."""
+    state: Array
+    """The observation without noise, for the critic alone."""
+    parameters: Array
+    """The episode's true values in unit coordinates, for the critic alone."""
+    action: Array
+    """As sampled, before clipping."""
+    log_probability: Array
+    reward: Array
+    over: Mask
+    next_features: Array
+    next_state: Array
+    """Both from before any reset: a time limit is no terminal state, and still has a value."""
+
+    @classmethod
+    def join(cls, parts: Sequence["Rollout"], axis: int) -> "Rollout":
+        """Join along the steps (axis 0) or the robots (axis 1)."""
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(arrays, axis) for arrays in fields))
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """What the networks must fit."""
+
+    features: int
+    state: int
+    actions: int
+    parameters: tuple[str, ...]

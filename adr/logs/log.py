@@ -1,0 +1,16 @@
+"""A recording of a robot's motion."""
+
+from dataclasses import dataclass
+
+from adr.arrays import Array
+
+
+@dataclass(frozen=True)
+class Log:
+    name: str
+    time: Array
+    """Seconds since the first sample, strictly increasing."""
+    command: Array
+    """Shaped (samples, joints). Each command holds until the next sample."""
+    position: Array
+    """Shaped (samples, joints), in rad or m. Angles are unwrapped."""

@@ -1,0 +1,1 @@
+"""Wires the parts together, and to Ray, gRPC, MLflow and Gymnasium."""

@@ -1,0 +1,55 @@
+"""A task on one simulated robot, as a Gymnasium environment."""
+
+import os
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+
+from adr.arrays import Array
+from adr.config import Config, load_config
+from adr.errors import InputError, suggest
+from adr.runtime.workers import make_environment
+
+_ONLY_ROBOT = np.zeros(1, dtype=np.intp)
+
+
+class TaskEnv(gymnasium.Env[Array, Array]):
+    """`reset(options={"values": {name: value}})` sets one episode's parameters.
+
+    The others are nominal. The last step of an episode has `is_success` in its info.
+    """
+
+    def __init__(self, config: Config | str | os.PathLike[str]) -> None:
+        config = config if isinstance(config, Config) else load_config(config)
+        self._space = config.space
+        self._environment = make_environment(config, robots=1)
+        observation, _ = self._environment.reset(_ONLY_ROBOT, self._space.nominal[None], [0])
+        most = np.finfo(np.float32).max
+        self.observation_space = Box(-most, most, observation.shape[1:], np.float32)
+        self.action_space = Box(-1, 1, (self._environment.action_size,), np.float32)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        options = options or {}
+        for key in options.keys() - {"values"}:
+            raise InputError(f'reset has no option "{key}". {suggest(key, ["values"], "Options")}')
+        values = self._space.vector(options.get("values", {}))
+        episode_seed = int(self.np_random.integers(2**32)) if seed is None else seed
+        observation, _ = self._environment.reset(_ONLY_ROBOT, values[None], [episode_seed])
+        return observation[0].astype(np.float32), {}
+
+    def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        if not np.isfinite(action).all():
+            raise InputError(f"an action must be finite, not {action}.")
+        transition = self._environment.step(np.reshape(action, (1, -1)))
+        over = bool(transition.over[0])
+        info = {"is_success": bool(transition.success[0])} if over else {}
+        observation = transition.observation[0].astype(np.float32)
+        return observation, float(transition.reward[0]), False, over, info
+
+    def close(self) -> None:
+        self._environment.close()

@@ -1,0 +1,78 @@
+"""Keeps MLflow up to date from a process of its own, so that training never waits for it.
+
+The process ends when its standard input closes, which it also does if the service is killed.
+"""
+
+import contextlib
+import fcntl
+import select
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from adr.errors import UnavailableError
+from adr.runtime.tracking import Tracking, find_run
+from adr.store import RunDirectory, Store
+
+_FLUSH_SECONDS = 3.0
+_PATIENCE_SECONDS = 60
+
+
+@contextlib.contextmanager
+def mirroring(directory: RunDirectory) -> Iterator[None]:
+    """Mirror until the context ends, then bring MLflow up to date."""
+    command = [sys.executable, "-P", "-m", __name__, str(directory.path)]
+    # In a session of its own, where Ctrl-C does not reach it before its last flush.
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    try:
+        yield
+    finally:
+        try:
+            process.communicate(timeout=_PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def mirrored_run(directory: RunDirectory) -> tuple[str, str]:
+    """Return the ids of the MLflow experiment and run. If nothing is mirroring, catch up first."""
+    with contextlib.closing(Store.existing(directory.database)) as store:
+        for _ in range(_PATIENCE_SECONDS):
+            with contextlib.suppress(BlockingIOError), _sole_writer(directory, wait=False):
+                Tracking(directory, store).catch_up("FINISHED")
+            if (ids := find_run(directory, store)) is not None:
+                return ids
+            time.sleep(1)
+    raise UnavailableError(f"{directory.path}: MLflow has no run for it yet. Try again later.")
+
+
+@contextlib.contextmanager
+def _sole_writer(directory: RunDirectory, wait: bool) -> Iterator[None]:
+    with directory.mlflow_lock.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
+def _main(directory: RunDirectory) -> None:
+    tracking, failing, last = None, False, False
+    with (
+        _sole_writer(directory, wait=True),
+        contextlib.closing(Store.existing(directory.database)) as store,
+    ):
+        while not last:
+            pause = _FLUSH_SECONDS if tracking or failing else 0
+            last = bool(select.select([sys.stdin], [], [], pause)[0])
+            try:
+                tracking = tracking or Tracking(directory, store)
+                tracking.catch_up("FINISHED" if last else "RUNNING")
+                failing = False
+            except Exception as error:
+                if not failing:
+                    print(f"MLflow is behind, and will catch up: {error}", file=sys.stderr)
+                tracking, failing = None, True
+
+
+if __name__ == "__main__":
+    _main(RunDirectory(Path(sys.argv[1])))

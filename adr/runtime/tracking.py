@@ -1,0 +1,175 @@
+"""What MLflow gets from a run's store. All of it can be rebuilt from there."""
+
+import contextlib
+import os
+import re
+import sqlite3
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from adr.status import Status
+from adr.store import RunDirectory, Sample, Store
+
+QUIET = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}
+"""Settings that keep MLflow from contacting its makers. It reads them on import."""
+
+_SAMPLES_PER_FLUSH = 200
+_RUN_TAG = "adr.run"
+_CURSOR_TAG = "adr.mirrored_samples"
+
+
+def tracking_uri(directory: RunDirectory) -> str:
+    return f"sqlite:///{directory.mlflow_database.absolute()}"
+
+
+def metric_name(parameter: str, part: str) -> str:
+    """MLflow allows few characters, so `actuator.*.delay` becomes `actuator._.delay`."""
+    return f"range/{_allowed(parameter)}/{part}"
+
+
+def metrics(status: Status) -> dict[str, float]:
+    values = {
+        "success_rate": status.success_rate,
+        "success_rate_at_center": status.center_success_rate,
+        "return": status.mean_return,
+        "throughput/episodes_per_second": status.episodes_per_second or None,
+        "throughput/steps_per_second": status.steps_per_second or None,
+        "version": status.version,
+        "measurements": status.measurements,
+    }
+    for name, parameter in status.parameters.items():
+        parts = {"low": parameter.low, "high": parameter.high, "center": parameter.center}
+        if parameter.estimate is not None:
+            parts["estimate"] = parameter.estimate.value
+        values |= {metric_name(name, part): value for part, value in parts.items()}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def find_run(directory: RunDirectory, store: Store) -> tuple[str, str] | None:
+    """Return the ids of the MLflow experiment and run, once they exist.
+
+    It reads the tables itself, because opening them through MLflow would race to create them.
+    """
+    query = (
+        "SELECT experiment_id, run_uuid FROM runs JOIN tags USING (run_uuid) "
+        "WHERE key = ? AND value = ? AND lifecycle_stage = 'active'"
+    )
+    uri = f"{directory.mlflow_database.resolve().as_uri()}?mode=ro"
+    with (
+        contextlib.suppress(sqlite3.OperationalError),
+        contextlib.closing(sqlite3.connect(uri, uri=True)) as sql,
+    ):
+        for experiment_id, run_id in sql.execute(query, (_RUN_TAG, store.document("id"))):
+            return str(experiment_id), run_id
+    return None
+
+
+class Tracking:
+    """One MLflow run for one run directory. It remembers in MLflow how far it has got."""
+
+    def __init__(self, directory: RunDirectory, store: Store) -> None:
+        os.environ.update(QUIET)
+        os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+        from mlflow import MlflowClient
+
+        _follow_move(directory)
+        self._store = store
+        self._client = MlflowClient(tracking_uri(directory))
+        settings = store.document("settings")
+        run = self._find_run(store.document("id")) or self._create_run(directory, settings["name"])
+        self._run_id = run.info.run_id
+        self._state = run.info.status
+        self._cursor = int(run.data.tags.get(_CURSOR_TAG, 0))
+        self._log_settings(settings, run.data.params)
+        self._client.log_artifact(self._run_id, str(directory.config))
+
+    def catch_up(self, state: str) -> None:
+        from mlflow.entities import Metric, RunTag
+
+        while samples := self._store.samples(after=self._cursor, most=_SAMPLES_PER_FLUSH):
+            batch = [
+                Metric(name, value, int(sample.time * 1000), _step(sample))
+                for sample in samples
+                for name, value in metrics(sample.status).items()
+            ]
+            self._client.log_batch(self._run_id, metrics=batch)
+            self._cursor = samples[-1].number
+            self._client.log_batch(self._run_id, tags=[RunTag(_CURSOR_TAG, str(self._cursor))])
+        if state != self._state and state == "FINISHED":
+            self._client.set_terminated(self._run_id, state)
+        elif state != self._state:
+            self._client.update_run(self._run_id, status=state)
+        self._state = state
+
+    def _find_run(self, id: str) -> Any:
+        experiments = [each.experiment_id for each in self._client.search_experiments()]
+        return next(
+            iter(self._client.search_runs(experiments, f"tags.`{_RUN_TAG}` = '{id}'")), None
+        )
+
+    def _create_run(self, directory: RunDirectory, name: str) -> Any:
+        # MLflow's own Default experiment would put artifacts in the working directory.
+        name = "adr" if name == "Default" else name
+        if (experiment := self._client.get_experiment_by_name(name)) is not None:
+            experiment_id = experiment.experiment_id
+        else:
+            experiment_id = self._client.create_experiment(name, _artifact_root(directory))
+        [first] = self._store.samples(after=0, most=1)
+        tags = {_RUN_TAG: self._store.document("id"), "mlflow.source.name": "adr"}
+        return self._client.create_run(
+            experiment_id, int(first.time * 1000), tags, run_name=directory.path.resolve().name
+        )
+
+    def _log_settings(self, settings: Mapping[str, Any], logged: Mapping[str, str]) -> None:
+        """A param can never change, so a setting changed on resume goes into a tag."""
+        from mlflow.entities import Param, RunTag
+
+        flat = dict(_flattened({key: value for key, value in settings.items() if key != "order"}))
+        self._client.log_batch(
+            self._run_id,
+            params=[Param(key, value) for key, value in flat.items() if key not in logged],
+            tags=[
+                RunTag(f"now.{key}", value)
+                for key, value in flat.items()
+                if logged.get(key, value) != value
+            ],
+        )
+
+
+def _step(sample: Sample) -> int:
+    return sample.status.steps or sample.status.episodes
+
+
+def _allowed(name: str) -> str:
+    return re.sub(r"[^\w\-. ]", "_", name)
+
+
+def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{_allowed(key)}.")
+        else:
+            yield prefix + _allowed(key), str(value)
+
+
+def _artifact_root(directory: RunDirectory) -> str:
+    return directory.mlflow_artifacts.resolve().as_uri()
+
+
+def _follow_move(directory: RunDirectory) -> None:
+    """MLflow keeps absolute paths to artifacts, and has no call to change them."""
+    if not directory.mlflow_database.exists():
+        return
+    folder = f"/{directory.mlflow_artifacts.name}"
+    with contextlib.closing(sqlite3.connect(directory.mlflow_database)) as sql, sql:
+        for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+            with contextlib.suppress(sqlite3.OperationalError):  # MLflow has yet to make it.
+                for [old] in sql.execute(f"SELECT {column} FROM {table}").fetchall():
+                    _, found, rest = old.rpartition(folder)
+                    if found and old != (new := _artifact_root(directory) + rest):
+                        sql.execute(
+                            f"UPDATE {table} SET {column} = ? WHERE {column} = ?", (new, old)
+                        )

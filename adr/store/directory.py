@@ -1,0 +1,126 @@
+"""The files of a run directory, and the lock that gives it to one controller."""
+
+import contextlib
+import fcntl
+import io
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from adr.arrays import Array
+from adr.config import Config, config_document, dump_config
+from adr.errors import InputError, UnavailableError
+from adr.files import write_atomically
+from adr.status import Status
+from adr.store.database import Store
+
+
+@dataclass(frozen=True)
+class RunDirectory:
+    """Nothing in it refers to its own path, so it can be moved."""
+
+    path: Path
+
+    @property
+    def database(self) -> Path:
+        return self.path / "adr.db"
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def urdf(self) -> Path:
+        return self.path / "robot.urdf"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.npz"
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
+
+    @property
+    def mlflow_database(self) -> Path:
+        return self.path / "mlflow.db"
+
+    @property
+    def mlflow_artifacts(self) -> Path:
+        return self.path / "mlflow-artifacts"
+
+    @property
+    def mlflow_lock(self) -> Path:
+        return self.path / "mlflow.lock"
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the directory. The system frees the lock if this process dies."""
+        own = (self.config, self.urdf, self.checkpoint)
+        if not self.database.exists() and (taken := [each.name for each in own if each.exists()]):
+            raise InputError(
+                f"{self.path}: a run would overwrite {' and '.join(taken)} here. "
+                "Give the run a directory of its own."
+            )
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            file = (self.path / "adr.lock").open("a+")
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot hold a run: {error.strerror}.") from None
+        with file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                file.seek(0)
+                raise UnavailableError(
+                    f"{self.path}: in use by another controller (process {file.read()}). "
+                    "Stop that one first, or choose another directory."
+                ) from None
+            file.truncate(0)
+            file.write(str(os.getpid()))
+            file.flush()
+            try:
+                yield
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)  # Closing alone leaves it to forked children.
+
+    def check_free(self) -> None:
+        """Refuse a directory that another controller holds, without creating anything."""
+        if self.database.exists():
+            with self.locked():
+                pass
+
+    def read_status(self) -> Status:
+        """Return the status as last saved, whether or not a controller is running."""
+        with contextlib.closing(Store.existing(self.database)) as store:
+            document = store.document("status")
+        if document is None:
+            raise UnavailableError(f"{self.path}: the run has not started yet.")
+        return Status.from_dict(document)
+
+    def save_config(self, config: Config) -> None:
+        if config.simulation is not None:
+            write_atomically(self.urdf, config.simulation.urdf)
+        text = dump_config(config_document(config, self.urdf.name))
+        write_atomically(self.config, text.encode())
+
+    def save_checkpoint(self, arrays: Mapping[str, Array]) -> None:
+        content = io.BytesIO()
+        np.savez(content, allow_pickle=False, **arrays)
+        write_atomically(self.checkpoint, content.getvalue())
+
+    def load_checkpoint(self) -> dict[str, Array]:
+        """Return the learner's arrays by name: none if it has not saved yet."""
+        try:
+            with np.load(self.checkpoint, allow_pickle=False) as arrays:
+                return dict(arrays)
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            raise InputError(
+                f"{self.checkpoint}: damaged. Restore it, or remove it to train a new policy."
+            ) from None

@@ -1,0 +1,1 @@
+"""What the built-in learner trains for: one module per task."""

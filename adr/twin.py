@@ -1,0 +1,61 @@
+"""Compares logs with a config's simulated robot: joins the log reader, PyBullet and the fit."""
+
+from contextlib import closing
+
+import numpy as np
+
+from adr.calibrate.fit import Fit, Progress, fit
+from adr.calibrate.replay import WINDOW, cut_windows, position_rmse
+from adr.config import Config
+from adr.errors import InputError
+from adr.logs.log import Log
+from adr.logs.reader import read_log
+from adr.measurements import Logs
+from adr.sim.catalogue import quantity_of
+from adr.sim.playback import Playback
+
+
+def column_mapping(config: Config, logs: Logs) -> dict[str, str]:
+    """Join the two mappings. A channel that the logs map is no longer the config's to map."""
+    taken = logs.columns.values()
+    kept = {header: channel for header, channel in config.columns.items() if channel not in taken}
+    return kept | dict(logs.columns)
+
+
+def read_logs(config: Config, logs: Logs) -> list[Log]:
+    """Read logs of the config's robot. A file that is given twice counts once."""
+    joints = config.require_simulation("a log").model.robot.movable_joints
+    if not logs.files:
+        raise InputError("no log was given.")
+    names = [joint.name for joint in joints]
+    revolute = [joint.kind == "revolute" for joint in joints]
+    mapping = column_mapping(config, logs)
+    distinct = {file.digest(): file for file in logs.files}
+    return [read_log(file, names, revolute, mapping) for file in distinct.values()]
+
+
+def position_unit(config: Config) -> str:
+    joints = config.require_simulation("a position").model.robot.movable_joints
+    units = {"rad" if joint.kind == "revolute" else "m" for joint in joints}
+    return " or ".join(sorted(units, reverse=True))
+
+
+def replay_error(config: Config, logs: Logs, window: float = WINDOW) -> float:
+    """Return the position RMSE at the nominal values."""
+    with closing(Playback(config.require_simulation("a replay").model)) as playback:
+        windows = cut_windows(read_logs(config, logs), playback, window)
+        return position_rmse(playback, windows, config.space.nominal)
+
+
+def fit_logs(config: Config, logs: Logs, progress: Progress) -> Fit:
+    """Fit every parameter that changes the motion."""
+    model = config.require_simulation("a fit").model
+    free = np.array([quantity_of(name).affects_motion for name in config.space.names], dtype=bool)
+    if not free.any():
+        raise InputError(
+            f"{config.source}: no parameter changes the motion, so a log has nothing to fit. "
+            "List some under parameters, with limits."
+        )
+    with closing(Playback(model)) as playback:
+        windows = cut_windows(read_logs(config, logs), playback, WINDOW)
+        return fit(playback, windows, config.space, free, config.seed, progress)

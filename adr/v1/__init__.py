@@ -1,0 +1,1 @@
+"""Code generated from protos/adr/v1 by `make protos`."""

@@ -1,0 +1,255 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Origin(_message.Message):
+    __slots__ = ("id", "robot", "time")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    ROBOT_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    robot: str
+    time: float
+    def __init__(self, id: _Optional[str] = ..., robot: _Optional[str] = ..., time: _Optional[float] = ...) -> None: ...
+
+class SubmitValueRequest(_message.Message):
+    __slots__ = ("experiment", "origin", "name", "value", "stderr")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    STDERR_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    origin: Origin
+    name: str
+    value: float
+    stderr: float
+    def __init__(self, experiment: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., name: _Optional[str] = ..., value: _Optional[float] = ..., stderr: _Optional[float] = ...) -> None: ...
+
+class SubmitLogsRequest(_message.Message):
+    __slots__ = ("header", "file_name", "chunk")
+    class Header(_message.Message):
+        __slots__ = ("experiment", "origin", "columns")
+        class ColumnsEntry(_message.Message):
+            __slots__ = ("key", "value")
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: str
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+        EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+        ORIGIN_FIELD_NUMBER: _ClassVar[int]
+        COLUMNS_FIELD_NUMBER: _ClassVar[int]
+        experiment: str
+        origin: Origin
+        columns: _containers.ScalarMap[str, str]
+        def __init__(self, experiment: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., columns: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    FILE_NAME_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    header: SubmitLogsRequest.Header
+    file_name: str
+    chunk: bytes
+    def __init__(self, header: _Optional[_Union[SubmitLogsRequest.Header, _Mapping]] = ..., file_name: _Optional[str] = ..., chunk: _Optional[bytes] = ...) -> None: ...
+
+class GetReceiptRequest(_message.Message):
+    __slots__ = ("experiment", "id")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    id: str
+    def __init__(self, experiment: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
+
+class Receipt(_message.Message):
+    __slots__ = ("id", "state", "reason", "duplicate")
+    class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        STATE_UNSPECIFIED: _ClassVar[Receipt.State]
+        STATE_PENDING: _ClassVar[Receipt.State]
+        STATE_APPLIED: _ClassVar[Receipt.State]
+        STATE_HELD: _ClassVar[Receipt.State]
+    STATE_UNSPECIFIED: Receipt.State
+    STATE_PENDING: Receipt.State
+    STATE_APPLIED: Receipt.State
+    STATE_HELD: Receipt.State
+    ID_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    state: Receipt.State
+    reason: str
+    duplicate: bool
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[Receipt.State, str]] = ..., reason: _Optional[str] = ..., duplicate: bool = ...) -> None: ...
+
+class GetRangesRequest(_message.Message):
+    __slots__ = ("experiment",)
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    def __init__(self, experiment: _Optional[str] = ...) -> None: ...
+
+class WatchRangesRequest(_message.Message):
+    __slots__ = ("experiment",)
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    def __init__(self, experiment: _Optional[str] = ...) -> None: ...
+
+class Range(_message.Message):
+    __slots__ = ("name", "low", "high", "center")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    CENTER_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    low: float
+    high: float
+    center: float
+    def __init__(self, name: _Optional[str] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., center: _Optional[float] = ...) -> None: ...
+
+class Ranges(_message.Message):
+    __slots__ = ("version", "cause", "ranges")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    RANGES_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    cause: str
+    ranges: _containers.RepeatedCompositeFieldContainer[Range]
+    def __init__(self, version: _Optional[int] = ..., cause: _Optional[str] = ..., ranges: _Optional[_Iterable[_Union[Range, _Mapping]]] = ...) -> None: ...
+
+class GetStatusRequest(_message.Message):
+    __slots__ = ("experiment",)
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    def __init__(self, experiment: _Optional[str] = ...) -> None: ...
+
+class Estimate(_message.Message):
+    __slots__ = ("value", "low", "high", "spread", "identified")
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    SPREAD_FIELD_NUMBER: _ClassVar[int]
+    IDENTIFIED_FIELD_NUMBER: _ClassVar[int]
+    value: float
+    low: float
+    high: float
+    spread: float
+    identified: bool
+    def __init__(self, value: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., spread: _Optional[float] = ..., identified: bool = ...) -> None: ...
+
+class ParameterStatus(_message.Message):
+    __slots__ = ("range", "lower_limit", "upper_limit", "log_scale", "estimate")
+    RANGE_FIELD_NUMBER: _ClassVar[int]
+    LOWER_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    UPPER_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    LOG_SCALE_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATE_FIELD_NUMBER: _ClassVar[int]
+    range: Range
+    lower_limit: float
+    upper_limit: float
+    log_scale: bool
+    estimate: Estimate
+    def __init__(self, range: _Optional[_Union[Range, _Mapping]] = ..., lower_limit: _Optional[float] = ..., upper_limit: _Optional[float] = ..., log_scale: bool = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ...) -> None: ...
+
+class Status(_message.Message):
+    __slots__ = ("experiment", "version", "cause", "parameters", "episodes", "steps", "measurements", "pending_measurements", "held_measurements", "success_rate", "center_success_rate", "mean_return", "episodes_per_second", "steps_per_second")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    PENDING_MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    HELD_MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_RATE_FIELD_NUMBER: _ClassVar[int]
+    CENTER_SUCCESS_RATE_FIELD_NUMBER: _ClassVar[int]
+    MEAN_RETURN_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
+    STEPS_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    version: int
+    cause: str
+    parameters: _containers.RepeatedCompositeFieldContainer[ParameterStatus]
+    episodes: int
+    steps: int
+    measurements: int
+    pending_measurements: int
+    held_measurements: int
+    success_rate: float
+    center_success_rate: float
+    mean_return: float
+    episodes_per_second: float
+    steps_per_second: float
+    def __init__(self, experiment: _Optional[str] = ..., version: _Optional[int] = ..., cause: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[ParameterStatus, _Mapping]]] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., measurements: _Optional[int] = ..., pending_measurements: _Optional[int] = ..., held_measurements: _Optional[int] = ..., success_rate: _Optional[float] = ..., center_success_rate: _Optional[float] = ..., mean_return: _Optional[float] = ..., episodes_per_second: _Optional[float] = ..., steps_per_second: _Optional[float] = ...) -> None: ...
+
+class AssignRequest(_message.Message):
+    __slots__ = ("experiment", "count")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    count: int
+    def __init__(self, experiment: _Optional[str] = ..., count: _Optional[int] = ...) -> None: ...
+
+class Assignment(_message.Message):
+    __slots__ = ("id", "values", "seed", "version")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    values: _containers.RepeatedScalarFieldContainer[float]
+    seed: int
+    version: int
+    def __init__(self, id: _Optional[int] = ..., values: _Optional[_Iterable[float]] = ..., seed: _Optional[int] = ..., version: _Optional[int] = ...) -> None: ...
+
+class AssignResponse(_message.Message):
+    __slots__ = ("names", "assignments")
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    ASSIGNMENTS_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    assignments: _containers.RepeatedCompositeFieldContainer[Assignment]
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., assignments: _Optional[_Iterable[_Union[Assignment, _Mapping]]] = ...) -> None: ...
+
+class EpisodeResult(_message.Message):
+    __slots__ = ("id", "success", "episode_return", "steps")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_RETURN_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    success: bool
+    episode_return: float
+    steps: int
+    def __init__(self, id: _Optional[int] = ..., success: bool = ..., episode_return: _Optional[float] = ..., steps: _Optional[int] = ...) -> None: ...
+
+class ReportRequest(_message.Message):
+    __slots__ = ("experiment", "results")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    results: _containers.RepeatedCompositeFieldContainer[EpisodeResult]
+    def __init__(self, experiment: _Optional[str] = ..., results: _Optional[_Iterable[_Union[EpisodeResult, _Mapping]]] = ...) -> None: ...
+
+class ReportResponse(_message.Message):
+    __slots__ = ("counted", "refusals")
+    COUNTED_FIELD_NUMBER: _ClassVar[int]
+    REFUSALS_FIELD_NUMBER: _ClassVar[int]
+    counted: int
+    refusals: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, counted: _Optional[int] = ..., refusals: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class AbandonRequest(_message.Message):
+    __slots__ = ("experiment", "ids")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    ids: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, experiment: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class AbandonResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
