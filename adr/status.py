@@ -1,6 +1,6 @@
 """A snapshot of an experiment. As a dict, it is the document of `adr status --json`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from adr.measurements import Estimate
@@ -51,4 +51,4 @@ class Status:
             )
             for name, entry in document["parameters"].items()
         }
-        return cls(**dict(document, parameters=parameters))
+        return replace(cls(**document), parameters=parameters)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from google.protobuf.message import Message
@@ -81,7 +82,12 @@ def decode_logs(
 
 
 def encode_receipt(receipt: Receipt) -> pb.Receipt:
-    return pb.Receipt(**dict(vars(receipt), state=f"STATE_{receipt.state.upper()}"))
+    return pb.Receipt(
+        id=receipt.id,
+        state=f"STATE_{receipt.state.upper()}",
+        reason=receipt.reason,
+        duplicate=receipt.duplicate,
+    )
 
 
 def decode_receipt(message: pb.Receipt) -> Receipt:
@@ -110,7 +116,8 @@ def encode_status(status: Status) -> pb.Status:
         )
         for name, each in status.parameters.items()
     ]
-    return pb.Status(**dict(vars(status), parameters=parameters))
+    totals = {name: value for name, value in vars(status).items() if name != "parameters"}
+    return pb.Status(**totals, parameters=parameters)
 
 
 def decode_status(message: pb.Status) -> Status:
@@ -125,7 +132,7 @@ def decode_status(message: pb.Status) -> Status:
         )
         for each in message.parameters
     }
-    return Status(**dict(_fields(message), parameters=parameters))
+    return replace(Status(**_fields(message)), parameters=parameters)
 
 
 def encode_assignments(names: Sequence[str], assignments: list[Assignment]) -> pb.AssignResponse:

@@ -38,7 +38,7 @@ class RobustProblem:
         solution: Array = least_squares(
             residuals, start, jacobian, (0, 1), ftol=1e-3, xtol=1e-4, max_nfev=MOST_EVALUATIONS
         ).x
-        return solution
+        return solution.round(5)  # The solver stops just short of a limit that it presses on.
 
     def precision(self, point: Array) -> Array:
         return precision_of(

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from adr.errors import UnavailableError
-from adr.runtime.tracking import Tracking, find_run
+from adr.runtime.tracking import Tracking, find_experiment
 from adr.store import RunDirectory, Store
 
 _FLUSH_SECONDS = 3.0
@@ -36,14 +36,14 @@ def mirroring(directory: RunDirectory) -> Iterator[None]:
             process.wait()
 
 
-def mirrored_run(directory: RunDirectory) -> tuple[str, str]:
-    """Return the ids of the MLflow experiment and run. If nothing is mirroring, catch up first."""
+def mirrored_experiment(directory: RunDirectory) -> str:
+    """Return the id of the run's MLflow experiment. If nothing is mirroring, catch up first."""
     with contextlib.closing(Store.existing(directory.database)) as store:
         for _ in range(_PATIENCE_SECONDS):
             with contextlib.suppress(BlockingIOError), _sole_writer(directory, wait=False):
                 Tracking(directory, store).catch_up("FINISHED")
-            if (ids := find_run(directory, store)) is not None:
-                return ids
+            if (id := find_experiment(directory, store)) is not None:
+                return id
             time.sleep(1)
     raise UnavailableError(f"{directory.path}: MLflow has no run for it yet. Try again later.")
 

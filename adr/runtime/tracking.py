@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from adr.runtime.charts import VIEW_TAG, allowed_name, range_metric, saved_view
 from adr.status import Status
 from adr.store import RunDirectory, Sample, Store
 
@@ -25,11 +25,6 @@ def tracking_uri(directory: RunDirectory) -> str:
     return f"sqlite:///{directory.mlflow_database.absolute()}"
 
 
-def metric_name(parameter: str, part: str) -> str:
-    """MLflow allows few characters, so `actuator.*.delay` becomes `actuator._.delay`."""
-    return f"range/{_allowed(parameter)}/{part}"
-
-
 def metrics(status: Status) -> dict[str, float]:
     values = {
         "success_rate": status.success_rate,
@@ -44,17 +39,17 @@ def metrics(status: Status) -> dict[str, float]:
         parts = {"low": parameter.low, "high": parameter.high, "center": parameter.center}
         if parameter.estimate is not None:
             parts["estimate"] = parameter.estimate.value
-        values |= {metric_name(name, part): value for part, value in parts.items()}
+        values |= {range_metric(name, part): value for part, value in parts.items()}
     return {name: value for name, value in values.items() if value is not None}
 
 
-def find_run(directory: RunDirectory, store: Store) -> tuple[str, str] | None:
-    """Return the ids of the MLflow experiment and run, once they exist.
+def find_experiment(directory: RunDirectory, store: Store) -> str | None:
+    """Return the id of the MLflow experiment that holds the run, once it exists.
 
     It reads the tables itself, because opening them through MLflow would race to create them.
     """
     query = (
-        "SELECT experiment_id, run_uuid FROM runs JOIN tags USING (run_uuid) "
+        "SELECT experiment_id FROM runs JOIN tags USING (run_uuid) "
         "WHERE key = ? AND value = ? AND lifecycle_stage = 'active'"
     )
     uri = f"{directory.mlflow_database.resolve().as_uri()}?mode=ro"
@@ -62,8 +57,8 @@ def find_run(directory: RunDirectory, store: Store) -> tuple[str, str] | None:
         contextlib.suppress(sqlite3.OperationalError),
         contextlib.closing(sqlite3.connect(uri, uri=True)) as sql,
     ):
-        for experiment_id, run_id in sql.execute(query, (_RUN_TAG, store.document("id"))):
-            return str(experiment_id), run_id
+        for [experiment_id] in sql.execute(query, (_RUN_TAG, store.document("id"))):
+            return str(experiment_id)
     return None
 
 
@@ -84,6 +79,8 @@ class Tracking:
         self._state = run.info.status
         self._cursor = int(run.data.tags.get(_CURSOR_TAG, 0))
         self._log_settings(settings, run.data.params)
+        view = saved_view(settings["order"])
+        self._client.set_experiment_tag(run.info.experiment_id, VIEW_TAG, view)
         self._client.log_artifact(self._run_id, str(directory.config))
 
     def catch_up(self, state: str) -> None:
@@ -116,7 +113,11 @@ class Tracking:
         if (experiment := self._client.get_experiment_by_name(name)) is not None:
             experiment_id = experiment.experiment_id
         else:
-            experiment_id = self._client.create_experiment(name, _artifact_root(directory))
+            experiment_id = self._client.create_experiment(
+                name,
+                _artifact_root(directory),
+                {"mlflow.experimentKind": "custom_model_development"},
+            )
         [first] = self._store.samples(after=0, most=1)
         tags = {_RUN_TAG: self._store.document("id"), "mlflow.source.name": "adr"}
         return self._client.create_run(
@@ -143,16 +144,12 @@ def _step(sample: Sample) -> int:
     return sample.status.steps or sample.status.episodes
 
 
-def _allowed(name: str) -> str:
-    return re.sub(r"[^\w\-. ]", "_", name)
-
-
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in settings.items():
         if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{_allowed(key)}.")
+            yield from _flattened(value, f"{prefix}{allowed_name(key)}.")
         else:
-            yield prefix + _allowed(key), str(value)
+            yield prefix + allowed_name(key), str(value)
 
 
 def _artifact_root(directory: RunDirectory) -> str:

@@ -12,12 +12,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from adr.errors import AdrError
-from adr.runtime.mirror import mirrored_run
+from adr.runtime import charts
+from adr.runtime.mirror import mirrored_experiment
 from adr.runtime.server import check_address
 from adr.runtime.tracking import QUIET, tracking_uri
 from adr.store import RunDirectory
 from adr.wire import split_address
 
+_CHARTS_ONLY = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
 _START_SECONDS = 120
 _STOP_SECONDS = 10
 
@@ -32,14 +34,14 @@ class Viewer:
 @contextlib.contextmanager
 def open_viewer(directory: RunDirectory, listen: str) -> Iterator[Viewer]:
     host, port = split_address(listen)[0].strip("[]"), check_address(listen)
-    page = "#/experiments/{}/runs/{}/model-metrics".format(*mirrored_run(directory))
+    page = charts.page(mirrored_experiment(directory))
     command = [
         *(sys.executable, "-m", "mlflow", "server", "--workers", "1"),
         *("--backend-store-uri", tracking_uri(directory), "--no-serve-artifacts"),
         *("--default-artifact-root", directory.mlflow_artifacts.resolve().as_uri()),
         *("--host", host, "--port", str(port)),
     ]
-    environment = os.environ | QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment = os.environ | QUIET | _CHARTS_ONLY
     with tempfile.TemporaryFile() as output:
         # In a session of its own, so that its own children can be ended with it.
         process = subprocess.Popen(

@@ -1,0 +1,181 @@
+"""One suite for `adr.Controller` and `adr.connect`."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pytest
+
+import adr
+from adr.runtime.server import serving
+
+import reference
+
+MASS = "link.arm.mass"
+
+
+@pytest.fixture(params=["in process", "over gRPC"])
+def endpoint(request, make_config):
+    config = make_config(task="pendulum", parameters={MASS: {"limits": [0.3, 1.0]}})
+    with adr.Controller(config) as controller:
+        if request.param == "in process":
+            yield controller
+        else:
+            with serving(controller, "127.0.0.1:0") as address, adr.connect(address) as client:
+                yield client
+
+
+def succeed(endpoint, count):
+    return endpoint.report(adr.EpisodeResult(each.id, True) for each in endpoint.assign(count))
+
+
+def test_assignments_are_distinct_and_within_the_ranges(endpoint):
+    assignments, ranges = endpoint.assign(300) + endpoint.assign(200), endpoint.ranges()
+    assert len({each.id for each in assignments}) == len({each.seed for each in assignments}) == 500
+    assert {each.version for each in assignments} == {ranges.version}
+    values = [each.values[MASS] for each in assignments]
+    assert (min(values), max(values)) == (ranges[MASS].low, ranges[MASS].high)
+    assert endpoint.assign(0) == []
+
+
+def test_batches_larger_than_a_message(endpoint):
+    assert succeed(endpoint, 70_000) == endpoint.status().episodes == 70_000
+
+
+@pytest.mark.parametrize("count", [-1, 2.5, 10**7])
+def test_an_impossible_count(endpoint, count):
+    with pytest.raises(adr.InputError, match="assign takes a count"):
+        endpoint.assign(count)
+
+
+def test_results_reach_the_status(endpoint):
+    assert endpoint.status().success_rate is None
+    outcomes = np.array([True, True, True, False])
+    endpoint.report(
+        adr.EpisodeResult(each.id, success, episode_return=np.float32(10), steps=np.int64(25))
+        for each, success in zip(endpoint.assign(4), outcomes, strict=True)
+    )
+    status = endpoint.status()
+    assert (status.episodes, status.steps, status.success_rate, status.mean_return) == (
+        4,
+        100,
+        0.75,
+        10,
+    )
+
+
+def test_repeated_and_abandoned_results_are_ignored(endpoint):
+    first, second = (adr.EpisodeResult(each.id, False) for each in endpoint.assign(2))
+    endpoint.abandon([second.id])
+    assert endpoint.report([first, first, second]) == 1
+    assert endpoint.report([first]) == 0
+    assert endpoint.status().episodes == 1
+
+
+def test_a_flawed_result_is_refused_by_name_and_spoils_no_other(endpoint):
+    good, bad = endpoint.assign(2)
+    results = [
+        adr.EpisodeResult(999, True),
+        adr.EpisodeResult(bad.id, True, episode_return=math.nan),
+        adr.EpisodeResult(good.id, True),
+    ]
+    with pytest.raises(adr.InputError) as error:
+        endpoint.report(results)
+    assert "result 999: no assignment has this id" in str(error.value)
+    assert f"result {bad.id}: episode_return is nan" in str(error.value)
+    assert endpoint.status().episodes == 1
+    assert endpoint.report([adr.EpisodeResult(bad.id, True)]) == 1
+
+
+def test_threads_may_share_it(endpoint):
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(partial(succeed, endpoint), [16] * 40)) == 640
+    assert endpoint.status().episodes == 640
+
+
+def test_watching_yields_the_present_and_then_each_change(endpoint):
+    watcher = endpoint.watch()
+    assert next(watcher).version == 1
+    with ThreadPoolExecutor(1) as pool:
+        change = pool.submit(next, watcher)
+        succeed(endpoint, 200)
+        assert change.result(30)[MASS].high > 0.614
+        last = pool.submit(list, watcher)
+        endpoint.close()
+        assert last.result(30) == []
+
+
+def test_a_value_updates_the_estimate_and_counts_once(endpoint):
+    first = endpoint.submit_value(MASS, 0.8, 0.01, id="scale-1")
+    estimate = endpoint.status().parameters[MASS].estimate
+    assert (estimate.value, estimate.low, estimate.high) == pytest.approx(
+        (0.8, 0.7804, 0.8196), abs=1e-5
+    )
+    again = endpoint.submit_value(MASS, 0.8, 0.01, id="scale-1")
+    assert (first.state, first.duplicate, again.state, again.duplicate) == (
+        "applied",
+        False,
+        "applied",
+        True,
+    )
+    assert endpoint.status().parameters[MASS].estimate == estimate
+    with pytest.raises(adr.InputError, match="belongs to another measurement"):
+        endpoint.submit_value(MASS, 0.7, 0.01, id="scale-1")
+    endpoint.submit_value(MASS, 0.8, 0.01)
+    assert endpoint.status().measurements == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "stderr", "message"),
+    [
+        (MASS, math.nan, 0.1, "not a finite number"),
+        (MASS, 800, 0.1, r"800 is outside the limits \[0.3, 1\]"),
+        (MASS, 0.5, 0, "standard error must be finite and above 0"),
+        (MASS, 0.5, math.nan, "standard error must be finite and above 0"),
+        ("link.arm.mas", 0.5, 0.1, f'Did you mean "{MASS}"'),
+    ],
+)
+def test_a_bad_value_changes_nothing(endpoint, name, value, stderr, message):
+    before = endpoint.status()
+    with pytest.raises(adr.InputError, match=message):
+        endpoint.submit_value(name, value, stderr)
+    assert endpoint.status() == before
+
+
+def test_logs_are_fitted_together_and_count_once(endpoint, tmp_path):
+    logs = [reference.write_log(tmp_path / f"{seed}.csv", 2, seed, mass=0.8) for seed in (1, 2)]
+    receipt = endpoint.submit_logs(logs)
+    assert receipt.state == "pending"
+    assert endpoint.wait(receipt.id).state == "applied"
+    assert endpoint.ranges()[MASS].center == pytest.approx(0.8, abs=0.02)
+    assert endpoint.submit_logs(logs[::-1]).duplicate
+    assert endpoint.status().measurements == 1
+
+
+def test_a_missing_column_is_refused_and_a_mapping_mends_it(endpoint, tmp_path):
+    log = reference.write_log(tmp_path / "swing.csv", 2)
+    log.write_text(log.read_text().replace("hinge.position", "angle"))
+    with pytest.raises(adr.InputError, match=r"swing\.csv: no column for hinge\.position"):
+        endpoint.submit_logs(log)
+    assert endpoint.status().measurements == 0
+    receipt = endpoint.submit_logs(log, columns={"angle": "hinge.position"})
+    assert endpoint.wait(receipt.id).state == "applied"
+
+
+def test_a_log_that_determines_nothing_is_held(endpoint, tmp_path):
+    rows = (f"{step / 100},0,0" for step in range(200))
+    (tmp_path / "rest.csv").write_text("\n".join(["time,hinge.command,hinge.position", *rows]))
+    receipt = endpoint.wait(endpoint.submit_logs(tmp_path / "rest.csv").id)
+    assert (receipt.state, "determine no parameter" in receipt.reason) == ("held", True)
+    status = endpoint.status()
+    assert (status.version, status.measurements, status.held_measurements) == (1, 1, 1)
+    assert status.parameters[MASS].estimate is None
+
+
+def test_an_unknown_receipt_and_a_closed_endpoint(endpoint):
+    with pytest.raises(adr.InputError, match='no measurement has the id "x"'):
+        endpoint.receipt("x")
+    endpoint.close()
+    with pytest.raises(adr.UnavailableError, match="closed"):
+        endpoint.assign(1)

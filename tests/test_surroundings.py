@@ -1,0 +1,144 @@
+"""How `adr` treats the machine that it runs on, and how it runs away from the checkout."""
+
+import os
+import socketserver
+import subprocess
+import sys
+import threading
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+import adr
+from adr.tasks import pendulum
+
+from processes import command, json_of, refusal, until
+
+CHECKOUT = Path(__file__).parent.parent
+BRIEF_RUN = ("--dir", "run", "--listen", "127.0.0.1:0", "--steps", 5000)
+
+SPYING_TASK = """
+import os, pathlib
+from adr.tasks.pendulum import Pendulum
+
+class Spy(Pendulum):
+    def start(self, rng):
+        pathlib.Path(__file__).with_name(f"home-{os.getpid()}").write_text(os.environ["HOME"])
+        return super().start(rng)
+"""
+
+RAY_CLUSTER = """
+import sys
+from ray.cluster_utils import Cluster
+
+cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False})
+cluster.add_node(num_cpus=1)
+print(cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
+@pytest.fixture
+def proxy():
+    """A web proxy that notes the first line of every request, and forwards none."""
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            server.requests.append(self.rfile.readline().decode().strip())
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests = []
+        threading.Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
+
+
+def test_run_and_ui_call_no_other_host_and_leave_the_home_alone(
+    proxy, start, write_config, tmp_path
+):
+    home, url = tmp_path / "home", f"http://127.0.0.1:{proxy.server_address[1]}"
+    long_temp = tmp_path / ("long" * 20)
+    home.mkdir()
+    long_temp.mkdir()
+    # Nothing else is inherited: CI and PYTEST_CURRENT_TEST alone would silence MLflow.
+    env = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(home),
+        "TMPDIR": str(long_temp),
+        "http_proxy": url,
+        "https_proxy": url,
+        "no_proxy": "127.0.0.1,localhost",
+    }
+    (tmp_path / "spy.py").write_text(SPYING_TASK)
+    config = write_config(task="spy:Spy", robot={"urdf": str(pendulum.URDF)})
+    running = start(
+        "run", config, "--dir", "run", "--listen", "127.0.0.1:0", "--workers", 1, env=env
+    )
+    viewer = start("ui", "run", "--listen", "127.0.0.1:0", env=env) if running.address else None
+    page = viewer.printed(r"Charts: (http://\S+?)/#.*\n")
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    search = f"{page}/api/2.0/mlflow/experiments/search?max_results=9"
+    assert b'"name": "config"' in direct.open(search, timeout=120).read()
+    assert b"<title>MLflow" in direct.open(page, timeout=120).read()
+    with adr.connect(running.address) as service:
+        running.until(lambda: service.status().episodes > 100, "episodes")
+    viewer.interrupt()
+    running.interrupt()
+    assert proxy.requests == []
+    assert list(home.iterdir()) == []
+    assert [path.read_text() for path in tmp_path.glob("home-*")] == [str(home)]
+
+
+@pytest.mark.slow
+def test_nothing_outlives_a_run_that_is_killed(start):
+    running = start("run", "pendulum", "--listen", "127.0.0.1:0")
+    with adr.connect(running.address) as service:
+        running.until(lambda: service.status().episodes > 0, "episodes")
+    assert len(running.descendants()) > 5
+    running.process.kill()
+    until(lambda: not running.descendants(), "its processes to end")
+
+
+@pytest.mark.slow
+def test_it_joins_a_cluster_and_leaves_it_running(tmp_path):
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
+    env = os.environ | {
+        "HOME": str(tmp_path),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": "a token for this test",
+    }
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", RAY_CLUSTER], env=env, **pipes) as cluster:
+        join = ("run", "pendulum", *BRIEF_RUN, "--ray-address", cluster.stdout.readline().strip())
+        too_many = refusal(*join, "--workers", 3, cwd=tmp_path, env=env)
+        assert "needs 3 CPUs, and the Ray cluster has 2 free" in too_many
+        result = command(*join, "--workers", 2, cwd=tmp_path, env=env)
+        assert result.returncode == 0, result.stderr
+    assert json_of("status", "--dir", tmp_path / "run")["steps"] >= 5000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_runs_when_installed_outside_the_checkout(source, tmp_path):
+    """The dependencies are this environment's, so that the test needs no network."""
+    if source == "wheel":
+        build = [sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, CHECKOUT]
+        subprocess.run(build, check=True)
+        [requirement] = tmp_path.glob("*.whl")
+    else:
+        requirement = f"git+{CHECKOUT.as_uri()}"
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *offline, requirement], check=True)
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    where = subprocess.check_output(
+        [sys.executable, "-c", "import adr; print(adr.__file__)"], **options
+    )
+    assert where.decode().startswith(str(tmp_path / "site"))
+    result = command("run", "pendulum", *BRIEF_RUN, **options)
+    assert result.returncode == 0, result.stderr
+    assert json_of("status", "--dir", tmp_path / "run")["steps"] >= 5000

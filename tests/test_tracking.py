@@ -1,0 +1,95 @@
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import adr
+from adr.runtime.mirror import mirrored_experiment, mirroring
+from adr.runtime.tracking import Tracking
+from adr.store import RunDirectory, Store
+
+from mlflow_runs import history, only_run
+
+PARAMETERS = {
+    "link.arm.mass": {"limits": [0.3, 1]},
+    "actuator.*.delay": {"limits": [0, 0.1], "shared": True},
+}
+
+
+def train(config, path, batches, steps=None):
+    """Run with a clock by which every batch is due for a sample."""
+    now = [1.7e9]
+    with adr.Controller(config, directory=path, _clock=lambda: now[0]) as controller:
+        for _ in range(batches):
+            now[0] += 2
+            controller.report(
+                adr.EpisodeResult(each.id, True, 3.0, steps) for each in controller.assign(100)
+            )
+        controller.submit_value("link.arm.mass", 0.8, 0.01)
+    return controller.status()
+
+
+@pytest.fixture
+def config(make_config):
+    return make_config(task="pendulum", parameters=PARAMETERS)
+
+
+@pytest.mark.parametrize(("steps", "last_step"), [(7, 3500), (None, 500)])
+def test_mlflow_gets_ranges_estimates_progress_and_the_config(config, tmp_path, steps, last_step):
+    path = tmp_path / "a run"
+    status = train(config, path, 5, steps)
+    mirrored_experiment(RunDirectory(path))
+    client, run = only_run(path)
+    mass, metrics = status.parameters["link.arm.mass"], run.data.metrics
+    assert [
+        metrics[f"range/link.arm.mass/{part}"] for part in ("low", "center", "high", "estimate")
+    ] == [mass.low, mass.center, mass.high, 0.8]
+    assert (
+        metrics["success_rate"],
+        metrics["return"],
+        metrics["throughput/episodes_per_second"],
+    ) == (1, 3, 50)
+    highs = history(path, "range/actuator._.delay/high")
+    assert (highs[0], highs[-1]) == (
+        (0, 0.002),
+        (last_step, status.parameters["actuator.*.delay"].high),
+    )
+    assert {step for step, _ in history(path, "range/link.arm.mass/estimate")} == {last_step}
+    assert run.data.params["parameters.link.arm.mass.limits"] == "[0.3, 1.0]"
+    copy = client.download_artifacts(run.info.run_id, "config.yaml", str(tmp_path))
+    assert Path(copy).read_text() == (path / "config.yaml").read_text()
+    assert run.info.status == "FINISHED"
+
+
+def test_one_run_through_a_resume_a_move_and_a_rebuild(config, make_config, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    train(config, old, 3)
+    mirrored_experiment(RunDirectory(old))
+    old.rename(new)
+    train(
+        make_config(task="pendulum", parameters=PARAMETERS, adaptation={"max_margin": 0.3}), new, 3
+    )
+    with mirroring(RunDirectory(new)):
+        pass
+    _, run = only_run(new)
+    assert not old.exists()
+    assert run.info.artifact_uri.startswith(new.as_uri())
+    assert run.data.params["adaptation.max_margin"] == "0.1"
+    assert run.data.tags["now.adaptation.max_margin"] == "0.3"
+    versions = history(new, "version")
+    assert {step for step, _ in versions} == {0, 100, 200, 300, 400, 500, 600}
+
+    rebuilt = shutil.copytree(new, tmp_path / "rebuilt", ignore=shutil.ignore_patterns("mlflow*"))
+    with closing(Store.existing(rebuilt / "adr.db")) as store:
+        Tracking(RunDirectory(rebuilt), store).catch_up("FINISHED")
+    assert history(rebuilt, "version") == versions
+
+
+def test_a_broken_mlflow_database_costs_only_a_warning(config, tmp_path, capfd):
+    path = tmp_path / "run"
+    with adr.Controller(config, directory=path) as controller:
+        (path / "mlflow.db").write_text("Not a database at all. " * 20)
+        with mirroring(RunDirectory(path)):
+            assert controller.submit_value("link.arm.mass", 0.8, 0.01).state == "applied"
+    assert capfd.readouterr().err.count("MLflow is behind") == 1
