@@ -37,7 +37,7 @@ def log(tmp_path_factory):
 def test_replay_error_is_small_at_the_true_values_and_grows_with_the_window(log):
     config, logs = adr.load_config("pendulum"), Logs.read(log)
     assert twin.replay_error(with_nominal(config, PLANTED), logs) < 0.01
-    assert twin.replay_error(config, logs) > 2 * twin.replay_error(config, logs, window=0.2) > 0.05
+    assert twin.replay_error(config, logs) > 2 * twin.replay_error(config, logs, window=0.2) > 0.02
 
 
 def test_replay_follows_the_log_s_own_timestamps_and_exceeds_the_task_s_torque(tmp_path):

@@ -37,7 +37,7 @@ SAVED_AS = {
     "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in [HEADER, *ROWS]),
     "upper case": TEXT.upper(),
     "title": "Swing test, bench 2\n\n" + TEXT,
-    "numpy header": "# " + TEXT,
+    "numpy header": "# " + TEXT.replace(",", " "),
     "empty rows": TEXT.replace("\n", "\n,,\n\n"),
     "other columns": "\n".join(f"note,{line}," for line in [HEADER, *ROWS]),
     "repeated stamp": TEXT.replace(ROWS[3], "0.03,9,9\n" + ROWS[3]),

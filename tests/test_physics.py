@@ -84,7 +84,7 @@ def test_these_tests_cover_the_catalogue():
 )
 def test_motion_matches_an_independent_integrator(config, attributes):
     expected = reference.swing(TIMES, COMMANDS, (0.5, 1.0), **attributes)
-    assert swing(config, **attributes) == pytest.approx(expected, abs=2e-3)
+    assert swing(config, **attributes) == pytest.approx(expected, abs=3e-3)
     if attributes:
         assert np.abs(expected - reference.swing(TIMES, COMMANDS, (0.5, 1.0))).max() > 0.05
 

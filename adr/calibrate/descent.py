@@ -18,11 +18,13 @@ _DIFFERENCE = 0.004
 _PULL_TO_NOMINAL = 0.5
 """Keeps what the logs do not determine near its nominal value, and is too weak to do more."""
 
+Errors = Callable[[Array], list[Array]]
+"""From points in the unit cube to each window's errors, shaped (points, residuals)."""
+
 
 @dataclass(frozen=True)
 class RobustProblem:
-    errors: Callable[[Array], list[Array]]
-    """From points in the unit cube to each window's errors, shaped (points, residuals)."""
+    errors: Errors
     scale: float
     """The RMS error at which a window has half its weight."""
 

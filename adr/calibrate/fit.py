@@ -3,13 +3,12 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from adr.arrays import Array, Mask
-from adr.calibrate.descent import MOST_EVALUATIONS, RobustProblem
-from adr.calibrate.replay import Simulator, Window, position_rmse, replay
+from adr.calibrate.descent import MOST_EVALUATIONS, Errors, RobustProblem
+from adr.calibrate.replay import Simulator, Window, position_rmse, replay, start_effects
 from adr.calibrate.search import GENERATIONS, find_basin
 from adr.measurements import Evidence
 from adr.parameters import Space
@@ -58,6 +57,18 @@ def fit(
             for error in replay(simulator, chosen, values(points))
         ]
 
+    def errors_beyond_start(chosen: Sequence[Window], near: Array) -> Errors:
+        """Forgive whatever a slightly different start state would explain.
+
+        A start velocity is itself an estimate, biased where the command jumps, and the
+        parameters would otherwise bend to make up for it.
+        """
+        effects = start_effects(simulator, chosen, values(near[None])[0])
+        return lambda points: [
+            error - error @ shapes.T @ shapes
+            for error, shapes in zip(errors(chosen, points), effects, strict=True)
+        ]
+
     def tick() -> None:
         progress(next(evaluations) / (GENERATIONS + 1 + _DESCENTS * MOST_EVALUATIONS))
 
@@ -71,9 +82,10 @@ def fit(
 
     point = find_basin(search_cost, nominal[free], seed)
     for _ in range(_DESCENTS):
-        typical = np.median([np.sqrt(np.mean(error**2)) for error in errors(sampled, point[None])])
+        left_over = errors_beyond_start(sampled, point)(point[None])
+        typical = np.median([np.sqrt(np.mean(error**2)) for error in left_over])
         problem = RobustProblem(
-            partial(errors, _spread_out(windows, _MOST_WINDOWS)),
+            errors_beyond_start(_spread_out(windows, _MOST_WINDOWS), point),
             scale=_CAUCHY_TUNING * max(float(typical), _LEAST_ERROR),
         )
         point = problem.descend(point, nominal[free], tick)

@@ -6,10 +6,11 @@ smooth function of the parameters, and confine a disturbance to the window that 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
+from scipy.linalg import orth
 
 from adr.arrays import Array
 from adr.calibrate.smoothing import start_states
@@ -17,6 +18,8 @@ from adr.errors import InputError
 
 WINDOW = 0.5
 """The default length of a window, in seconds."""
+_NUDGES = (0.005, 0.05)
+"""Of position and of velocity: about the doubt in a start state."""
 
 
 class Recording(Protocol):
@@ -98,6 +101,30 @@ def replay(simulator: Simulator, windows: Sequence[Window], candidates: Array) -
         at_samples = (1 - share) * path[:, before] + share * path[:, before + 1]
         errors.append((at_samples - window.measured).reshape(count, -1))
     return errors
+
+
+def start_effects(simulator: Simulator, windows: Sequence[Window], values: Array) -> list[Array]:
+    """Return for each window the shapes of error that a slightly wrong start state would cause.
+
+    They are orthonormal rows, shaped (shapes, residuals).
+    """
+    joints = len(windows[0].position)
+    nudges = np.vstack([np.zeros(2 * joints), np.diag(np.repeat(_NUDGES, joints))])
+    nudged = [
+        replace(
+            window,
+            position=window.position + nudge[:joints],
+            velocity=window.velocity + nudge[joints:],
+        )
+        for window in windows
+        for nudge in nudges
+    ]
+    errors = replay(simulator, nudged, values[None])
+    paths = (
+        np.vstack(errors[first : first + len(nudges)])
+        for first in range(0, len(errors), len(nudges))
+    )
+    return [orth(np.nan_to_num(path[1:] - path[0]).T, rcond=0.01).T for path in paths]
 
 
 def position_rmse(simulator: Simulator, windows: Sequence[Window], values: Array) -> float:

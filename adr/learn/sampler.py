@@ -47,7 +47,7 @@ class Sampler:
         self._waiting: deque[Assignment] = deque()
         self._stock = math.ceil(1.25 * robots * ROLLOUT_STEPS / environment.episode_steps) + 1
         self._ids: list[int | None] = [None] * robots
-        self._values = np.tile(space.nominal, (robots, 1))
+        self._values = np.repeat(space.nominal[None], robots, axis=0)
         self._returns = np.zeros(robots)
         self._steps = np.zeros(robots, dtype=int)
         # The first episodes are unassigned and cut short at even intervals, so that every

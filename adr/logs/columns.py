@@ -46,4 +46,4 @@ def match_columns(
 
 
 def _plain(header: str) -> str:
-    return header.strip().removeprefix("#").strip().casefold()  # NumPy starts headers with "#".
+    return header.strip().removeprefix("#").strip().casefold()

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import math
+import re
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -51,7 +52,8 @@ def read_log(
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Yield the rows that hold anything, each with its line number."""
-    lines = (line.strip(" \n") for line in io.StringIO(text, newline=None))
+    # NumPy starts a header with "# ", which must not become a cell of its own.
+    lines = (re.sub("^# +", "#", line.strip(" \n")) for line in io.StringIO(text, newline=None))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
