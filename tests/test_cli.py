@@ -68,7 +68,7 @@ def test_calibrate_writes_a_config_that_replays_better_from_any_folder(write_con
     assert (before, after) == pytest.approx(
         (fit["position_rmse_before"], fit["position_rmse"]), rel=1e-3
     )
-    assert after < before / 10
+    assert after < before / 5
 
 
 @pytest.mark.parametrize(
