@@ -19,6 +19,7 @@ from adr.logs.log import Log
 from adr.measurements import LogFile
 
 _SEPARATORS = ",;\t| "
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # But not a spreadsheet's error, as in #DIV/0!
 _MOST_TITLE_LINES = 50
 _LEAST_SAMPLES = 10
 _LONGEST_PERIOD = 0.2
@@ -96,7 +97,7 @@ def _read_table(text: str, header: _Header) -> Array:
     numbers = array("d")
     latest = -math.inf
     for line, cells in _rows(text, header.separator):
-        if line <= header.line or cells == header.cells or cells[0].startswith("#"):
+        if line <= header.line or cells == header.cells or _COMMENT.match(cells[0]):
             continue
         if len(cells) <= max(columns.values()) or "".join(cells[width:]).strip():
             raise InputError(f"line {line}: {len(cells)} cells, where the header has {width}.")
