@@ -55,7 +55,7 @@ def panel(status: Status, total_steps: int | None = None) -> Group:
     table.add_column("● center ◆ estimate", ratio=1, no_wrap=True)
     table.add_column("", style="dim", no_wrap=True)
     for heading in ("low", "center", "high"):
-        table.add_column(heading, justify="right", no_wrap=True)
+        table.add_column(heading, justify="right", no_wrap=True, min_width=7)
     for name, each in status.parameters.items():
         lower, upper = (f"{limit:.4g}" for limit in each.limits)
         values = (number(value, each.limits) for value in (each.low, each.center, each.high))

@@ -47,7 +47,7 @@ def submit(
     experiment: Experiment = None,
     as_json: Json = False,
 ) -> None:
-    """Send logs, or a value with its standard error, to a running service."""
+    """Send logs or a measured value to a running service."""
     from adr.cli.display import print_estimates
     from adr.client import connect
     from adr.measurements import Value, content_id
