@@ -1,9 +1,10 @@
 """Episodes: what the controller assigns, how they unfold, and what a trainer reports."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
+
+import numpy as np
 
 from adr.arrays import Array, Mask
 from adr.errors import InputError
@@ -56,12 +57,14 @@ def check_count(count: int) -> None:
 
 def flaw(result: EpisodeResult) -> str | None:
     """Say what makes a result unusable, if anything does."""
+    if not isinstance(result, EpisodeResult):
+        return f"{result!r:.40} is not an EpisodeResult"
     if not _is_count(result.id):
         return f"result {result.id!r}: no assignment has this id"
-    if result.success not in (True, False):
+    if not isinstance(result.success, Real | np.bool_) or result.success not in (0, 1):
         return f"result {result.id}: success is {result.success!r}, not true or false"
     if result.episode_return is not None and not (
-        isinstance(result.episode_return, Real) and math.isfinite(result.episode_return)
+        isinstance(result.episode_return, Real) and abs(float(result.episode_return)) < 1e30
     ):
         return f"result {result.id}: episode_return is {result.episode_return}, not a finite number"
     if result.steps is not None and not _is_count(result.steps):

@@ -21,6 +21,7 @@ Z_95 = 1.959964
 DEFAULT_ROBOT = "default"
 MOST_LOG_BYTES = 128 * 2**20
 """The size limit for the logs of one measurement together."""
+_LONGEST_ID = 200
 
 State = Literal["pending", "applied", "held"]
 PathLike = str | os.PathLike[str]
@@ -67,7 +68,9 @@ class Logs:
         several = [paths] if isinstance(paths, str | os.PathLike) else paths
         files = [Path(path) for path in several]
         check_log_size(sum(file.stat().st_size for file in files if file.is_file()))
-        return cls(tuple(LogFile(file.name, read_file(file)) for file in files), columns or {})
+        return cls(
+            tuple(LogFile(_printable(file.name), read_file(file)) for file in files), columns or {}
+        )
 
     def digest(self) -> str:
         return _digest([sorted({file.digest() for file in self.files}), dict(self.columns)])
@@ -161,6 +164,11 @@ def measure(data: Value | Logs, robot: str, id: str | None, time: float | None) 
     """
     if id is None:
         id = content_id(data, robot) if isinstance(data, Logs) else uuid.uuid4().hex
+    for field, text in (("id", id), ("robot", robot)):
+        if not (isinstance(text, str) and 0 < len(text) <= _LONGEST_ID and text.isprintable()):
+            raise InputError(
+                f"a measurement's {field} must have 1 to {_LONGEST_ID} printable characters."
+            )
     return Measurement(id, robot, clock.time() if time is None else time, data)
 
 
@@ -174,6 +182,10 @@ def check_log_size(size: int) -> None:
             f"the logs of one measurement may take {MOST_LOG_BYTES // 2**20} MiB together, and "
             "these take more. Send them separately, or cut them to the parts with motion."
         )
+
+
+def _printable(name: str) -> str:
+    return "".join(each if each.isprintable() else "?" for each in name)
 
 
 def _digest(content: object) -> str:

@@ -15,13 +15,6 @@ from adr.sim.catalogue import quantity_of
 from adr.sim.playback import Playback
 
 
-def column_mapping(config: Config, logs: Logs) -> dict[str, str]:
-    """Join the two mappings. A channel that the logs map is no longer the config's to map."""
-    taken = logs.columns.values()
-    kept = {header: channel for header, channel in config.columns.items() if channel not in taken}
-    return kept | dict(logs.columns)
-
-
 def read_logs(config: Config, logs: Logs) -> list[Log]:
     """Read logs of the config's robot. A file that is given twice counts once."""
     joints = config.require_simulation("a log").model.robot.movable_joints
@@ -29,9 +22,18 @@ def read_logs(config: Config, logs: Logs) -> list[Log]:
         raise InputError("no log was given.")
     names = [joint.name for joint in joints]
     revolute = [joint.kind == "revolute" for joint in joints]
-    mapping = column_mapping(config, logs)
+    # A channel that these logs map is no longer the config's to map.
+    taken = logs.columns.values()
+    kept = {header: channel for header, channel in config.columns.items() if channel not in taken}
+    mapping = kept | dict(logs.columns)
     distinct = {file.digest(): file for file in logs.files}
-    return [read_log(file, names, revolute, mapping) for file in distinct.values()]
+    read = [read_log(file, names, revolute, mapping) for file in distinct.values()]
+    for header, channel in logs.columns.items():
+        if not any(header in log.columns for log in read):
+            raise InputError(
+                f'{logs}: no column "{header}" to read as {channel}. Check its spelling.'
+            )
+    return read
 
 
 def position_unit(config: Config) -> str:

@@ -1,10 +1,12 @@
 """Reads a run directory's MLflow database through MLflow's own client."""
 
+from urllib.parse import quote
+
 
 def only_run(path):
     from mlflow import MlflowClient
 
-    client = MlflowClient(f"sqlite:///{path}/mlflow.db")
+    client = MlflowClient(f"sqlite:///{quote(str(path))}/mlflow.db")
     [run] = client.search_runs([each.experiment_id for each in client.search_experiments()])
     return client, run
 

@@ -83,6 +83,7 @@ def test_calibrate_writes_a_config_that_replays_better_from_any_folder(write_con
         ("replay pendulum log.csv --window 0", "a window must last"),
         ("replay pendulum log.csv --column angle", "write HEADER=CHANNEL"),
         ("calibrate pendulum log.csv -o gone/fitted.yaml", "in a folder that exists"),
+        ("calibrate pendulum log.csv -o log.csv", "would overwrite a log"),
         ("submit", "give either logs, or --value"),
         ("submit --value mass=1", "with its standard error"),
         ("submit --value mass=heavy --stderr 1", '"heavy" is not a number'),
@@ -135,6 +136,38 @@ def test_a_service_refuses_what_is_wrong_and_loses_nothing_even_when_killed(star
     assert json_of("status", "--server", resumed.address) == before
     resumed.interrupt()
     assert "\x1b" not in resumed.output
+
+
+def test_a_task_beside_its_config_travels_with_the_run_and_its_nan_spoils_nothing(
+    write_config, tmp_path
+):
+    (tmp_path / "project").mkdir()
+    module = tmp_path / "project/mine.py"
+    module.write_text("from adr.tasks.pendulum import Pendulum\nclass Mine(Pendulum):\n    pass\n")
+    config = write_config("project/mine.yaml", task="mine:Mine", robot={"urdf": str(pendulum.URDF)})
+    arguments = (
+        "run",
+        config,
+        "--dir",
+        tmp_path / "run",
+        "--workers",
+        0,
+        "--listen",
+        "127.0.0.1:0",
+    )
+    assert command(*arguments, "--steps", 1).returncode == 0
+    scored = json_of("evaluate", tmp_path / "run", "--episodes", 5)
+    assert (scored["episodes"], scored["low"] <= scored["success_rate"] < scored["high"]) == (
+        5,
+        True,
+    )
+
+    policy = (tmp_path / "run/checkpoint.npz").read_bytes()
+    module.write_text(
+        module.read_text().replace("pass", "reward = lambda _, j, a: a[:, 0] * 1e999")
+    )
+    assert "reward() returned a number that is not finite" in refusal(*arguments)
+    assert (tmp_path / "run/checkpoint.npz").read_bytes() == policy
 
 
 def test_a_ray_address_where_nothing_listens(tmp_path):

@@ -78,7 +78,10 @@ def test_a_flawed_result_is_refused_by_name_and_spoils_no_other(endpoint):
     results = [
         adr.EpisodeResult(999, True),
         adr.EpisodeResult(bad.id, True, episode_return=math.nan),
+        adr.EpisodeResult(bad.id, True, episode_return=-1e308),
         adr.EpisodeResult(good.id, True),
+        adr.EpisodeResult(bad.id, np.array([True, False])),
+        (bad.id, True),
     ]
     with pytest.raises(adr.InputError) as error:
         endpoint.report(results)
@@ -131,8 +134,8 @@ def test_a_value_updates_the_estimate_and_counts_once(endpoint):
     [
         (MASS, math.nan, 0.1, "not a finite number"),
         (MASS, 800, 0.1, r"800 is outside the limits \[0.3, 1\]"),
-        (MASS, 0.5, 0, "standard error must be finite and above 0"),
-        (MASS, 0.5, math.nan, "standard error must be finite and above 0"),
+        (MASS, 0.5, 0, "standard error must be above 0"),
+        (MASS, 0.5, math.nan, "standard error must be above 0"),
         ("link.arm.mas", 0.5, 0.1, f'Did you mean "{MASS}"'),
     ],
 )
@@ -158,9 +161,31 @@ def test_a_missing_column_is_refused_and_a_mapping_mends_it(endpoint, tmp_path):
     log.write_text(log.read_text().replace("hinge.position", "angle"))
     with pytest.raises(adr.InputError, match=r"swing\.csv: no column for hinge\.position"):
         endpoint.submit_logs(log)
+    with pytest.raises(adr.InputError, match='no column "torqe" to read as'):
+        endpoint.submit_logs(log, columns={"angle": "hinge.position", "torqe": "hinge.command"})
     assert endpoint.status().measurements == 0
     receipt = endpoint.submit_logs(log, columns={"angle": "hinge.position"})
     assert endpoint.wait(receipt.id).state == "applied"
+
+
+def test_no_log_counts_twice_however_it_is_grouped(endpoint, tmp_path):
+    a, b, c = (reference.write_log(tmp_path / f"{seed}.csv", 2, seed) for seed in range(3))
+
+    def estimate_after(*logs, **options):
+        endpoint.wait(endpoint.submit_logs(logs, **options).id)
+        return endpoint.status().parameters[MASS].estimate
+
+    alone = estimate_after(a)
+    assert estimate_after(a, columns={"hinge.position": "hinge.position"}) == alone
+    together = estimate_after(a, b)
+    assert endpoint.submit_logs(b, id="again").duplicate
+    with pytest.raises(adr.InputError, match="Send only the new ones"):
+        endpoint.submit_logs([b, c])
+    fleet = estimate_after(a, b, robot="twin")
+    assert fleet.value == pytest.approx(together.value)
+    assert (fleet.high - fleet.low) * 2**0.5 == pytest.approx(
+        together.high - together.low, rel=1e-3
+    )
 
 
 def test_a_log_that_determines_nothing_is_held(endpoint, tmp_path):

@@ -37,6 +37,12 @@ def test_a_vague_value_is_not_identified():
     assert not estimates(a=[reading(0.8, 0.4)])["mass"].identified
 
 
+def test_width_is_judged_in_the_parameter_s_scale():
+    space = Space([Parameter("mass", (0.001, 100), 0.01, "log")])
+    assert not combine(space, {"a": [reading(5, 10)]}).identified[0]
+    assert combine(space, {"a": [reading(5, 1)]}).identified[0]
+
+
 def test_the_spread_is_the_deviation_between_robots():
     masses = [0.6, 0.75, 0.8, 1.1]
     mass = estimates(**{str(each): [reading(each, 1e-4)] for each in masses})["mass"]

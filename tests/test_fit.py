@@ -82,6 +82,15 @@ def test_mass_and_gain_together_are_not_determined(make_config, tmp_path):
     assert estimates["mass"].value / estimates["gain"].value == pytest.approx(0.8, rel=0.03)
 
 
+@pytest.mark.parametrize(("angle", "flicker"), [(-0.0015, 0), (0.02, 0), (0.02, 0.003)])
+def test_a_robot_at_rest_bounds_friction_from_below_only(tmp_path, angle, flicker):
+    position = angle + flicker * np.random.default_rng(0).integers(2, size=1000)
+    table = np.c_[np.arange(1000) / 200, np.zeros(1000), position]
+    np.savetxt(tmp_path / "rest.csv", table, header="time hinge.command hinge.position")
+    _, estimates = fitted(adr.load_config("pendulum"), tmp_path / "rest.csv")
+    assert [name for name, each in estimates.items() if each and each.identified] == []
+
+
 def test_a_config_with_nothing_to_fit(make_config, log):
     config = make_config(task="pendulum", parameters={"sensor.hinge.noise": {"limits": [0, 1]}})
     with pytest.raises(adr.InputError, match="nothing to fit"):

@@ -90,17 +90,18 @@ def test_a_value_measured_at_zero_still_gets_a_margin(controller):
 
 
 def test_the_center_travels_at_a_pace_that_success_sets(config):
-    def centers(succeeds):
-        controller = adr.Controller(config)
+    def centers(rate):
+        controller, rng = adr.Controller(config), np.random.default_rng(0)
         train(controller, lambda _: True, 1)
         controller.submit_value("a", 0.9, 0.01)
         assert controller.ranges()["a"].center == 0.5
-        return [0.5, *(each["a"].center for each in train(controller, lambda _: succeeds, 100))]
+        history = train(controller, lambda _: rng.random() < rate, 100)
+        return [0.5, *(each["a"].center for each in history)]
 
-    quick, slow = centers(True), centers(False)
+    quick, slow = centers(1), centers(0.3)
     assert np.diff(quick).max() <= 0.05 + 1e-9
     assert quick[-1] == slow[-1] == 0.9
-    assert slow.index(0.9) > 5 * quick.index(0.9)
+    assert slow.index(0.9) > 2 * quick.index(0.9)
 
 
 def test_before_any_episode_the_center_jumps(controller):
@@ -118,7 +119,8 @@ def test_competence_does_not_slide_along_and_what_was_measured_stays_covered(con
     controller.submit_value("a", 0.85, 0.01)
     history = train(controller, succeeds, 150)
     assert [each["a"].high for each in history] == pytest.approx([0.8696] * 150, abs=1e-5)
-    assert history[-1]["a"].center == 0.85
+    waiting = history[-1]["a"]
+    assert waiting.low < 0.7 <= waiting.center < 0.76
 
 
 def test_an_undetermined_parameter_is_neither_moved_nor_tightened(controller):

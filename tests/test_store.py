@@ -134,6 +134,19 @@ def test_other_limits_and_more_parameters_make_a_version_and_refit_the_logs(
     assert adr.load_config(run / "config.yaml").space.names == (MASS, FRICTION)
 
 
+def test_a_new_range_applies_and_a_value_beyond_new_limits_is_held(config, make_config, run):
+    with adr.Controller(config, directory=run) as controller:
+        controller.submit_value(MASS, 0.95, 0.01, id="scale")
+    narrower = make_config(
+        task="pendulum", parameters={MASS: {"limits": [0.3, 0.8], "range": [0.4, 0.7]}}
+    )
+    with adr.Controller(narrower, directory=run) as controller:
+        assert "outside the limits" in controller.receipt("scale").reason
+        assert controller.ranges()[MASS] == adr.Range(0.4, 0.7, 0.6)
+    with adr.Controller(config, directory=run) as controller:
+        assert controller.status().parameters[MASS].estimate.value == pytest.approx(0.95)
+
+
 def test_another_robot_or_task_is_refused_untouched(config, make_config, run, tmp_path):
     adr.Controller(config, directory=run).close()
     before = {path: path.read_bytes() for path in run.iterdir()}

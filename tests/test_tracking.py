@@ -37,7 +37,7 @@ def config(make_config):
 
 @pytest.mark.parametrize(("steps", "last_step"), [(7, 3500), (None, 500)])
 def test_mlflow_gets_ranges_estimates_progress_and_the_config(config, tmp_path, steps, last_step):
-    path = tmp_path / "a run"
+    path = tmp_path / "a run?1%20"
     status = train(config, path, 5, steps)
     mirrored_experiment(RunDirectory(path))
     client, run = only_run(path)

@@ -31,9 +31,14 @@ class _Likelihood:
         covariance: Array = posterior / np.sqrt(np.outer(from_data, from_data))
         return covariance
 
-    @property
-    def identified(self) -> Mask:
-        return 2 * Z_95 * np.sqrt(np.diag(self.covariance)) <= _WIDEST_IDENTIFIED
+    def identified(self, space: Space) -> Mask:
+        reach = Z_95 * np.sqrt(np.diag(self.covariance))
+        low, high = space.to_unit(
+            np.array([self.mean - reach, self.mean + reach]) * (space.upper - space.lower)
+        )
+        # The first term holds where a limit cuts the interval off, the second on a log scale.
+        narrow: Mask = np.maximum(2 * reach, high - low) <= _WIDEST_IDENTIFIED
+        return narrow
 
     def blurred(self, variance: Array) -> "_Likelihood":
         """Add independent variance to each parameter."""
@@ -53,7 +58,7 @@ def combine(space: Space, by_robot: Mapping[str, Sequence[Evidence]]) -> Belief:
         _pool(nominal, [_likelihood(space, each) for each in evidence])
         for evidence in by_robot.values()
     ]
-    between = _variance_between(robots, len(space))
+    between = _variance_between(robots, space)
     fleet = _pool(nominal, [robot.blurred(between) for robot in robots])
     named = {name for evidence in by_robot.values() for each in evidence for name in each.names}
     return Belief(
@@ -62,7 +67,7 @@ def combine(space: Space, by_robot: Mapping[str, Sequence[Evidence]]) -> Belief:
         spread=np.sqrt(between) * span,
         measured=np.array([name in named for name in space.names], dtype=bool),
         # Robots that differ widely make the mean unsure, but their values are still known.
-        identified=np.any([each.identified for each in [*robots, fleet]], axis=0),
+        identified=np.any([each.identified(space) for each in [*robots, fleet]], axis=0),
     )
 
 
@@ -88,11 +93,11 @@ def _pool(nominal: Array, parts: Sequence[_Likelihood]) -> _Likelihood:
     return _Likelihood(center + shift, precision)
 
 
-def _variance_between(robots: Sequence[_Likelihood], size: int) -> Array:
+def _variance_between(robots: Sequence[_Likelihood], space: Space) -> Array:
     """Estimate each parameter's variance between robots, by DerSimonian and Laird's method."""
     means = np.array([robot.mean for robot in robots])
-    precisions = np.array([robot.identified / np.diag(robot.covariance) for robot in robots])
-    variance = np.zeros(size)
+    precisions = np.array([robot.identified(space) / np.diag(robot.covariance) for robot in robots])
+    variance = np.zeros(len(space))
     for axis, (mean, weight) in enumerate(zip(means.T, precisions.T, strict=True)):
         if (informed := np.count_nonzero(weight)) >= 2:
             excess = weight @ (mean - np.average(mean, weights=weight)) ** 2 - (informed - 1)

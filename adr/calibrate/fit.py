@@ -20,6 +20,7 @@ _DESCENTS = 2
 _CAUCHY_TUNING = 2.385
 """The usual multiple of the typical error, which costs 5% of efficiency on clean data."""
 _LEAST_ERROR = 1e-4
+_LEAST_MOTION = 1e-3
 _DIVERGED = 1e3
 
 Progress = Callable[[float], None]
@@ -93,6 +94,8 @@ def fit(
     best = values(point[None])[0]
     slope = space.slope(best)[free]
     precision = problem.precision(point) / np.outer(slope, slope)
+    if max(window.motion for window in windows) < _LEAST_MOTION:
+        precision[:] = 0  # What little the sensor shows is its own noise.
     names = list(itertools.compress(space.names, free))
     return Fit(
         Evidence(names, best[free].tolist(), precision.tolist()),

@@ -41,6 +41,9 @@ def calibrate(
     recorded = Logs.read(logs, parse_columns(columns))
     if output is not None and (output.is_dir() or not output.parent.is_dir()):
         raise InputError(f"{output}: -o needs the name of a file, in a folder that exists.")
+    inputs = [*logs, config.require_simulation("a fit").urdf_path]
+    if output is not None and output.resolve() in [each.resolve() for each in inputs if each]:
+        raise InputError(f"{output}: -o would overwrite a log or the URDF. Name a new YAML file.")
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Fitting", total=1)

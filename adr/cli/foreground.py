@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING
@@ -30,13 +30,25 @@ class StopRequest:
 
     def listen(self) -> None:
         """Take the signals, also back from a library that has taken them since."""
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                signal.signal(number, self._handle)
+        _on_stop_signals(self._handle)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
         self.made = True
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def ended_by_signals() -> Iterator[None]:
+    """For a command with nothing to save: leave the context at once on any signal to stop."""
+    _on_stop_signals(signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        yield
+
+
+def _on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As by nohup.
+            signal.signal(number, handler)
 
 
 class _Printer(logging.Handler):
@@ -88,12 +100,13 @@ def showing(service: "Service", total_steps: int | None = None) -> Iterator[None
 
 def _print_changes(service: "Service", total_steps: int | None, done: threading.Event) -> None:
     printed, last = None, False
-    while not last:
-        last = done.wait(_PLAIN_SECONDS)
-        status = service.controller.status()
-        progress, *ranges = plain_lines(status, total_steps)
-        if printed is None or status.parameters != printed.parameters:
-            print(progress, *ranges, sep="\n", flush=True)
-        elif status.episodes != printed.episodes:
-            print(progress, flush=True)
-        printed = status
+    with contextlib.suppress(BrokenPipeError):  # The reader has gone, and the run goes on.
+        while not last:
+            last = done.wait(_PLAIN_SECONDS)
+            status = service.controller.status()
+            progress, *ranges = plain_lines(status, total_steps)
+            if printed is None or ranges != printed[1]:
+                print(progress, *ranges, sep="\n", flush=True)
+            elif status.episodes != printed[0]:
+                print(progress, flush=True)
+            printed = (status.episodes, ranges)

@@ -58,6 +58,8 @@ def submit(
         if value:
             if len(value) > 1 or stderr is None:
                 raise InputError("give one --value, with its standard error as --stderr S.")
+            if columns:
+                raise InputError("--column goes with logs, not with --value.")
             name, number = parse_value(value[0], "--value")
             # From the content, so that repeating a command that timed out is always safe.
             id = id or content_id(Value(name, number, stderr), robot)

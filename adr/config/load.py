@@ -16,7 +16,7 @@ from adr.files import decode_text, read_file
 from adr.logs.columns import check_mapping
 from adr.sim.catalogue import Model
 from adr.sim.urdf import parse_urdf
-from adr.tasks.task import BUILT_INS, Task, check_task_name, make_task
+from adr.tasks.task import BUILT_INS, Task, check_task_name, local_module, make_task
 
 
 def load_config(source: str | os.PathLike[str]) -> Config:
@@ -53,6 +53,7 @@ def _resolve(document: Document, path: Path) -> Config:
         simulation=simulation,
         task_name=document.task,
         task=task,
+        task_file=local_module(document.task or "", path.parent),
     )
 
 

@@ -33,15 +33,21 @@ class Experiment:
         self._clock = clock
         self._last_sample = self._last_news = clock()
         self.ledger = Ledger(config, store.measurements())
+        reconsidered = list(self.ledger.reconsidered()) if changes.of_parameters else []
+        for entry in reconsidered:
+            self.ledger.put(entry)
         self._belief = self.ledger.belief()
         self._tally = Tally()
         self._reserved = store.document("reserved_ids") or 1
         self._assignments = Assignments(next_id=self._reserved)
 
         earlier, adaptation = store.latest_version(), config.adaptation
+        kept = {
+            name: each for name, each in (earlier or {}).items() if name not in changes.restarted
+        }
         strategy = Adaptive(len(config.space), adaptation.widen_above, adaptation.narrow_below)
         self._curriculum = Curriculum(
-            config.space, strategy, adaptation.max_margin, self._belief, earlier or {}
+            config.space, strategy, adaptation.max_margin, self._belief, kept
         )
         self.ranges = earlier or Ranges(0, "", {})
         if earlier is not None:
@@ -54,9 +60,8 @@ class Experiment:
             store.put_document("id", store.document("id") or uuid.uuid4().hex)
             store.put_document("settings", settings(config))
             store.put_document("open_assignments", [])
-            for entry in self.ledger.to_refit() if changes.of_parameters else ():
+            for entry in reconsidered:
                 store.put_measurement(entry)
-                self.ledger.put(entry)
             if earlier is None:
                 self._add_version("started")
             elif changes.keys:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from adr.files import read_file, write_atomically
 from adr.measurements import Belief, Evidence, LogFile, Logs, Measurement, Value
 from adr.store import StoredMeasurement
 
-_LONGEST_ID = 200
 _LEAST_STDERR, _MOST_STDERR = 1e-30, 1e30
 
 
@@ -34,26 +33,58 @@ class Ledger:
         self._entries[entry.id] = entry
 
     def earlier(self, entry: StoredMeasurement) -> StoredMeasurement | None:
-        """Return the measurement that this one repeats, if any."""
-        known = self._entries.get(entry.id)
-        if known is not None and (known.robot, known.digest) != (entry.robot, entry.digest):
-            raise InputError(f'the id "{entry.id}" belongs to another measurement. Use a new id.')
-        return known
+        """Return the measurement that already says all that this one does, if any."""
+        if (known := self._entries.get(entry.id)) is not None:
+            if (known.robot, known.digest) != (entry.robot, entry.digest):
+                raise InputError(
+                    f'the id "{entry.id}" belongs to another measurement. Use a new id.'
+                )
+            return known
+        if not (logs := _logs_of(entry)):
+            return None
+        for other in self._current(each for each in self._entries.values() if each.state != "held"):
+            theirs = _logs_of(other)
+            if logs < theirs or (logs == theirs and entry.data["columns"] == other.data["columns"]):
+                return other
+            if logs & theirs and not logs >= theirs:
+                raise InputError(
+                    f"some of these logs are part of {describe(other)}. "
+                    "Send only the new ones, or all of them together."
+                )
+        return None
 
     def next_pending(self) -> StoredMeasurement | None:
         return next((entry for entry in self._entries.values() if entry.state == "pending"), None)
 
-    def to_refit(self) -> list[StoredMeasurement]:
-        """Return every log as pending again. Its old evidence stands until the new fit ends."""
-        logs = (entry for entry in self._entries.values() if "files" in entry.data)
-        return [replace(entry, state="pending", reason="") for entry in logs]
+    def reconsidered(self) -> Iterator[StoredMeasurement]:
+        """Yield every entry as it stands under other parameters."""
+        for entry in list(self._entries.values()):
+            if _logs_of(entry):  # The old evidence stands until the new fit ends.
+                yield replace(entry, state="pending", reason="")
+                continue
+            value = Value(**entry.data)
+            try:
+                self._config.space.check(value.name, value.value)
+            except InputError as error:
+                yield replace(entry, state="held", reason=str(error), evidence=None)
+            else:
+                yield replace(entry, state="applied", reason="", evidence=evidence_of(value))
 
     def belief(self) -> Belief:
         by_robot = defaultdict(list)
-        for entry in self._entries.values():
+        for entry in self._current(each for each in self._entries.values() if each.evidence):
             if entry.evidence is not None:
                 by_robot[entry.robot].append(entry.evidence)
         return combine(self._config.space, by_robot)
+
+    @staticmethod
+    def _current(entries: Iterable[StoredMeasurement]) -> Iterator[StoredMeasurement]:
+        """Leave out those whose logs a later one holds too, so that no log counts twice."""
+        seen: set[tuple[str, str]] = set()
+        for entry in reversed(list(entries)):
+            if seen.isdisjoint(logs := _logs_of(entry)):
+                yield entry
+            seen |= logs
 
     def summary(self) -> dict[str, int]:
         """Return the fields of `Status` that count measurements."""
@@ -65,13 +96,12 @@ class Ledger:
         }
 
 
+def _logs_of(entry: StoredMeasurement) -> set[tuple[str, str]]:
+    return {(entry.robot, file["digest"]) for file in entry.data.get("files", ())}
+
+
 def admit(config: Config, measurement: Measurement) -> StoredMeasurement:
     """Check a measurement in full, and return its entry."""
-    for field, text in (("id", measurement.id), ("robot", measurement.robot)):
-        if not (0 < len(text) <= _LONGEST_ID and text.isprintable()):
-            raise InputError(
-                f"a measurement's {field} must have 1 to {_LONGEST_ID} printable characters."
-            )
     if not math.isfinite(measurement.time):
         raise InputError(f"a measurement's time must be finite, not {measurement.time}.")
     data = measurement.data
@@ -80,13 +110,14 @@ def admit(config: Config, measurement: Measurement) -> StoredMeasurement:
         config.space.check(data.name, data.value)
         if not _LEAST_STDERR <= data.stderr <= _MOST_STDERR:
             raise InputError(
-                f"{data.name}: the standard error must be finite and above 0, not {data.stderr:g}."
+                f"{data.name}: the standard error must be above 0 and below {_MOST_STDERR:g}, "
+                f"not {data.stderr:g}."
             )
         return StoredMeasurement(*heading, asdict(data), "applied", evidence=evidence_of(data))
-    twin.read_logs(config, data)
+    read = twin.read_logs(config, data)
     files = [{"name": file.name, "digest": file.digest()} for file in data.files]
     # The mapping is stored whole, so that a later config cannot change how the logs are read.
-    columns = twin.column_mapping(config, data)
+    columns = {header: channel for log in read for header, channel in log.columns.items()}
     return StoredMeasurement(*heading, {"files": files, "columns": columns}, "pending")
 
 

@@ -14,6 +14,8 @@ from adr.store import RunDirectory
 class Changes:
     keys: list[str]
     """The keys that differ from those the run last had, such as `adaptation.max_margin`."""
+    restarted: frozenset[str] = frozenset()
+    """The parameters that were given a new `range` to start from."""
 
     @property
     def of_parameters(self) -> bool:
@@ -38,7 +40,12 @@ def compare(earlier: dict[str, Any], config: Config, directory: RunDirectory) ->
     ):
         what = f"another robot: the URDF differs from {directory.urdf}"
     else:
-        return Changes(_changed_keys(earlier, now))
+        restarted = frozenset(
+            name
+            for name, section in now["parameters"].items()
+            if section.get("range") not in (None, earlier["parameters"].get(name, {}).get("range"))
+        )
+        return Changes(_changed_keys(earlier, now), restarted)
     raise InputError(f"{directory.path}: holds a run of {what}. Choose another directory.")
 
 

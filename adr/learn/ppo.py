@@ -11,6 +11,7 @@ import numpy as np
 import optax
 
 from adr.arrays import Array
+from adr.errors import InputError
 from adr.learn.rollout import Rollout, Shapes
 from adr.policy import Policy
 
@@ -62,7 +63,12 @@ class Learner:
         orders = [self._rng.permutation(size * _MINIBATCHES) for _ in range(_EPOCHS)]
         minibatches = np.reshape(orders, (-1, size)).astype(np.int32)
         tree = _update(self._tree, vars(rollout), minibatches, self._names, self._discount)
-        self._tree = jax.block_until_ready(tree)
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)):
+            raise InputError(
+                "learning diverged, and the policy from before was kept. "
+                "Check that the task's rewards are about 0 to 1, and its observations bounded."
+            )
+        self._tree = tree
 
 
 def _name(path: tuple[Any, ...]) -> str:

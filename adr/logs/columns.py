@@ -45,5 +45,10 @@ def match_columns(
     }
 
 
+def present(mapping: Mapping[str, str], headers: Sequence[str]) -> dict[str, str]:
+    plain = set(map(_plain, headers))
+    return {header: channel for header, channel in mapping.items() if _plain(header) in plain}
+
+
 def _plain(header: str) -> str:
     return header.strip().removeprefix("#").strip().casefold()

@@ -1,5 +1,6 @@
 """A recording of a robot's motion."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from adr.arrays import Array
@@ -8,6 +9,8 @@ from adr.arrays import Array
 @dataclass(frozen=True)
 class Log:
     name: str
+    columns: Mapping[str, str]
+    """The part of the mapping from headers to channels that this log had headers for."""
     time: Array
     """Seconds since the first sample, strictly increasing."""
     command: Array

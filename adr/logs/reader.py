@@ -14,7 +14,7 @@ import numpy as np
 from adr.arrays import Array
 from adr.errors import InputError, suggest
 from adr.files import decode_text
-from adr.logs.columns import check_mapping, match_columns, required_channels
+from adr.logs.columns import check_mapping, match_columns, present, required_channels
 from adr.logs.log import Log
 from adr.measurements import LogFile
 
@@ -40,7 +40,8 @@ def read_log(
     try:
         check_mapping(mapping, joints)
         text = decode_text(file.content)
-        table = _read_table(text, _find_header(text, required_channels(joints), mapping))
+        header = _find_header(text, required_channels(joints), mapping)
+        table = _read_table(text, header)
         # Of samples with one timestamp, the last holds the command that stayed in force.
         table = table[np.diff(table[:, 0], append=np.inf) > 0]
         _check_sampling(table[:, 0])
@@ -48,7 +49,9 @@ def read_log(
         raise InputError(f"{file.name}: {error}") from None
     command, position = np.hsplit(table[:, 1:], 2)
     position = np.where(revolute, np.unwrap(position, axis=0), position)
-    return Log(file.name, table[:, 0] - table[0, 0], command, position)
+    return Log(
+        file.name, present(mapping, header.cells), table[:, 0] - table[0, 0], command, position
+    )
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

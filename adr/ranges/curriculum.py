@@ -19,9 +19,9 @@ from adr.ranges.box import OUTWARD, SIDES, Box, Move
 _FIRST_MARGIN = 0.02
 _CENTER_SHARE = 0.1
 _ESTIMATE_SHARE = 0.15
-_EPISODES_PER_STRIDE = 50
-_LEAST_STRIDE, _MOST_STRIDE = 0.005, 0.05
-"""How far a center travels at once, in unit coordinates, when all episodes fail or succeed."""
+_EPISODES_PER_STRIDE = 4
+_STRIDE = 0.05
+"""How far a center travels at once, in unit coordinates, when all episodes at it succeed."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Curriculum:
         """Take the outcomes of episodes. Return the cause of each change that they make."""
         box = self._box()
         causes = [self._apply(move, box) for move in self._strategy.learn(box, points, success)]
-        causes += self._travel(success)
+        causes += self._travel(success[(points == self._space.to_unit(self._center)).all(axis=1)])
         if causes:
             self._confine()
         return causes
@@ -155,7 +155,10 @@ class Curriculum:
         return cause
 
     def _travel(self, success: Mask) -> list[str]:
-        """Move the centers one stride, whose length grows with the policy's success."""
+        """Move the centers one stride, whose length follows the success of episodes at them.
+
+        Where the policy fails they wait, so that the ranges keep what it can still learn from.
+        """
         destination = self._destination()
         under_way = self._center != destination
         if not under_way.any():
@@ -166,9 +169,11 @@ class Curriculum:
             return []
         rate = self._stride_successes / self._stride_episodes
         self._stride_episodes = self._stride_successes = 0
-        stride = _LEAST_STRIDE + rate * (_MOST_STRIDE - _LEAST_STRIDE)
+        if rate == 0:
+            return []
+        stride = rate * _STRIDE
         here, there = self._space.to_unit([self._center, destination])
         onward = self._space.from_unit(here + np.sign(there - here) * stride)
         self._center = np.where(np.abs(there - here) <= stride, destination, onward)
         names = ", ".join(np.compress(under_way, self._space.names))
-        return [f"recentering {names}: {rate:.0%} of episodes succeeded on the way"]
+        return [f"recentering {names}: {rate:.0%} of episodes at the center succeeded"]

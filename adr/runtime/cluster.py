@@ -124,6 +124,8 @@ def _worker_errors() -> Iterator[None]:
     try:
         yield
     except _ray().exceptions.RayError as error:
+        if isinstance(cause := getattr(error, "cause", None), AdrError):
+            raise cause from None
         raise AdrError(f"a worker failed, and the run was saved and stopped.\n{error}") from None
 
 

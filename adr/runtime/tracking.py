@@ -22,7 +22,8 @@ _CURSOR_TAG = "adr.mirrored_samples"
 
 
 def tracking_uri(directory: RunDirectory) -> str:
-    return f"sqlite:///{directory.mlflow_database.absolute()}"
+    path = str(directory.mlflow_database.absolute())
+    return "sqlite:///" + path.replace("%", "%25").replace("?", "%3F")
 
 
 def metrics(status: Status) -> dict[str, float]:

@@ -75,6 +75,9 @@ class Store:
                 f"{FORMAT_VERSION}. Upgrade adr."
             )
         if found == 0:
+            if self._sql.execute("SELECT * FROM sqlite_master").fetchone():
+                self._sql.close()
+                raise InputError(f"{path}: not the database of a run: it holds other tables.")
             self._sql.execute("PRAGMA journal_mode = WAL")
             self._sql.executescript(_SCHEMA)
 

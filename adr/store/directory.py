@@ -14,7 +14,7 @@ import numpy as np
 from adr.arrays import Array
 from adr.config import Config, config_document, dump_config
 from adr.errors import InputError, UnavailableError
-from adr.files import write_atomically
+from adr.files import read_file, write_atomically
 from adr.status import Status
 from adr.store.database import Store
 
@@ -105,6 +105,8 @@ class RunDirectory:
     def save_config(self, config: Config) -> None:
         if config.simulation is not None:
             write_atomically(self.urdf, config.simulation.urdf)
+        if config.task_file is not None:
+            write_atomically(self.path / config.task_file.name, read_file(config.task_file))
         text = dump_config(config_document(config, self.urdf.name))
         write_atomically(self.config, text.encode())
 

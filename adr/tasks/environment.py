@@ -8,6 +8,7 @@ import numpy as np
 
 from adr.arrays import Array, Indices
 from adr.episodes import Transition
+from adr.errors import InputError
 from adr.sim.catalogue import Model
 from adr.sim.robot import JointState
 from adr.sim.sensors import Encoders
@@ -43,7 +44,7 @@ class Environment:
         self._encoders.reset(robots, physics, generators)
         self._steps[robots] = 0
         self._on_track[robots] = True
-        return self._task.observe(self._encoders.read(robots, start)), self._task.observe(start)
+        return self._observe(self._encoders.read(robots, start)), self._observe(start)
 
     def step(self, action: Array) -> Transition:
         """Advance one control period. Actions are shaped (robots, joints), and clipped to ±1."""
@@ -56,12 +57,22 @@ class Environment:
         self._on_track &= self._task.on_track(truth, self._steps * self._control_period)
         over = self._steps >= self.episode_steps
         return Transition(
-            observation=self._task.observe(self._encoders.read(np.arange(self.robots), truth)),
-            state=self._task.observe(truth),
-            reward=self._task.reward(truth, action),
+            observation=self._observe(self._encoders.read(np.arange(self.robots), truth)),
+            state=self._observe(truth),
+            reward=_finite(self._task.reward(truth, action), "reward"),
             over=over,
             success=over & self._on_track,
         )
 
     def close(self) -> None:
         self._world.close()
+
+    def _observe(self, joints: JointState) -> Array:
+        return _finite(self._task.observe(joints), "observe")
+
+
+def _finite(numbers: Array, method: str) -> Array:
+    """One NaN would spread to every weight of the policy."""
+    if not np.isfinite(numbers).all():
+        raise InputError(f"the task's {method}() returned a number that is not finite.")
+    return numbers

@@ -64,6 +64,13 @@ def check_task_name(name: str) -> None:
         )
 
 
+def local_module(name: str, folder: Path) -> Path | None:
+    """Return the file of a user's task, if it is one that lies in `folder` or here."""
+    module, colon, _ = name.partition(":")
+    files = (place / f"{module}.py" for place in (folder.resolve(), Path.cwd()))
+    return next((file for file in files if colon and file.is_file()), None)
+
+
 def make_task(name: str, robot: Robot, folder: Path) -> Task:
     """Build a built-in task or `module:attribute`, whose module may lie in `folder` or here."""
     if name in BUILT_INS:
