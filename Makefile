@@ -5,7 +5,7 @@ PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -I protos protos/adr/v1/*
 
 .PHONY: setup demo test test-all lint format protos check-protos
 
-setup: .venv/installed
+setup: .venv/installed .venv/installed-trainer
 
 demo: .venv/installed
 	$(BIN)/python examples/close_the_loop.py
@@ -37,6 +37,12 @@ check-protos: .venv-protoc/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@
+
+# For one slow test and one benchmark. PyTorch goes first, so that the pinned build is the one taken.
+.venv/installed-trainer: .venv/installed
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[stable-baselines3]"
 	touch $@
 
 # Apart, because generated code needs a runtime at least as new as its generator: an old

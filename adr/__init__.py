@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from adr.episodes import Assignment, EpisodeResult
     from adr.errors import AdrError, InputError, UnavailableError
     from adr.parameters import Range, Ranges
+    from adr.ranges.strategy import Verdict
+    from adr.wrapper import Randomize
 
 __all__ = [
     "AdrError",
@@ -22,9 +24,11 @@ __all__ = [
     "Controller",
     "EpisodeResult",
     "InputError",
+    "Randomize",
     "Range",
     "Ranges",
     "UnavailableError",
+    "Verdict",
     "connect",
     "load_config",
 ]
@@ -38,7 +42,9 @@ _HOMES = {
     "InputError": "errors",
     "Range": "parameters",
     "Ranges": "parameters",
+    "Randomize": "wrapper",
     "UnavailableError": "errors",
+    "Verdict": "ranges.strategy",
     "connect": "client",
     "load_config": "config",
 }

@@ -1,5 +1,6 @@
 """`adr.connect`: an experiment behind gRPC. Needs only NumPy, grpcio and protobuf."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -11,6 +12,7 @@ from adr.endpoint import Endpoint
 from adr.episodes import Assignment, EpisodeResult, RefusedResults, check_count, flaw
 from adr.errors import AdrError, InputError, UnavailableError
 from adr.measurements import Measurement, Receipt, Value
+from adr.orders import Order
 from adr.parameters import Ranges
 from adr.status import Status
 from adr.v1 import controller_pb2 as pb
@@ -33,8 +35,8 @@ def connect(address: str, *, experiment: str | None = None, timeout: float = 30.
     """Reach the service at `host:port`, with the same calls as `adr.Controller`.
 
     If `experiment` is given, a service that runs another refuses every call. `timeout` is each
-    call's deadline in seconds; an upload of logs gets 20 times as long. Connect after a fork,
-    not before it.
+    call's deadline in seconds; an upload of logs gets 20 times as long. The result can be
+    handed to subprocesses.
     """
     return Client(address, experiment or "", timeout)
 
@@ -45,9 +47,19 @@ class Client(Endpoint):
         self._address = address
         self._experiment = experiment
         self._timeout = timeout
-        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
-        self._stub = ControllerStub(self._channel)
         self._closed = False
+        self._links: dict[int, tuple[grpc.Channel, ControllerStub]] = {}
+
+    def __reduce__(self) -> tuple[type["Client"], tuple[str, str, float]]:
+        return Client, (self._address, self._experiment, self._timeout)
+
+    @property
+    def _stub(self) -> ControllerStub:
+        """Each process opens a channel of its own, on first use: one does not survive a fork."""
+        if (process := os.getpid()) not in self._links:
+            channel = grpc.insecure_channel(self._address, _CHANNEL_OPTIONS)
+            self._links.setdefault(process, (channel, ControllerStub(channel)))
+        return self._links[process][1]
 
     def assign(self, count: int) -> list[Assignment]:
         check_count(count)
@@ -109,7 +121,20 @@ class Client(Endpoint):
 
     def close(self) -> None:
         self._closed = True
-        self._channel.close()
+        if (link := self._links.get(os.getpid())) is not None:
+            link[0].close()
+
+    def _history(self, after: int) -> list[Ranges]:
+        with self._translated_errors():
+            request = pb.GetHistoryRequest(experiment=self._experiment, after=after)
+            return list(
+                map(wire.decode_ranges, self._stub.GetHistory(request, self._timeout).versions)
+            )
+
+    def _steer(self, order: Order) -> Ranges:
+        with self._translated_errors():
+            request = wire.encode_order(order, self._experiment)
+            return wire.decode_ranges(self._stub.Steer(request, self._timeout))
 
     def _submit(self, measurement: Measurement) -> Receipt:
         data = measurement.data

@@ -4,11 +4,18 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import repeat
+from numbers import Integral
 from types import TracebackType
 from typing import Self
 
-from adr.episodes import Assignment, EpisodeResult
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adr.episodes import Assignment, AssignmentArrays, EpisodeResult
+from adr.errors import InputError
 from adr.measurements import DEFAULT_ROBOT, Logs, Measurement, PathLike, Receipt, Value, measure
+from adr.orders import Freeze, Order, Pin, Rollback, Unfreeze, Unpin
 from adr.parameters import Ranges
 from adr.status import Status
 
@@ -44,6 +51,13 @@ class Endpoint(ABC):
         """Yield the current ranges, then the newest after each change, until the service stops."""
 
     @abstractmethod
+    def _history(self, after: int) -> list[Ranges]:
+        """Return the next few versions, or none at the end."""
+
+    @abstractmethod
+    def _steer(self, order: Order) -> Ranges: ...
+
+    @abstractmethod
     def status(self) -> Status:
         """Return the ranges, the estimates and the progress of training."""
 
@@ -57,6 +71,64 @@ class Endpoint(ABC):
 
     @abstractmethod
     def _submit(self, measurement: Measurement) -> Receipt: ...
+
+    def assign_arrays(self, count: int) -> AssignmentArrays:
+        """`assign` for a simulator that runs many environments at once."""
+        assignments = self.assign(count)
+        names = tuple(assignments[0].values if assignments else self.ranges())
+        return AssignmentArrays(
+            names=names,
+            ids=np.array([each.id for each in assignments], dtype=np.int64),
+            values=np.array([list(each.values.values()) for each in assignments]).reshape(
+                count, len(names)
+            ),
+            seeds=np.array([each.seed for each in assignments], dtype=np.int64),
+            versions=np.array([each.version for each in assignments], dtype=np.int64),
+        )
+
+    def report_arrays(
+        self,
+        ids: ArrayLike,
+        success: ArrayLike,
+        episode_return: ArrayLike | None = None,
+        steps: ArrayLike | None = None,
+    ) -> int:
+        """`report` with an array for each field of `EpisodeResult`, all of one length."""
+        given = {"ids": ids, "success": success, "episode_return": episode_return, "steps": steps}
+        arrays = {name: np.asarray(each) for name, each in given.items() if each is not None}
+        shapes = {name: array.shape for name, array in arrays.items()}
+        if set(shapes.values()) != {(np.size(ids),)}:
+            raise InputError(f"report_arrays takes flat arrays of one length, not {shapes}.")
+        columns = [arrays[name].tolist() if name in arrays else repeat(None) for name in given]
+        return self.report(map(EpisodeResult, *columns))
+
+    def history(self, after: int = 0) -> Iterator[Ranges]:
+        """Yield every version after the given one, oldest first."""
+        while page := self._history(max(after, 0)):
+            yield from page
+            after = page[-1].version
+
+    def pin(self, name: str, low: float | None = None, high: float | None = None) -> Ranges:
+        """Hold one range at these ends; an end left out stays where it is."""
+        return self._steer(Pin(name, low, high))
+
+    def unpin(self, name: str) -> Ranges:
+        """Let a pinned range adapt again, from where it is."""
+        return self._steer(Unpin(name))
+
+    def freeze(self) -> Ranges:
+        """Hold every range. A measurement still widens one to cover it."""
+        return self._steer(Freeze())
+
+    def unfreeze(self) -> Ranges:
+        """Let the ranges adapt again."""
+        return self._steer(Unfreeze())
+
+    def rollback(self, version: int) -> Ranges:
+        """Make a new version with an earlier one's ranges, release all pins, and test anew."""
+        if not isinstance(version, Integral) or not 0 < version < 2**63:
+            raise InputError(f"there is no version {version!r}. They count up from 1.")
+        return self._steer(Rollback(version))
 
     def submit_value(
         self,

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from adr.arrays import Array, Mask
+from adr.arrays import Array, Indices, Mask
 from adr.errors import InputError
 
 MOST_ASSIGNMENTS = 1_000_000
@@ -24,6 +24,18 @@ class Assignment:
     """For the episode's other random choices, such as its start state. Below 2**32."""
     version: int
     """The version of the ranges that the values were drawn from."""
+
+
+@dataclass(frozen=True)
+class AssignmentArrays:
+    """Many assignments, with a row for each."""
+
+    names: tuple[str, ...]
+    ids: Indices
+    values: Array
+    """Shaped (episodes, names)."""
+    seeds: Indices
+    versions: Indices
 
 
 @dataclass(frozen=True)

@@ -62,13 +62,16 @@ class Space:
         """Return the change of each value per unit coordinate, at `values`."""
         return self._span * np.where(self._is_log, values, 1.0)
 
-    def check(self, name: str, value: float) -> None:
-        """Refuse an unknown name, and a value that the parameter cannot take."""
+    def index(self, name: str) -> int:
         if name not in self.names:
             raise InputError(f'no parameter "{name}". {suggest(name, self.names, "Parameters")}')
+        return self.names.index(name)
+
+    def check(self, name: str, value: float) -> None:
+        """Refuse an unknown name, and a value that the parameter cannot take."""
+        low, high = self.parameters[self.index(name)].limits
         if not np.isfinite(value):
             raise InputError(f"{name}: the value is {value}, not a finite number.")
-        low, high = self.parameters[self.names.index(name)].limits
         if not low <= value <= high:
             raise InputError(
                 f"{name}: {value:g} is outside the limits [{low:g}, {high:g}]. "
@@ -103,23 +106,19 @@ class Range:
     center: float
 
 
+@dataclass(frozen=True, eq=False)
 class Ranges(Mapping[str, Range]):
     """One immutable version of every parameter's range, by name."""
 
-    def __init__(self, version: int, cause: str, ranges: Mapping[str, Range]) -> None:
-        self._version = version
-        self._cause = cause
-        self._ranges = dict(ranges)
-
-    @property
-    def version(self) -> int:
-        """Counts up from 1 with every change."""
-        return self._version
-
-    @property
-    def cause(self) -> str:
-        """Why this version replaced the one before, in words."""
-        return self._cause
+    _ranges: Mapping[str, Range]
+    version: int
+    """Counts up from 1 with every change."""
+    cause: str
+    """Why this version replaced the one before: a line for each change, with its evidence."""
+    time: float
+    """When it was made, in seconds since the epoch."""
+    episodes: int
+    """How many had been reported by then."""
 
     def __getitem__(self, name: str) -> Range:
         if name not in self._ranges:
@@ -131,6 +130,3 @@ class Ranges(Mapping[str, Range]):
 
     def __len__(self) -> int:
         return len(self._ranges)
-
-    def __repr__(self) -> str:
-        return f"Ranges(version={self.version}, cause={self.cause!r}, {self._ranges!r})"

@@ -1,10 +1,38 @@
 """A snapshot of an experiment. As a dict, it is the document of `adr status --json`."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from adr.measurements import Estimate
-from adr.parameters import Scale
+from adr.parameters import Parameter, Scale, Space
+
+SIDES = ("low", "high")
+
+Reason = Literal["pinned", "frozen", "measurement", "center", "limit", "settled", "evidence"]
+
+
+@dataclass(frozen=True)
+class Performance:
+    """Of recent episodes with a parameter from `low` to `high`. The intervals are at 95%."""
+
+    low: float
+    high: float
+    episodes: int
+    success_rate: float | None
+    success_low: float | None
+    success_high: float | None
+    mean_return: float | None
+    return_low: float | None
+    return_high: float | None
+
+
+@dataclass(frozen=True)
+class Side:
+    reason: Reason
+    """Why the edge is not moving."""
+    conflict: bool
+    """Whether the measured robot lies on this side, where the policy fails."""
+    performance: Performance
 
 
 @dataclass(frozen=True)
@@ -15,6 +43,24 @@ class ParameterStatus:
     limits: tuple[float, float]
     scale: Scale
     estimate: Estimate | None
+    no_effect: bool
+    """Whether neither success nor return seems to depend on it, over its whole limits."""
+    sides: dict[str, Side]
+    bins: list[Performance]
+
+    @classmethod
+    def from_dict(cls, document: dict[str, Any]) -> "ParameterStatus":
+        return replace(
+            cls(**document),
+            limits=(document["limits"][0], document["limits"][1]),
+            estimate=Estimate(**document["estimate"]) if document["estimate"] else None,
+            sides={
+                name: Side(side["reason"], side["conflict"], Performance(**side["performance"]))
+                for name in SIDES
+                for side in [document["sides"][name]]
+            },
+            bins=[Performance(**each) for each in document["bins"]],
+        )
 
 
 @dataclass(frozen=True)
@@ -22,6 +68,7 @@ class Status:
     experiment: str
     version: int
     cause: str
+    frozen: bool
     episodes: int
     steps: int
     """Environment steps of the reported episodes."""
@@ -38,17 +85,27 @@ class Status:
     steps_per_second: float
     parameters: dict[str, ParameterStatus]
 
+    @property
+    def conflicts(self) -> list[tuple[str, str]]:
+        """The parameter and the side of each."""
+        return [
+            (name, side)
+            for name, parameter in self.parameters.items()
+            for side in SIDES
+            if parameter.sides[side].conflict
+        ]
+
+    def space(self) -> Space:
+        """Return the parameters, with their centers as nominal."""
+        return Space(
+            Parameter(name, each.limits, each.center, each.scale)
+            for name, each in self.parameters.items()
+        )
+
     @classmethod
     def from_dict(cls, document: dict[str, Any]) -> "Status":
         """Invert `dataclasses.asdict`."""
         parameters = {
-            name: ParameterStatus(
-                **entry
-                | {
-                    "limits": tuple(entry["limits"]),
-                    "estimate": entry["estimate"] and Estimate(**entry["estimate"]),
-                }
-            )
-            for name, entry in document["parameters"].items()
+            name: ParameterStatus.from_dict(each) for name, each in document["parameters"].items()
         }
         return replace(cls(**document), parameters=parameters)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any, cast
+from dataclasses import asdict
+from typing import Any, cast, get_args
 
 from google.protobuf.message import Message
 
@@ -11,7 +11,6 @@ from adr.episodes import Assignment, EpisodeResult
 from adr.errors import InputError
 from adr.measurements import (
     DEFAULT_ROBOT,
-    Estimate,
     LogFile,
     Logs,
     Measurement,
@@ -21,8 +20,9 @@ from adr.measurements import (
     check_log_size,
     measure,
 )
+from adr.orders import Order
 from adr.parameters import Range, Ranges
-from adr.status import ParameterStatus, Status
+from adr.status import Status
 from adr.v1 import controller_pb2 as pb
 
 _CHUNK_BYTES = 2**20
@@ -51,11 +51,14 @@ def encode_logs(
 ) -> Iterator[pb.SubmitLogsRequest]:
     yield pb.SubmitLogsRequest(
         header=pb.SubmitLogsRequest.Header(
-            experiment=experiment, origin=_origin(measurement), columns=logs.columns
+            experiment=experiment,
+            origin=_origin(measurement),
+            columns=logs.columns,
+            files=len(logs.files),
         )
     )
     for file in logs.files:
-        yield pb.SubmitLogsRequest(file_name=file.name)
+        yield pb.SubmitLogsRequest(file={"name": file.name, "size": len(file.content)})
         for start in range(0, len(file.content), _CHUNK_BYTES):
             yield pb.SubmitLogsRequest(chunk=file.content[start : start + _CHUNK_BYTES])
 
@@ -63,21 +66,26 @@ def encode_logs(
 def decode_logs(
     header: pb.SubmitLogsRequest.Header, rest: Iterable[pb.SubmitLogsRequest]
 ) -> Measurement:
-    files: list[tuple[str, list[bytes]]] = []
+    files: list[tuple[pb.SubmitLogsRequest.File, list[bytes]]] = []
     size = 0
     for request in rest:
         part = request.WhichOneof("part")
-        if part == "file_name" and len(files) < _MOST_FILES:
-            files.append((request.file_name[:200], []))
+        if part == "file" and len(files) < _MOST_FILES:
+            files.append((request.file, []))
         elif part == "chunk" and files:
             files[-1][1].append(request.chunk)
             check_log_size(size := size + len(request.chunk))
         else:
             raise InputError(
                 f"after its header, a stream holds up to {_MOST_FILES} logs, "
-                "each as a file_name and then its chunks."
+                "each as a file and then its chunks."
             )
-    logs = tuple(LogFile(name, b"".join(chunks)) for name, chunks in files)
+    # To gRPC's server, a stream that broke off can look just like one that ended.
+    if len(files) != header.files or any(
+        file.size != sum(map(len, chunks)) for file, chunks in files
+    ):
+        raise InputError("the stream does not hold the number of files and bytes that it declares.")
+    logs = tuple(LogFile(file.name[:200], b"".join(chunks)) for file, chunks in files)
     return _measurement(header.origin, Logs(logs, dict(header.columns)))
 
 
@@ -96,43 +104,42 @@ def decode_receipt(message: pb.Receipt) -> Receipt:
 
 
 def encode_ranges(ranges: Ranges) -> pb.Ranges:
-    messages = [pb.Range(name=name, **vars(each)) for name, each in ranges.items()]
-    return pb.Ranges(version=ranges.version, cause=ranges.cause, ranges=messages)
+    return pb.Ranges(
+        ranges=[pb.Range(name=name, **vars(each)) for name, each in ranges.items()],
+        version=ranges.version,
+        cause=ranges.cause,
+        time=ranges.time,
+        episodes=ranges.episodes,
+    )
 
 
 def decode_ranges(message: pb.Ranges) -> Ranges:
     ranges = {each.name: Range(each.low, each.high, each.center) for each in message.ranges}
-    return Ranges(message.version, message.cause, ranges)
+    return Ranges(ranges, message.version, message.cause, message.time, message.episodes)
+
+
+def encode_order(order: Order, experiment: str) -> pb.SteerRequest:
+    return pb.SteerRequest(experiment=experiment, **{type(order).__name__.lower(): vars(order)})
+
+
+def decode_order(request: pb.SteerRequest) -> Order:
+    if (field := request.WhichOneof("order")) is None:
+        raise InputError("the request holds no order.")
+    kinds = {kind.__name__.lower(): kind for kind in get_args(Order)}
+    order: Order = kinds[field](**_fields(getattr(request, field)))
+    return order
 
 
 def encode_status(status: Status) -> pb.Status:
-    parameters = [
-        pb.ParameterStatus(
-            range=pb.Range(name=name, low=each.low, high=each.high, center=each.center),
-            lower_limit=each.limits[0],
-            upper_limit=each.limits[1],
-            log_scale=each.scale == "log",
-            estimate=vars(each.estimate) if each.estimate else None,
-        )
-        for name, each in status.parameters.items()
-    ]
-    totals = {name: value for name, value in vars(status).items() if name != "parameters"}
-    return pb.Status(**totals, parameters=parameters)
+    fields = asdict(status)
+    fields["parameters"] = [{"name": name, **each} for name, each in fields["parameters"].items()]
+    return pb.Status(**fields)
 
 
 def decode_status(message: pb.Status) -> Status:
-    parameters = {
-        each.range.name: ParameterStatus(
-            low=each.range.low,
-            high=each.range.high,
-            center=each.range.center,
-            limits=(each.lower_limit, each.upper_limit),
-            scale="log" if each.log_scale else "linear",
-            estimate=Estimate(**_fields(each.estimate)) if each.HasField("estimate") else None,
-        )
-        for each in message.parameters
-    }
-    return replace(Status(**_fields(message)), parameters=parameters)
+    fields = _fields(message)
+    fields["parameters"] = {each.pop("name"): each for each in fields["parameters"]}
+    return Status.from_dict(fields)
 
 
 def encode_assignments(names: Sequence[str], assignments: list[Assignment]) -> pb.AssignResponse:
@@ -168,10 +175,16 @@ def _measurement(origin: pb.Origin, data: Value | Logs) -> Measurement:
 
 
 def _fields(message: Message) -> dict[str, Any]:
-    """Return every field by name, with None for an optional one that is absent."""
+    """Return every field by name, as plain data, with None for an optional one that is absent."""
     return {
         field.name: None
         if field.has_presence and not message.HasField(field.name)
-        else getattr(message, field.name)
+        else _plain(getattr(message, field.name))
         for field in message.DESCRIPTOR.fields
     }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, int | float | str):
+        return value
+    return _fields(value) if isinstance(value, Message) else [_plain(item) for item in value]

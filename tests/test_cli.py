@@ -138,6 +138,32 @@ def test_a_service_refuses_what_is_wrong_and_loses_nothing_even_when_killed(star
     assert "\x1b" not in resumed.output
 
 
+def test_steering_a_service_and_reading_its_history(start, write_config, tmp_path):
+    config = write_config(parameters={"wind": {"limits": [-1, 1]}, "fog": {"limits": [0, 1]}})
+    service = start("serve", config, "--dir", "run", "--listen", "127.0.0.1:0")
+    server = ("--server", service.address)
+    with adr.connect(service.address) as trainer:
+        batch = trainer.assign_arrays(400)
+        trainer.report_arrays(batch.ids, [True] * 400, [5] * 400)
+    assert "100% of" in command("status", *server, "--parameter", "fog").stdout
+    orders = ["pin wind --low -0.5 --high 0.25", "unpin wind", "freeze", "rollback 1", "unfreeze"]
+    assert [command(*order.split(), *server).stdout for order in orders] == [
+        "Version 3: pinned wind at -0.5 to 0.25.\n",
+        "Version 4: unpinned wind.\n",
+        "Version 5: froze adaptation.\n",
+        "Version 6: rolled back to version 1.\n",
+        "Version 7: unfroze adaptation.\n",
+    ]
+    assert "too little evidence" in command("status", *server).stdout
+    history = json_of("history", *server)
+    assert history == json_of("history", "--dir", tmp_path / "run")
+    assert history["versions"][2]["parameters"]["wind"] == {"low": -0.5, "high": 0.25, "center": 0}
+    fog = command("history", *server, "--parameter", "fog", "--after", 1).stdout
+    assert (re.findall(r"Version (\d)", fog), "wind" in fog) == (["2", "6"], False)
+    assert "widened fog high from 0.52 to 0.55" in fog
+    assert 'Did you mean "fog"' in refusal("history", *server, "--parameter", "frog")
+
+
 def test_a_task_beside_its_config_travels_with_the_run_and_its_nan_spoils_nothing(
     write_config, tmp_path
 ):

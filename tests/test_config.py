@@ -174,7 +174,12 @@ def test_a_bad_parameter(load, entry, message):
         ("robot: {urdf: arm.urdf, control: position}", "only torque is simulated"),
         ("task: pendulum\nadaptation: {widen_abov: 1}", 'Did you mean "widen_above"'),
         ("task: pendulum\nadaptation: {widen_above: 0.4}", "must be less than widen_above"),
-        ("task: pendulum\nadaptation: {strategy: magic}", "should be 'adaptive'"),
+        (
+            "task: pendulum\nadaptation: {strategy: magic}",
+            "Built in: adaptive, classic, entropy, fixed",
+        ),
+        ("task: pendulum\nadaptation: {strategy: 'absent:Mine'}", "strategy: cannot load"),
+        ("task: pendulum\nadaptation: {buffer: 9}", "does nothing for adaptive"),
         ("task: pendulum\ncolumns: {q: hinge.pos}", 'Did you mean "hinge.position"'),
         ("parameters: {wind: {nominal: 1}}", "parameters.wind: limits: [low, high] is missing"),
     ],

@@ -198,6 +198,110 @@ def test_a_log_that_determines_nothing_is_held(endpoint, tmp_path):
     assert status.parameters[MASS].estimate is None
 
 
+def test_whole_arrays_go_out_and_come_back(endpoint):
+    batch = endpoint.assign_arrays(500)
+    assert (batch.names, batch.values.shape, set(batch.versions)) == ((MASS,), (500, 1), {1})
+    with pytest.raises(adr.InputError, match="flat arrays of one length"):
+        endpoint.report_arrays(batch.ids, np.ones(499))
+    returns = np.r_[np.nan, np.full(499, 2, np.float32)]
+    with pytest.raises(adr.InputError, match=f"result {batch.ids[0]}: episode_return is nan"):
+        endpoint.report_arrays(batch.ids, np.ones(500), returns, np.full(500, 3))
+    status = endpoint.status()
+    assert (status.episodes, status.steps, status.mean_return) == (499, 1497, 2)
+    assert endpoint.assign_arrays(0).values.shape == (0, 1)
+
+
+def test_the_status_has_performance_along_the_range(endpoint):
+    for _ in range(40):
+        batch = endpoint.assign_arrays(64)
+        endpoint.report_arrays(batch.ids, np.ones(64), batch.values[:, 0])
+    mass = endpoint.status().parameters[MASS]
+    assert all(each.low < each.mean_return < each.high for each in mass.bins)
+    assert len(mass.bins) == 8
+    high = mass.sides["high"]
+    assert (high.reason, high.conflict, high.performance.success_rate) == ("limit", False, 1)
+    assert high.performance.mean_return == pytest.approx(1, abs=0.02)
+
+
+def test_the_history_has_every_version_with_its_cause(endpoint):
+    succeed(endpoint, 200)
+    for _ in range(110):
+        endpoint.freeze()
+    versions = list(endpoint.history())
+    assert [each.version for each in versions] == list(range(1, 113))
+    assert [(each.episodes, each[MASS].high) for each in versions[:2]] == [
+        (0, 0.614),
+        (200, pytest.approx(0.635)),
+    ]
+    assert f"widened {MASS} high from 0.614 to 0.635: its own success is about" in versions[1].cause
+    assert [each.cause for each in endpoint.history(after=111)] == ["froze adaptation"]
+
+
+def test_a_pinned_range_stays_until_it_is_unpinned(endpoint):
+    pinned = endpoint.pin(MASS, 0.7, 0.8)
+    assert (pinned.version, pinned.cause) == (2, f"pinned {MASS} at 0.7 to 0.8")
+    for _ in range(5):
+        succeed(endpoint, 200)
+    assert endpoint.ranges()[MASS] == adr.Range(0.7, 0.8, 0.7)
+    assert endpoint.pin(MASS, high=0.9)[MASS] == adr.Range(0.7, 0.9, 0.7)
+    assert endpoint.unpin(MASS).version == 4
+    for _ in range(10):
+        succeed(endpoint, 200)
+    assert endpoint.ranges()[MASS] == adr.Range(0.3, 1, 0.6)
+
+
+def test_frozen_ranges_only_stretch_to_cover_a_measurement(endpoint):
+    endpoint.freeze()
+    endpoint.submit_value(MASS, 0.9, 0.01)
+    for _ in range(5):
+        succeed(endpoint, 200)
+    assert endpoint.status().frozen
+    assert vars(endpoint.ranges()[MASS]) == pytest.approx(
+        {"low": 0.586, "high": 0.9196, "center": 0.6}, abs=1e-5
+    )
+    assert endpoint.unfreeze().cause == "unfroze adaptation"
+    succeed(endpoint, 200)
+    assert endpoint.ranges()[MASS].center > 0.6
+
+
+def test_a_rollback_is_a_new_version_that_still_covers_what_was_measured(endpoint):
+    for _ in range(10):
+        succeed(endpoint, 200)
+    earlier, latest = next(endpoint.history(after=1)), endpoint.pin(MASS)
+    back = endpoint.rollback(2)
+    assert (back[MASS], back.version, back.cause) == (
+        earlier[MASS],
+        latest.version + 1,
+        "rolled back to version 2",
+    )
+    succeed(endpoint, 200)
+    assert endpoint.ranges()[MASS].high == pytest.approx(earlier[MASS].high + 0.03 * 0.7)
+    endpoint.submit_value(MASS, 0.9, 0.01)
+    back = endpoint.rollback(1)
+    assert (back[MASS].high > 0.9, "measurements allow" in back.cause) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("order", "arguments", "message"),
+    [
+        ("pin", ("mass",), 'no parameter "mass"'),
+        ("unpin", ("mass",), 'no parameter "mass"'),
+        ("pin", (MASS, 0.9, 0.4), "the ends cross"),
+        ("pin", (MASS, 0.1, 0.9), "outside the limits"),
+        ("pin", (MASS, math.nan), "not a finite number"),
+        ("pin", (MASS, 0.3, 0.5), "always covers what was measured, here 0.7804 to 0.8196"),
+        ("rollback", (99,), "no version 99"),
+        ("rollback", (-1,), "no version -1"),
+    ],
+)
+def test_a_bad_order_changes_nothing(endpoint, order, arguments, message):
+    endpoint.submit_value(MASS, 0.8, 0.01)
+    before = endpoint.status()
+    with pytest.raises(adr.InputError, match=message):
+        getattr(endpoint, order)(*arguments)
+    assert endpoint.status() == before
+
+
 def test_an_unknown_receipt_and_a_closed_endpoint(endpoint):
     with pytest.raises(adr.InputError, match='no measurement has the id "x"'):
         endpoint.receipt("x")

@@ -22,7 +22,8 @@ import reference
 from processes import until
 
 Part = pb.SubmitLogsRequest
-HEADER = Part(header=Part.Header(origin=pb.Origin(id="log-1")))
+HEADER = Part(header=Part.Header(origin=pb.Origin(id="log-1"), files=1))
+FILE = Part(file={"name": "a.csv", "size": 9})
 
 
 @pytest.fixture
@@ -103,12 +104,13 @@ def test_the_server_refuses_a_flawed_result_itself(channel):
     ("parts", "message"),
     [
         ([], "must start with a header"),
-        ([Part(file_name="a.csv")], "must start with a header"),
-        ([HEADER], "no log was given"),
-        ([HEADER, Part(chunk=b"time")], "a file_name and then its chunks"),
-        ([HEADER, Part(file_name="a.csv"), *[Part(chunk=bytes(2**21))] * 65], "128 MiB"),
+        ([FILE], "must start with a header"),
+        ([HEADER], "the number of files and bytes"),
+        ([HEADER, FILE, Part(chunk=b"time")], "the number of files and bytes"),
+        ([HEADER, Part(chunk=b"time")], "a file and then its chunks"),
+        ([HEADER, FILE, *[Part(chunk=bytes(2**21))] * 65], "128 MiB"),
     ],
-    ids=["empty", "no header", "no log", "no name", "too large"],
+    ids=["empty", "no header", "no log", "cut short", "no name", "too large"],
 )
 def test_a_malformed_stream_stores_nothing(channel, controller, parts, message):
     assert message in refused(ControllerStub(channel).SubmitLogs, iter(parts))
@@ -120,7 +122,11 @@ def test_a_stream_that_breaks_off_stores_nothing(controller, tmp_path):
     over = threading.Event()
 
     def parts():
-        yield from (HEADER, Part(file_name="swing.csv"), Part(chunk=content))
+        yield from (
+            HEADER,
+            Part(file={"name": "swing.csv", "size": len(content) + 9}),
+            Part(chunk=content),
+        )
         over.wait(60)
 
     with serving(controller, "127.0.0.1:0") as address, grpc.insecure_channel(address) as channel:

@@ -2,14 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 import adr
 from adr.calibrate.estimate import combine
 from adr.measurements import Evidence
-from adr.ranges.adaptive import Adaptive
 from adr.ranges.curriculum import Curriculum
+from adr.ranges.rule import Rule
 
 
 @pytest.fixture
@@ -49,11 +47,11 @@ def test_each_side_finds_its_own_edge(controller):
     assert np.array(edges[100:]) == pytest.approx(np.tile([0.4, 0.8, 0, 0.6], (100, 1)), abs=0.03)
 
 
-def test_results_from_an_earlier_edge_do_not_move_today_s(controller):
+def test_late_successes_do_not_widen_an_edge_that_has_not_been_tried(controller):
     stale = controller.assign(2000)
-    before = train(controller, lambda _: True, 6)[-1]
-    controller.report(adr.EpisodeResult(each.id, False) for each in stale)
-    assert controller.ranges().version == before.version
+    for first in range(0, 2000, 100):
+        controller.report(adr.EpisodeResult(each.id, True) for each in stale[first : first + 100])
+    assert controller.ranges()["a"].high == pytest.approx(0.55)
 
 
 def test_versions_count_up_and_never_change(controller):
@@ -141,45 +139,9 @@ def test_a_share_of_the_draws_keeps_the_estimate_s_correlation(config):
     covariance = 0.05**2 * np.array([[1, 0.999], [0.999, 1]])
     evidence = Evidence(["a", "b"], [0.5, 0.5], np.linalg.inv(covariance).tolist())
     belief = combine(config.space, {"robot": [evidence]})
-    curriculum = Curriculum(config.space, Adaptive(2, 0.8, 0.5), 0.1, belief, {})
+    curriculum = Curriculum(Rule(config.space, 0.1, belief), config.adaptation)
     draws = curriculum.draw(4000, np.random.default_rng(0))
-    a, b = draws.values[~draws.at_center].T
+    ends = [*curriculum.rule.edges.ravel(), *curriculum.rule.center]
+    a, b = draws.values[~np.isin(draws.values, ends).any(axis=1)].T
     along, across = (np.mean(np.abs(gap) < 0.005) for gap in (a - b, a + b - 1))
     assert along > 0.15 > 3 * across
-
-
-EVENTS = st.lists(
-    st.tuples(st.just("episodes"), st.floats(0, 1), st.integers(1, 200))
-    | st.tuples(st.sampled_from(["linear", "log"]), st.floats(0, 1), st.integers(-12, 1))
-    | st.tuples(st.just("late"), st.floats(0, 1), st.integers(1, 200)),
-    max_size=30,
-)
-
-
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(EVENTS)
-def test_invariants_hold_under_any_order_of_events(make_config, events):
-    limits = {"linear": (-0.3, 0.7), "log": (0.003, 7.0)}
-    parameters = {name: {"limits": list(ends), "scale": name} for name, ends in limits.items()}
-    controller, rng, late = (
-        adr.Controller(make_config(parameters=parameters)),
-        np.random.default_rng(0),
-        [],
-    )
-    for number, (kind, level, size) in enumerate(events):
-        if kind in limits:
-            value = float(np.interp(level, (0, 1), limits[kind]))
-            controller.submit_value(kind, value, 10.0**size, robot=str(number % 2))
-        else:
-            ranges, assignments = controller.ranges(), controller.assign(size)
-            for each in assignments:
-                assert all(
-                    ranges[name].low <= each.values[name] <= ranges[name].high for name in limits
-                )
-            late += assignments
-            chosen = assignments if kind == "episodes" else late[::3]
-            controller.report(adr.EpisodeResult(each.id, rng.random() < level) for each in chosen)
-        for name, each in controller.status().parameters.items():
-            assert limits[name][0] <= each.low <= each.center <= each.high <= limits[name][1]
-            if each.estimate and each.estimate.identified:
-                assert each.low <= each.estimate.low <= each.estimate.high <= each.high

@@ -2,7 +2,10 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
 
 import adr
 from adr.runtime.mirror import mirrored_experiment, mirroring
@@ -84,6 +87,26 @@ def test_one_run_through_a_resume_a_move_and_a_rebuild(config, make_config, tmp_
     with closing(Store.existing(rebuilt / "adr.db")) as store:
         Tracking(RunDirectory(rebuilt), store).catch_up("FINISHED")
     assert history(rebuilt, "version") == versions
+
+
+def test_mlflow_names_a_conflict_and_gets_the_pictures(make_config, tmp_path):
+    path, name = tmp_path / "run", "$wind_{"
+    config = make_config(parameters={name: {"limits": [0.1, 1], "scale": "log"}})
+    with adr.Controller(config, directory=path) as controller:
+        for round in range(60):
+            batch = controller.assign_arrays(64)
+            controller.report_arrays(batch.ids, batch.values[:, 0] < 0.6, batch.values[:, 0])
+            if round == 20:
+                controller.submit_value(name, 0.9, 0.01)
+    mirrored_experiment(RunDirectory(path))
+    client, run = only_run(path)
+    assert run.data.tags["adr.conflicts"] == f"{name} high"
+    assert [run.data.metrics[f"conflict/_wind__/{side}"] for side in ("low", "high")] == [0, 1]
+    assert run.data.metrics["edge_success/_wind__/high"] == 0
+    for picture in ("ranges.png", "success.png"):
+        pixels = imread(client.download_artifacts(run.info.run_id, picture, str(tmp_path)))[..., :3]
+        for color in ("#2a6fb0", "#d9820b", "#c62828"):  # The range, the estimate and the conflict.
+            assert (np.abs(pixels - to_rgb(color)).max(axis=-1) < 0.05).sum() > 20
 
 
 def test_a_broken_mlflow_database_costs_only_a_warning(config, tmp_path, capfd):

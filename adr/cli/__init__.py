@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from adr.cli import calibrate, evaluate, replay, run, serve, status, submit, ui
+from adr.cli import calibrate, evaluate, history, replay, run, serve, status, steer, submit, ui
 from adr.errors import AdrError
 
 app = typer.Typer(
@@ -24,10 +24,16 @@ for command in (
     serve.serve,
     submit.submit,
     status.status,
+    history.history,
     ui.ui,
     evaluate.evaluate,
     calibrate.calibrate,
     replay.replay,
+    steer.pin,
+    steer.unpin,
+    steer.freeze,
+    steer.unfreeze,
+    steer.rollback,
 ):
     app.command()(command)
 

@@ -31,9 +31,15 @@ def heading_line(status: Status) -> str:
     counts = {"being fitted": status.pending_measurements, "held": status.held_measurements}
     aside = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
     noun = "measurement" if status.measurements == 1 else "measurements"
-    return f"{status.experiment}: ranges version {status.version}, {status.measurements} {noun}" + (
-        f" ({aside})" if aside else ""
-    )
+    version = f"ranges version {status.version}{' (frozen)' if status.frozen else ''}"
+    return f"{status.experiment}: {version}, {status.measurements} {noun}{aside and f' ({aside})'}"
+
+
+def conflict_lines(status: Status) -> list[str]:
+    return [
+        f"Conflict on the {side} side of {name}: the policy fails where the robot was measured."
+        for name, side in status.conflicts
+    ]
 
 
 def plain_lines(status: Status, total_steps: int | None = None) -> list[str]:
@@ -45,7 +51,7 @@ def plain_lines(status: Status, total_steps: int | None = None) -> list[str]:
         )
         estimate = f", estimate {describe(each.estimate, each.limits)}" if each.estimate else ""
         lines.append(f"  {name:<{width}}  {low} to {high}, center {center}{estimate}")
-    return lines
+    return lines + conflict_lines(status)
 
 
 def panel(status: Status, total_steps: int | None = None) -> Group:
@@ -61,7 +67,10 @@ def panel(status: Status, total_steps: int | None = None) -> Group:
         values = (number(value, each.limits) for value in (each.low, each.center, each.high))
         table.add_row(Text(name), lower, _Bar(each), upper, *values)
     return Group(
-        Text(heading_line(status), style="bold"), Text(progress_line(status, total_steps)), table
+        Text(heading_line(status), style="bold"),
+        Text(progress_line(status, total_steps)),
+        table,
+        *(Text(line, style="red") for line in conflict_lines(status)),
     )
 
 

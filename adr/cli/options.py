@@ -24,6 +24,14 @@ Directory = Annotated[
 Listen = Annotated[
     str, typer.Option(metavar="HOST:PORT", help="Where to listen. Port 0 picks a free one.")
 ]
+Server = Annotated[str, typer.Option(metavar="HOST:PORT", help="The service.")]
+ReadServer = Annotated[
+    str | None,
+    typer.Option(metavar="HOST:PORT", help=f"Ask a service. [default: {DEFAULT_ADDRESS}]"),
+]
+ReadDirectory = Annotated[
+    Path | None, typer.Option("--dir", metavar="DIR", help="Read a run directory instead.")
+]
 Experiment = Annotated[
     str | None, typer.Option(metavar="NAME", help="Refuse a service that runs another experiment.")
 ]
@@ -34,6 +42,11 @@ Columns = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+
+def check_one_source(path: Path | None, server: str | None, experiment: str | None) -> None:
+    if path is not None and (server is not None or experiment is not None):
+        raise InputError("--dir asks no service, so it cannot go with --server or --experiment.")
 
 
 def parse_columns(texts: Iterable[str] | None) -> dict[str, str]:

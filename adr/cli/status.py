@@ -1,41 +1,56 @@
 """`adr status`: the ranges, the estimates and the progress."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from adr.cli.options import DEFAULT_ADDRESS, Experiment, Json, print_json
-from adr.errors import InputError
+from adr.cli.options import (
+    DEFAULT_ADDRESS,
+    Experiment,
+    Json,
+    ReadDirectory,
+    ReadServer,
+    check_one_source,
+    print_json,
+)
 
 
 def status(
-    server: Annotated[
-        str | None,
-        typer.Option(metavar="HOST:PORT", help=f"Ask a service. [default: {DEFAULT_ADDRESS}]"),
-    ] = None,
-    path: Annotated[
-        Path | None, typer.Option("--dir", metavar="DIR", help="Read a run directory instead.")
+    server: ReadServer = None,
+    path: ReadDirectory = None,
+    parameter: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Show success and return in bins along it. Repeatable."),
     ] = None,
     experiment: Experiment = None,
     as_json: Json = False,
 ) -> None:
-    """Show the ranges, the estimates and the progress of training."""
+    """Show the ranges, why they are there, and how the policy does."""
     from adr.cli.display import show_status
+    from adr.cli.explain import overview_lines, table_lines
 
+    check_one_source(path, server, experiment)
     if path is None:
         from adr.client import connect
 
         with connect(server or DEFAULT_ADDRESS, experiment=experiment) as service:
             snapshot = service.status()
-    elif server is None and experiment is None:
+    else:
         from adr.store import RunDirectory
 
         snapshot = RunDirectory(path).read_status()
-    else:
-        raise InputError("--dir asks no service, so it cannot go with --server or --experiment.")
+    for name in parameter or ():
+        snapshot.space().index(name)
     if as_json:
         print_json(asdict(snapshot))
+    elif parameter:
+        print(
+            "\n\n".join(
+                "\n".join(table_lines(name, snapshot.parameters[name])) for name in parameter
+            )
+        )
     else:
         show_status(snapshot)
+        print("\nSuccess from low to high, and why each edge stays where it is:")
+        print(*overview_lines(snapshot), sep="\n")

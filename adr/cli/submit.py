@@ -11,6 +11,7 @@ from adr.cli.options import (
     Columns,
     Experiment,
     Json,
+    Server,
     parse_columns,
     parse_value,
     print_json,
@@ -24,9 +25,7 @@ def submit(
     logs: Annotated[
         list[Path] | None, typer.Argument(metavar="[LOG]...", help="CSV logs, fitted together.")
     ] = None,
-    server: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="The service.")
-    ] = DEFAULT_ADDRESS,
+    server: Server = DEFAULT_ADDRESS,
     value: Annotated[
         list[str] | None, typer.Option(metavar="NAME=V", help="A measured value, in SI units.")
     ] = None,

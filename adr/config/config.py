@@ -38,8 +38,8 @@ class Config:
     simulation: Simulation | None
     task_name: str | None
     task: Task | None
-    task_file: Path | None
-    """The module of a user's task, if it is not installed."""
+    local_modules: tuple[Path, ...]
+    """The files of a user's task and strategy, if they are not installed."""
 
     def require_simulation(self, purpose: str) -> Simulation:
         if self.simulation is None:

@@ -8,15 +8,17 @@ from typing import Any
 
 import yaml
 
+from adr import plugins
 from adr.config.config import Config, Simulation
 from adr.config.parameters import resolve_parameters
 from adr.config.schema import Document, RobotSection, validate
 from adr.errors import InputError, suggest
 from adr.files import decode_text, read_file
 from adr.logs.columns import check_mapping
+from adr.ranges import strategies
 from adr.sim.catalogue import Model
 from adr.sim.urdf import parse_urdf
-from adr.tasks.task import BUILT_INS, Task, check_task_name, local_module, make_task
+from adr.tasks.task import BUILT_INS, Task, make_task
 
 
 def load_config(source: str | os.PathLike[str]) -> Config:
@@ -35,6 +37,12 @@ def load_config(source: str | os.PathLike[str]) -> Config:
 
 
 def _resolve(document: Document, path: Path) -> Config:
+    strategy = document.adaptation.strategy
+    modules = [plugins.local_module(name, path.parent) for name in (document.task or "", strategy)]
+    with _located("adaptation.strategy"):
+        plugins.check_name(strategy, strategies.BUILT_INS, "strategy")
+        if strategy not in strategies.BUILT_INS:
+            plugins.load(strategy)
     simulation, task = None, None
     if document.robot is None and document.task is None:
         space, _ = resolve_parameters(document.parameters or {}, robot=None)
@@ -53,14 +61,14 @@ def _resolve(document: Document, path: Path) -> Config:
         simulation=simulation,
         task_name=document.task,
         task=task,
-        task_file=local_module(document.task or "", path.parent),
+        local_modules=tuple(filter(None, modules)),
     )
 
 
 def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task | None]:
     if document.task is not None:
         with _located("task"):
-            check_task_name(document.task)
+            plugins.check_name(document.task, BUILT_INS, "task")
     built_in = BUILT_INS.get(document.task or "")
     section = document.robot or RobotSection()
     if section.control != "torque":
@@ -77,7 +85,7 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
         with _located(str(urdf_path)):
             robot = parse_urdf(urdf)
     with _located("task"):
-        task = None if document.task is None else make_task(document.task, robot, folder)
+        task = None if document.task is None else make_task(document.task, robot)
     with _located("columns"):
         check_mapping(document.columns, [joint.name for joint in robot.movable_joints])
 

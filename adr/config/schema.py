@@ -58,19 +58,32 @@ class ParameterSection(Section):
     shared: bool = False
 
 
+_STRATEGY_KEYS = {"buffer": ("classic", "entropy"), "step": ("classic",), "kl_step": ("entropy",)}
+
+
 class Adaptation(Section):
-    strategy: Literal["adaptive"] = "adaptive"
+    strategy: str = "adaptive"
     widen_above: Annotated[Number, Field(gt=0, lt=1)] = 0.8
     narrow_below: Annotated[Number, Field(gt=0, lt=1)] = 0.5
     max_margin: Fraction = 0.1
+    buffer: Annotated[int, BeforeValidator(_not_boolean), Field(ge=1, le=100_000)] = 240
+    step: Annotated[Number, Field(gt=0, le=1)] = 0.02
+    kl_step: Annotated[Number, Field(gt=0)] = 0.5
 
     @model_validator(mode="after")
-    def _thresholds_are_apart(self) -> "Adaptation":
+    def _settings_agree(self) -> "Adaptation":
         if self.narrow_below >= self.widen_above:
             raise ValueError(
                 f"narrow_below ({self.narrow_below:g}) must be less than "
                 f"widen_above ({self.widen_above:g})"
             )
+        # A saved config spells out every default, so only other values are a mistake.
+        for key, users in _STRATEGY_KEYS.items():
+            changed = getattr(self, key) != Adaptation.model_fields[key].default
+            if changed and self.strategy not in users and ":" not in self.strategy:
+                raise ValueError(
+                    f"{key} is for {' and '.join(users)}, and does nothing for {self.strategy}"
+                )
         return self
 
 

@@ -15,7 +15,7 @@ LIFETIME = 3600.0
 
 class Open(NamedTuple):
     point: Array
-    at_center: bool
+    role: int
     expiry: float
 
 
@@ -26,11 +26,11 @@ class Assignments:
         self.next_id = next_id
         self._open: OrderedDict[int, Open] = OrderedDict()
 
-    def issue(self, points: Array, at_center: Iterable[bool], now: float) -> range:
+    def issue(self, points: Array, roles: Iterable[int], now: float) -> range:
         ids = range(self.next_id, self.next_id + len(points))
         self.next_id = ids.stop
-        for id, point, central in zip(ids, points, at_center, strict=True):
-            self._open[id] = Open(point, central, now + LIFETIME)
+        for id, point, role in zip(ids, points, roles, strict=True):
+            self._open[id] = Open(point, role, now + LIFETIME)
         while self._open and (
             len(self._open) > MOST_ASSIGNMENTS or next(iter(self._open.values())).expiry < now
         ):
@@ -49,8 +49,8 @@ class Assignments:
         return [[id, each.point.tolist(), *each[1:]] for id, each in self._open.items()]
 
     def restore(self, state: list[Any]) -> None:
-        for id, point, at_center, expiry in state:
-            self._open[id] = Open(np.array(point), at_center, expiry)
+        for id, point, role, expiry in state:
+            self._open[id] = Open(np.array(point), role, expiry)
 
 
 def episode_seeds(seed: int, ids: range) -> list[int]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NoReturn
 
 from adr import twin
 from adr.calibrate.fit import Fit, Progress
@@ -20,11 +21,18 @@ from adr.endpoint import Endpoint
 from adr.episodes import Assignment, EpisodeResult, check_count
 from adr.errors import InputError, UnavailableError
 from adr.measurements import Evidence, Logs, Measurement, Receipt
+from adr.orders import Order
 from adr.parameters import Ranges
 from adr.status import Status
 from adr.store import RunDirectory, Store, StoredMeasurement
 
 Fitter = Callable[[Config, Logs, Progress], Fit]
+
+_HISTORY_PAGE = 100
+_ONE_PROCESS = (
+    "a Controller lives in one process, and a copy in another would adapt on its own. For "
+    "subprocesses, start adr serve and give them adr.connect(address)."
+)
 
 _log = logging.getLogger(__name__)
 
@@ -50,6 +58,7 @@ class Controller(Endpoint):
         self._fitter = _fitter
         self._changed = threading.Condition()
         self._closed = False
+        self._process = os.getpid()
         self._fit_thread: threading.Thread | None = None
         self._run = None if directory is None else RunDirectory(Path(directory).absolute())
         with ExitStack() as resources:
@@ -111,6 +120,17 @@ class Controller(Endpoint):
         with self._changed, self._resources:
             self._experiment.stop()
 
+    def __reduce__(self) -> NoReturn:
+        raise InputError(_ONE_PROCESS)
+
+    def _history(self, after: int) -> list[Ranges]:
+        with self._turn() as experiment:
+            return experiment.store.versions(after, _HISTORY_PAGE)
+
+    def _steer(self, order: Order) -> Ranges:
+        with self._turn() as experiment:
+            return experiment.steer(order)
+
     def _ranges_after(self, version: int, timeout: float | None) -> Ranges | None:
         """Wait for a newer version. Return None if none comes before the timeout or the close."""
         with self._changed:
@@ -132,6 +152,8 @@ class Controller(Endpoint):
     @contextmanager
     def _turn(self) -> Iterator[Experiment]:
         """Have the experiment to this thread alone, and wake the watchers afterwards."""
+        if os.getpid() != self._process:
+            raise InputError(_ONE_PROCESS)
         with self._changed:
             if self._closed:
                 raise UnavailableError("the controller is closed.")

@@ -1,8 +1,9 @@
 """The state of an experiment and every change to it, for one thread at a time."""
 
+import math
 import uuid
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -10,17 +11,21 @@ from adr.config import Config
 from adr.controller.assignments import Assignments, episode_seeds
 from adr.controller.ledger import Ledger, describe
 from adr.controller.resume import Changes, settings
+from adr.controller.steering import obey
 from adr.controller.tally import Tally
 from adr.episodes import Assignment, EpisodeResult, RefusedResults, flaw
+from adr.orders import Order
 from adr.parameters import Ranges
-from adr.ranges.adaptive import Adaptive
 from adr.ranges.curriculum import Curriculum
-from adr.status import ParameterStatus, Status
+from adr.ranges.performance import CENTER
+from adr.ranges.rule import Rule
+from adr.status import Status
 from adr.store import Store, StoredMeasurement
 
 _RESERVED_IDS = 100_000
 """Ids are reserved on disk ahead of use, so that none is issued again after a crash."""
-_SHORTEST_SAMPLING, _LONGEST_SAMPLING = 1.0, 60.0
+_SAVE_SECONDS = 1.0
+_LONGEST_SAMPLING = 60.0
 
 
 class Experiment:
@@ -29,56 +34,53 @@ class Experiment:
     ) -> None:
         """Start the experiment in an empty store, or resume it with these changes of config."""
         self._config = config
-        self._store = store
+        self.store = store
         self._clock = clock
-        self._last_sample = self._last_news = clock()
+        self._last_save = self._last_sample = self._last_news = clock()
         self.ledger = Ledger(config, store.measurements())
         reconsidered = list(self.ledger.reconsidered()) if changes.of_parameters else []
         for entry in reconsidered:
             self.ledger.put(entry)
-        self._belief = self.ledger.belief()
         self._tally = Tally()
         self._reserved = store.document("reserved_ids") or 1
         self._assignments = Assignments(next_id=self._reserved)
-
-        earlier, adaptation = store.latest_version(), config.adaptation
-        kept = {
-            name: each for name, each in (earlier or {}).items() if name not in changes.restarted
-        }
-        strategy = Adaptive(len(config.space), adaptation.widen_above, adaptation.narrow_below)
-        self._curriculum = Curriculum(
-            config.space, strategy, adaptation.max_margin, self._belief, kept
-        )
-        self.ranges = earlier or Ranges(0, "", {})
-        if earlier is not None:
+        self._rule = Rule(config.space, config.adaptation.max_margin, self.ledger.belief())
+        if (earlier := store.latest_version()) is not None:
+            holds = store.document("holds")
+            pinned = np.isin(config.space.names, holds["pinned"])
+            self._rule.hold(frozen=holds["frozen"], pinned=pinned)
+            self._rule.take({name: earlier[name] for name in earlier.keys() - changes.restarted})
             self._tally.restore(store.document("tally"))
-            if not changes.keys:
-                self._curriculum.restore(store.document("curriculum"))
-                self._assignments.restore(store.document("open_assignments"))
+        self._curriculum = Curriculum(self._rule, config.adaptation)
+        if earlier is not None and not changes.keys:
+            self._curriculum.restore(store.document("curriculum"))
+            self._curriculum.record.restore(store.document("record"))
+            self._assignments.restore(store.document("open_assignments"))
+        self.ranges = earlier if earlier is not None else Ranges({}, 0, "", 0.0, 0)
 
         with store.transaction(durable=True):
             store.put_document("id", store.document("id") or uuid.uuid4().hex)
             store.put_document("settings", settings(config))
             store.put_document("open_assignments", [])
+            store.put_document("record", [])
             for entry in reconsidered:
                 store.put_measurement(entry)
             if earlier is None:
                 self._add_version("started")
             elif changes.keys:
                 self._add_version(f"resumed with changes to {', '.join(changes.keys)}")
-            elif self._curriculum.ranges() != dict(earlier):
+            elif self._rule.ranges() != dict(earlier):
                 self._add_version("resumed with a measurement that a crash had left unapplied")
-            self._save()
-            self._sample()
+            self._save(sample=True)
 
     def assign(self, count: int) -> list[Assignment]:
         first = self._assignments.next_id
         if first + count > self._reserved:
-            with self._store.transaction(durable=True):
-                self._store.put_document("reserved_ids", first + count + _RESERVED_IDS)
+            with self.store.transaction(durable=True):
+                self.store.put_document("reserved_ids", first + count + _RESERVED_IDS)
             self._reserved = first + count + _RESERVED_IDS
         draws = self._curriculum.draw(count, np.random.default_rng([self._config.seed, first]))
-        ids = self._assignments.issue(draws.points, draws.at_center.tolist(), self._clock())
+        ids = self._assignments.issue(draws.points, draws.roles.tolist(), self._clock())
         seeds = episode_seeds(self._config.seed, ids)
         return [
             Assignment(id, self._config.space.named(values), seed, self.ranges.version)
@@ -97,10 +99,21 @@ class Experiment:
                 counted.append(result)
                 assignments.append(assignment)
         if counted:
-            self._tally.add(counted, [each.at_center for each in assignments], now)
-            points = np.array([each.point for each in assignments])
-            success = np.array([result.success for result in counted], dtype=bool)
-            self._record(self._curriculum.learn(points, success))
+            roles = np.array([each.role for each in assignments])
+            self._tally.add(counted, (roles == CENTER).tolist(), now)
+            causes = self._curriculum.learn(
+                np.array([each.point for each in assignments]),
+                roles,
+                np.array([result.success for result in counted], dtype=bool),
+                np.array(
+                    [
+                        math.nan if each.episode_return is None else each.episode_return
+                        for each in counted
+                    ],
+                    dtype=float,
+                ),
+            )
+            self._record(causes)
         if flaws:
             raise RefusedResults(flaws, len(counted))
         return len(counted)
@@ -111,72 +124,75 @@ class Experiment:
 
     def enter(self, entry: StoredMeasurement) -> None:
         """Store a new or newly fitted measurement, and let the ranges follow the estimate."""
+        if entry.step is None and entry.state != "pending":
+            entry = replace(entry, step=self._tally.steps or self._tally.episodes)
         # On disk before anything else knows of it, so that a failed write can be retried.
-        with self._store.transaction(durable=True):
-            self._store.put_measurement(entry)
+        with self.store.transaction(durable=True):
+            self.store.put_measurement(entry)
         self.ledger.put(entry)
-        with self._store.transaction(durable=False):
-            if entry.state != "pending":
-                self._belief = self.ledger.belief()
-                # Before the first episode there is no policy that a jump could lose.
-                self._curriculum.follow(self._belief, at_once=self._tally.episodes == 0)
-                if self._curriculum.ranges() != dict(self.ranges):
-                    self._add_version(describe(entry))
-                self._last_news = self._clock()
-                self._sample()
-            self._save()
+        with self.store.transaction(durable=False):
+            # Before the first episode there is no policy that a jump could lose.
+            self._rule.follow(self.ledger.belief(), at_once=self._tally.episodes == 0)
+            if self._rule.ranges() != dict(self.ranges):
+                self._add_version(describe(entry))
+            self._last_news = self._clock()
+            self._save(sample=True)
+
+    def steer(self, order: Order) -> Ranges:
+        cause = obey(order, self._curriculum, self.store)
+        with self.store.transaction(durable=True):
+            self._add_version(cause)
+            self._last_news = self._clock()
+            self._save(sample=True)
+        return self.ranges
 
     def status(self) -> Status:
-        estimates = self._belief.estimates(self._config.space)
-        parameters = {
-            each.name: ParameterStatus(
-                **vars(self.ranges[each.name]),
-                limits=each.limits,
-                scale=each.scale,
-                estimate=estimates[each.name],
-            )
-            for each in self._config.space.parameters
-        }
         return Status(
             experiment=self._config.name,
             version=self.ranges.version,
             cause=self.ranges.cause,
-            parameters=parameters,
+            frozen=self._rule.frozen,
+            parameters=self._curriculum.parameters(),
             **self._tally.summary(self._clock()),
             **self.ledger.summary(),
         )
 
     def stop(self) -> None:
         """Save all that the next start needs to go on as if there had been no break."""
-        with self._store.transaction(durable=True):
-            self._store.put_document("reserved_ids", self._assignments.next_id)
-            self._store.put_document("open_assignments", self._assignments.state())
-            self._sample()
+        with self.store.transaction(durable=True):
+            self.store.put_document("reserved_ids", self._assignments.next_id)
+            self.store.put_document("open_assignments", self._assignments.state())
+            self.store.put_document("record", self._curriculum.record.state())
+            self._save(sample=True)
             self._tally.forget_pace()
-            self._save()
+            self._save(sample=False)
 
     def _record(self, causes: Sequence[str]) -> None:
-        # Samples thin out as the last news recedes, so that a run of days stays small.
         now = self._clock()
-        interval = min(max((now - self._last_news) / 100, _SHORTEST_SAMPLING), _LONGEST_SAMPLING)
-        sample_due = now - self._last_sample >= interval
-        if causes or sample_due:
-            with self._store.transaction(durable=False):
+        save_due = now - self._last_save >= _SAVE_SECONDS
+        if causes or save_due:
+            with self.store.transaction(durable=False):
                 if causes:
-                    self._add_version("; ".join(causes))
-                if sample_due:
-                    self._sample()
-                self._save()
+                    self._add_version("\n".join(causes))
+                if save_due:
+                    # Samples thin out as the last news recedes, so that a run of days stays small.
+                    interval = min((now - self._last_news) / 100, _LONGEST_SAMPLING)
+                    self._save(sample=now - self._last_sample >= interval)
 
     def _add_version(self, cause: str) -> None:
-        self.ranges = Ranges(self.ranges.version + 1, cause, self._curriculum.ranges())
-        self._store.add_version(self.ranges, self._clock(), self._tally.episodes)
+        version, episodes = self.ranges.version + 1, self._tally.episodes
+        self.ranges = Ranges(self._rule.ranges(), version, cause, self._clock(), episodes)
+        self.store.add_version(self.ranges)
 
-    def _sample(self) -> None:
-        self._last_sample = self._clock()
-        self._store.add_sample(self._last_sample, self.status())
-
-    def _save(self) -> None:
-        self._store.put_document("curriculum", self._curriculum.state())
-        self._store.put_document("tally", self._tally.state())
-        self._store.put_document("status", asdict(self.status()))
+    def _save(self, *, sample: bool) -> None:
+        self._last_save, status = self._clock(), asdict(self.status())
+        self.store.put_document("curriculum", self._curriculum.state())
+        self.store.put_document("holds", self._rule.holds())
+        self.store.put_document("tally", self._tally.state())
+        self.store.put_document("status", status)
+        if sample:
+            # Never in one millisecond, or MLflow could not tell which sample is the latest.
+            self._last_sample = max(self._last_save, self._last_sample + 0.002)
+            for parameter in status["parameters"].values():
+                parameter["bins"] = []  # Only the latest are shown, and they are most of its size.
+            self.store.add_sample(self._last_sample, status)

@@ -1,27 +1,28 @@
-"""The one rule that makes the ranges out of two kinds of knowledge.
+"""Draws the episodes, and takes their outcomes to the strategy, the rule and the record."""
 
-The estimate says where the center goes and what must be covered. Competence, which only the
-strategy judges, says how much margin lies around that.
-"""
-
-from collections.abc import Mapping
+import math
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from adr.arrays import Array, Mask
-from adr.measurements import Z_95, Belief
-from adr.parameters import Range, Space
-from adr.ranges.adaptive import Adaptive
-from adr.ranges.box import OUTWARD, SIDES, Box, Move
+from adr.arrays import Array, Indices, Mask
+from adr.errors import InputError
+from adr.ranges.performance import CENTER, SPECIAL, Record, roles_of
+from adr.ranges.reasons import conflicts, reasons
+from adr.ranges.rule import Rule
+from adr.ranges.strategies import make_strategy
+from adr.ranges.strategy import OUTWARD, Settings
+from adr.status import SIDES, ParameterStatus, Side
 
-_FIRST_MARGIN = 0.02
 _CENTER_SHARE = 0.1
 _ESTIMATE_SHARE = 0.15
+_CONFLICT_SHARE = 0.25
 _EPISODES_PER_STRIDE = 4
 _STRIDE = 0.05
 """How far a center travels at once, in unit coordinates, when all episodes at it succeed."""
+_RECENT_AT_CENTER, _LEAST_AT_CENTER = 30, 10
 
 
 @dataclass(frozen=True)
@@ -30,150 +31,159 @@ class Draws:
     """In SI units, shaped (episodes, parameters)."""
     points: Array
     """The same in unit coordinates."""
-    at_center: Mask
+    roles: Indices
 
 
 class Curriculum:
-    """Holds the ranges in SI units, so that a value that has not moved stays exact."""
+    def __init__(self, rule: Rule, settings: Settings) -> None:
+        self.rule = rule
+        self.record = Record(rule.space)
+        self._settings = settings
+        self.start_over()
 
-    def __init__(
-        self,
-        space: Space,
-        strategy: Adaptive,
-        max_margin: float,
-        belief: Belief,
-        resumed: Mapping[str, Range],
-    ) -> None:
-        """Parameters start from their range in `resumed`, if they have one there."""
-        self._space = space
-        self._strategy = strategy
-        self._max_margin = max_margin
-        self._belief = belief
-        self._stride_episodes = self._stride_successes = 0
-        self._center = space.nominal.copy()
-        self._edges = space.from_unit(space.to_unit(space.nominal) + OUTWARD * _FIRST_MARGIN)
-        for index, parameter in enumerate(space.parameters):
-            if (earlier := resumed.get(parameter.name)) is not None:
-                self._center[index] = np.clip(earlier.center, *parameter.limits)
-                self._edges[:, index] = earlier.low, earlier.high
-            elif parameter.start is not None:
-                self._edges[:, index] = parameter.start
-        self._confine()
-
-    def ranges(self) -> dict[str, Range]:
-        rows = np.vstack([self._edges, self._center]).T.tolist()
-        return {name: Range(*row) for name, row in zip(self._space.names, rows, strict=True)}
-
-    def follow(self, belief: Belief, at_once: bool) -> None:
-        """Cover a new estimate. The centers set out for it, or jump there if `at_once`."""
-        self._belief = belief
-        if at_once:
-            moved = self._center != self._destination()
-            self._center = self._destination()
-            self._edges[:, moved] = self._center[moved]
-        self._confine()
+    def start_over(self) -> None:
+        """Forget what the strategy has learned, so that the present edges are tested anew."""
+        self._strategy = make_strategy(self.rule.box, self._settings)
+        # For each side, the edge at its last verdict and the edge which that wished for.
+        self._verdicts = np.full((2, *self.rule.edges.shape), np.nan)
+        self._at_center: deque[bool] = deque(maxlen=_RECENT_AT_CENTER)
+        self._on_the_way: list[bool] = []
 
     def draw(self, count: int, rng: np.random.Generator) -> Draws:
-        box, center = self._box(), self._space.to_unit(self._center)
-        points = self._strategy.draw(box, count, rng)
-        kind = rng.random(count)
-        at_center = kind < _CENTER_SHARE
-        points[at_center] = center
-        if self._belief.identified.any():
-            chosen = np.flatnonzero(kind > 1 - _ESTIMATE_SHARE)
-            likely = np.clip(self._draw_likely(len(chosen), rng), *box.edges)
-            points[chosen] = np.where(self._belief.identified, likely, points[chosen])
+        rule, box = self.rule, self.rule.box
+        points = np.asarray(self._strategy.draw(box, count, rng), dtype=float)
+        if points.shape != (count, len(rule.space)) or np.isnan(points).any():
+            raise InputError(
+                f"{self._settings.strategy}: draw must return {count} × {len(rule.space)} numbers."
+            )
+        points = np.clip(points, *box.edges)
+        roles, lot = roles_of(box, points), rng.random(count)
+        points[lot < _CENTER_SHARE], roles[lot < _CENTER_SHARE] = box.center, CENTER
+        if rule.belief.identified.any():
+            strained = conflicts(rule, self._wishes, self._center_fails)
+            chosen = lot > 1 - _ESTIMATE_SHARE - _CONFLICT_SHARE * strained.any()
+            likely = self._draw_likely(int(chosen.sum()), strained[0] | strained[1], rng)
+            points[chosen], roles[chosen] = np.clip(likely, *box.edges), SPECIAL
         values = np.select(
-            [points == center, points == box.edges[0], points == box.edges[1]],
-            [self._center, *self._edges],
-            np.clip(self._space.from_unit(points), *self._edges),
+            [points == box.center, points == box.edges[0], points == box.edges[1]],
+            [rule.center, *rule.edges],
+            np.clip(rule.space.from_unit(points), *rule.edges),
         )
-        return Draws(values, points, at_center)
+        return Draws(values, points, roles)
 
-    def learn(self, points: Array, success: Mask) -> list[str]:
-        """Take the outcomes of episodes. Return the cause of each change that they make."""
-        box = self._box()
-        causes = [self._apply(move, box) for move in self._strategy.learn(box, points, success)]
-        causes += self._travel(success[(points == self._space.to_unit(self._center)).all(axis=1)])
-        if causes:
-            self._confine()
-        return causes
+    def learn(self, points: Array, roles: Indices, success: Mask, returns: Array) -> list[str]:
+        """Take the outcomes of episodes. Return a line for each change that they make."""
+        self.record.add(points, roles, success, returns)
+        self._at_center.extend(success[roles == CENTER].tolist())
+        at_todays_center = success[(points == self.rule.box.center).all(axis=1)]
+        return [*self._adapt(points, success), *self._travel(at_todays_center)]
+
+    def parameters(self) -> dict[str, ParameterStatus]:
+        rule, survey = self.rule, self.record.survey(self.rule.box)
+        ranges, estimates = rule.ranges(), rule.belief.estimates(rule.space)
+        why = reasons(rule, self._wishes, self._center_fails)
+        strained = conflicts(rule, self._wishes, self._center_fails).tolist()
+        return {
+            each.name: ParameterStatus(
+                **vars(ranges[each.name]),
+                limits=each.limits,
+                scale=each.scale,
+                estimate=estimates[each.name],
+                no_effect=survey.shows_no_effect(index),
+                sides={
+                    name: Side(
+                        why[side][index],
+                        strained[side][index],
+                        survey.at_edge(side, index, rule.edges[side, index]),
+                    )
+                    for side, name in enumerate(SIDES)
+                },
+                bins=survey.bins(index, rule.edges[:, index]),
+            )
+            for index, each in enumerate(rule.space.parameters)
+        }
 
     def state(self) -> dict[str, Any]:
         """Return what a resumed run needs, beyond the ranges, to decide as this one would."""
         return {
             "strategy": self._strategy.state(),
-            "stride": [self._stride_episodes, self._stride_successes],
+            "verdicts": self._verdicts.tolist(),
+            "at_center": list(self._at_center),
+            "on_the_way": self._on_the_way,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._strategy.restore(state["strategy"])
-        self._stride_episodes, self._stride_successes = state["stride"]
+        self._verdicts = np.array(state["verdicts"])
+        self._at_center.extend(state["at_center"])
+        self._on_the_way = state["on_the_way"]
 
-    def _destination(self) -> Array:
-        return np.where(self._belief.identified, self._belief.mean, self._space.nominal)
+    @property
+    def _wishes(self) -> Array:
+        """A verdict holds only while its edge stays where it was judged."""
+        judged, wished = self._verdicts
+        return np.where(judged == self.rule.box.edges, wished, np.nan)
 
-    def _confine(self) -> None:
-        """Work out how far each edge may go either way, and bring it within that.
+    @property
+    def _center_fails(self) -> bool:
+        count = len(self._at_center)
+        return (
+            count >= _LEAST_AT_CENTER and sum(self._at_center) < self._settings.narrow_below * count
+        )
 
-        An edge is a place, not a distance from the center, so competence never slides along
-        with a center that travels: the edge that the center pushes has no margin until it has
-        earned one.
+    def _draw_likely(self, count: int, strained: Mask, rng: np.random.Generator) -> Array:
+        """Draw robots like the real one, with the estimate's correlations, about the center.
+
+        In a conflict they lean toward the measured robot, all along the way from the center.
         """
-        space, belief = self._space, self._belief
-        limits = np.array([space.lower, space.upper])
-        reach = Z_95 * np.sqrt(np.diag(belief.robot_covariance))
-        measured = np.where(belief.identified, belief.mean + OUTWARD * reach, self._center)
-        core = np.clip([*measured, self._center], *limits)
-        self._inner = np.array([core.min(axis=0), core.max(axis=0)])
-        capped = space.from_unit(space.to_unit(self._inner) + OUTWARD * self._max_margin)
-        outer = np.where(belief.identified, capped, limits)
-        self._outer = OUTWARD * np.maximum(OUTWARD * outer, OUTWARD * self._inner)
-        self._edges = np.clip(self._edges, *np.sort([self._inner, self._outer], axis=0))
+        rule, belief = self.rule, self.rule.belief
+        std = np.sqrt(np.diag(belief.robot_covariance))
+        correlation = belief.robot_covariance / np.outer(std, std)
+        standard = rng.multivariate_normal(0 * std, correlation, count, check_valid="ignore")
+        lean = strained * (belief.mean - rule.center) * rng.random((count, 1))
+        likely = rule.space.to_unit(rule.center + lean + standard * std)
+        return np.where(belief.identified, likely, rule.box.uniform(count, rng))
 
-    def _box(self) -> Box:
-        return Box(*self._space.to_unit([self._edges, self._inner, self._outer]))
-
-    def _draw_likely(self, count: int, rng: np.random.Generator) -> Array:
-        """Draw robots like the real one, with the estimate's correlations, about the center."""
-        covariance = self._belief.robot_covariance
-        std = np.sqrt(np.diag(covariance))
-        standard = rng.multivariate_normal(
-            np.zeros(len(std)), covariance / np.outer(std, std), count, check_valid="ignore"
-        )
-        return self._space.to_unit(self._center + standard * std)
-
-    def _apply(self, move: Move, box: Box) -> str:
-        at = (move.side, move.parameter)
-        wider = (move.edge > box.edges[at]) == bool(move.side)
-        cause = (
-            f"{'widened' if wider else 'narrowed'} {self._space.names[move.parameter]} "
-            f"{SIDES[move.side]}: {move.evidence} at {self._edges[at]:.4g}"
-        )
-        wished = self._space.from_unit(np.full(len(self._space), np.clip(move.edge, 0, 1)))
-        self._edges[at] = wished[move.parameter]
-        return cause
+    def _adapt(self, points: Array, success: Mask) -> list[str]:
+        rule, before = self.rule, self.rule.edges
+        edges, evidence = rule.box.edges.copy(), {}
+        for side, parameter, edge, why in self._strategy.learn(rule.box, points, success):
+            if not math.isfinite(edge):
+                raise InputError(f"{self._settings.strategy}: a verdict's edge is {edge}.")
+            edges[side, parameter] = edge
+            self._verdicts[:, side, parameter] = rule.box.edges[side, parameter], edge
+            evidence[side, parameter] = why
+        if (
+            np.clip(edges, *np.sort([rule.box.inner, rule.box.outer], axis=0)) == rule.box.edges
+        ).all():
+            return []
+        rule.move(edges)
+        outward = OUTWARD * (rule.edges - before)
+        return [
+            f"{'widened' if outward[at] > 0 else 'narrowed'} {rule.space.names[at[1]]} "
+            f"{SIDES[at[0]]} from {before[at]:.4g} to {rule.edges[at]:.4g}{why and ': '}{why}"
+            for at, why in evidence.items()
+            if outward[at]
+        ]
 
     def _travel(self, success: Mask) -> list[str]:
         """Move the centers one stride, whose length follows the success of episodes at them.
 
         Where the policy fails they wait, so that the ranges keep what it can still learn from.
         """
-        destination = self._destination()
-        under_way = self._center != destination
-        if not under_way.any():
+        rule, before = self.rule, self.rule.center
+        if (before == rule.destination()).all():
             return []
-        self._stride_episodes += len(success)
-        self._stride_successes += int(success.sum())
-        if self._stride_episodes < _EPISODES_PER_STRIDE:
+        self._on_the_way += success.tolist()
+        wins, count = sum(self._on_the_way), len(self._on_the_way)
+        if count < _EPISODES_PER_STRIDE:
             return []
-        rate = self._stride_successes / self._stride_episodes
-        self._stride_episodes = self._stride_successes = 0
-        if rate == 0:
-            return []
-        stride = rate * _STRIDE
-        here, there = self._space.to_unit([self._center, destination])
-        onward = self._space.from_unit(here + np.sign(there - here) * stride)
-        self._center = np.where(np.abs(there - here) <= stride, destination, onward)
-        names = ", ".join(np.compress(under_way, self._space.names))
-        return [f"recentering {names}: {rate:.0%} of episodes at the center succeeded"]
+        self._on_the_way = []
+        if wins:
+            rule.travel(_STRIDE * wins / count)
+        return [
+            f"recentered {name} from {old:.4g} to {new:.4g}: "
+            f"{wins} of {count} episodes at the center succeeded"
+            for name, old, new in zip(rule.space.names, before, rule.center, strict=True)
+            if old != new
+        ]

@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import itertools
 import logging
 import socket
 import threading
@@ -102,8 +103,6 @@ class _Servicer(controller_pb2_grpc.ControllerServicer):
             if not first.HasField("header"):
                 raise InputError("a stream of logs must start with a header.")
             measurement = wire.decode_logs(first.header, requests)
-            if not context.is_active():
-                raise UnavailableError("the stream broke off.")
             return wire.encode_receipt(self._controller._submit(measurement))
 
     def GetReceipt(
@@ -131,6 +130,21 @@ class _Servicer(controller_pb2_grpc.ControllerServicer):
                         yield wire.encode_ranges(ranges)
             finally:
                 self._watchers.release()
+
+    def GetHistory(
+        self, request: pb.GetHistoryRequest, context: grpc.ServicerContext
+    ) -> pb.GetHistoryResponse:
+        with self._call(request.experiment, context):
+            versions = [
+                wire.encode_ranges(each) for each in self._controller._history(request.after)
+            ]
+            sizes = itertools.accumulate(version.ByteSize() for version in versions)
+            fitting = sum(size <= _RESPONSE_BYTES for size in sizes)
+            return pb.GetHistoryResponse(versions=versions[: max(fitting, 1)])
+
+    def Steer(self, request: pb.SteerRequest, context: grpc.ServicerContext) -> pb.Ranges:
+        with self._call(request.experiment, context):
+            return wire.encode_ranges(self._controller._steer(wire.decode_order(request)))
 
     def GetStatus(self, request: pb.GetStatusRequest, context: grpc.ServicerContext) -> pb.Status:
         with self._call(request.experiment, context):

@@ -3,12 +3,15 @@
 import contextlib
 import os
 import sqlite3
+import tempfile
+import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from adr.runtime.charts import VIEW_TAG, allowed_name, range_metric, saved_view
 from adr.status import Status
-from adr.store import RunDirectory, Sample, Store
+from adr.store import RunDirectory, Store
 
 QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -17,6 +20,11 @@ QUIET = {
 """Settings that keep MLflow from contacting its makers. It reads them on import."""
 
 _SAMPLES_PER_FLUSH = 200
+_SAMPLES_DRAWN = 400
+_FIRST_DRAWING_SECONDS = 20
+_DRAWING_SHARE = 0.04
+"""Of one core, which pictures may take from training."""
+_CONFLICTS_TAG = "adr.conflicts"
 _RUN_TAG = "adr.run"
 _CURSOR_TAG = "adr.mirrored_samples"
 
@@ -40,8 +48,12 @@ def metrics(status: Status) -> dict[str, float]:
         parts = {"low": parameter.low, "high": parameter.high, "center": parameter.center}
         if parameter.estimate is not None:
             parts["estimate"] = parameter.estimate.value
+        for side, each in parameter.sides.items():
+            values[f"edge_success/{allowed_name(name)}/{side}"] = each.performance.success_rate
+            if parameter.estimate is not None:
+                values[f"conflict/{allowed_name(name)}/{side}"] = each.conflict
         values |= {range_metric(name, part): value for part, value in parts.items()}
-    return {name: value for name, value in values.items() if value is not None}
+    return {name: float(value) for name, value in values.items() if value is not None}
 
 
 def find_experiment(directory: RunDirectory, store: Store) -> str | None:
@@ -79,6 +91,8 @@ class Tracking:
         self._run_id = run.info.run_id
         self._state = run.info.status
         self._cursor = int(run.data.tags.get(_CURSOR_TAG, 0))
+        self._drawn = -1
+        self._next_drawing = time.monotonic() + _FIRST_DRAWING_SECONDS
         self._log_settings(settings, run.data.params)
         view = saved_view(settings["order"])
         self._client.set_experiment_tag(run.info.experiment_id, VIEW_TAG, view)
@@ -89,18 +103,40 @@ class Tracking:
 
         while samples := self._store.samples(after=self._cursor, most=_SAMPLES_PER_FLUSH):
             batch = [
-                Metric(name, value, int(sample.time * 1000), _step(sample))
+                Metric(name, value, int(sample.time * 1000), sample.step)
                 for sample in samples
                 for name, value in metrics(sample.status).items()
             ]
             self._client.log_batch(self._run_id, metrics=batch)
             self._cursor = samples[-1].number
-            self._client.log_batch(self._run_id, tags=[RunTag(_CURSOR_TAG, str(self._cursor))])
+            conflicts = ", ".join(" ".join(each) for each in samples[-1].status.conflicts)
+            tags = {_CURSOR_TAG: str(self._cursor), _CONFLICTS_TAG: conflicts or "none"}
+            self._client.log_batch(self._run_id, tags=[RunTag(*each) for each in tags.items()])
+        if self._drawn != self._cursor and (
+            state == "FINISHED" or time.monotonic() > self._next_drawing
+        ):
+            self._log_pictures()
         if state != self._state and state == "FINISHED":
             self._client.set_terminated(self._run_id, state)
         elif state != self._state:
             self._client.update_run(self._run_id, status=state)
         self._state = state
+
+    def _log_pictures(self) -> None:
+        from adr.runtime.pictures import performance_picture, ranges_picture  # Slow to import.
+
+        started = time.monotonic()
+        samples = self._store.overview(about=_SAMPLES_DRAWN)
+        pictures = {
+            "ranges.png": ranges_picture(samples, self._store.measurements()),
+            "success.png": performance_picture(Status.from_dict(self._store.document("status"))),
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in pictures.items():
+                Path(folder, name).write_bytes(content)
+            self._client.log_artifacts(self._run_id, folder)
+        self._drawn = self._cursor
+        self._next_drawing = started + (time.monotonic() - started) / _DRAWING_SHARE
 
     def _find_run(self, id: str) -> Any:
         experiments = [each.experiment_id for each in self._client.search_experiments()]
@@ -139,10 +175,6 @@ class Tracking:
                 if logged.get(key, value) != value
             ],
         )
-
-
-def _step(sample: Sample) -> int:
-    return sample.status.steps or sample.status.episodes
 
 
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -25,7 +25,7 @@ CREATE TABLE versions (
 CREATE TABLE measurements (
     number INTEGER PRIMARY KEY, id TEXT UNIQUE NOT NULL, robot TEXT NOT NULL, time REAL NOT NULL,
     digest TEXT NOT NULL, data TEXT NOT NULL, state TEXT NOT NULL, reason TEXT NOT NULL,
-    evidence TEXT NOT NULL
+    evidence TEXT NOT NULL, step INTEGER
 );
 CREATE TABLE samples (number INTEGER PRIMARY KEY, time REAL NOT NULL, status TEXT NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
@@ -44,6 +44,8 @@ class StoredMeasurement:
     state: State
     reason: str = ""
     evidence: Evidence | None = None
+    step: int | None = None
+    """How far training had got when it was first applied or held."""
 
     def receipt(self, duplicate: bool = False) -> Receipt:
         return Receipt(self.id, self.state, self.reason, duplicate)
@@ -57,14 +59,18 @@ class Sample:
     time: float
     status: Status
 
+    @property
+    def step(self) -> int:
+        return self.status.steps or self.status.episodes
+
 
 class Store:
     """One connection. Threads that share it must take turns."""
 
     def __init__(self, path: Path | None) -> None:
-        """Open or create the database at `path`, or one in memory."""
+        """Open or create the database at `path`, or one in memory that spills to a hidden file."""
         try:
-            self._sql = sqlite3.connect(path or ":memory:", check_same_thread=False)
+            self._sql = sqlite3.connect(path or "", check_same_thread=False)
             [found] = self._sql.execute("PRAGMA user_version").fetchone()
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path}: not the database of a run: {error}.") from None
@@ -103,30 +109,38 @@ class Store:
         self._sql.execute("REPLACE INTO documents VALUES (?, ?)", (name, json.dumps(content)))
 
     def latest_version(self) -> Ranges | None:
-        query = "SELECT version, cause, ranges FROM versions ORDER BY version DESC LIMIT 1"
-        for version, cause, ranges in self._sql.execute(query):
-            named = {name: Range(**fields) for name, fields in json.loads(ranges).items()}
-            return Ranges(version, cause, named)
-        return None
+        [latest] = self._sql.execute("SELECT max(version) FROM versions").fetchone()
+        return None if latest is None else self.versions(after=latest - 1, most=1)[0]
 
-    def add_version(self, ranges: Ranges, time: float, episodes: int) -> None:
+    def versions(self, after: int, most: int) -> list[Ranges]:
+        rows = self._sql.execute(
+            "SELECT ranges, version, cause, time, episodes FROM versions "
+            "WHERE version > ? ORDER BY version LIMIT ?",
+            (float(after), most),  # As a float, so that no number is too large to ask for.
+        )
+        return [
+            Ranges({name: Range(**each) for name, each in json.loads(ranges).items()}, *heading)
+            for ranges, *heading in rows
+        ]
+
+    def add_version(self, ranges: Ranges) -> None:
         content = json.dumps({name: vars(each) for name, each in ranges.items()})
         self._sql.execute(
             "INSERT INTO versions VALUES (?, ?, ?, ?, ?)",
-            (ranges.version, time, episodes, ranges.cause, content),
+            (ranges.version, ranges.time, ranges.episodes, ranges.cause, content),
         )
 
     def measurements(self) -> list[StoredMeasurement]:
         """Return them all, in order of arrival."""
         rows = self._sql.execute(
-            "SELECT id, robot, time, digest, data, state, reason, evidence "
+            "SELECT id, robot, time, digest, data, state, reason, evidence, step "
             "FROM measurements ORDER BY number"
         )
         return [
             StoredMeasurement(
-                id, robot, time, digest, json.loads(data), state, reason, _evidence(evidence)
+                id, robot, time, digest, json.loads(data), state, reason, _evidence(evidence), step
             )
-            for id, robot, time, digest, data, state, reason, evidence in rows
+            for id, robot, time, digest, data, state, reason, evidence, step in rows
         ]
 
     def put_measurement(self, measurement: StoredMeasurement) -> None:
@@ -134,24 +148,32 @@ class Store:
         fields = asdict(measurement)
         self._sql.execute(
             "INSERT INTO measurements "
-            "VALUES (NULL, :id, :robot, :time, :digest, :data, :state, :reason, :evidence) "
-            "ON CONFLICT (id) DO UPDATE SET state = :state, reason = :reason, evidence = :evidence",
+            "VALUES (NULL, :id, :robot, :time, :digest, :data, :state, :reason, :evidence, :step) "
+            "ON CONFLICT (id) DO UPDATE "
+            "SET state = :state, reason = :reason, evidence = :evidence, step = :step",
             fields | {key: json.dumps(fields[key]) for key in ("data", "evidence")},
         )
 
     def samples(self, after: int, most: int) -> list[Sample]:
-        rows = self._sql.execute(
-            "SELECT * FROM samples WHERE number > ? ORDER BY number LIMIT ?", (after, most)
+        return self._samples("WHERE number > ? ORDER BY number LIMIT ?", (after, most))
+
+    def overview(self, about: int) -> list[Sample]:
+        """Return about so many samples, spread over the whole run, the first and last included."""
+        [last] = self._sql.execute("SELECT max(number) FROM samples").fetchone()
+        return self._samples(
+            "WHERE (number - 1) % ? = 0 OR number = ? ORDER BY number", (last // about + 1, last)
         )
+
+    def add_sample(self, time: float, status: dict[str, Any]) -> None:
+        self._sql.execute("INSERT INTO samples VALUES (NULL, ?, ?)", (time, json.dumps(status)))
+
+    def _samples(self, condition: str, arguments: tuple[int, int]) -> list[Sample]:
         return [
             Sample(number, time, Status.from_dict(json.loads(status)))
-            for number, time, status in rows
+            for number, time, status in self._sql.execute(
+                f"SELECT * FROM samples {condition}", arguments
+            )
         ]
-
-    def add_sample(self, time: float, status: Status) -> None:
-        self._sql.execute(
-            "INSERT INTO samples VALUES (NULL, ?, ?)", (time, json.dumps(asdict(status)))
-        )
 
     def close(self) -> None:
         self._sql.close()

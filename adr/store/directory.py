@@ -97,16 +97,19 @@ class RunDirectory:
     def read_status(self) -> Status:
         """Return the status as last saved, whether or not a controller is running."""
         with contextlib.closing(Store.existing(self.database)) as store:
-            document = store.document("status")
-        if document is None:
+            latest, document = store.latest_version(), store.document("status")
+        if latest is None:
             raise UnavailableError(f"{self.path}: the run has not started yet.")
-        return Status.from_dict(document)
+        # The status is saved once a second, and every version at once.
+        for name, each in latest.items():
+            document["parameters"][name].update(vars(each))
+        return Status.from_dict(document | {"version": latest.version, "cause": latest.cause})
 
     def save_config(self, config: Config) -> None:
         if config.simulation is not None:
             write_atomically(self.urdf, config.simulation.urdf)
-        if config.task_file is not None:
-            write_atomically(self.path / config.task_file.name, read_file(config.task_file))
+        for module in config.local_modules:
+            write_atomically(self.path / module.name, read_file(module))
         text = dump_config(config_document(config, self.urdf.name))
         write_atomically(self.config, text.encode())
 

@@ -31,9 +31,9 @@ class SubmitValueRequest(_message.Message):
     def __init__(self, experiment: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., name: _Optional[str] = ..., value: _Optional[float] = ..., stderr: _Optional[float] = ...) -> None: ...
 
 class SubmitLogsRequest(_message.Message):
-    __slots__ = ("header", "file_name", "chunk")
+    __slots__ = ("header", "file", "chunk")
     class Header(_message.Message):
-        __slots__ = ("experiment", "origin", "columns")
+        __slots__ = ("experiment", "origin", "columns", "files")
         class ColumnsEntry(_message.Message):
             __slots__ = ("key", "value")
             KEY_FIELD_NUMBER: _ClassVar[int]
@@ -44,17 +44,26 @@ class SubmitLogsRequest(_message.Message):
         EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
         ORIGIN_FIELD_NUMBER: _ClassVar[int]
         COLUMNS_FIELD_NUMBER: _ClassVar[int]
+        FILES_FIELD_NUMBER: _ClassVar[int]
         experiment: str
         origin: Origin
         columns: _containers.ScalarMap[str, str]
-        def __init__(self, experiment: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., columns: _Optional[_Mapping[str, str]] = ...) -> None: ...
+        files: int
+        def __init__(self, experiment: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., columns: _Optional[_Mapping[str, str]] = ..., files: _Optional[int] = ...) -> None: ...
+    class File(_message.Message):
+        __slots__ = ("name", "size")
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        SIZE_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        size: int
+        def __init__(self, name: _Optional[str] = ..., size: _Optional[int] = ...) -> None: ...
     HEADER_FIELD_NUMBER: _ClassVar[int]
-    FILE_NAME_FIELD_NUMBER: _ClassVar[int]
+    FILE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     header: SubmitLogsRequest.Header
-    file_name: str
+    file: SubmitLogsRequest.File
     chunk: bytes
-    def __init__(self, header: _Optional[_Union[SubmitLogsRequest.Header, _Mapping]] = ..., file_name: _Optional[str] = ..., chunk: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, header: _Optional[_Union[SubmitLogsRequest.Header, _Mapping]] = ..., file: _Optional[_Union[SubmitLogsRequest.File, _Mapping]] = ..., chunk: _Optional[bytes] = ...) -> None: ...
 
 class GetReceiptRequest(_message.Message):
     __slots__ = ("experiment", "id")
@@ -111,14 +120,73 @@ class Range(_message.Message):
     def __init__(self, name: _Optional[str] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., center: _Optional[float] = ...) -> None: ...
 
 class Ranges(_message.Message):
-    __slots__ = ("version", "cause", "ranges")
+    __slots__ = ("version", "cause", "ranges", "time", "episodes")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
     RANGES_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
     version: int
     cause: str
     ranges: _containers.RepeatedCompositeFieldContainer[Range]
-    def __init__(self, version: _Optional[int] = ..., cause: _Optional[str] = ..., ranges: _Optional[_Iterable[_Union[Range, _Mapping]]] = ...) -> None: ...
+    time: float
+    episodes: int
+    def __init__(self, version: _Optional[int] = ..., cause: _Optional[str] = ..., ranges: _Optional[_Iterable[_Union[Range, _Mapping]]] = ..., time: _Optional[float] = ..., episodes: _Optional[int] = ...) -> None: ...
+
+class GetHistoryRequest(_message.Message):
+    __slots__ = ("experiment", "after")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    after: int
+    def __init__(self, experiment: _Optional[str] = ..., after: _Optional[int] = ...) -> None: ...
+
+class GetHistoryResponse(_message.Message):
+    __slots__ = ("versions",)
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    versions: _containers.RepeatedCompositeFieldContainer[Ranges]
+    def __init__(self, versions: _Optional[_Iterable[_Union[Ranges, _Mapping]]] = ...) -> None: ...
+
+class SteerRequest(_message.Message):
+    __slots__ = ("experiment", "pin", "unpin", "freeze", "unfreeze", "rollback")
+    class Pin(_message.Message):
+        __slots__ = ("name", "low", "high")
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        LOW_FIELD_NUMBER: _ClassVar[int]
+        HIGH_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        low: float
+        high: float
+        def __init__(self, name: _Optional[str] = ..., low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
+    class Unpin(_message.Message):
+        __slots__ = ("name",)
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        def __init__(self, name: _Optional[str] = ...) -> None: ...
+    class Freeze(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    class Unfreeze(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    class Rollback(_message.Message):
+        __slots__ = ("version",)
+        VERSION_FIELD_NUMBER: _ClassVar[int]
+        version: int
+        def __init__(self, version: _Optional[int] = ...) -> None: ...
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    PIN_FIELD_NUMBER: _ClassVar[int]
+    UNPIN_FIELD_NUMBER: _ClassVar[int]
+    FREEZE_FIELD_NUMBER: _ClassVar[int]
+    UNFREEZE_FIELD_NUMBER: _ClassVar[int]
+    ROLLBACK_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    pin: SteerRequest.Pin
+    unpin: SteerRequest.Unpin
+    freeze: SteerRequest.Freeze
+    unfreeze: SteerRequest.Unfreeze
+    rollback: SteerRequest.Rollback
+    def __init__(self, experiment: _Optional[str] = ..., pin: _Optional[_Union[SteerRequest.Pin, _Mapping]] = ..., unpin: _Optional[_Union[SteerRequest.Unpin, _Mapping]] = ..., freeze: _Optional[_Union[SteerRequest.Freeze, _Mapping]] = ..., unfreeze: _Optional[_Union[SteerRequest.Unfreeze, _Mapping]] = ..., rollback: _Optional[_Union[SteerRequest.Rollback, _Mapping]] = ...) -> None: ...
 
 class GetStatusRequest(_message.Message):
     __slots__ = ("experiment",)
@@ -140,22 +208,71 @@ class Estimate(_message.Message):
     identified: bool
     def __init__(self, value: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., spread: _Optional[float] = ..., identified: bool = ...) -> None: ...
 
+class Performance(_message.Message):
+    __slots__ = ("low", "high", "episodes", "success_rate", "success_low", "success_high", "mean_return", "return_low", "return_high")
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_RATE_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_LOW_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_HIGH_FIELD_NUMBER: _ClassVar[int]
+    MEAN_RETURN_FIELD_NUMBER: _ClassVar[int]
+    RETURN_LOW_FIELD_NUMBER: _ClassVar[int]
+    RETURN_HIGH_FIELD_NUMBER: _ClassVar[int]
+    low: float
+    high: float
+    episodes: int
+    success_rate: float
+    success_low: float
+    success_high: float
+    mean_return: float
+    return_low: float
+    return_high: float
+    def __init__(self, low: _Optional[float] = ..., high: _Optional[float] = ..., episodes: _Optional[int] = ..., success_rate: _Optional[float] = ..., success_low: _Optional[float] = ..., success_high: _Optional[float] = ..., mean_return: _Optional[float] = ..., return_low: _Optional[float] = ..., return_high: _Optional[float] = ...) -> None: ...
+
+class Side(_message.Message):
+    __slots__ = ("reason", "conflict", "performance")
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    CONFLICT_FIELD_NUMBER: _ClassVar[int]
+    PERFORMANCE_FIELD_NUMBER: _ClassVar[int]
+    reason: str
+    conflict: bool
+    performance: Performance
+    def __init__(self, reason: _Optional[str] = ..., conflict: bool = ..., performance: _Optional[_Union[Performance, _Mapping]] = ...) -> None: ...
+
 class ParameterStatus(_message.Message):
-    __slots__ = ("range", "lower_limit", "upper_limit", "log_scale", "estimate")
-    RANGE_FIELD_NUMBER: _ClassVar[int]
-    LOWER_LIMIT_FIELD_NUMBER: _ClassVar[int]
-    UPPER_LIMIT_FIELD_NUMBER: _ClassVar[int]
-    LOG_SCALE_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("name", "low", "high", "center", "limits", "scale", "estimate", "no_effect", "sides", "bins")
+    class Sides(_message.Message):
+        __slots__ = ("low", "high")
+        LOW_FIELD_NUMBER: _ClassVar[int]
+        HIGH_FIELD_NUMBER: _ClassVar[int]
+        low: Side
+        high: Side
+        def __init__(self, low: _Optional[_Union[Side, _Mapping]] = ..., high: _Optional[_Union[Side, _Mapping]] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    CENTER_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
     ESTIMATE_FIELD_NUMBER: _ClassVar[int]
-    range: Range
-    lower_limit: float
-    upper_limit: float
-    log_scale: bool
+    NO_EFFECT_FIELD_NUMBER: _ClassVar[int]
+    SIDES_FIELD_NUMBER: _ClassVar[int]
+    BINS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    low: float
+    high: float
+    center: float
+    limits: _containers.RepeatedScalarFieldContainer[float]
+    scale: str
     estimate: Estimate
-    def __init__(self, range: _Optional[_Union[Range, _Mapping]] = ..., lower_limit: _Optional[float] = ..., upper_limit: _Optional[float] = ..., log_scale: bool = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ...) -> None: ...
+    no_effect: bool
+    sides: ParameterStatus.Sides
+    bins: _containers.RepeatedCompositeFieldContainer[Performance]
+    def __init__(self, name: _Optional[str] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., center: _Optional[float] = ..., limits: _Optional[_Iterable[float]] = ..., scale: _Optional[str] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., no_effect: bool = ..., sides: _Optional[_Union[ParameterStatus.Sides, _Mapping]] = ..., bins: _Optional[_Iterable[_Union[Performance, _Mapping]]] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("experiment", "version", "cause", "parameters", "episodes", "steps", "measurements", "pending_measurements", "held_measurements", "success_rate", "center_success_rate", "mean_return", "episodes_per_second", "steps_per_second")
+    __slots__ = ("experiment", "version", "cause", "parameters", "episodes", "steps", "measurements", "pending_measurements", "held_measurements", "success_rate", "center_success_rate", "mean_return", "episodes_per_second", "steps_per_second", "frozen")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
@@ -170,6 +287,7 @@ class Status(_message.Message):
     MEAN_RETURN_FIELD_NUMBER: _ClassVar[int]
     EPISODES_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
     STEPS_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
+    FROZEN_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     version: int
     cause: str
@@ -184,7 +302,8 @@ class Status(_message.Message):
     mean_return: float
     episodes_per_second: float
     steps_per_second: float
-    def __init__(self, experiment: _Optional[str] = ..., version: _Optional[int] = ..., cause: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[ParameterStatus, _Mapping]]] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., measurements: _Optional[int] = ..., pending_measurements: _Optional[int] = ..., held_measurements: _Optional[int] = ..., success_rate: _Optional[float] = ..., center_success_rate: _Optional[float] = ..., mean_return: _Optional[float] = ..., episodes_per_second: _Optional[float] = ..., steps_per_second: _Optional[float] = ...) -> None: ...
+    frozen: bool
+    def __init__(self, experiment: _Optional[str] = ..., version: _Optional[int] = ..., cause: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[ParameterStatus, _Mapping]]] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., measurements: _Optional[int] = ..., pending_measurements: _Optional[int] = ..., held_measurements: _Optional[int] = ..., success_rate: _Optional[float] = ..., center_success_rate: _Optional[float] = ..., mean_return: _Optional[float] = ..., episodes_per_second: _Optional[float] = ..., steps_per_second: _Optional[float] = ..., frozen: bool = ...) -> None: ...
 
 class AssignRequest(_message.Message):
     __slots__ = ("experiment", "count")

@@ -59,6 +59,16 @@ class ControllerStub(object):
                 request_serializer=adr_dot_v1_dot_controller__pb2.WatchRangesRequest.SerializeToString,
                 response_deserializer=adr_dot_v1_dot_controller__pb2.Ranges.FromString,
                 _registered_method=True)
+        self.GetHistory = channel.unary_unary(
+                '/adr.v1.Controller/GetHistory',
+                request_serializer=adr_dot_v1_dot_controller__pb2.GetHistoryRequest.SerializeToString,
+                response_deserializer=adr_dot_v1_dot_controller__pb2.GetHistoryResponse.FromString,
+                _registered_method=True)
+        self.Steer = channel.unary_unary(
+                '/adr.v1.Controller/Steer',
+                request_serializer=adr_dot_v1_dot_controller__pb2.SteerRequest.SerializeToString,
+                response_deserializer=adr_dot_v1_dot_controller__pb2.Ranges.FromString,
+                _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/adr.v1.Controller/GetStatus',
                 request_serializer=adr_dot_v1_dot_controller__pb2.GetStatusRequest.SerializeToString,
@@ -121,6 +131,22 @@ class ControllerServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetHistory(self, request, context):
+        """Returns the versions after a given one, oldest first: up to 100, and as many as fit in a
+        message. Ask again from the last one until none comes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Steer(self, request, context):
+        """Pins, freezes or rolls back the ranges. Every order makes a version, which is on disk when the
+        call returns it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetStatus(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -176,6 +202,16 @@ def add_ControllerServicer_to_server(servicer, server):
             'WatchRanges': grpc.unary_stream_rpc_method_handler(
                     servicer.WatchRanges,
                     request_deserializer=adr_dot_v1_dot_controller__pb2.WatchRangesRequest.FromString,
+                    response_serializer=adr_dot_v1_dot_controller__pb2.Ranges.SerializeToString,
+            ),
+            'GetHistory': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetHistory,
+                    request_deserializer=adr_dot_v1_dot_controller__pb2.GetHistoryRequest.FromString,
+                    response_serializer=adr_dot_v1_dot_controller__pb2.GetHistoryResponse.SerializeToString,
+            ),
+            'Steer': grpc.unary_unary_rpc_method_handler(
+                    servicer.Steer,
+                    request_deserializer=adr_dot_v1_dot_controller__pb2.SteerRequest.FromString,
                     response_serializer=adr_dot_v1_dot_controller__pb2.Ranges.SerializeToString,
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
@@ -333,6 +369,60 @@ class Controller(object):
             target,
             '/adr.v1.Controller/WatchRanges',
             adr_dot_v1_dot_controller__pb2.WatchRangesRequest.SerializeToString,
+            adr_dot_v1_dot_controller__pb2.Ranges.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetHistory(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/adr.v1.Controller/GetHistory',
+            adr_dot_v1_dot_controller__pb2.GetHistoryRequest.SerializeToString,
+            adr_dot_v1_dot_controller__pb2.GetHistoryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Steer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/adr.v1.Controller/Steer',
+            adr_dot_v1_dot_controller__pb2.SteerRequest.SerializeToString,
             adr_dot_v1_dot_controller__pb2.Ranges.FromString,
             options,
             channel_credentials,

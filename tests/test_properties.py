@@ -1,0 +1,106 @@
+"""What holds for every strategy, under any order of events."""
+
+import contextlib
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
+import adr
+
+LIMITS = {"linear": (-0.3, 0.7), "log": (0.003, 7.0)}
+KINDS = 4 * ["prompt"] + ["missing", "late", "duplicate", "value", "value", "resume", "resume"]
+ORDERS = ["pin", "unpin", "freeze", "unfreeze", "rollback"]
+EVENTS = st.lists(
+    st.tuples(st.sampled_from(KINDS + ORDERS), st.floats(0, 1), st.integers(1, 200)),
+    min_size=8,
+    max_size=30,
+)
+
+
+class Story:
+    """Acts out events on a controller. With a directory, it really does stop and resume."""
+
+    def __init__(self, config, directory):
+        self._open = lambda: adr.Controller(config, directory=directory)
+        self._resumes = directory is not None
+        self._rng = np.random.default_rng(0)
+        self.controller, self.issued = self._open(), []
+
+    def act(self, kind, level, size):
+        controller, name = self.controller, list(LIMITS)[size % 2]
+        value = float(np.interp(level, (0, 1), LIMITS[name]))
+        if kind == "resume":
+            if self._resumes:
+                controller.close()
+                self.controller = self._open()
+        elif kind == "value":
+            stderr, id = 10.0 ** (size % 13 - 11), f"{level} {size}"
+            controller.submit_value(name, value, stderr, robot=str(size % 3), id=id)
+        elif kind in ORDERS:
+            arguments = {"pin": (name, value), "unpin": (name,), "rollback": (1 + size % 5,)}
+            with contextlib.suppress(adr.InputError):
+                getattr(controller, kind)(*arguments.get(kind, ()))
+        else:
+            ranges, fresh = controller.ranges(), controller.assign(size)
+            for each in fresh:
+                assert all(
+                    ranges[key].low <= each.values[key] <= ranges[key].high for key in LIMITS
+                )
+            self.issued += fresh
+            chosen = {
+                "prompt": fresh,
+                "missing": [],
+                "late": self.issued[::-3],
+                "duplicate": 2 * fresh,
+            }
+            controller.report(
+                adr.EpisodeResult(each.id, self._rng.random() < level**0.3, level)
+                for each in chosen[kind]
+            )
+
+    def status(self):
+        return replace(self.controller.status(), episodes_per_second=0, steps_per_second=0)
+
+
+@pytest.mark.parametrize(
+    "adaptation",
+    [
+        {},
+        {"strategy": "classic", "buffer": 5},
+        {"strategy": "entropy", "buffer": 50},
+        {"strategy": "fixed"},
+    ],
+    ids=lambda each: each.get("strategy", "adaptive"),
+)
+@settings(
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+    max_examples=15,
+    phases=[Phase.generate],
+)
+@given(EVENTS)
+def test_ranges_stay_sound_and_a_resumed_run_decides_as_an_unbroken_one(
+    make_config, adaptation, events
+):
+    parameters = {name: {"limits": list(ends), "scale": name} for name, ends in LIMITS.items()}
+    config = make_config(parameters=parameters, adaptation=adaptation)
+    with tempfile.TemporaryDirectory() as folder:
+        unbroken, resumed = Story(config, None), Story(config, Path(folder))
+        for event in events:
+            unbroken.act(*event)
+            resumed.act(*event)
+            assert resumed.status() == unbroken.status()
+            for name, each in unbroken.status().parameters.items():
+                assert (
+                    adr.Range(each.low, each.high, each.center)
+                    == unbroken.controller.ranges()[name]
+                )
+                assert LIMITS[name][0] <= each.low <= each.center <= each.high <= LIMITS[name][1]
+                if each.estimate and each.estimate.identified:
+                    assert each.low <= each.estimate.low <= each.estimate.high <= each.high
+        assert resumed.issued == unbroken.issued
+        resumed.controller.close()
