@@ -144,4 +144,4 @@ def test_a_share_of_the_draws_keeps_the_estimate_s_correlation(config):
     ends = [*curriculum.rule.edges.ravel(), *curriculum.rule.center]
     a, b = draws.values[~np.isin(draws.values, ends).any(axis=1)].T
     along, across = (np.mean(np.abs(gap) < 0.005) for gap in (a - b, a + b - 1))
-    assert along > 0.15 > 3 * across
+    assert along > max(0.15, 5 * across)

@@ -24,7 +24,12 @@ _MINIBATCHES = 8
 _CLIP = 0.2
 _FIRST_STD, _LEAST_STD = 0.7, 0.15
 """Of the exploration noise. The floor keeps a policy able to follow ranges that move late."""
-_OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(1e-3))
+_FIRST_RATE, _LEAST_RATE, _RATE_HALF_LIFE = 1e-3, 1.5e-4, 2000
+"""The learning rate falls, or a trained policy would keep losing and regaining some success."""
+_OPTIMIZER = optax.chain(
+    optax.clip_by_global_norm(1.0),
+    optax.adam(lambda steps: jnp.maximum(_FIRST_RATE / (1 + steps / _RATE_HALF_LIFE), _LEAST_RATE)),
+)
 
 Tree = Any
 Batch = dict[str, jax.Array]
