@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
 
 import numpy as np
 
@@ -11,6 +10,11 @@ from adr.errors import InputError
 
 MOST_ASSIGNMENTS = 1_000_000
 """How many assignments may be open at once."""
+
+# Concrete types, because checking every result against `numbers.Real` is slow.
+_INTEGERS = (int, np.integer)
+_NUMBERS = (float, np.floating, *_INTEGERS)
+_TRUTHS = (np.bool_, *_NUMBERS)
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class Transition:
 
 def check_count(count: int) -> None:
     """Refuse a number of assignments that cannot be handed out."""
-    if not isinstance(count, Integral) or not 0 <= count <= MOST_ASSIGNMENTS:
+    if not isinstance(count, _INTEGERS) or not 0 <= count <= MOST_ASSIGNMENTS:
         raise InputError(f"assign takes a count from 0 to {MOST_ASSIGNMENTS}, not {count!r}.")
 
 
@@ -73,10 +77,10 @@ def flaw(result: EpisodeResult) -> str | None:
         return f"{result!r:.40} is not an EpisodeResult"
     if not _is_count(result.id):
         return f"result {result.id!r}: no assignment has this id"
-    if not isinstance(result.success, Real | np.bool_) or result.success not in (0, 1):
+    if not isinstance(result.success, _TRUTHS) or result.success not in (0, 1):
         return f"result {result.id}: success is {result.success!r}, not true or false"
     if result.episode_return is not None and not (
-        isinstance(result.episode_return, Real) and abs(float(result.episode_return)) < 1e30
+        isinstance(result.episode_return, _NUMBERS) and abs(float(result.episode_return)) < 1e30
     ):
         return f"result {result.id}: episode_return is {result.episode_return}, not a finite number"
     if result.steps is not None and not _is_count(result.steps):
@@ -98,4 +102,4 @@ class RefusedResults(InputError):
 
 
 def _is_count(value: object) -> bool:
-    return isinstance(value, Integral) and 0 <= int(value) < 2**53
+    return isinstance(value, _INTEGERS) and 0 <= int(value) < 2**53

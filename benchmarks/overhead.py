@@ -4,7 +4,6 @@ python benchmarks/overhead.py
 """
 
 import contextlib
-import statistics
 import subprocess
 import tempfile
 import time
@@ -12,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import psutil
 import torch
 from edges import ADAPTIVE, MadeUpTask, Scenario, made_up_config
@@ -22,6 +22,7 @@ import adr
 
 CARTPOLE = Path(__file__).parent.parent / "examples/cartpole.yaml"
 PARAMETERS = 30
+TURNS = 100
 
 
 @contextlib.contextmanager
@@ -55,20 +56,29 @@ def episodes_per_second(controller: adr.Controller, episodes: int, batch: int) -
     return episodes / (time.perf_counter() - start)
 
 
-def training_seconds(controller: adr.Controller | None) -> float:
-    """Early training, where episodes are shortest and the wrapper has most to do."""
-    env = gymnasium.make("CartPole-v1", max_episode_steps=100)
-    if controller is not None:
-        env = adr.Randomize(
-            env,
-            controller,
-            lambda env, values: vars(env).update(values),
-            lambda each: each.truncated,
-        )
-    with env:
-        model, start = PPO("MlpPolicy", env, seed=0), time.perf_counter()
-        model.learn(6144)
-        return time.perf_counter() - start
+def training_seconds(controllers: list[adr.Controller | None]) -> np.ndarray:
+    """Train a model for each in turns, which evens out the machine's moods. None means unwrapped.
+
+    Returns the seconds of each turn, shaped (turns, controllers).
+    """
+    with contextlib.ExitStack() as stack:
+        models = []
+        for controller in controllers:
+            env = gymnasium.make("CartPole-v1", max_episode_steps=100)
+            if controller is not None:
+                env = adr.Randomize(env, controller, apply, lambda episode: episode.truncated)
+            models.append(PPO("MlpPolicy", stack.enter_context(env), n_steps=256, seed=0))
+        seconds = np.zeros((TURNS, len(models)))
+        for turn in range(TURNS):
+            for index in np.roll(range(len(models)), turn):
+                start = time.perf_counter()
+                models[index].learn(256, reset_num_timesteps=False)
+                seconds[turn, index] = time.perf_counter() - start
+    return seconds
+
+
+def apply(cartpole: gymnasium.Env, values: dict[str, float]) -> None:
+    vars(cartpole).update(values)
 
 
 def main(folder: Path) -> None:
@@ -86,15 +96,12 @@ def main(folder: Path) -> None:
             print(f"Over gRPC, in batches of {batch:,}: {rate:,.0f}/s")
 
     torch.set_num_threads(1)
-    training_seconds(None)
     with adr.Controller(adr.load_config(CARTPOLE)) as local, served(CARTPOLE, folder) as connection:
-        rounds = [
-            [training_seconds(each) for each in (None, local, connection, None)] for _ in range(9)
-        ]
-    for index, name in ((1, "in process"), (2, "over gRPC")):
-        costs = sorted(1 - (each[0] + each[3]) / 2 / each[index] for each in rounds)
-        quartiles = f"quartiles {costs[2]:.1%} to {costs[6]:.1%}"
-        print(f"The wrapper, {name}: {statistics.median(costs):.1%} of the speed ({quartiles})")
+        bare, *wrapped = training_seconds([None, local, connection])[1:].T
+    for name, seconds in zip(("in process", "over gRPC"), wrapped, strict=True):
+        cost = 1 - bare.sum() / seconds.sum()
+        error = 1.96 * np.std(seconds - bare) / seconds.mean() / np.sqrt(len(bare))
+        print(f"The wrapper, {name}: {cost:.1%} ± {error:.1%} of the speed")
 
 
 if __name__ == "__main__":

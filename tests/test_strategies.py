@@ -1,5 +1,7 @@
 """Each strategy on made-up policies whose edges are known."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -100,6 +102,23 @@ def test_adaptive_keeps_testing_after_it_has_settled(controller_of, before, afte
     for distance, batches in ((before, 200), (after, 50)):
         distances = np.full((2, 4), distance)
         assert found(train(controller, soft_edges(distances), batches), distances)[-1]
+
+
+def test_failures_that_arrive_first_do_not_pull_the_edges_in(controller_of):
+    """256 environments, in which a success takes ten times as long as a failure."""
+    distances = np.array([[0.1, 0.2, 0.3, np.inf], [0.35, 0.05, 0.15, np.inf]])
+    controller = controller_of(4, widen_above=0.7, narrow_below=0.4)
+    rng, due, free, history = np.random.default_rng(0), defaultdict(list), 256, []
+    for tick in range(300):
+        batch = controller.assign_arrays(free)
+        success = rng.random(free) < soft_edges(distances)(batch.values)
+        for id, won in zip(batch.ids, success, strict=True):
+            due[tick + (9 if won else 0)].append(adr.EpisodeResult(id, won))
+        free = controller.report(due.pop(tick, []))
+        history.append(
+            np.transpose([(each.low, each.high) for each in controller.ranges().values()])
+        )
+    assert found(np.array(history[200:]), distances).mean() > 0.9
 
 
 def test_adaptive_probes_where_it_knows_least(controller_of):

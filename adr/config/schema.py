@@ -77,6 +77,8 @@ class Adaptation(Section):
                 f"narrow_below ({self.narrow_below:g}) must be less than "
                 f"widen_above ({self.widen_above:g})"
             )
+        if self.strategy == "adaptive" and self.widen_above > 0.97:
+            raise ValueError("adaptive would never widen: widen_above may be at most 0.97")
         # A saved config spells out every default, so only other values are a mistake.
         for key, users in _STRATEGY_KEYS.items():
             changed = getattr(self, key) != Adaptation.model_fields[key].default

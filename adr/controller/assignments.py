@@ -1,5 +1,6 @@
 """The assignments that are out, waiting for their results."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ LIFETIME = 3600.0
 class Open(NamedTuple):
     point: Array
     role: int
+    round: int
     expiry: float
 
 
@@ -24,18 +26,25 @@ class Assignments:
 
     def __init__(self, next_id: int) -> None:
         self.next_id = next_id
+        self.round = 0
+        """Counts the calls that issued assignments."""
         self._open: OrderedDict[int, Open] = OrderedDict()
 
     def issue(self, points: Array, roles: Iterable[int], now: float) -> range:
         ids = range(self.next_id, self.next_id + len(points))
         self.next_id = ids.stop
+        self.round += bool(ids)
         for id, point, role in zip(ids, points, roles, strict=True):
-            self._open[id] = Open(point, role, now + LIFETIME)
+            self._open[id] = Open(point, role, self.round, now + LIFETIME)
         while self._open and (
             len(self._open) > MOST_ASSIGNMENTS or next(iter(self._open.values())).expiry < now
         ):
             self._open.popitem(last=False)
         return ids
+
+    @property
+    def oldest_open_round(self) -> float:
+        return next((each.round for each in self._open.values()), math.inf)
 
     def was_issued(self, id: int) -> bool:
         return 1 <= id < self.next_id
@@ -45,12 +54,14 @@ class Assignments:
         assignment = self._open.pop(id, None)
         return assignment if assignment is not None and assignment.expiry >= now else None
 
-    def state(self) -> list[Any]:
-        return [[id, each.point.tolist(), *each[1:]] for id, each in self._open.items()]
+    def state(self) -> dict[str, Any]:
+        rows = [[id, each.point.tolist(), *each[1:]] for id, each in self._open.items()]
+        return {"round": self.round, "open": rows}
 
-    def restore(self, state: list[Any]) -> None:
-        for id, point, role, expiry in state:
-            self._open[id] = Open(np.array(point), role, expiry)
+    def restore(self, state: dict[str, Any]) -> None:
+        self.round = state["round"]
+        for id, point, *rest in state["open"]:
+            self._open[id] = Open(np.array(point), *rest)
 
 
 def episode_seeds(seed: int, ids: range) -> list[int]:

@@ -8,7 +8,8 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from adr.config import Config
-from adr.controller.assignments import Assignments, episode_seeds
+from adr.controller.arrivals import Arrivals, Outcome
+from adr.controller.assignments import Assignments, Open, episode_seeds
 from adr.controller.ledger import Ledger, describe
 from adr.controller.resume import Changes, settings
 from adr.controller.steering import obey
@@ -17,7 +18,7 @@ from adr.episodes import Assignment, EpisodeResult, RefusedResults, flaw
 from adr.orders import Order
 from adr.parameters import Ranges
 from adr.ranges.curriculum import Curriculum
-from adr.ranges.performance import CENTER
+from adr.ranges.performance import CENTER, Record
 from adr.ranges.rule import Rule
 from adr.status import Status
 from adr.store import Store, StoredMeasurement
@@ -42,6 +43,7 @@ class Experiment:
         for entry in reconsidered:
             self.ledger.put(entry)
         self._tally = Tally()
+        self._arrivals = Arrivals()
         self._reserved = store.document("reserved_ids") or 1
         self._assignments = Assignments(next_id=self._reserved)
         self._rule = Rule(config.space, config.adaptation.max_margin, self.ledger.belief())
@@ -54,15 +56,14 @@ class Experiment:
         self._curriculum = Curriculum(self._rule, config.adaptation)
         if earlier is not None and not changes.keys:
             self._curriculum.restore(store.document("curriculum"))
-            self._curriculum.record.restore(store.document("record"))
-            self._assignments.restore(store.document("open_assignments"))
+            for name, state in store.document("at_stop").items():
+                self._kept_at_stop()[name].restore(state)
         self.ranges = earlier if earlier is not None else Ranges({}, 0, "", 0.0, 0)
 
         with store.transaction(durable=True):
             store.put_document("id", store.document("id") or uuid.uuid4().hex)
             store.put_document("settings", settings(config))
-            store.put_document("open_assignments", [])
-            store.put_document("record", [])
+            store.put_document("at_stop", {})
             for entry in reconsidered:
                 store.put_measurement(entry)
             if earlier is None:
@@ -99,21 +100,8 @@ class Experiment:
                 counted.append(result)
                 assignments.append(assignment)
         if counted:
-            roles = np.array([each.role for each in assignments])
-            self._tally.add(counted, (roles == CENTER).tolist(), now)
-            causes = self._curriculum.learn(
-                np.array([each.point for each in assignments]),
-                roles,
-                np.array([result.success for result in counted], dtype=bool),
-                np.array(
-                    [
-                        math.nan if each.episode_return is None else each.episode_return
-                        for each in counted
-                    ],
-                    dtype=float,
-                ),
-            )
-            self._record(causes)
+            self._tally.add(counted, [each.role == CENTER for each in assignments], now)
+            self._record(self._learn(list(map(_outcome, assignments, counted))))
         if flaws:
             raise RefusedResults(flaws, len(counted))
         return len(counted)
@@ -161,11 +149,24 @@ class Experiment:
         """Save all that the next start needs to go on as if there had been no break."""
         with self.store.transaction(durable=True):
             self.store.put_document("reserved_ids", self._assignments.next_id)
-            self.store.put_document("open_assignments", self._assignments.state())
-            self.store.put_document("record", self._curriculum.record.state())
+            states = {name: part.state() for name, part in self._kept_at_stop().items()}
+            self.store.put_document("at_stop", states)
             self._save(sample=True)
             self._tally.forget_pace()
             self._save(sample=False)
+
+    def _kept_at_stop(self) -> dict[str, Assignments | Arrivals | Record]:
+        """Too large to save every second, and no great loss in a crash."""
+        record = self._curriculum.record
+        return {"assignments": self._assignments, "arrivals": self._arrivals, "record": record}
+
+    def _learn(self, arrived: list[Outcome]) -> list[str]:
+        assignments = self._assignments
+        due = self._arrivals.release(arrived, assignments.round, assignments.oldest_open_round)
+        if not due:
+            return []
+        _, points, roles, success, returns = map(np.array, zip(*due, strict=True))
+        return self._curriculum.learn(points, roles, success, returns)
 
     def _record(self, causes: Sequence[str]) -> None:
         now = self._clock()
@@ -196,3 +197,10 @@ class Experiment:
             for parameter in status["parameters"].values():
                 parameter["bins"] = []  # Only the latest are shown, and they are most of its size.
             self.store.add_sample(self._last_sample, status)
+
+
+def _outcome(assignment: Open, result: EpisodeResult) -> Outcome:
+    returned = math.nan if result.episode_return is None else float(result.episode_return)
+    return Outcome(
+        assignment.round, assignment.point, assignment.role, bool(result.success), returned
+    )

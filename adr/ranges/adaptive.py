@@ -40,6 +40,7 @@ class _Sides:
     doubt: Array
     """The chance that the next verdict would be wrong, were it made now."""
     fade: Array
+    """The share of the base rate that is left at the edge."""
     edge: Array
     trials: Array
     successes: Array
@@ -53,13 +54,22 @@ class Adaptive:
         self._widen_above = settings.widen_above
         self._narrow_below = settings.narrow_below
         self._model = Competence(box.center)
-        first = (_FIRST_STEP, 0.0, 0.5, 0.9, -1.0, 0.0, 0.0)
-        self._sides = _Sides(*(np.full(box.edges.shape, value) for value in first))
+        zeros = np.zeros(box.edges.shape)
+        self._sides = _Sides(
+            step=zeros + _FIRST_STEP,
+            direction=zeros,
+            doubt=zeros + 0.5,
+            fade=zeros + 0.9,
+            edge=box.edges,
+            trials=zeros,
+            successes=zeros,
+        )
         self._waiting = np.empty((0, len(box.center) + 1))
 
     def draw(self, box: Box, count: int, rng: np.random.Generator) -> Array:
         doubt = np.where(box.inner != box.outer, self._sides.doubt, 0)
         search_share = min(_MOST_SEARCH_SHARE, 2 * doubt.max(initial=0))
+        # The last share is whatever the others leave.
         searches, probes, plain = rng.multinomial(count, [search_share, _PROBE_SHARE, 0])
         parts = [
             self._search(box, doubt, searches, rng),
@@ -111,12 +121,13 @@ class Adaptive:
 
         In that case the old anchor is what shows which parameter is at fault.
         """
-        weights, fades = self._model.at(box.center)
-        works = (weights * (fades > self._widen_above)).sum(axis=-1).min(axis=0) > _CONFIDENCE
-        nothing_works = not self._model.works(self._narrow_below)
         halfway = (box.center + box.edges) / 2
         left_behind = (OUTWARD * (self._model.anchor - halfway) > 0).any(axis=0)
-        self._model.reanchor(left_behind & (works | nothing_works), box.center)
+        if left_behind.any():
+            weights, fades = self._model.at(box.center)
+            works = (weights * (fades > self._widen_above)).sum(axis=-1).min(axis=0) > _CONFIDENCE
+            nothing_works = not self._model.works(self._narrow_below)
+            self._model.reanchor(left_behind & (works | nothing_works), box.center)
 
     def _judge(self, box: Box) -> list[Verdict]:
         """The sequential test: a side gets a verdict as soon as the posterior is sure of one."""
@@ -129,11 +140,16 @@ class Adaptive:
         edges = self._step(box, direction * sure, free)
         moving = (edges != box.edges) & free
 
-        verdicts = []
-        for side, parameter in np.argwhere(sure).tolist():
-            at = (side, parameter)
-            evidence = self._evidence(at, rate[at], sureness[at]) if moving[at] else ""
-            verdicts.append(Verdict(side, parameter, edges[at], evidence))
+        evidence = {
+            (side, parameter): self._evidence((side, parameter), rate, sureness)
+            for side, parameter in np.argwhere(moving).tolist()
+        }
+        verdicts = [
+            Verdict(side, parameter, edge, evidence.get((side, parameter), ""))
+            for (side, parameter), edge in zip(
+                np.argwhere(sure).tolist(), edges[sure].tolist(), strict=True
+            )
+        ]
 
         if moving.any():
             rate, chances = self._outlook(np.where(moving, edges, box.edges))
@@ -153,15 +169,14 @@ class Adaptive:
         factor = np.select([agreement > 0, agreement < 0], [_GROWTH, _SHRINKAGE], 1)
         sides.step = np.clip(sides.step * factor, _LEAST_STEP, _MOST_STEP)
         sides.direction = np.where((direction != 0) & free, direction, sides.direction)
-        edges: Array = box.edges + direction * OUTWARD * np.maximum(
-            np.minimum(way, sides.step), close
-        )
+        length = np.maximum(np.minimum(way, sides.step), close)
+        edges: Array = box.edges + direction * OUTWARD * length
         return edges
 
-    def _evidence(self, at: tuple[int, int], rate: float, sureness: float) -> str:
+    def _evidence(self, at: tuple[int, int], rate: Array, sureness: Array) -> str:
         wins, trials = self._sides.successes[at], self._sides.trials[at]
         return (
-            f"its own success is about {rate:.0%} ({min(sureness, 0.99):.0%} sure; "
+            f"its own success is about {rate[at]:.0%} ({min(sureness[at], 0.99):.0%} sure; "
             f"{wins:.0f} of {trials:.0f} at the edge succeeded)"
         )
 
@@ -178,6 +193,6 @@ class Adaptive:
     def _goal(self, box: Box) -> Array:
         """Return where each side's own success most likely lies midway between the thresholds."""
         if not self._model.works(self._narrow_below):
-            return self._model.anchor + 0 * box.edges
+            return np.tile(self._model.anchor, (2, 1))
         midway = (self._widen_above + self._narrow_below) / 2
         return self._model.reach(min(midway / self._model.base, 0.9))

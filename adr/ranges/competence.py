@@ -18,7 +18,7 @@ from scipy.special import expit
 from adr.arrays import Array, Indices, Mask
 from adr.ranges.strategy import OUTWARD
 
-DISTANCES = np.r_[0, np.geomspace(0.001, 1, 175)]
+_DISTANCES = np.r_[0, np.geomspace(0.001, 1, 175)]
 """From the anchor, in unit coordinates. Even in the logarithm, so that no scale is special."""
 _MIDPOINTS = np.geomspace(0.002, 8, 108)
 """Where a curve has fallen by half. Beyond 1 it stands for a side that hardly matters."""
@@ -50,9 +50,9 @@ class _Tables:
 
 @cache
 def _tables() -> _Tables:
-    relative = DISTANCES[:, None, None] / _MIDPOINTS[:, None]
+    relative = _DISTANCES[:, None, None] / _MIDPOINTS[:, None]
     fade = (expit((1 - relative) / _SOFTNESSES) / expit(1 / _SOFTNESSES)).reshape(
-        len(DISTANCES), -1
+        len(_DISTANCES), -1
     )
     fade = (_SURPRISE + (1 - _SURPRISE) * fade).astype(np.float32)
     failure = 1 - _LEVELS[:, None, None].astype(np.float32) * fade
@@ -101,24 +101,25 @@ class Competence:
     def update(self, points: Array, success: Mask) -> None:
         """Take a batch of episodes, small enough that the blame within it need not be revised."""
         count, size = points.shape
-        offset = points - self.anchor
-        side = (offset > 0) * size + np.arange(size)
-        distance = _nearest(np.abs(offset))
-        curves = self._aged(count).reshape(2 * size, -1)
+        offset, tables = points - self.anchor, self._tables
+        distances = _nearest(np.abs(offset))
+        # From here on, one entry for each parameter of each episode that is off the anchor.
+        episode, parameter = np.nonzero(distances)
+        side = (offset[episode, parameter] > 0) * size + parameter
+        distance, won, lost = distances[episode, parameter], success[episode], ~success[episode]
+
         # Successes first: they clear their sides, which narrows down who is behind the failures.
-        curves = _weighed(
-            curves,
-            _sum_rows(self._tables.log_success, side[success], distance[success], len(curves)),
-        )
-        fades = (curves @ self._tables.fade.T)[side, distance]
-        together = fades.prod(axis=1)
+        curves = self._aged(count).reshape(2 * size, len(tables.prior))
+        curves = _weighed(curves, _sum_rows(tables.log_success, side[won], distance[won], 2 * size))
+        # Not a matrix product, whose threads take ten times as long when a trainer holds the cores.
+        fade = np.einsum("ec,ec->e", curves[side], tables.fade[distance])
+        together = np.exp(np.bincount(episode, np.log(fade), count))
         self._update_base(together, success)
-        others = self.base * together[~success, None] / fades[~success]
+
+        others = self.base * together[episode[lost]] / fade[lost]
         level = np.rint(others / _LEVELS[1]).astype(np.intp).clip(max=len(_LEVELS) - 1)
-        rows = level * len(DISTANCES) + distance[~success]
-        curves = _weighed(
-            curves, _sum_rows(self._tables.log_failure, side[~success], rows, len(curves))
-        )
+        rows = level * len(_DISTANCES) + distance[lost]
+        curves = _weighed(curves, _sum_rows(tables.log_failure, side[lost], rows, 2 * size))
         self._curves = curves.reshape(self._curves.shape)
 
     def state(self) -> dict[str, Any]:
@@ -152,15 +153,17 @@ class Competence:
 
 
 def _nearest(distance: Array) -> Indices:
-    ratio = np.log(np.maximum(distance, 1e-9) / DISTANCES[1]) / np.log(DISTANCES[2] / DISTANCES[1])
-    index: Indices = np.rint(ratio + 1).astype(np.intp).clip(0, len(DISTANCES) - 1)
+    ratio = np.log(np.maximum(distance, 1e-9) / _DISTANCES[1]) / np.log(
+        _DISTANCES[2] / _DISTANCES[1]
+    )
+    index: Indices = np.rint(ratio + 1).astype(np.intp).clip(0, len(_DISTANCES) - 1)
     return index
 
 
 def _sum_rows(table: Array, sides: Indices, rows: Indices, count: int) -> Array:
     """Add up the table's rows for each of `count` sides."""
     ones = np.ones(sides.size, np.float32)
-    total: Array = coo_array((ones, (sides.ravel(), rows.ravel())), (count, len(table))) @ table
+    total: Array = coo_array((ones, (sides, rows)), (count, len(table))) @ table
     return total
 
 

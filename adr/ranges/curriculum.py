@@ -146,13 +146,14 @@ class Curriculum:
 
     def _adapt(self, points: Array, success: Mask) -> list[str]:
         rule, before = self.rule, self.rule.edges
-        edges, evidence = rule.box.edges.copy(), {}
+        wished, evidence = np.full(before.shape, np.nan), {}
         for side, parameter, edge, why in self._strategy.learn(rule.box, points, success):
             if not math.isfinite(edge):
                 raise InputError(f"{self._settings.strategy}: a verdict's edge is {edge}.")
-            edges[side, parameter] = edge
-            self._verdicts[:, side, parameter] = rule.box.edges[side, parameter], edge
-            evidence[side, parameter] = why
+            wished[side, parameter], evidence[side, parameter] = edge, why
+        silent = np.isnan(wished)
+        self._verdicts = np.where(silent, self._verdicts, [rule.box.edges, wished])
+        edges = np.where(silent, rule.box.edges, wished)
         if (
             np.clip(edges, *np.sort([rule.box.inner, rule.box.outer], axis=0)) == rule.box.edges
         ).all():
