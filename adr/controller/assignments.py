@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adr.arrays import Array
+from adr.arrays import Array, Indices
 from adr.episodes import MOST_ASSIGNMENTS
 
 LIFETIME = 3600.0
@@ -64,11 +64,10 @@ class Assignments:
             self._open[id] = Open(np.array(point), *rest)
 
 
-def episode_seeds(seed: int, ids: range) -> list[int]:
+def episode_seeds(seed: int, ids: range) -> Indices:
     """Hash the config's seed with each id (SplitMix64), so that no two runs share a sequence."""
     mixed = np.arange(ids.start, ids.stop, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     mixed += np.random.SeedSequence(seed).generate_state(1, np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    seeds: list[int] = (mixed >> np.uint64(32)).tolist()
-    return seeds
+    return (mixed >> np.uint64(32)).astype(np.intp)

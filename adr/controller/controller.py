@@ -18,7 +18,7 @@ from adr.controller import ledger
 from adr.controller.experiment import Experiment
 from adr.controller.resume import Changes, compare
 from adr.endpoint import Endpoint
-from adr.episodes import Assignment, EpisodeResult, check_count
+from adr.episodes import Assignment, AssignmentArrays, EpisodeResult, check_count
 from adr.errors import InputError, UnavailableError
 from adr.measurements import Evidence, Logs, Measurement, Receipt
 from adr.orders import Order
@@ -77,6 +77,12 @@ class Controller(Endpoint):
             self._start_fits()
 
     def assign(self, count: int) -> list[Assignment]:
+        arrays = self.assign_arrays(count)
+        values = map(self._config.space.named, arrays.values)
+        ids, seeds, versions = arrays.ids.tolist(), arrays.seeds.tolist(), arrays.versions.tolist()
+        return list(map(Assignment, ids, values, seeds, versions))
+
+    def assign_arrays(self, count: int) -> AssignmentArrays:
         check_count(count)
         with self._turn() as experiment:
             return experiment.assign(int(count))

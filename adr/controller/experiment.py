@@ -14,7 +14,7 @@ from adr.controller.ledger import Ledger, describe
 from adr.controller.resume import Changes, settings
 from adr.controller.steering import obey
 from adr.controller.tally import Tally
-from adr.episodes import Assignment, EpisodeResult, RefusedResults, flaw
+from adr.episodes import AssignmentArrays, EpisodeResult, RefusedResults, flaw
 from adr.orders import Order
 from adr.parameters import Ranges
 from adr.ranges.curriculum import Curriculum
@@ -74,7 +74,7 @@ class Experiment:
                 self._add_version("resumed with a measurement that a crash had left unapplied")
             self._save(sample=True)
 
-    def assign(self, count: int) -> list[Assignment]:
+    def assign(self, count: int) -> AssignmentArrays:
         first = self._assignments.next_id
         if first + count > self._reserved:
             with self.store.transaction(durable=True):
@@ -82,11 +82,13 @@ class Experiment:
             self._reserved = first + count + _RESERVED_IDS
         draws = self._curriculum.draw(count, np.random.default_rng([self._config.seed, first]))
         ids = self._assignments.issue(draws.points, draws.roles.tolist(), self._clock())
-        seeds = episode_seeds(self._config.seed, ids)
-        return [
-            Assignment(id, self._config.space.named(values), seed, self.ranges.version)
-            for id, values, seed in zip(ids, draws.values, seeds, strict=True)
-        ]
+        return AssignmentArrays(
+            names=self._config.space.names,
+            ids=np.arange(ids.start, ids.stop),
+            values=draws.values,
+            seeds=episode_seeds(self._config.seed, ids),
+            versions=np.full(count, self.ranges.version),
+        )
 
     def report(self, results: Iterable[EpisodeResult]) -> int:
         now = self._clock()

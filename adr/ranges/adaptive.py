@@ -114,7 +114,8 @@ class Adaptive:
         risk = -np.log(self._sides.fade)
         chance = np.minimum(doubt * _SEARCH_RISK / max((doubt * risk).sum(), 1e-9), 0.5)
         coin = rng.random((count, len(box.center)))
-        return np.select([coin < chance[0], coin > 1 - chance[1]], list(box.edges), box.center)
+        low, high = box.edges
+        return np.where(coin < chance[0], low, np.where(coin > 1 - chance[1], high, box.center))
 
     def _follow_center(self, box: Box) -> None:
         """Move the anchor to a center that has travelled, unless the policy is failing there.
@@ -166,7 +167,7 @@ class Adaptive:
             # At a cliff no place has a rate between the thresholds, and being close must do.
             direction = direction * (np.abs(way) >= close)
         agreement = direction * sides.direction * free
-        factor = np.select([agreement > 0, agreement < 0], [_GROWTH, _SHRINKAGE], 1)
+        factor = np.where(agreement > 0, _GROWTH, np.where(agreement < 0, _SHRINKAGE, 1))
         sides.step = np.clip(sides.step * factor, _LEAST_STEP, _MOST_STEP)
         sides.direction = np.where((direction != 0) & free, direction, sides.direction)
         length = np.maximum(np.minimum(way, sides.step), close)

@@ -64,11 +64,9 @@ class Curriculum:
             chosen = lot > 1 - _ESTIMATE_SHARE - _CONFLICT_SHARE * strained.any()
             likely = self._draw_likely(int(chosen.sum()), strained[0] | strained[1], rng)
             points[chosen], roles[chosen] = np.clip(likely, *box.edges), SPECIAL
-        values = np.select(
-            [points == box.center, points == box.edges[0], points == box.edges[1]],
-            [rule.center, *rule.edges],
-            np.clip(rule.space.from_unit(points), *rule.edges),
-        )
+        values = np.clip(rule.space.from_unit(points), *rule.edges)
+        for unit, exact in zip([*box.edges, box.center], [*rule.edges, rule.center], strict=True):
+            np.copyto(values, exact, where=points == unit)
         return Draws(values, points, roles)
 
     def learn(self, points: Array, roles: Indices, success: Mask, returns: Array) -> list[str]:

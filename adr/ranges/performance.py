@@ -36,7 +36,7 @@ def roles_of(box: Box, points: Array) -> Indices:
         axis=1
     )
     which = at_edge @ np.arange(box.edges.size)
-    return np.select([centered | (edges > 1), edges == 1], [SPECIAL, which], EVEN)
+    return np.where(centered | (edges > 1), SPECIAL, np.where(edges == 1, which, EVEN))
 
 
 class Record:
