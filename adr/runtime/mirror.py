@@ -5,9 +5,11 @@ The process ends when its standard input closes, which it also does if the servi
 
 import contextlib
 import fcntl
+import os
 import select
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -75,4 +77,6 @@ def _main(directory: RunDirectory) -> None:
 
 
 if __name__ == "__main__":
-    _main(RunDirectory(Path(sys.argv[1])))
+    # Matplotlib would otherwise write into the user's home, and draw in the user's own style.
+    with tempfile.TemporaryDirectory(prefix="adr-") as os.environ["MPLCONFIGDIR"]:
+        _main(RunDirectory(Path(sys.argv[1])))
