@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from adr.errors import AdrError, InputError, UnavailableError
     from adr.parameters import Range, Ranges
     from adr.ranges.strategy import Verdict
+    from adr.tasks.task import Setup, Solid, Start
     from adr.wrapper import Randomize
 
 __all__ = [
@@ -27,6 +28,9 @@ __all__ = [
     "Randomize",
     "Range",
     "Ranges",
+    "Setup",
+    "Solid",
+    "Start",
     "UnavailableError",
     "Verdict",
     "connect",
@@ -43,6 +47,9 @@ _HOMES = {
     "Range": "parameters",
     "Ranges": "parameters",
     "Randomize": "wrapper",
+    "Setup": "tasks.task",
+    "Solid": "tasks.task",
+    "Start": "tasks.task",
     "UnavailableError": "errors",
     "Verdict": "ranges.strategy",
     "connect": "client",

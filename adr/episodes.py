@@ -58,10 +58,11 @@ class Transition:
 
     observation: Array
     state: Array
-    """The observation as it would be without sensor noise."""
+    """The observation as perfect sensors would make it, and the motion of the free bodies."""
     reward: Array
     over: Mask
-    """Whether the episode's time ran out, which is not a terminal state."""
+    lost: Mask
+    """Whether it is over because the task was lost. When time runs out, the state has a future."""
     success: Mask
 
 

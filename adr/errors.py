@@ -1,7 +1,7 @@
 """The errors that a user can mend. Each message says where, what and how."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _MOST_NAMES_LISTED = 30
 
@@ -24,7 +24,9 @@ def suggest(unknown: str, known: Iterable[str], plural: str) -> str:
     by_lowercase = {name.lower(): name for name in names}
     closest = difflib.get_close_matches(unknown.lower(), by_lowercase, n=1)
     guess = f'Did you mean "{by_lowercase[closest[0]]}"? ' if closest else ""
-    listed = ", ".join(names[:_MOST_NAMES_LISTED]) or "none"
-    if len(names) > _MOST_NAMES_LISTED:
-        listed += f" and {len(names) - _MOST_NAMES_LISTED} more"
-    return f"{guess}{plural}: {listed}."
+    return f"{guess}{plural}: {listed(names, _MOST_NAMES_LISTED)}."
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return f"{', '.join(names[:most]) or 'none'}{more}"

@@ -26,6 +26,14 @@ def decode_text(content: bytes) -> str:
         return content.decode("cp1252", errors="replace")
 
 
+def write_output(path: Path, content: bytes) -> None:
+    """Write a file that the user asked for."""
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace `path`, so that a reader or a crash finds the old content or the new, whole."""
     partial = path.with_name(f".{path.name}.partial")

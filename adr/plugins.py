@@ -1,4 +1,4 @@
-"""Finds a user's own task or strategy, named as `module:attribute`."""
+"""Finds a user's own task, strategy or actuator, named as `module:attribute`."""
 
 import importlib
 import sys
@@ -12,9 +12,9 @@ from adr.errors import InputError, suggest
 def check_name(name: str, built_ins: Collection[str], noun: str) -> None:
     module, _, attribute = name.partition(":")
     if name not in built_ins and not (module and attribute):
+        choices = f"{suggest(name, built_ins, 'Built in')} " if built_ins else ""
         raise InputError(
-            f'no {noun} is called "{name}". {suggest(name, built_ins, "Built in")} '
-            "Name your own as module:attribute."
+            f'no {noun} is called "{name}". {choices}Name your own as module:attribute.'
         )
 
 
@@ -46,5 +46,5 @@ def build(name: str, protocol: type, *arguments: object) -> Any:
         raise InputError(f'cannot build "{name}": {type(error).__name__}: {error}.') from error
     members = [*protocol.__annotations__, *(key for key in vars(protocol) if key[0] != "_")]
     if missing := [member for member in members if not hasattr(built, member)]:
-        raise InputError(f'"{name}" is not a {noun}. It lacks: {", ".join(missing)}.')
+        raise InputError(f'"{name}" is not a usable {noun}. It lacks: {", ".join(missing)}.')
     return built

@@ -17,7 +17,8 @@ class History:
     def __init__(self, observation: Array, action_size: int) -> None:
         """Start from first observations, shaped (robots, observations)."""
         robots, self._observation_size = observation.shape
-        self._frames = np.zeros((robots, HISTORY_LENGTH, self._observation_size + action_size))
+        frame = self._observation_size + action_size
+        self._frames = np.zeros((robots, HISTORY_LENGTH, frame), np.float32)
         self.reset(np.arange(robots), observation)
 
     def reset(self, robots: Indices, observation: Array) -> None:
@@ -27,11 +28,12 @@ class History:
 
     def push(self, observation: Array, action: Array) -> None:
         self._frames[:, 1:] = self._frames[:, :-1]
-        self._frames[:, 0] = np.hstack([observation, action])
+        self._frames[:, 0, : self._observation_size] = observation
+        self._frames[:, 0, self._observation_size :] = action
 
     def features(self) -> Array:
         """Return the policy's input, newest frame first, shaped (robots, features)."""
-        return self._frames.reshape(len(self._frames), -1).astype(np.float32)
+        return self._frames.reshape(len(self._frames), -1).copy()
 
 
 @dataclass(frozen=True)

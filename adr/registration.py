@@ -18,9 +18,9 @@ def register_environments() -> None:
 
 
 def _register(gymnasium: ModuleType) -> None:
-    gymnasium.register(
-        "adr/Pendulum-v0", entry_point="adr.runtime.gym:TaskEnv", kwargs={"config": "pendulum"}
-    )
+    for task in ("pendulum", "cartpole", "push", "quadruped"):
+        name = f"adr/{task.capitalize()}-v0"
+        gymnasium.register(name, entry_point="adr.runtime.gym:TaskEnv", kwargs={"config": task})
 
 
 class _GymnasiumFinder:

@@ -11,13 +11,13 @@ from adr.errors import InputError
 from adr.logs.log import Log
 from adr.logs.reader import read_log
 from adr.measurements import Logs
-from adr.sim.catalogue import quantity_of
+from adr.sim.names import quantity_of
 from adr.sim.playback import Playback
 
 
 def read_logs(config: Config, logs: Logs) -> list[Log]:
     """Read logs of the config's robot. A file that is given twice counts once."""
-    joints = config.require_simulation("a log").model.robot.movable_joints
+    joints = config.require_simulation("a log").urdf.robot.movable_joints
     if not logs.files:
         raise InputError("no log was given.")
     names = [joint.name for joint in joints]
@@ -37,14 +37,14 @@ def read_logs(config: Config, logs: Logs) -> list[Log]:
 
 
 def position_unit(config: Config) -> str:
-    joints = config.require_simulation("a position").model.robot.movable_joints
+    joints = config.require_simulation("a position").urdf.robot.movable_joints
     units = {"rad" if joint.kind == "revolute" else "m" for joint in joints}
     return " or ".join(sorted(units, reverse=True))
 
 
 def replay_error(config: Config, logs: Logs, window: float = WINDOW) -> float:
     """Return the position RMSE at the nominal values."""
-    with closing(Playback(config.require_simulation("a replay").model)) as playback:
+    with closing(_playback(config, "a replay")) as playback:
         windows = cut_windows(read_logs(config, logs), playback, window)
         return position_rmse(playback, windows, config.space.nominal)
 
@@ -52,12 +52,24 @@ def replay_error(config: Config, logs: Logs, window: float = WINDOW) -> float:
 def fit_logs(config: Config, logs: Logs, progress: Progress) -> Fit:
     """Fit every parameter that changes the motion."""
     model = config.require_simulation("a fit").model
-    free = np.array([quantity_of(name).affects_motion for name in config.space.names], dtype=bool)
+    free = np.array(
+        [quantity_of(name, model.rig).affects_replay for name in config.space.names], dtype=bool
+    )
     if not free.any():
         raise InputError(
             f"{config.source}: no parameter changes the motion, so a log has nothing to fit. "
             "List some under parameters, with limits."
         )
-    with closing(Playback(model)) as playback:
+    with closing(_playback(config, "a fit")) as playback:
         windows = cut_windows(read_logs(config, logs), playback, WINDOW)
         return fit(playback, windows, config.space, free, config.seed, progress)
+
+
+def _playback(config: Config, purpose: str) -> Playback:
+    model = config.require_simulation(purpose).model
+    if model.rig.free_bodies:
+        raise InputError(
+            f"{config.source}: {purpose} needs a fixed base and no objects, since a log does not "
+            "say where they were. Record the robot on a stand, and use robot.base: fixed."
+        )
+    return Playback(model)

@@ -1,11 +1,23 @@
 """Physics written out by hand and integrated apart from the product, to check it against."""
 
+import math
+from types import SimpleNamespace
+
 import numpy as np
 from scipy.integrate import solve_ivp
 
 GRAVITY = 9.81
 LEVER = 0.5
 BOB_GYRATION = 0.4 * 0.03**2
+PENDULUM = {
+    **{"mass": 0.6, "com_x": 0, "com_z": -LEVER, "gravity": GRAVITY, "thermal_time": 5},
+    **dict.fromkeys(("inertia_scale", "gain", "stall_ratio"), 1),
+    **dict.fromkeys(("torque_limit", "no_load_speed"), 1e9),
+    **dict.fromkeys(("payload", "slope", "friction", "load_friction", "damping", "armature"), 0),
+    **dict.fromkeys(("backlash", "compliance", "delay", "lag", "kp", "kd", "deadband"), 0),
+    **dict.fromkeys(("supply_sag", "thermal_derating"), 0),
+}
+"""The built-in pendulum, and otherwise the values without effect."""
 
 
 def inertia(mass, armature=0.0):
@@ -13,30 +25,52 @@ def inertia(mass, armature=0.0):
     return mass * (LEVER**2 + BOB_GYRATION) + armature
 
 
-def swing(
-    times,
-    commands,
-    start=(0.0, 0.0),
-    mass=0.6,
-    friction=0.0,
-    damping=0.0,
-    armature=0.0,
-    gain=1.0,
-    delay=0.0,
-    lag=0.0,
-):
-    """Return the pendulum's angles at `times`, with each command held until the next time."""
-    dt = 1e-4
+def swing(times, commands, start=(0.0, 0.0), control="torque", **given):
+    """Return the pendulum's angles at `times`, with each command held until the next time.
+
+    `given` has attributes of the catalogue. The step is so short that stiff springs can be explicit.
+    """
+    assert given.keys() <= PENDULUM.keys()
+    p = SimpleNamespace(**PENDULUM | given)
+    slack = p.backlash or p.compliance
+    dt = 2e-6 if slack else 1e-4
     fine = np.arange(0, times[-1] + 2 * dt, dt)
-    held = np.searchsorted(times, fine + dt / 2 - delay, side="right") - 1
-    targets = np.where(held >= 0, gain * np.asarray(commands)[held], 0.0)
-    angle, speed = start
-    total, torque, angles = inertia(mass, armature), 0.0, []
-    for target in targets.tolist():
+    held = np.searchsorted(times, fine + dt / 2 - p.delay, side="right") - 1
+    idle = start[0] if control == "position" else 0.0
+    (angle, speed), (rotor, rotor_speed) = start, start
+    mass = p.mass + p.payload
+    own = mass * (p.com_x**2 + p.com_z**2) + p.mass * BOB_GYRATION * p.inertia_scale
+    total = own if slack else own + p.armature
+    torque = heat = load = 0.0
+    angles = []
+    for command in np.where(held >= 0, np.asarray(commands)[held], idle).tolist():
         angles.append(angle)
-        torque += (target - torque) * (1 - np.exp(-dt / lag) if lag else 1)
-        speed += dt * (torque - mass * GRAVITY * LEVER * np.sin(angle) - damping * speed) / total
-        speed = np.sign(speed) * max(abs(speed) - dt * friction / total, 0)
+        if control == "position":
+            command = p.kp * (command - angle) - p.kd * speed
+        elif control == "velocity":
+            command = p.kd * (command - speed)
+        command = math.copysign(max(abs(command) - p.deadband, 0), command)
+        stall, supply = p.stall_ratio * p.torque_limit, 1 - p.supply_sag * load
+        command = min(command, stall * (supply - speed / p.no_load_speed))
+        command = max(command, stall * (-supply - speed / p.no_load_speed))
+        most = p.torque_limit * (1 - p.thermal_derating * heat)
+        command = min(max(command, -most), most)
+        load = abs(command) / p.torque_limit
+        heat += dt * (load**2 - heat) / p.thermal_time
+        torque += (p.gain * command - torque) * (1 - math.exp(-dt / p.lag) if p.lag else 1)
+        passed = torque
+        if slack:
+            strain = rotor - angle + 0.005 * (rotor_speed - speed)
+            passed = math.copysign(max(abs(strain) - p.backlash / 2, 0), strain)
+            passed /= p.compliance or 2e-6
+            rotor_speed += dt * (torque - passed) / p.armature
+            rotor += dt * rotor_speed
+        # Turning about y by the slope makes gravity vertical again, and the hinge turns about y.
+        turned = angle - p.slope
+        weight = mass * p.gravity * (p.com_x * math.cos(turned) + p.com_z * math.sin(turned))
+        speed += dt * (passed + weight - p.damping * speed) / total
+        friction = p.friction + p.load_friction * abs(torque)
+        speed = math.copysign(max(abs(speed) - dt * friction / total, 0), speed)
         angle += dt * speed
     return np.interp(times, fine, angles)
 
@@ -65,21 +99,27 @@ DOUBLE_PENDULUM_URDF = """<robot name="double">
 </robot>"""
 
 
-def double_swing(seconds, start, torque, armature):
-    """Return the final (shoulder, elbow) angles of that robot, from Lagrange's equations."""
-    own_1, own_2 = 0.004 + 0.8 * 0.2**2 + 0.5 * 0.3**2, 0.002 + 0.5 * 0.15**2
-    coupling = 0.5 * 0.3 * 0.15
+def double_swing(times, commands, start, mass, friction, damping, armature, delay, gain):
+    """Return that robot's angles at `times`, from Lagrange's equations.
 
-    def slope(_, state):
+    Every pair is (shoulder, elbow), and `start` has the angles and then the velocities.
+    """
+    own_1 = mass[0] * (0.004 / 0.8 + 0.2**2) + mass[1] * 0.3**2
+    own_2, coupling = mass[1] * (0.002 / 0.5 + 0.15**2), mass[1] * 0.3 * 0.15
+
+    def slope(time, state):
         q1, q2, v1, v2 = state
+        held = np.searchsorted(times, time - delay, side="right") - 1
+        torque = gain * np.where(held >= 0, commands[held, [0, 1]], 0)
+        resistance = damping * state[2:] + friction * np.tanh(state[2:] / 1e-3)
         c, s = coupling * np.cos(q2), coupling * np.sin(q2)
-        mass = np.array([[own_1 + own_2 + 2 * c, own_2 + c], [own_2 + c, own_2]])
-        outer_weight = GRAVITY * 0.5 * 0.15 * np.sin(q1 + q2)
-        inner_weight = GRAVITY * (0.8 * 0.2 + 0.5 * 0.3) * np.sin(q1)
-        bias = [
-            -s * (2 * v1 * v2 + v2**2) + inner_weight + outer_weight + 0.02 * v1,
-            s * v1**2 + outer_weight,
-        ]
-        return [v1, v2, *np.linalg.solve(mass + np.diag(armature), np.subtract(torque, bias))]
+        matrix = np.array([[own_1 + own_2 + 2 * c, own_2 + c], [own_2 + c, own_2]])
+        outer_weight = GRAVITY * mass[1] * 0.15 * np.sin(q1 + q2)
+        inner_weight = GRAVITY * (mass[0] * 0.2 + mass[1] * 0.3) * np.sin(q1)
+        bias = [-s * (2 * v1 * v2 + v2**2) + inner_weight + outer_weight, s * v1**2 + outer_weight]
+        return [v1, v2, *np.linalg.solve(matrix + np.diag(armature), torque - resistance - bias)]
 
-    return solve_ivp(slope, (0, seconds), [*start, 0, 0], rtol=1e-9, atol=1e-9).y[:2, -1]
+    span = (0, times[-1])
+    return (
+        solve_ivp(slope, span, start, "LSODA", times, rtol=1e-7, atol=1e-8, max_step=0.002).y[:2].T
+    )

@@ -41,7 +41,7 @@ columns: {angle: hinge.position}
     )
     assert ranges["joint.hinge.friction"] == adr.Range(low=0.02, high=0.04, center=0.03)
     assert ranges["actuator.*.delay"] == adr.Range(low=0, high=0.002, center=0)
-    assert (config.name, config.simulation.control_period) == ("lab", 0.01)
+    assert (config.name, config.simulation.model.rig.control_period) == ("lab", 0.01)
 
 
 def test_a_pattern_gives_a_parameter_per_match_and_yields_to_an_exact_name(load):
@@ -167,11 +167,11 @@ def test_a_bad_parameter(load, entry, message):
         ("tusk: pendulum", 'tusk: unknown key. Did you mean "task"'),
         ("task: pendulm", 'task: no task is called "pendulm". Did you mean "pendulum"'),
         (ARM + "task: absent_module:Task", "No module named 'absent_module'"),
-        (ARM + "task: builtins:repr", "is not a task. It lacks: duration"),
+        (ARM + "task: builtins:repr", "is not a usable task. It lacks: duration"),
         ("robot: {urdf: gone.urdf}", "robot.urdf: gone.urdf: no such file"),
         ("robot: {control_period: 0.02}", "robot.urdf: missing"),
         ("robot: {urdf: arm.urdf, control_period: 0}", "robot.control_period: should be greater"),
-        ("robot: {urdf: arm.urdf, control: position}", "only torque is simulated"),
+        ("robot: {urdf: arm.urdf, control: position}", "position control needs actuator.elbow.kp"),
         ("task: pendulum\nadaptation: {widen_abov: 1}", 'Did you mean "widen_above"'),
         ("task: pendulum\nadaptation: {widen_above: 0.4}", "must be less than widen_above"),
         (

@@ -29,7 +29,12 @@ class HiddenSign:
         over, distance = self._steps >= self.episode_steps, np.abs(self._position)
         observation = self._position[:, None]
         return Transition(
-            observation, observation.copy(), 1 - distance, over, over & (distance < 0.25)
+            observation,
+            observation.copy(),
+            1 - distance,
+            over,
+            over & False,
+            over & (distance < 0.25),
         )
 
 

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 
 import adr
 from adr.runtime.workers import make_environment
-from adr.sim.robot import JointState
+from adr.tasks.task import Truth
 
 import reference
 
@@ -29,10 +29,13 @@ def test_the_default_limits():
 
 
 @pytest.mark.filterwarnings("error")
-def test_it_passes_check_env():
-    with gymnasium.make("adr/Pendulum-v0") as env:
+@pytest.mark.parametrize(
+    ("name", "observations"), [("Pendulum", 3), ("Cartpole", 5), ("Push", 10), ("Quadruped", 34)]
+)
+def test_it_passes_check_env_as_the_other_tasks_do(name, observations):
+    with gymnasium.make(f"adr/{name}-v0") as env:
         check_env(env.unwrapped)
-        assert env.observation_space.shape == (3,)
+        assert env.observation_space.shape == (observations,)
 
 
 @pytest.mark.parametrize("imports", ["adr, gymnasium", "gymnasium, adr"])
@@ -63,16 +66,17 @@ def test_bad_options_are_refused():
 
 def test_starts_are_at_rest_and_all_around():
     task, rng = adr.load_config("pendulum").task, np.random.default_rng(0)
-    angles, speeds = np.array([task.start(rng) for _ in range(2000)])[..., 0].T
-    assert not speeds.any()
+    starts = [task.start(rng) for _ in range(2000)]
+    angles = [start.position for start in starts]
+    assert not any(start.velocity for start in starts)
     assert np.histogram(angles, 4, (-np.pi, np.pi))[0] == pytest.approx([500] * 4, abs=70)
 
 
 def test_the_tolerance_is_a_fifth_of_a_radian_and_counts_from_second_four():
     tilt = np.array([0.19, -0.19, 0.21, -0.21, 0.19 + 4 * np.pi, 3.0, 3.0])
     time = np.array([4.5, 4.5, 4.5, 5.0, 5.0, 3.98, 4.0])
-    joints = JointState(np.pi + tilt[:, None], np.zeros((7, 1)))
-    on_track = adr.load_config("pendulum").task.on_track(joints, time)
+    truth = Truth(np.pi + tilt[:, None], np.zeros((7, 1)), None, {}, time, None, None)
+    on_track = adr.load_config("pendulum").task.on_track(truth)
     assert on_track.tolist() == [True, True, False, False, True, True, False]
 
 

@@ -214,6 +214,6 @@ def test_a_user_s_own_strategy_is_kept_within_the_rule_and_resumed(make_config, 
 
 def test_something_that_is_no_strategy(controller_of):
     with pytest.raises(
-        adr.InputError, match=r"is not a strategy\. It lacks: draw, learn, state, restore"
+        adr.InputError, match=r"is not a usable strategy\. It lacks: draw, learn, state, restore"
     ):
         controller_of(1, strategy="builtins:slice")

@@ -35,6 +35,8 @@ class Simulator(Protocol):
     time_step: float
     lead_steps: int
     """How many physics steps of earlier commands the motors remember."""
+    holds_position: bool
+    """Whether commands are positions, so that before a log the robot was told to stay."""
 
     def simulate(self, values: Array, position: Array, velocity: Array, commands: Array) -> Array:
         """Return positions shaped (runs, steps + 1, joints), the start included.
@@ -75,7 +77,7 @@ def cut_windows(logs: Sequence[Recording], simulator: Simulator, length: float) 
         starts = np.maximum(numbers * length, log.time[firsts])
         states = zip(*start_states(log.time, log.position, starts), strict=True)
         samples = np.split(np.arange(len(log.time)), firsts[1:])
-        commands = _mean_commands(log, starts[:, None] + step_edges)
+        commands = _mean_commands(log, starts[:, None] + step_edges, simulator.holds_position)
         for start, state, inside, command in zip(starts, states, samples, commands, strict=True):
             sample_steps = (log.time[inside] - start) / simulator.time_step
             windows.append(Window(*state, command, sample_steps, log.position[inside]))
@@ -132,8 +134,10 @@ def position_rmse(simulator: Simulator, windows: Sequence[Window], values: Array
     return float(np.sqrt(np.mean(np.hstack(replay(simulator, windows, values[None])) ** 2)))
 
 
-def _mean_commands(log: Recording, edges: Array) -> Array:
-    """Average the held commands between consecutive `edges`. Outside the log they are zero."""
-    held = np.cumsum(log.command[:-1] * np.diff(log.time)[:, None], axis=0)
+def _mean_commands(log: Recording, edges: Array, holds_position: bool) -> Array:
+    """Average the held commands between consecutive `edges`. Outside the log they are idle."""
+    idle = log.position[0] * holds_position
+    held = np.cumsum((log.command[:-1] - idle) * np.diff(log.time)[:, None], axis=0)
     impulse = np.stack([np.interp(edges, log.time, np.r_[0, joint]) for joint in held.T], axis=-1)
-    return np.diff(impulse, axis=1) / np.diff(edges)[..., None]
+    commands: Array = idle + np.diff(impulse, axis=1) / np.diff(edges)[..., None]
+    return commands

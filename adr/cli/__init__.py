@@ -8,7 +8,20 @@ import sys
 
 import typer
 
-from adr.cli import calibrate, evaluate, history, replay, run, serve, status, steer, submit, ui
+from adr.cli import (
+    calibrate,
+    check,
+    evaluate,
+    history,
+    init,
+    replay,
+    run,
+    serve,
+    status,
+    steer,
+    submit,
+    ui,
+)
 from adr.errors import AdrError
 
 app = typer.Typer(
@@ -20,6 +33,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    init.init,
+    check.check,
     run.run,
     serve.serve,
     submit.submit,
@@ -41,6 +56,8 @@ for command in (
 def main() -> None:
     # gRPC's fork handlers would print a line for every process that Ray starts.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    # The matrices are small, and threads of their own would only fight the workers for cores.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
         app(prog_name="adr")
     except AdrError as error:

@@ -1,11 +1,15 @@
 """`adr evaluate`: how often a run's policy succeeds."""
 
 from dataclasses import asdict
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
 from adr.cli.options import Json, RunDirectoryArgument, parse_value, print_json
+from adr.errors import InputError
+
+_BAR = 30
 
 
 def evaluate(
@@ -14,21 +18,52 @@ def evaluate(
         list[str] | None,
         typer.Option(metavar="NAME=V", help="Use this value instead of the center. Repeatable."),
     ] = None,
+    engine: Annotated[
+        Literal["pybullet", "mujoco"], typer.Option(help="Training uses pybullet.")
+    ] = "pybullet",
     episodes: Annotated[int, typer.Option(min=1, metavar="N", help="Episodes to run.")] = 256,
+    sweep: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Also score along this parameter's limits.")
+    ] = None,
+    animation: Annotated[
+        Path | None, typer.Option(metavar="FILE.gif", help="Save the first episode.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Score a run's policy, with every parameter at its center."""
-    from adr.runtime import evaluation
+    from adr.files import write_output
+    from adr.runtime.evaluation import Evaluation
     from adr.store import RunDirectory
 
+    if animation is not None and animation.suffix.lower() != ".gif":
+        raise InputError(f"--animation {animation}: it is saved as a GIF. Name it FILE.gif.")
     values = dict(parse_value(text, "--at") for text in at or ())
-    result = evaluation.evaluate(RunDirectory(path), values, episodes)
+    evaluation = Evaluation(RunDirectory(path), values, engine)
+    document: dict[str, Any] = {"engine": engine, "values": evaluation.values}
+    # What can be refused comes first.
+    if animation is not None:
+        write_output(animation, evaluation.animation())
+    if sweep is not None:
+        scores = dict(evaluation.sweep(sweep, episodes))
+        points = [{"value": value, **asdict(score)} for value, score in scores.items()]
+        document["sweep"] = {"name": sweep, "points": points}
+    score = evaluation.score(episodes)
     if as_json:
-        print_json(asdict(result))
+        print_json(asdict(score) | document)
         return
     print(
-        f"Success {result.success_rate:.1%} in {result.episodes} episodes "
-        f"(95% interval {result.low:.1%} to {result.high:.1%}) at:"
+        f"Success {score.success_rate:.1%} in {score.episodes} episodes "
+        f"(95% interval {score.low:.1%} to {score.high:.1%}) in {engine}, at:"
     )
-    for name, value in result.values.items():
-        print(f"  {name:<{max(map(len, result.values))}}  {value:.4g}")
+    for name, value in evaluation.values.items():
+        print(f"  {name:<{max(map(len, evaluation.values))}}  {value:.4g}")
+    if sweep is not None:
+        print(f"Along {sweep}:")
+        for value, each in scores.items():
+            bar, interval = (
+                "#" * round(_BAR * each.success_rate),
+                f"{each.low:.1%} to {each.high:.1%}",
+            )
+            print(f"  {value:>10.4g}  {bar:.<{_BAR}} {each.success_rate:6.1%} ({interval})")
+    if animation is not None:
+        print(f"Saved the first episode as {animation}.")

@@ -12,7 +12,11 @@ from adr.errors import InputError
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
 ConfigSource = Annotated[
-    str, typer.Argument(metavar="CONFIG", help="A YAML file, or a built-in task: pendulum.")
+    str,
+    typer.Argument(
+        metavar="CONFIG",
+        help="A YAML file, or a built-in task: pendulum, cartpole, push or quadruped.",
+    ),
 ]
 RunDirectoryArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A run directory.")]
 Directory = Annotated[

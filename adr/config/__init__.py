@@ -1,8 +1,8 @@
 """The YAML config: read, checked in full against the robot, and resolved."""
 
 from adr.config.config import Adaptation, Config, Simulation
-from adr.config.load import load_config
-from adr.config.save import config_document, dump_config, write_fitted_config
+from adr.config.load import load_config, parse_config
+from adr.config.save import config_document, dump_config, path_from, write_fitted_config
 
 __all__ = [
     "Adaptation",
@@ -11,5 +11,7 @@ __all__ = [
     "config_document",
     "dump_config",
     "load_config",
+    "parse_config",
+    "path_from",
     "write_fitted_config",
 ]

@@ -7,7 +7,8 @@ from pathlib import Path
 from adr.config.schema import Adaptation
 from adr.errors import InputError
 from adr.parameters import Space
-from adr.sim.catalogue import Model
+from adr.sim.model import Model
+from adr.sim.urdf import Urdf
 from adr.tasks.task import Task
 
 __all__ = ["Adaptation", "Config", "Simulation"]
@@ -15,13 +16,13 @@ __all__ = ["Adaptation", "Config", "Simulation"]
 
 @dataclass(frozen=True)
 class Simulation:
-    """The `robot` section. It holds the URDF's content, so it can travel to other machines."""
+    """The `robot` section."""
 
     model: Model
-    control_period: float
-    urdf: bytes
+    urdf: Urdf
     urdf_path: Path | None
     """None for a built-in task's own robot."""
+    actuator_name: str | None
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Config:
     task_name: str | None
     task: Task | None
     local_modules: tuple[Path, ...]
-    """The files of a user's task and strategy, if they are not installed."""
+    """The files of a user's task, strategy and actuator, if they are not installed."""
 
     def require_simulation(self, purpose: str) -> Simulation:
         if self.simulation is None:

@@ -11,14 +11,17 @@ import yaml
 from adr import plugins
 from adr.config.config import Config, Simulation
 from adr.config.parameters import resolve_parameters
+from adr.config.rig import resolve_rig
 from adr.config.schema import Document, RobotSection, validate
 from adr.errors import InputError, suggest
 from adr.files import decode_text, read_file
 from adr.logs.columns import check_mapping
 from adr.ranges import strategies
-from adr.sim.catalogue import Model
-from adr.sim.urdf import parse_urdf
-from adr.tasks.task import BUILT_INS, Task, make_task
+from adr.sim.model import Model
+from adr.sim.names import unmet_needs
+from adr.sim.urdf import read_urdf
+from adr.tasks.built_ins import BUILT_INS, make_task
+from adr.tasks.task import Setup, Task
 
 
 def load_config(source: str | os.PathLike[str]) -> Config:
@@ -31,21 +34,26 @@ def load_config(source: str | os.PathLike[str]) -> Config:
             f"{source}: no such file or built-in task. "
             + suggest(str(source), BUILT_INS, "Built-in tasks")
         )
-    text = decode_text(read_file(path))
-    with _located(str(source)):
+    return parse_config(decode_text(read_file(path)), path)
+
+
+def parse_config(text: str, path: Path) -> Config:
+    """Load YAML as if it were the content of the file at `path`."""
+    with _located(str(path)):
         return _resolve(validate(_parse_yaml(text)), path)
 
 
 def _resolve(document: Document, path: Path) -> Config:
     strategy = document.adaptation.strategy
-    modules = [plugins.local_module(name, path.parent) for name in (document.task or "", strategy)]
+    own = (document.task, strategy, document.robot.actuator if document.robot else None)
+    modules = [plugins.local_module(name, path.parent) for name in own if name]
     with _located("adaptation.strategy"):
         plugins.check_name(strategy, strategies.BUILT_INS, "strategy")
         if strategy not in strategies.BUILT_INS:
             plugins.load(strategy)
     simulation, task = None, None
     if document.robot is None and document.task is None:
-        space, _ = resolve_parameters(document.parameters or {}, robot=None)
+        space, _ = resolve_parameters(document.parameters or {}, rig=None)
         if not space:
             raise InputError("the config has no task, robot or parameters. Try task: pendulum.")
     else:
@@ -71,30 +79,28 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
             plugins.check_name(document.task, BUILT_INS, "task")
     built_in = BUILT_INS.get(document.task or "")
     section = document.robot or RobotSection()
-    if section.control != "torque":
-        raise InputError(f"robot.control: only torque is simulated, not {section.control}.")
-
     with _located("robot.urdf"):
         if section.urdf is not None:
             urdf_path = folder / Path(section.urdf).expanduser()
         elif built_in is not None:
-            urdf_path = built_in.urdf
+            urdf_path = built_in.URDF
         else:
             raise InputError("missing. Give the URDF's path, relative to this file.")
-        urdf = read_file(urdf_path)
-        with _located(str(urdf_path)):
-            robot = parse_urdf(urdf)
+        urdf = read_urdf(urdf_path)
     with _located("task"):
-        task = None if document.task is None else make_task(document.task, robot)
+        task = None if document.task is None else make_task(document.task, urdf.robot)
     with _located("columns"):
-        check_mapping(document.columns, [joint.name for joint in robot.movable_joints])
+        check_mapping(document.columns, [joint.name for joint in urdf.robot.movable_joints])
+    rig = resolve_rig(section, urdf.robot, getattr(task, "setup", Setup()))
 
     sections = document.parameters
     if sections is None and built_in is not None:
-        sections = validate({"parameters": built_in.parameters(robot)}).parameters
-    model = Model(robot, *resolve_parameters(sections or {}, robot))
+        sections = validate({"parameters": built_in.default_parameters(urdf.robot)}).parameters
+    model = Model(rig, *resolve_parameters(sections or {}, rig))
+    if faults := unmet_needs(model):
+        raise InputError("\n".join(faults))
     own_path = None if section.urdf is None else urdf_path.resolve()
-    return Simulation(model, section.control_period, urdf, own_path), task
+    return Simulation(model, urdf, own_path, section.actuator), task
 
 
 @contextlib.contextmanager

@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from adr.config.schema import ParameterSection
 from adr.errors import InputError
 from adr.parameters import Parameter, Space
-from adr.sim.catalogue import expand, quantity_of
-from adr.sim.robot import Robot
+from adr.sim.catalogue import Quantity
+from adr.sim.names import expand, quantity_of
+from adr.sim.rig import Rig
 
 
 def resolve_parameters(
-    sections: Mapping[str, ParameterSection], robot: Robot | None
+    sections: Mapping[str, ParameterSection], rig: Rig | None
 ) -> tuple[Space, dict[str, float]]:
     """Return the parameters that vary, and the fixed values. The error has a line per fault."""
     parameters: list[Parameter] = []
@@ -20,11 +21,11 @@ def resolve_parameters(
     owners = {name: name for name in sections if "*" not in name}
     for key, section in sections.items():
         try:
-            if robot is None:
+            if rig is None:
                 parameters.append(_parameter(key, section, _middle(section), targets=()))
                 continue
-            defaults = _claim(key, robot, owners)
-            _check_possible(key, section)
+            defaults = _claim(key, rig, owners)
+            _check_possible(quantity_of(key, rig), section)
             if section.limits is None:
                 fixed.update(dict.fromkeys(defaults, _fixed_value(section)))
             elif section.shared:
@@ -42,10 +43,10 @@ def resolve_parameters(
     return Space(parameters), fixed
 
 
-def _claim(key: str, robot: Robot, owners: dict[str, str]) -> dict[str, float]:
+def _claim(key: str, rig: Rig, owners: dict[str, str]) -> dict[str, float]:
     """Return what `key` sets, with default values. An exact name wins over a pattern."""
     claimed = {}
-    for name, default in expand(key, robot).items():
+    for name, default in expand(key, rig).items():
         owner = owners.setdefault(name, key)
         if owner == key:
             claimed[name] = default
@@ -56,12 +57,18 @@ def _claim(key: str, robot: Robot, owners: dict[str, str]) -> dict[str, float]:
     return claimed
 
 
-def _check_possible(key: str, section: ParameterSection) -> None:
-    quantity = quantity_of(key)
-    least = section.limits[0] if section.limits else section.nominal
-    if least is not None and (least < 0 or (least == 0 and quantity.positive)):
-        rule = "must be above 0" if quantity.positive else "cannot be negative"
-        raise InputError(f"{quantity.attribute} {rule}, and this allows {least:g}.")
+def _check_possible(quantity: Quantity, section: ParameterSection) -> None:
+    least, most = quantity.possible
+    for value in section.limits or ([] if section.nominal is None else [section.nominal]):
+        if quantity.positive and value <= 0:
+            rule = "must be above 0"
+        elif value < least:
+            rule = "cannot be negative" if least == 0 else f"cannot be below {least:g}"
+        elif value > most:
+            rule = f"cannot be above {most:g}"
+        else:
+            continue
+        raise InputError(f"{quantity.attribute} {rule}, and this allows {value:g}.")
 
 
 def _fixed_value(section: ParameterSection) -> float:
@@ -95,6 +102,8 @@ def _parameter(
         raise InputError(f"{limits} leave no room. To fix a robot's value, give nominal alone.")
     if section.scale == "log" and low <= 0:
         raise InputError(f"scale: log needs limits above 0, and the lower one is {low:g}.")
+    if default == math.inf:  # No limit at all, to which the highest comes closest.
+        default = high if section.range is None else section.range[1]
     nominal = default if section.nominal is None else section.nominal
     subject = f"nominal {nominal:g}"
     if section.nominal is None:

@@ -7,8 +7,7 @@ from typing import Any
 import yaml
 
 from adr.config.config import Config
-from adr.errors import InputError
-from adr.files import write_atomically
+from adr.files import write_output
 from adr.parameters import Parameter
 
 
@@ -19,8 +18,17 @@ def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
     if config.task_name is not None:
         document["task"] = config.task_name
     if config.simulation is not None:
-        robot = {"control": "torque", "control_period": config.simulation.control_period}
-        document["robot"] = {"urdf": urdf, **robot} if urdf else robot
+        rig = config.simulation.model.rig
+        robot = {
+            "urdf": urdf,
+            "base": "floating" if rig.robot.floating else "fixed",
+            "ground": rig.ground,
+            "control": rig.control,
+            "control_period": rig.control_period,
+            "physics_step": rig.physics_step,
+            "actuator": config.simulation.actuator_name,
+        }
+        document["robot"] = {key: value for key, value in robot.items() if value is not None}
         for name, value in config.simulation.model.fixed.items():
             parameters[name] = {"nominal": value}
     document["parameters"] = parameters
@@ -39,20 +47,18 @@ def dump_config(document: dict[str, Any]) -> str:
 def write_fitted_config(config: Config, fitted: Mapping[str, float], path: Path) -> None:
     """Write the config with these values as nominal. Their ranges start anew, around them."""
     urdf = config.require_simulation("a fit").urdf_path
-    document = config_document(config, _path_from(path.resolve().parent, urdf) if urdf else None)
+    document = config_document(config, path_from(path, urdf) if urdf else None)
     for name, value in fitted.items():
         section = document["parameters"][name]
         low, high = section["limits"]
         section["nominal"] = min(max(float(f"{value:.6g}"), low), high)
         section.pop("range", None)
-    try:
-        write_atomically(path, dump_config(document).encode())
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+    write_output(path, dump_config(document).encode())
 
 
-def _path_from(folder: Path, file: Path) -> str:
-    """Relative if the file is in the folder, so that the two can move together."""
+def path_from(config: Path, file: Path) -> str:
+    """Relative if the file is in the config's folder, so that the two can move together."""
+    folder, file = config.resolve().parent, file.resolve()
     return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
 
 

@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 
 from adr.errors import InputError, suggest
 from adr.parameters import Scale
+from adr.sim.rig import LONGEST_STEP, Control
 
 
 def _not_boolean(value: Any) -> Any:
@@ -46,8 +47,12 @@ class Section(BaseModel):
 
 class RobotSection(Section):
     urdf: str | None = None
-    control: Literal["torque", "position", "velocity"] = "torque"
-    control_period: Annotated[Number, Field(ge=1e-4, le=1)] = 0.02
+    base: Literal["fixed", "floating"] | None = None
+    ground: bool | None = None
+    control: Control | None = None
+    control_period: Annotated[Number, Field(ge=1e-4, le=1)] | None = None
+    physics_step: Annotated[Number, Field(ge=1e-5, le=LONGEST_STEP)] | None = None
+    actuator: str | None = None
 
 
 class ParameterSection(Section):

@@ -5,8 +5,7 @@ from typing import Any
 
 from adr.config import Config, config_document
 from adr.errors import InputError
-from adr.files import read_file
-from adr.sim.urdf import parse_urdf
+from adr.sim.urdf import read_urdf
 from adr.store import RunDirectory
 
 
@@ -35,9 +34,7 @@ def compare(earlier: dict[str, Any], config: Config, directory: RunDirectory) ->
         what = f"the task {earlier.get('task', '(none)')}, not {now.get('task', '(none)')}"
     elif earlier.get("robot") != now.get("robot"):
         what = f"another robot section: {earlier.get('robot', '(none)')}"
-    elif (
-        config.simulation and parse_urdf(read_file(directory.urdf)) != config.simulation.model.robot
-    ):
+    elif config.simulation and read_urdf(directory.urdf).robot != config.simulation.urdf.robot:
         what = f"another robot: the URDF differs from {directory.urdf}"
     else:
         restarted = frozenset(

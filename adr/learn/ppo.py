@@ -178,7 +178,7 @@ def _update(
         for prefix in ("", "next_")
     )
     value = _value(weights, names, truth, rollout["parameters"])
-    next_value = _value(weights, names, next_truth, rollout["parameters"])
+    next_value = _value(weights, names, next_truth, rollout["parameters"]) * ~rollout["lost"]
     # Scaled so that a reward of 1 at every step has a value of 4, at any control period.
     surprise = 4 * (1 - discount) * rollout["reward"] + discount * next_value - value
     advantage = _advantages(surprise, rollout["over"], discount)

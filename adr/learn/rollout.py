@@ -15,7 +15,7 @@ class Rollout:
     features: Array
     """What the actor saw."""
     state: Array
-    """The observation without noise, for the critic alone."""
+    """The observation without faults, and more, for the critic alone."""
     parameters: Array
     """The episode's true values in unit coordinates, for the critic alone."""
     action: Array
@@ -23,15 +23,16 @@ class Rollout:
     log_probability: Array
     reward: Array
     over: Mask
+    lost: Mask
     next_features: Array
     next_state: Array
     """Both from before any reset: a time limit is no terminal state, and still has a value."""
 
     @classmethod
-    def join(cls, parts: Sequence["Rollout"], axis: int) -> "Rollout":
-        """Join along the steps (axis 0) or the robots (axis 1)."""
+    def join(cls, parts: Sequence["Rollout"]) -> "Rollout":
+        """Put several workers' robots side by side."""
         fields = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(np.concatenate(arrays, axis) for arrays in fields))
+        return cls(*(np.concatenate(arrays, axis=1) for arrays in fields))
 
 
 @dataclass(frozen=True)

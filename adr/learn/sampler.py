@@ -2,13 +2,14 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from adr.arrays import Array, Indices, Mask
+from adr.dice import Dice
 from adr.episodes import Assignment, EpisodeResult, Transition
 from adr.learn.rollout import Rollout, Shapes
 from adr.parameters import Space
@@ -23,7 +24,7 @@ class Environment(Protocol):
     episode_steps: int
 
     def reset(self, robots: Indices, values: Array, seeds: Sequence[int]) -> tuple[Array, Array]:
-        """Start episodes. Return their first observations, as sensed and without noise."""
+        """Start episodes. Return their first observations and states, as in a `Transition`."""
 
     def step(self, action: Array) -> Transition: ...
 
@@ -44,64 +45,80 @@ class Sampler:
         self._environment = environment
         self._space = space
         self._rng = np.random.default_rng(seed)
+        self._exploration = Dice(robots, environment.action_size, "exploration")
         self._waiting: deque[Assignment] = deque()
-        self._stock = math.ceil(1.25 * robots * ROLLOUT_STEPS / environment.episode_steps) + 1
+        self._least_started = robots * ROLLOUT_STEPS / environment.episode_steps
         self._ids: list[int | None] = [None] * robots
         self._values = np.repeat(space.nominal[None], robots, axis=0)
+        self._unit_values = space.to_unit(self._values)
         self._returns = np.zeros(robots)
         self._steps = np.zeros(robots, dtype=int)
         # The first episodes are unassigned and cut short at even intervals, so that every
         # rollout holds every phase of an episode.
         self._cut = 1 + np.arange(robots) * environment.episode_steps // robots
-        seeds = self._rng.integers(2**32, size=robots).tolist()
-        observation, self._state = environment.reset(np.arange(robots), self._values, seeds)
+        everyone, seeds = np.arange(robots), self._rng.integers(2**32, size=robots).tolist()
+        observation, self._state = environment.reset(everyone, self._values, seeds)
+        self._exploration.reset(everyone, seeds)
         self._history = History(observation, environment.action_size)
 
     def introduce(self) -> tuple[Shapes, int]:
         """Return the shapes of the rollouts, and how many assignments the first one needs."""
         features = self._history.features().shape[1]
         actions = self._environment.action_size
-        return Shapes(features, self._state.shape[1], actions, self._space.names), self._stock
+        return Shapes(features, self._state.shape[1], actions, self._space.names), self._wanted(0)
 
     def collect(self, policy: Policy, assignments: Iterable[Assignment]) -> Harvest:
         self._waiting.extend(assignments)
-        steps, results = [], []
-        for _ in range(ROLLOUT_STEPS):
-            step, success = self._step(policy)
-            steps.append(step)
-            if len(over := np.flatnonzero(step.over[0])):
+        rollout, results = self._blank_rollout(), []
+        for step in range(ROLLOUT_STEPS):
+            success = self._step(policy, rollout, step)
+            if len(over := np.flatnonzero(rollout.over[step])):
                 results += self._results(over, success)
                 self._restart(over)
-        return Harvest(
-            Rollout.join(steps, axis=0), results, max(self._stock - len(self._waiting), 0)
+        return Harvest(rollout, results, self._wanted(int(rollout.over.sum())))
+
+    def _wanted(self, started: int) -> int:
+        """Stock up for a few more episodes than the last rollout started."""
+        stock = math.ceil(1.25 * max(started, self._least_started)) + 4
+        return max(stock - len(self._waiting), 0)
+
+    def _blank_rollout(self) -> Rollout:
+        shapes = self.introduce()[0]
+
+        def blank(*width: int) -> Array:
+            return np.empty((ROLLOUT_STEPS, self._environment.robots, *width), np.float32)
+
+        return Rollout(
+            features=blank(shapes.features),
+            state=blank(shapes.state),
+            parameters=blank(len(shapes.parameters)),
+            action=blank(shapes.actions),
+            log_probability=blank(),
+            reward=blank(),
+            over=np.zeros_like(blank(), dtype=bool),
+            lost=np.zeros_like(blank(), dtype=bool),
+            next_features=blank(shapes.features),
+            next_state=blank(shapes.state),
         )
 
-    def _step(self, policy: Policy) -> tuple[Rollout, Mask]:
-        features, state = self._history.features(), self._state
-        noise = self._rng.standard_normal((len(features), len(policy.log_std)))
-        action = policy.mean(features) + noise * np.exp(policy.log_std)
+    def _step(self, policy: Policy, rollout: Rollout, step: int) -> Mask:
+        """Fill in one step of the rollout, and tell which episodes ended in success."""
+        rollout.features[step] = features = self._history.features()
+        rollout.state[step], rollout.parameters[step] = self._state, self._unit_values
+        noise = self._exploration.roll()
+        rollout.action[step] = action = policy.mean(features) + noise * np.exp(policy.log_std)
+        # Without the constant term, which cancels in every ratio.
+        rollout.log_probability[step] = -0.5 * (noise**2).sum(axis=1) - policy.log_std.sum()
         applied = np.clip(action, -1, 1)
         transition = self._environment.step(applied)
         self._history.push(transition.observation, applied)
-        self._state = transition.state
         self._returns += transition.reward
         self._steps += 1
-        numbers = {
-            "features": features,
-            "state": state,
-            "parameters": self._space.to_unit(self._values),
-            "action": action,
-            # Without the constant term, which cancels in every ratio.
-            "log_probability": np.sum(-0.5 * noise**2 - policy.log_std, axis=1),
-            "reward": transition.reward,
-            "next_features": self._history.features(),
-            "next_state": transition.state,
-        }
-        step = Rollout(
-            over=(transition.over | (self._steps == self._cut))[None],
-            **{name: array.astype(np.float32)[None] for name, array in numbers.items()},
-        )
-        return step, transition.success
+        rollout.reward[step], rollout.lost[step] = transition.reward, transition.lost
+        rollout.over[step] = transition.over | (self._steps == self._cut)
+        rollout.next_features[step] = self._history.features()
+        rollout.next_state[step] = self._state = transition.state
+        return transition.success
 
     def _results(self, robots: Indices, success: Mask) -> list[EpisodeResult]:
         return [
@@ -124,16 +141,33 @@ class Sampler:
         observation, self._state[robots] = self._environment.reset(
             robots, self._values[robots], seeds
         )
+        self._unit_values[robots] = self._space.to_unit(self._values[robots])
+        self._exploration.reset(robots, seeds)
         self._history.reset(robots, observation)
         self._returns[robots] = self._steps[robots] = self._cut[robots] = 0
 
 
-def play(environment: Environment, policy: Policy, values: Array, seeds: Sequence[int]) -> Mask:
+def play(
+    environment: Environment,
+    policy: Policy,
+    values: Array,
+    seeds: Sequence[int],
+    after_step: Callable[[], None] = lambda: None,
+) -> Mask:
     """Run one episode on every robot, without exploration, and tell which succeeded."""
     observation, _ = environment.reset(np.arange(environment.robots), values, seeds)
     history = History(observation, environment.action_size)
-    for _ in range(environment.episode_steps):
+    ended, success = np.zeros((2, environment.robots), dtype=bool)
+    while not ended.all():
         action = policy.act(history.features())
         transition = environment.step(action)
         history.push(transition.observation, action)
-    return transition.success
+        after_step()
+        success |= transition.success & ~ended
+        ended |= transition.over
+        # A robot that is lost would tumble on, and might diverge.
+        if transition.lost.any() and not ended.all():
+            lost = np.flatnonzero(transition.lost)
+            history.reset(lost, environment.reset(lost, values[lost], [0] * len(lost))[0])
+    outcomes: Mask = success
+    return outcomes

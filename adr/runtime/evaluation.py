@@ -1,51 +1,117 @@
-"""Scores a run's policy at fixed parameter values."""
+"""Scores and films a run's policy at fixed parameter values, in either engine."""
 
+import io
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betaincinv
 
+from adr.arrays import Array, Indices
 from adr.config import load_config
 from adr.errors import InputError
 from adr.learn.sampler import play
+from adr.parameters import Space
 from adr.policy import Policy
-from adr.runtime.workers import ROBOTS_PER_WORKER, make_environment
+from adr.runtime.workers import ROBOTS_PER_WORKER
+from adr.sim.world import EngineName
 from adr.store import RunDirectory
+from adr.tasks.environment import Environment
+
+_SWEEP_POINTS = 9
+_FRAME_SECONDS = 0.04
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Score:
     success_rate: float
     low: float
     high: float
     """`low` to `high` is the exact (Clopper-Pearson) 95% interval."""
     episodes: int
-    values: dict[str, float]
 
 
-def evaluate(directory: RunDirectory, at: Mapping[str, float], episodes: int) -> Evaluation:
-    """Run episodes without exploration, with each parameter at its center unless `at` has it."""
-    status = directory.read_status()
-    if not (checkpoint := directory.load_checkpoint()):
-        raise InputError(f"{directory.path}: has no policy yet. Train one with adr run.")
-    config = load_config(directory.config)
-    centers = {name: parameter.center for name, parameter in status.parameters.items()}
-    values = config.space.vector(centers | dict(at))
-    policy = Policy.from_checkpoint(checkpoint)
-    batches = math.ceil(episodes / ROBOTS_PER_WORKER)
-    robots = math.ceil(episodes / batches)
-    seeds = np.random.default_rng(config.seed).integers(2**32, size=(batches, robots)).tolist()
-    with closing(make_environment(config, robots)) as environment:
-        outcomes = [play(environment, policy, np.tile(values, (robots, 1)), each) for each in seeds]
-    wins = int(np.concatenate(outcomes)[:episodes].sum())
-    losses = episodes - wins
-    return Evaluation(
-        success_rate=wins / episodes,
-        low=float(betaincinv(wins, losses + 1, 0.025)) if wins else 0.0,
-        high=float(betaincinv(wins + 1, losses, 0.975)) if losses else 1.0,
-        episodes=episodes,
-        values=config.space.named(values),
-    )
+class Evaluation:
+    """Runs episodes without exploration, with each parameter at its center unless `at` has it.
+
+    Every score has the same seeds, so that two differ by their values or their engine alone.
+    """
+
+    def __init__(
+        self, directory: RunDirectory, at: Mapping[str, float], engine: EngineName
+    ) -> None:
+        status = directory.read_status()
+        if not (checkpoint := directory.load_checkpoint()):
+            raise InputError(f"{directory.path}: has no policy yet. Train one with adr run.")
+        self._policy = Policy.from_checkpoint(checkpoint)
+        self._config = config = load_config(directory.config)
+        self._engine = engine
+        centers = {name: parameter.center for name, parameter in status.parameters.items()}
+        self.values = config.space.named(config.space.vector(centers | dict(at)))
+        self._task, simulation = config.require_task("an evaluation")
+        # As nominal values, so that an engine is asked for nothing but these.
+        moved = (replace(each, nominal=self.values[each.name]) for each in config.space.parameters)
+        self._model = replace(simulation.model, space=Space(moved))
+
+    def score(self, episodes: int, values: Array | None = None) -> Score:
+        values = self._model.space.nominal if values is None else values
+        batches = math.ceil(episodes / ROBOTS_PER_WORKER)
+        robots = math.ceil(episodes / batches)
+        with closing(Environment(self._task, self._model, robots, self._engine)) as environment:
+            outcomes = [
+                play(environment, self._policy, np.tile(values, (robots, 1)), seeds.tolist())
+                for seeds in self._seeds(batches * robots).reshape(batches, robots)
+            ]
+        wins = int(np.concatenate(outcomes)[:episodes].sum())
+        losses = episodes - wins
+        return Score(
+            success_rate=wins / episodes,
+            low=float(betaincinv(wins, losses + 1, 0.025)) if wins else 0.0,
+            high=float(betaincinv(wins + 1, losses, 0.975)) if losses else 1.0,
+            episodes=episodes,
+        )
+
+    def sweep(self, name: str, episodes: int) -> Iterator[tuple[float, Score]]:
+        """Score even steps from one limit of a parameter to the other."""
+        space, values = self._model.space, self._model.space.nominal.copy()
+        index = space.index(name)
+        for unit in np.linspace(0, 1, _SWEEP_POINTS):
+            values[index] = space.from_unit(np.full(len(space), unit))[index]
+            yield float(values[index]), self.score(episodes, values)
+
+    def animation(self) -> bytes:
+        """Return the first episode as a GIF, in real time."""
+        from PIL import Image
+
+        from adr.sim.bullet.camera import Snapshot, film
+
+        snapshots: list[Snapshot] = []
+        times: list[float] = []
+
+        def note() -> None:
+            truth = environment.truth()
+            target = self._task.target(truth)[0] if hasattr(self._task, "target") else None
+            snapshots.append(Snapshot(truth.position[0], environment.world.bodies()[0], target))
+            times.append(truth.time[0])
+
+        with closing(Environment(self._task, self._model, 1, self._engine)) as environment:
+            play(
+                environment,
+                self._policy,
+                self._model.space.nominal[None],
+                self._seeds(1).tolist(),
+                note,
+            )
+        seconds = max(_FRAME_SECONDS, round(times[0], 2))
+        shown = np.searchsorted(times, np.arange(times[0], times[-1] + 1e-9, seconds) - 2e-9)
+        first, *others = map(Image.fromarray, film(self._model.rig, [snapshots[i] for i in shown]))
+        content = io.BytesIO()
+        first.save(
+            content, "GIF", append_images=others, save_all=True, duration=1000 * seconds, loop=0
+        )
+        return content.getvalue()
+
+    def _seeds(self, count: int) -> Indices:
+        return np.random.default_rng(self._config.seed).integers(2**32, size=count)

@@ -49,7 +49,8 @@ class TaskEnv(gymnasium.Env[Array, Array]):
         over = bool(transition.over[0])
         info = {"is_success": bool(transition.success[0])} if over else {}
         observation = transition.observation[0].astype(np.float32)
-        return observation, float(transition.reward[0]), False, over, info
+        lost = bool(transition.lost[0])
+        return observation, float(transition.reward[0]), lost, over and not lost, info
 
     def close(self) -> None:
         self._environment.close()

@@ -16,14 +16,17 @@ def train(service: Service, workers: Workers, go_on: Callable[[], bool]) -> None
     config, controller, directory = service.config, service.controller, service.directory
     _, simulation = config.require_task("training")
     learner = Learner(
-        workers.shapes, simulation.control_period, config.seed, directory.load_checkpoint()
+        workers.shapes,
+        simulation.model.rig.control_period,
+        config.seed,
+        directory.load_checkpoint(),
     )
     saved = time.monotonic()
     try:
         while go_on():
             harvests = workers.collect(learner.policy(), controller.assign)
             controller.report(result for harvest in harvests for result in harvest.results)
-            learner.update(Rollout.join([harvest.rollout for harvest in harvests], axis=1))
+            learner.update(Rollout.join([harvest.rollout for harvest in harvests]))
             if time.monotonic() - saved >= _CHECKPOINT_SECONDS:
                 directory.save_checkpoint(learner.checkpoint())
                 saved = time.monotonic()

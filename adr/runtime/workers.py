@@ -8,6 +8,7 @@ from adr.episodes import Assignment
 from adr.learn.rollout import Shapes
 from adr.learn.sampler import Harvest, Sampler
 from adr.policy import Policy
+from adr.sim.world import EngineName
 from adr.tasks.environment import Environment
 
 ROBOTS_PER_WORKER = 64
@@ -22,9 +23,9 @@ class Workers(Protocol):
         """Return one harvest per worker. They may come from the policy of the call before."""
 
 
-def make_environment(config: Config, robots: int) -> Environment:
+def make_environment(config: Config, robots: int, engine: EngineName = "pybullet") -> Environment:
     task, simulation = config.require_task("running episodes")
-    return Environment(task, simulation.model, simulation.control_period, robots)
+    return Environment(task, simulation.model, robots, engine)
 
 
 def make_sampler(config: Config, seed: Sequence[int]) -> Sampler:

@@ -1,1 +1,1 @@
-"""Robots in PyBullet, many to a world, each with its own parameter values."""
+"""Simulated robots, many to a world, each with its own parameter values."""

@@ -1,55 +1,215 @@
-"""From commands to joint torques: a delay, then a gain, then a first-order lag."""
+"""From commands to motor torques: delay, control law, deadband, limits, gain and lag.
 
-import math
+Each stage serves every robot of a world at once, and exists only if the model needs it.
+"""
+
+from collections.abc import Mapping
+from typing import Protocol
 
 import numpy as np
 
 from adr.arrays import Array, Indices
-from adr.sim.catalogue import DELAY, GAIN, LAG, Physics
+from adr.errors import InputError
+from adr.sim import catalogue
+from adr.sim.delay import DelayLine
+from adr.sim.model import Model, Physics
+from adr.sim.state import JointState
+
+
+class Actuator(Protocol):
+    """A user's own control law. It is built from the numbers of robots and of joints."""
+
+    def reset(self, robots: Indices, values: Mapping[str, Array]) -> None:
+        """Forget these robots' history, and take their `time_step` and declared parameters."""
+
+    def torque(self, command: Array, joints: JointState) -> Array:
+        """Advance one physics step and return torques in N·m, shaped (robots, joints)."""
+
+
+class _Stage:
+    needs_state = False
+
+    def __init__(self, model: Model, robots: int) -> None:
+        self.model = model
+        self.shape = (robots, len(model.rig.robot.movable_joints))
+        self.values: dict[str, Array] = {}
+
+    def keep(self, robots: Indices, **values: Array | float) -> None:
+        for name, value in values.items():
+            self.values.setdefault(name, np.zeros(self.shape))[robots] = value
+
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        raise NotImplementedError
+
+    def __call__(self, signal: Array, joints: JointState) -> Array:
+        raise NotImplementedError
+
+
+class _Delay(_Stage):
+    def __init__(self, model: Model, robots: int, shortest_step: float) -> None:
+        super().__init__(model, robots)
+        self._line = DelayLine(*self.shape, model.largest(catalogue.DELAY).max() / shortest_step)
+
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        steps = physics[catalogue.DELAY] / physics.time_step
+        self._line.reset(robots, steps, idle_command(self.model, start))
+
+    def __call__(self, signal: Array, joints: JointState) -> Array:
+        return self._line.advance(signal)
+
+
+class _Servo(_Stage):
+    needs_state = True
+
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        self.keep(
+            robots,
+            kp=physics[catalogue.KP],
+            kd=physics[catalogue.KD],
+            half_step=physics.time_step / 2,
+        )
+
+    def __call__(self, signal: Array, joints: JointState) -> Array:
+        values = self.values
+        if self.model.rig.control == "velocity":
+            return values["kd"] * (signal - joints.velocity)
+        # At the step's middle, so that the spring neither adds energy nor takes any.
+        position = joints.position + joints.velocity * values["half_step"]
+        return values["kp"] * (signal - position) - values["kd"] * joints.velocity
+
+
+class _Own(_Stage):
+    needs_state = True
+
+    def __init__(self, model: Model, robots: int) -> None:
+        super().__init__(model, robots)
+        self._actuator: Actuator = model.rig.actuator(*self.shape)
+
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        values = {
+            each.attribute: physics[each] for each in catalogue.own_quantities(self.model.rig)
+        }
+        self._actuator.reset(robots, values | {"time_step": physics.time_step})
+
+    def __call__(self, signal: Array, joints: JointState) -> Array:
+        torque = np.asarray(self._actuator.torque(signal, joints), dtype=float)
+        if torque.shape != self.shape:
+            raise InputError(
+                f"the actuator's torque() returned the shape {torque.shape}, "
+                f"and must return (robots, joints), here {self.shape}."
+            )
+        return torque
+
+
+class _Deadband(_Stage):
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        self.keep(robots, band=physics[catalogue.DEADBAND])
+
+    def __call__(self, signal: Array, joints: JointState) -> Array:
+        return signal - _within(signal, self.values["band"])
+
+
+class _Limit(_Stage):
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        self.keep(robots, limit=physics[catalogue.TORQUE_LIMIT])
+
+    def __call__(self, signal: Array, joints: JointState) -> Array:
+        return _within(signal, self.values["limit"])
+
+
+class _Envelope(_Stage):
+    """A limit that falls with speed, with the load on the supply, and with heat."""
+
+    needs_state = True
+
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        self.keep(
+            robots,
+            limit=physics[catalogue.TORQUE_LIMIT],
+            stall=physics[catalogue.TORQUE_LIMIT] * physics[catalogue.STALL_RATIO],
+            speed=physics[catalogue.NO_LOAD_SPEED],
+            sag=physics[catalogue.SUPPLY_SAG],
+            derating=physics[catalogue.DERATING],
+            warming=-np.expm1(-physics.time_step / physics[catalogue.THERMAL_TIME]),
+            load=0.0,
+            heat=0.0,
+        )
+
+    def __call__(self, signal: Array, joints: JointState) -> Array:
+        values = self.values
+        supply = 1 - values["sag"] * values["load"].mean(axis=1, keepdims=True)
+        back = joints.velocity / values["speed"]
+        torque = np.clip(
+            signal, values["stall"] * (-supply - back), values["stall"] * (supply - back)
+        )
+        torque = _within(torque, values["limit"] * (1 - values["derating"] * values["heat"]))
+        values["load"] = np.abs(torque) / values["limit"]
+        values["heat"] += values["warming"] * (values["load"] ** 2 - values["heat"])
+        return torque
+
+
+class _Gain(_Stage):
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        self.keep(robots, gain=physics[catalogue.GAIN])
+
+    def __call__(self, signal: Array, joints: JointState) -> Array:
+        return signal * self.values["gain"]
+
+
+class _Lag(_Stage):
+    """Gives the mean over the step, so that a lag shorter than one still delivers its impulse."""
+
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        steps = physics[catalogue.LAG] / physics.time_step
+        # The share of the gap between torque and target that is left at a step's end.
+        left = np.exp(-1 / np.maximum(steps, 1e-12))
+        self.keep(robots, torque=0.0, left_at_end=left, left_on_average=steps * (1 - left))
+
+    def __call__(self, signal: Array, joints: JointState) -> Array:
+        gap = self.values["torque"] - signal
+        self.values["torque"] = signal + gap * self.values["left_at_end"]
+        return signal + gap * self.values["left_on_average"]
 
 
 class Actuators:
-    """The motors of every robot of a world.
+    """The motors of every robot of a world."""
 
-    Each torque is the mean over its physics step, so a delay or a lag that is a fraction of a
-    step still delivers the right impulse at the right time.
-    """
-
-    def __init__(self, robots: int, joints: int, time_step: float, longest_delay: float) -> None:
-        self._time_step = time_step
-        shape = (robots, joints)
-        self._commands = np.zeros((math.floor(longest_delay / time_step) + 2, *shape))
-        self._newest = 0
-        self._robot, self._joint = np.indices(shape)
-        self._whole_steps = np.zeros(shape, dtype=int)
-        self._fraction = np.zeros(shape)
-        self._gain = np.ones(shape)
-        self._torque = np.zeros(shape)
-        self._left_at_end = np.zeros(shape)
-        self._left_on_average = np.zeros(shape)
-
-    def reset(self, robots: Indices, physics: Physics) -> None:
-        """Take new values, and forget these robots' history: no command outlives its episode."""
-        self._commands[:, robots] = 0
-        self._torque[robots] = 0
-        self._gain[robots] = physics[GAIN]
-        self._fraction[robots], self._whole_steps[robots] = np.modf(
-            physics[DELAY] / self._time_step
+    def __init__(self, model: Model, robots: int, shortest_step: float) -> None:
+        rig, falling = (
+            model.rig,
+            model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING).any(),
         )
-        # The share of the gap between torque and target that is left at a step's end.
-        lag_in_steps = physics[LAG] / self._time_step
-        self._left_at_end[robots] = np.exp(-1 / np.maximum(lag_in_steps, 1e-12))
-        self._left_on_average[robots] = lag_in_steps * (1 - self._left_at_end[robots])
+        wanted: dict[type[_Stage], bool | np.bool_] = {
+            _Own: rig.actuator is not None,
+            _Servo: rig.actuator is None and rig.control != "torque",
+            _Deadband: model.uses(catalogue.DEADBAND).any(),
+            _Envelope: falling,
+            _Limit: not falling and np.isfinite(model.least(catalogue.TORQUE_LIMIT)).any(),
+            _Gain: model.uses(catalogue.GAIN).any(),
+            _Lag: model.uses(catalogue.LAG).any(),
+        }
+        self._stages = [stage(model, robots) for stage, needed in wanted.items() if needed]
+        if model.uses(catalogue.DELAY).any():
+            self._stages.insert(0, _Delay(model, robots, shortest_step))
+        self.needs_state = any(stage.needs_state for stage in self._stages)
+        """Reading the joints at every physics step costs as much as the step, on a small robot."""
 
-    def torque(self, command: Array) -> Array:
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        """Take new values, and forget these robots' history: no command outlives its episode."""
+        for stage in self._stages:
+            stage.reset(robots, physics, start)
+
+    def torque(self, command: Array, joints: JointState) -> Array:
         """Advance one physics step and return torques in N·m, shaped (robots, joints)."""
-        self._newest = (self._newest + 1) % len(self._commands)
-        self._commands[self._newest] = command
-        slot = self._newest - self._whole_steps  # A negative slot wraps around by itself.
-        newer = self._commands[slot, self._robot, self._joint]
-        older = self._commands[slot - 1, self._robot, self._joint]
-        target = self._gain * (newer + self._fraction * (older - newer))
-        gap = self._torque - target
-        self._torque = target + gap * self._left_at_end
-        mean: Array = target + gap * self._left_on_average
-        return mean
+        for stage in self._stages:
+            command = stage(command, joints)
+        return command
+
+
+def idle_command(model: Model, start: JointState) -> Array:
+    """Return the command from before the first: stay there, or do nothing."""
+    return start.position * (model.rig.control == "position")
+
+
+def _within(signal: Array, bound: Array) -> Array:
+    return np.minimum(np.maximum(signal, -bound), bound)  # Half the time of np.clip.

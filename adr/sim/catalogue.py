@@ -1,125 +1,141 @@
-"""The quantities that the simulation can vary, and how parameters set them.
+"""The quantities that the simulation can vary. `docs/parameters.md` gives units and meanings.
 
-A name is `<kind>.<part>.<attribute>`, as in `link.arm.mass`.
+A name is `<kind>.<part>.<attribute>`, as in `link.arm.mass`, or `<kind>.<attribute>` for what a
+robot has only one of.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import inf, pi
+from operator import attrgetter
+from typing import Any, Literal
 
-import numpy as np
+from adr.sim.rig import Rig
 
-from adr.arrays import Array
-from adr.errors import InputError, suggest
-from adr.parameters import Space
-from adr.sim.robot import Joint, Link, Robot
+Parts = Literal["bodies", "colliders", "joints", "channels", "whole"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Quantity:
     kind: str
     attribute: str
-    neutral: float | None
-    """The value without effect, or None where the URDF supplies the value."""
+    parts: Parts
+    default: float | Callable[[Any], float] = 0.0
+    """The value without effect, or how to read it from the part."""
+    possible: tuple[float, float] = (0, inf)
     positive: bool = False
-    """Whether zero is impossible. No quantity can be negative."""
+    """Whether zero is impossible too."""
+    needs: "Quantity | None" = None
+    """Where that is zero or infinite, this has no effect."""
+    key: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", f"{self.kind}.{self.attribute}")
 
     @property
-    def affects_motion(self) -> bool:
-        """Whether it changes where given commands take the robot."""
-        return self.kind != "sensor"
+    def affects_replay(self) -> bool:
+        """Whether it changes where a log's commands, at their own times, take the robot."""
+        return self.kind not in ("sensor", "control") and PUSH not in (self, self.needs)
 
-    def parts(self, robot: Robot) -> tuple[Link | Joint, ...]:
-        return robot.moving_links if self.kind == "link" else robot.movable_joints
+    def name(self, part: str) -> str:
+        return self.key if self.parts == "whole" else f"{self.kind}.{part}.{self.attribute}"
 
-    def name(self, part: Link | Joint) -> str:
-        return f"{self.kind}.{part.name}.{self.attribute}"
-
-    def default(self, part: Link | Joint) -> float:
-        return getattr(part, self.attribute) if self.neutral is None else self.neutral
-
-
-MASS = Quantity("link", "mass", neutral=None, positive=True)
-FRICTION = Quantity("joint", "friction", neutral=None)
-DAMPING = Quantity("joint", "damping", neutral=None)
-ARMATURE = Quantity("joint", "armature", neutral=0.0)
-GAIN = Quantity("actuator", "gain", neutral=1.0)
-DELAY = Quantity("actuator", "delay", neutral=0.0)
-LAG = Quantity("actuator", "lag", neutral=0.0)
-NOISE = Quantity("sensor", "noise", neutral=0.0)
-VELOCITY_NOISE = Quantity("sensor", "velocity_noise", neutral=0.0)
-CATALOGUE = (MASS, FRICTION, DAMPING, ARMATURE, GAIN, DELAY, LAG, NOISE, VELOCITY_NOISE)
-
-Physics = Mapping[Quantity, Array]
-"""Every quantity's values for some robots, each shaped (robots, parts)."""
+    def defaults(self, rig: Rig) -> dict[str, float]:
+        """Return the default for each part, by the part's name, in the order of all arrays."""
+        parts: dict[str, object]
+        if self.parts == "whole":
+            parts = {"": rig}
+        elif self.parts == "channels":
+            parts = dict.fromkeys(rig.channels)
+        else:
+            named = rig.robot.movable_joints if self.parts == "joints" else getattr(rig, self.parts)
+            parts = {part.name: part for part in named}
+        default = self.default
+        return {
+            name: default(part) if callable(default) else default for name, part in parts.items()
+        }
 
 
-def quantity_of(name: str) -> Quantity:
-    if name.count(".") < 2:
-        raise InputError("a name has the form kind.part.attribute, as in link.arm.mass.")
-    kind, attribute = name.partition(".")[0], name.rpartition(".")[2]
-    of_kind = {each.attribute: each for each in CATALOGUE if each.kind == kind}
-    if not of_kind:
-        kinds = dict.fromkeys(each.kind for each in CATALOGUE)
-        raise InputError(
-            f'no kind of parameter is called "{kind}". {suggest(kind, kinds, "Kinds")}'
-        )
-    if attribute not in of_kind:
-        raise InputError(
-            f'"{attribute}" is no attribute of {kind} parameters. '
-            + suggest(attribute, of_kind, "Attributes")
-        )
-    return of_kind[attribute]
+_SIGNED, _SHARE = (-inf, inf), (0, 1)
 
 
-def expand(pattern: str, robot: Robot) -> dict[str, float]:
-    """Return the names that `pattern` matches on this robot, each with its default value."""
-    quantity = quantity_of(pattern)
-    wanted = pattern.partition(".")[2].rpartition(".")[0]
-    literal_but_for_stars = wanted.replace("[", "[[]").replace("?", "[?]")
-    parts = quantity.parts(robot)
-    matches = {
-        quantity.name(part): quantity.default(part)
-        for part in parts
-        if fnmatchcase(part.name, literal_but_for_stars)
-    }
-    if matches:
-        return matches
-    noun, every_part = ("link", robot.links) if quantity.kind == "link" else ("joint", robot.joints)
-    choices = suggest(wanted, (part.name for part in parts), f"Moving {noun}s")
-    if any(part.name == wanted for part in every_part):
-        raise InputError(f'{noun} "{wanted}" never moves, so this would have no effect. {choices}')
-    raise InputError(f'the robot has no {noun} "{wanted}". {choices}')
+def _center(axis: int) -> Quantity:
+    return Quantity(
+        "link", f"com_{'xyz'[axis]}", "bodies", lambda link: link.center_of_mass.xyz[axis], _SIGNED
+    )
 
 
-@dataclass(frozen=True)
-class Model:
-    """A robot, with the parameters that vary it."""
+MASS = Quantity("link", "mass", "bodies", attrgetter("mass"), positive=True)
+INERTIA_SCALE = Quantity("link", "inertia_scale", "bodies", 1.0, positive=True)
+CENTER = (_center(0), _center(1), _center(2))
+PAYLOAD = Quantity("link", "payload", "bodies")
 
-    robot: Robot
-    space: Space
-    fixed: Mapping[str, float]
-    """Values that replace the URDF's, and never vary."""
+SLIDING = Quantity("link", "friction", "colliders", attrgetter("friction"), (0, 10))
+ROLLING = Quantity("link", "rolling_friction", "colliders")
+SPINNING = Quantity("link", "spinning_friction", "colliders")
+RESTITUTION = Quantity("link", "restitution", "colliders", possible=_SHARE)
+CONTACT_STIFFNESS = Quantity("link", "contact_stiffness", "colliders", inf, positive=True)
+CONTACT_DAMPING = Quantity("link", "contact_damping", "colliders", needs=CONTACT_STIFFNESS)
 
-    def physics(self, values: Array) -> Physics:
-        """Spread parameter values, shaped (robots, parameters), over the robot's parts.
+FRICTION = Quantity("joint", "friction", "joints", attrgetter("friction"))
+LOAD_FRICTION = Quantity("joint", "load_friction", "joints", possible=_SHARE)
+DAMPING = Quantity("joint", "damping", "joints", attrgetter("damping"))
+ARMATURE = Quantity("joint", "armature", "joints")
+BACKLASH = Quantity("joint", "backlash", "joints")
+COMPLIANCE = Quantity("joint", "compliance", "joints")
 
-        The result depends on nothing else, so a draw cannot compound with an earlier one.
-        """
-        given: dict[str, Array | float] = dict(self.fixed)
-        for column, parameter in enumerate(self.space.parameters):
-            given.update(dict.fromkeys(parameter.targets, values[:, column]))
-        physics = {}
-        for quantity in CATALOGUE:
-            parts = quantity.parts(self.robot)
-            physics[quantity] = np.empty((len(values), len(parts)))
-            for column, part in enumerate(parts):
-                physics[quantity][:, column] = given.get(
-                    quantity.name(part), quantity.default(part)
-                )
-        return physics
+DELAY = Quantity("actuator", "delay", "joints", possible=(0, 10))
+KP = Quantity("actuator", "kp", "joints", attrgetter("kp"))
+KD = Quantity("actuator", "kd", "joints", attrgetter("kd"))
+DEADBAND = Quantity("actuator", "deadband", "joints")
+TORQUE_LIMIT = Quantity("actuator", "torque_limit", "joints", attrgetter("effort"), positive=True)
+NO_LOAD_SPEED = Quantity(
+    "actuator", "no_load_speed", "joints", inf, positive=True, needs=TORQUE_LIMIT
+)
+STALL_RATIO = Quantity("actuator", "stall_ratio", "joints", 1.0, (1, inf), needs=NO_LOAD_SPEED)
+SUPPLY_SAG = Quantity("actuator", "supply_sag", "joints", possible=(0, 0.9), needs=TORQUE_LIMIT)
+DERATING = Quantity("actuator", "thermal_derating", "joints", possible=_SHARE, needs=TORQUE_LIMIT)
+THERMAL_TIME = Quantity("actuator", "thermal_time", "joints", 5.0, positive=True, needs=DERATING)
+GAIN = Quantity("actuator", "gain", "joints", 1.0)
+LAG = Quantity("actuator", "lag", "joints")
 
-    def largest(self, quantity: Quantity) -> Array:
-        """Return the most that `quantity` can be, for each part."""
-        largest: Array = self.physics(self.space.upper[None])[quantity][0]
-        return largest
+SENSOR_DELAY = Quantity("sensor", "delay", "channels", possible=(0, 10))
+BIAS = Quantity("sensor", "bias", "channels", possible=_SIGNED)
+DRIFT = Quantity("sensor", "drift", "channels")
+NOISE = Quantity("sensor", "noise", "channels")
+VELOCITY_NOISE = Quantity("sensor", "velocity_noise", "joints")
+QUANTIZATION = Quantity("sensor", "quantization", "channels")
+SATURATION = Quantity("sensor", "saturation", "channels", inf, positive=True)
+DROPOUT = Quantity("sensor", "dropout", "channels", possible=_SHARE)
+
+GRAVITY = Quantity("world", "gravity", "whole", 9.81)
+SLOPE = Quantity("world", "slope", "whole", possible=(-pi, pi))
+PUSH = Quantity("world", "push", "whole")
+PUSH_INTERVAL = Quantity("world", "push_interval", "whole", 2.0, positive=True, needs=PUSH)
+PUSH_DURATION = Quantity("world", "push_duration", "whole", 0.1, positive=True, needs=PUSH)
+
+PERIOD = Quantity("control", "period", "whole", attrgetter("control_period"), (1e-4, 1))
+JITTER = Quantity("control", "jitter", "whole")
+MISSED = Quantity("control", "missed", "whole", possible=_SHARE)
+
+CATALOGUE = (
+    *(MASS, INERTIA_SCALE, *CENTER, PAYLOAD),
+    *(SLIDING, ROLLING, SPINNING, RESTITUTION, CONTACT_STIFFNESS, CONTACT_DAMPING),
+    *(FRICTION, LOAD_FRICTION, DAMPING, ARMATURE, BACKLASH, COMPLIANCE),
+    *(DELAY, KP, KD, DEADBAND, TORQUE_LIMIT, NO_LOAD_SPEED, STALL_RATIO, SUPPLY_SAG),
+    *(DERATING, THERMAL_TIME, GAIN, LAG),
+    *(SENSOR_DELAY, BIAS, DRIFT, NOISE, VELOCITY_NOISE, QUANTIZATION, SATURATION, DROPOUT),
+    *(GRAVITY, SLOPE, PUSH, PUSH_INTERVAL, PUSH_DURATION, PERIOD, JITTER, MISSED),
+)
+
+
+def own_quantities(rig: Rig) -> list[Quantity]:
+    """Return those that a user's actuator model declares. It may share a name with ours."""
+    return [
+        Quantity("actuator", attribute, "joints", float(default), _SIGNED)
+        for attribute, default in getattr(rig.actuator, "parameters", {}).items()
+    ]
+
+
+def quantities(rig: Rig) -> dict[str, Quantity]:
+    return {each.key: each for each in (*CATALOGUE, *own_quantities(rig))}

@@ -6,22 +6,28 @@ from dataclasses import replace
 import numpy as np
 
 from adr.arrays import Array
-from adr.sim.catalogue import DELAY, LAG, Model
-from adr.sim.robot import JointState
-from adr.sim.world import LONGEST_STEP, World
+from adr.sim.catalogue import DELAY, LAG
+from adr.sim.model import Model
+from adr.sim.state import BodyState, JointState
+from adr.sim.world import World
 
 _ROBOTS = 32
 _LAGS_TO_SETTLE = 5
 
 
 class Playback:
-    """Simulates batches of short runs, without joint limits: the log shows what the robot did."""
+    """Simulates batches of short runs, without the URDF's limits: the log shows what the robot did.
 
-    time_step = LONGEST_STEP
+    A position or velocity loop keeps its torque limit, which no command reveals.
+    """
 
     def __init__(self, model: Model) -> None:
-        self._model = replace(model, robot=model.robot.without_limits())
-        self._world = World(self._model, _ROBOTS, self.time_step)
+        rig = model.rig
+        robot = rig.robot.without_limits(keep_efforts=rig.control != "torque")
+        self._model = replace(model, rig=replace(rig, robot=robot))
+        self.time_step = rig.physics_step
+        self.holds_position = rig.control == "position"
+        self._world = World(self._model, _ROBOTS, time_step=self.time_step)
         memory = model.largest(DELAY) + _LAGS_TO_SETTLE * model.largest(LAG)
         self.lead_steps = math.ceil(memory.max() / self.time_step)
 
@@ -34,16 +40,18 @@ class Playback:
         runs, steps = len(values), commands.shape[1] - self.lead_steps
         positions = np.empty((runs, steps + 1, position.shape[1]))
         positions[:, 0] = position
+        no_bodies = BodyState.at_rest(np.empty((_ROBOTS, 0, 4, 4)))
         for first in range(0, runs, _ROBOTS):
             # Robots that the last batch leaves over repeat its last run.
             batch = np.minimum(first + np.arange(_ROBOTS), runs - 1)
+            physics = self._model.physics(values[batch], self.time_step)
             start = JointState(position[batch], velocity[batch])
-            self._world.reset(np.arange(_ROBOTS), self._model.physics(values[batch]), start)
+            self._world.reset(np.arange(_ROBOTS), physics, start, no_bodies)
             for command in commands[batch, : self.lead_steps].swapaxes(0, 1):
                 self._world.prime(command)
             for step, command in enumerate(commands[batch, self.lead_steps :].swapaxes(0, 1)):
                 self._world.step(command)
-                positions[batch, step + 1] = self._world.state().position
+                positions[batch, step + 1] = self._world.joints().position
         return positions
 
     def close(self) -> None:

@@ -1,38 +1,118 @@
-"""Many robots with their motors: commands go in, motion comes out."""
+"""Many robots with their motors and gears, in either engine: commands go in, motion comes out."""
+
+from typing import Literal, Protocol
+
+import numpy as np
 
 from adr.arrays import Array, Indices
 from adr.sim.actuators import Actuators
-from adr.sim.bullet import BulletEngine
-from adr.sim.catalogue import DELAY, Model, Physics
-from adr.sim.robot import JointState
+from adr.sim.catalogue import BACKLASH, COMPLIANCE, FRICTION, LOAD_FRICTION, PERIOD
+from adr.sim.model import Model, Physics
+from adr.sim.state import BodyState, Drive, JointState
+from adr.sim.transmission import Transmission
 
-LONGEST_STEP = 0.005
-"""The longest physics step, in seconds."""
+EngineName = Literal["pybullet", "mujoco"]
+
+RUNAWAY_SPEED = 3000.0
+"""In rad/s. No robot's joint is this fast, so the simulation has diverged."""
+
+
+class Engine(Protocol):
+    """Rigid bodies, contact, and the joints' friction, damping and armature."""
+
+    def reset(
+        self, robots: Indices, physics: Physics, joints: JointState, bodies: BodyState
+    ) -> None:
+        """Give these robots new values and a new state. The arrays have a row for each."""
+
+    def step(self, drive: Drive) -> None:
+        """Advance each robot by its own time step."""
+
+    def joints(self) -> JointState: ...
+
+    def bodies(self) -> BodyState: ...
+
+    def close(self) -> None: ...
 
 
 class World:
-    def __init__(self, model: Model, robots: int, time_step: float) -> None:
-        self._engine = BulletEngine(model, robots, time_step)
-        self._actuators = Actuators(
-            robots, len(model.robot.movable_joints), time_step, model.largest(DELAY).max()
+    def __init__(
+        self,
+        model: Model,
+        robots: int,
+        engine: EngineName = "pybullet",
+        time_step: float | None = None,
+    ) -> None:
+        """Give a `time_step` here and to `Model.physics`, or to neither."""
+        self._engine = _make_engine(engine, model, robots, time_step or model.time_step)
+        shortest_step = time_step or model.least(PERIOD)[0] / model.substeps
+        self._actuators = Actuators(model, robots, shortest_step)
+        slack = model.uses(BACKLASH, COMPLIANCE).any()
+        self._transmission = Transmission(model, robots) if slack else None
+        self._loaded = model.uses(LOAD_FRICTION).any()
+        shape = (robots, len(model.rig.robot.movable_joints))
+        self._friction, self._load_friction = np.zeros((2, *shape))
+        self._joints, self._stale = JointState(*np.zeros((2, *shape))), True
+        # Every robot is a sound one from the start, also those that never get an episode.
+        self.reset(
+            np.arange(robots),
+            model.physics(np.tile(model.space.nominal, (robots, 1)), time_step),
+            self._joints,
+            BodyState.at_rest(np.tile(np.eye(4), (robots, len(model.rig.free_bodies), 1, 1))),
         )
 
-    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+    def reset(
+        self, robots: Indices, physics: Physics, joints: JointState, bodies: BodyState
+    ) -> None:
         """Start these robots anew. Nothing of their last episode remains."""
-        self._engine.reset(robots, physics, start)
-        self._actuators.reset(robots, physics)
+        self._engine.reset(robots, physics, joints, bodies)
+        self._actuators.reset(robots, physics, joints)
+        if self._transmission is not None:
+            self._transmission.reset(robots, physics, joints)
+        if self._loaded:
+            self._friction[robots] = physics[FRICTION]
+            self._load_friction[robots] = physics[LOAD_FRICTION]
+        self._stale = True
 
     def prime(self, command: Array) -> None:
         """Feed the motors one physics step of earlier commands, while the robots stand still."""
-        self._actuators.torque(command)
+        self._torque(command)
 
-    def step(self, command: Array) -> None:
+    def step(self, command: Array, push: Array | None = None) -> None:
         """Advance one physics step under commands shaped (robots, joints)."""
-        self._engine.step(self._actuators.torque(command))
+        torque, friction, armature = self._torque(command), None, None
+        if self._loaded:
+            friction = self._friction + self._load_friction * np.abs(torque)
+        if self._transmission is not None:
+            torque, armature = self._transmission.offer(torque)
+        self._engine.step(Drive(torque, friction, armature, push))
+        self._stale = True
+        if self._transmission is not None:
+            self._transmission.settle(self.joints().velocity)
 
-    def state(self) -> JointState:
-        """Return the true state, without sensor noise."""
-        return self._engine.state()
+    def joints(self) -> JointState:
+        """Return the true state, without any sensor's faults."""
+        if self._stale:
+            self._joints, self._stale = self._engine.joints(), False
+        return self._joints
+
+    def bodies(self) -> BodyState:
+        return self._engine.bodies()
 
     def close(self) -> None:
         self._engine.close()
+
+    def _torque(self, command: Array) -> Array:
+        joints = self.joints() if self._actuators.needs_state else self._joints
+        return self._actuators.torque(command, joints)
+
+
+def _make_engine(name: EngineName, model: Model, robots: int, time_step: float) -> Engine:
+    # Imported late, so that a worker loads only the engine that it runs.
+    if name == "mujoco":
+        from adr.sim.mujoco.engine import MujocoEngine
+
+        return MujocoEngine(model, robots, time_step)
+    from adr.sim.bullet.engine import BulletEngine
+
+    return BulletEngine(model, robots, time_step)

@@ -107,7 +107,10 @@ class RunDirectory:
 
     def save_config(self, config: Config) -> None:
         if config.simulation is not None:
-            write_atomically(self.urdf, config.simulation.urdf)
+            write_atomically(self.urdf, config.simulation.urdf.content)
+            for name, content in config.simulation.urdf.meshes.items():
+                (self.path / name).parent.mkdir(exist_ok=True)
+                write_atomically(self.path / name, content)
         for module in config.local_modules:
             write_atomically(self.path / module.name, read_file(module))
         text = dump_config(config_document(config, self.urdf.name))

@@ -1,78 +1,149 @@
 """A task played by many simulated robots at once."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from adr.arrays import Array, Indices
 from adr.episodes import Transition
 from adr.errors import InputError
-from adr.sim.catalogue import Model
-from adr.sim.robot import JointState
-from adr.sim.sensors import Encoders
-from adr.sim.world import LONGEST_STEP, World
-from adr.tasks.task import Task
+from adr.sim import catalogue
+from adr.sim.actuators import idle_command
+from adr.sim.disturbances import Pushes, Timing
+from adr.sim.model import Model
+from adr.sim.sensors import Sensors
+from adr.sim.state import BodyState, JointState
+from adr.sim.world import RUNAWAY_SPEED, EngineName, World
+from adr.tasks.starts import stack_starts
+from adr.tasks.task import Senses, Setup, Task, Truth
 
 
 class Environment:
     """Episodes never restart by themselves: reset each robot whose episode is over."""
 
-    def __init__(self, task: Task, model: Model, control_period: float, robots: int) -> None:
+    def __init__(self, task: Task, model: Model, robots: int, engine: EngineName) -> None:
+        joints = len(model.rig.robot.movable_joints)
         self.robots = robots
-        self.action_size = len(model.robot.movable_joints)
-        self.episode_steps = max(round(task.duration / control_period), 1)
+        self.action_size = getattr(task, "setup", Setup()).actions or joints
+        self.episode_steps = max(round(task.duration / model.rig.control_period), 1)
+        """At the nominal control period."""
+        self.world = World(model, robots, engine)
+        self.watch: Callable[[], None] | None = None
+        """Called after every physics step. With it, a robot that diverges raises nothing."""
         self._task = task
-        self._model = (
-            model if task.joint_limits else replace(model, robot=model.robot.without_limits())
-        )
-        self._control_period = control_period
-        self._substeps = math.ceil(control_period / LONGEST_STEP - 1e-9)
-        self._world = World(self._model, robots, control_period / self._substeps)
-        self._encoders = Encoders(robots, self.action_size)
-        self._steps = np.zeros(robots, dtype=int)
+        self._joints_shape = (robots, joints)
+        self._model = model
+        self._sensors = Sensors(model, robots)
+        uneven = model.uses(catalogue.JITTER, catalogue.MISSED).any()
+        self._timing = Timing(model, robots) if uneven else None
+        self._pushes = Pushes(robots) if model.uses(catalogue.PUSH).any() else None
+        self._values = np.zeros((robots, len(model.space)))
+        self._steps, self._last_step, self._period = np.zeros((3, robots))
         self._on_track = np.ones(robots, dtype=bool)
+        self._action = np.zeros((robots, self.action_size))
+        self._sensed: Array = np.zeros((robots, len(model.rig.channels) + joints))
+        goal = stack_starts([task.start(np.random.default_rng(0))], model.rig)[2]
+        self._goal = goal.repeat(robots, axis=0)
 
     def reset(self, robots: Indices, values: Array, seeds: Sequence[int]) -> tuple[Array, Array]:
-        """Start episodes. Return their first observations, as sensed and without noise."""
-        generators = [np.random.default_rng(seed) for seed in seeds]
-        positions, velocities = zip(*map(self._task.start, generators), strict=True)
-        start = JointState(np.array(positions, dtype=float), np.array(velocities, dtype=float))
+        """Start episodes. Return their first observations and states, as in a `Transition`."""
+        starts = [self._task.start(np.random.default_rng(seed)) for seed in seeds]
+        joints, bodies, self._goal[robots] = stack_starts(starts, self._model.rig)
         physics = self._model.physics(values)
-        self._world.reset(robots, physics, start)
-        self._encoders.reset(robots, physics, generators)
-        self._steps[robots] = 0
+        self.world.reset(robots, physics, joints, bodies)
+        if self._timing is not None:
+            self._timing.reset(robots, physics, seeds, idle_command(self._model, joints))
+        if self._pushes is not None:
+            self._pushes.reset(robots, physics, seeds)
+        self._values[robots] = values
+        self._period[robots] = period = physics[catalogue.PERIOD][:, 0]
+        self._last_step[robots] = np.rint(self._task.duration / period)
+        self._steps[robots] = self._action[robots] = 0
         self._on_track[robots] = True
-        return self._observe(self._encoders.read(robots, start)), self._observe(start)
+        self._sensed[robots], perfect = self._sensors.reset(robots, physics, seeds, joints, bodies)
+        return self._observe(robots, perfect, bodies)
 
     def step(self, action: Array) -> Transition:
-        """Advance one control period. Actions are shaped (robots, joints), and clipped to ±1."""
-        action = np.clip(action, -1, 1)
-        command = action * self._task.torque_limit
-        for _ in range(self._substeps):
-            self._world.step(command)
-        truth = self._world.state()
+        """Advance one control period. Actions have a row for each robot, and are clipped to ±1."""
+        action, task, everyone = np.clip(action, -1, 1), self._task, slice(None)
+        command = task.command(action, self._senses(self._sensed, everyone))
+        self._advance(_checked(command, "command", self._joints_shape))
+        joints, bodies = self.world.joints(), self.world.bodies()
         self._steps += 1
-        self._on_track &= self._task.on_track(truth, self._steps * self._control_period)
-        over = self._steps >= self.episode_steps
+        self._sensed, perfect = self._sensors.read(joints, bodies)
+        if self.watch is None and not np.abs(joints.velocity).max() < RUNAWAY_SPEED:
+            raise self._divergence(joints.velocity)
+        truth = self._truth(joints, bodies)
+        self._action = action
+        lost = task.lost(truth) if hasattr(task, "lost") else np.zeros(self.robots, dtype=bool)
+        self._on_track &= task.on_track(truth) & ~lost
+        over = lost | (self._steps >= self._last_step)
         return Transition(
-            observation=self._observe(self._encoders.read(np.arange(self.robots), truth)),
-            state=self._observe(truth),
-            reward=_finite(self._task.reward(truth, action), "reward"),
+            *self._observe(everyone, perfect, bodies),
+            reward=self._finite(
+                _checked(task.reward(truth, action), "reward", over.shape), "reward"
+            ),
             over=over,
+            lost=lost,
             success=over & self._on_track,
         )
 
+    def truth(self) -> Truth:
+        return self._truth(self.world.joints(), self.world.bodies())
+
     def close(self) -> None:
-        self._world.close()
+        self.world.close()
 
-    def _observe(self, joints: JointState) -> Array:
-        return _finite(self._task.observe(joints), "observe")
+    def _advance(self, command: Array) -> None:
+        push = None if self._pushes is None else self._pushes.force()
+        on_time = [command] * self._model.substeps
+        for each in on_time if self._timing is None else self._timing.commands(command):
+            self.world.step(each, push)
+            if self.watch is not None:
+                self.watch()
+
+    def _senses(self, readings: Array, robots: Indices | slice) -> Senses:
+        time = self._steps[robots] * self._period[robots]
+        return Senses(*self._sensors.split(readings), time, self._goal[robots])
+
+    def _truth(self, joints: JointState, bodies: BodyState) -> Truth:
+        rig = self._model.rig
+        free = {body.name: bodies[:, index] for index, body in enumerate(rig.free_bodies)}
+        base = free.pop(rig.robot.links[0].name, None)
+        time = self._steps * self._period
+        return Truth(joints.position, joints.velocity, base, free, time, self._goal, self._action)
+
+    def _observe(
+        self, robots: Indices | slice, perfect: Array, bodies: BodyState
+    ) -> tuple[Array, Array]:
+        observation, state = (
+            np.asarray(self._task.observe(self._senses(readings, robots)))
+            for readings in (self._sensed[robots], perfect)
+        )
+        _checked(observation, "observe", (len(perfect), observation.size // len(perfect)))
+        if bodies.position.size:
+            motion = np.concatenate(
+                [bodies.velocity, bodies.spin, bodies.position[..., 2:]], axis=-1
+            )
+            state = np.hstack([state, motion.reshape(len(state), -1)])
+        return self._finite(observation, "observe"), self._finite(state, "observe")
+
+    def _finite(self, numbers: Array, method: str) -> Array:
+        """One NaN would spread to every weight of the policy."""
+        if self.watch is None and not np.isfinite(numbers).all():
+            raise InputError(f"the task's {method}() returned a number that is not finite.")
+        return numbers
+
+    def _divergence(self, velocity: Array) -> InputError:
+        robot = np.argmin((np.abs(velocity) < RUNAWAY_SPEED).all(axis=1))
+        values = self._model.space.named(self._values[robot])
+        at = ", ".join(f"{name} = {value:.4g}" for name, value in values.items())
+        return InputError(f"the simulation diverged at {at or 'its values'}. Try adr check.")
 
 
-def _finite(numbers: Array, method: str) -> Array:
-    """One NaN would spread to every weight of the policy."""
-    if not np.isfinite(numbers).all():
-        raise InputError(f"the task's {method}() returned a number that is not finite.")
+def _checked(numbers: Array, method: str, shape: tuple[int, ...]) -> Array:
+    if np.shape(numbers) != shape:
+        raise InputError(
+            f"the task's {method}() returned the shape {np.shape(numbers)}, not {shape}."
+        )
     return numbers

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from adr.arrays import Array, Mask
-from adr.errors import InputError
-from adr.sim.robot import JointState, Robot
+from adr.sim.robot import Robot
+from adr.tasks.task import Senses, Setup, Start, Truth, require_joints, wrapped
+from adr.tasks.upright import upright_angle
 
 URDF = Path(__file__).with_suffix(".urdf")
+_TORQUE = 2.0
 _TOLERANCE = 0.2
 _HOLD = 1.0
 
@@ -22,33 +24,33 @@ class Pendulum:
     """Runs on any robot with one revolute joint. Upright is where its mass is highest."""
 
     duration = 5.0
-    torque_limit = 2.0
-    joint_limits = False
+    setup = Setup(control="torque", floating=False, urdf_limits=False)
 
     def __init__(self, robot: Robot) -> None:
-        self._upright = _upright_angle(robot)
+        require_joints(robot, ["revolute"], "pendulum needs a robot with one revolute joint")
+        self._upright = upright_angle(robot, robot.movable_joints[0])
 
-    def start(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        return rng.uniform(-np.pi, np.pi, size=1), np.zeros(1)
+    def start(self, rng: np.random.Generator) -> Start:
+        return Start(rng.uniform(-np.pi, np.pi, size=1))
 
-    def observe(self, joints: JointState) -> Array:
-        tilt = joints.position - self._upright
-        return np.hstack([np.cos(tilt), np.sin(tilt), joints.velocity])
+    def command(self, action: Array, senses: Senses) -> Array:
+        return _TORQUE * action
 
-    def reward(self, joints: JointState, action: Array) -> Array:
-        tilt, speed = self._tilt(joints), joints.velocity[:, 0]
+    def observe(self, senses: Senses) -> Array:
+        tilt = senses.position - self._upright
+        return np.concatenate([np.cos(tilt), np.sin(tilt), senses.velocity], axis=1)
+
+    def reward(self, truth: Truth, action: Array) -> Array:
+        tilt, speed = wrapped(truth.position[:, 0] - self._upright), truth.velocity[:, 0]
         height = 1 - (tilt / np.pi) ** 2
         balance = np.exp(-((tilt / (1.5 * _TOLERANCE)) ** 2) - (speed / 3) ** 2)
         reward: Array = 0.5 * height + 0.5 * balance - 0.002 * speed**2 - 0.01 * action[:, 0] ** 2
         return reward
 
-    def on_track(self, joints: JointState, time: Array) -> Mask:
-        still_swinging_up = time < self.duration - _HOLD - 1e-9
-        return still_swinging_up | (np.abs(self._tilt(joints)) <= _TOLERANCE)
-
-    def _tilt(self, joints: JointState) -> Array:
-        """Return the angle from upright, from −π to π."""
-        return (joints.position[:, 0] - self._upright + np.pi) % (2 * np.pi) - np.pi
+    def on_track(self, truth: Truth) -> Mask:
+        still_swinging_up = truth.time < self.duration - _HOLD - 1e-9
+        tilt = wrapped(truth.position[:, 0] - self._upright)
+        return still_swinging_up | (np.abs(tilt) <= _TOLERANCE)
 
 
 def default_parameters(robot: Robot) -> dict[str, Any]:
@@ -67,25 +69,3 @@ def default_parameters(robot: Robot) -> dict[str, Any]:
         f"actuator.{joint.name}.delay": {"limits": [0, 0.1]},
         f"sensor.{joint.name}.noise": {"limits": [0, 0.05]},
     }
-
-
-def _upright_angle(robot: Robot) -> float:
-    joints = robot.movable_joints
-    if [joint.kind for joint in joints] != ["revolute"]:
-        found = ", ".join(f"{joint.name} ({joint.kind})" for joint in joints)
-        raise InputError(f"pendulum needs a robot with one revolute joint, and this has: {found}.")
-    pivot = robot.frame(joints[0].child)
-    axis = pivot[:3, :3] @ joints[0].axis
-    moment = sum(
-        link.mass * ((robot.frame(link.name) @ link.center_of_mass.matrix()) - pivot)[:3, 3]
-        for link in robot.moving_links
-    )
-    # Turned by q, the moment's height is a constant + cosine_part·cos q + sine_part·sin q.
-    cosine_part = (moment - axis * (axis @ moment))[2]
-    sine_part = np.cross(axis, moment)[2]
-    if np.hypot(cosine_part, sine_part) <= 1e-3 * np.linalg.norm(moment):
-        raise InputError(
-            f'turning joint "{joints[0].name}" lifts nothing, so it has no upright: its axis is '
-            "vertical or passes through the center of mass. Gravity is along −z."
-        )
-    return float(np.arctan2(sine_part, cosine_part))

@@ -1,59 +1,145 @@
-"""The rules of a task, and how a config's `task` is found."""
+"""The rules of a task, and what it gets to see. Arrays have a row for each robot."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Protocol
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from adr import plugins
 from adr.arrays import Array, Mask
-from adr.sim.robot import JointState, Robot
-from adr.tasks import pendulum
+from adr.errors import InputError, suggest
+from adr.sim.rig import Control
+from adr.sim.robot import Link, Robot, Shape
+from adr.sim.state import BodyState
 
-
-class Task(Protocol):
-    """Arrays have a row for each robot. A task keeps no state between calls."""
-
-    duration: float
-    """Of an episode, in seconds."""
-    torque_limit: float
-    """The command at an action of ±1, in N·m or N."""
-    joint_limits: bool
-    """Whether the URDF's position limits apply."""
-
-    def start(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Draw one robot's first positions and velocities, each shaped (joints,)."""
-
-    def observe(self, joints: JointState) -> Array:
-        """Turn sensor readings into observations, shaped (robots, observations)."""
-
-    def reward(self, joints: JointState, action: Array) -> Array:
-        """Score one control step, with values of about 0 to 1, shaped (robots,)."""
-
-    def on_track(self, joints: JointState, time: Array) -> Mask:
-        """Judge the true state. An episode succeeds if it is on track after every step."""
-
-
-TaskFactory = Callable[[Robot], Task]
+_SIZES = {"box": 3, "sphere": 1, "cylinder": 2}
 
 
 @dataclass(frozen=True)
-class BuiltIn:
-    """A task that comes with a robot and default parameters."""
+class Solid:
+    """A loose object of even density."""
 
-    factory: TaskFactory
-    urdf: Path
-    parameters: Callable[[Robot], Mapping[str, Any]]
-    """Makes the `parameters` section of a config that has none."""
+    name: str
+    shape: Literal["box", "sphere", "cylinder"]
+    size: tuple[float, ...]
+    """A box's three sides, a sphere's radius, or a cylinder's radius and height."""
+    mass: float
+    friction: float = 1.0
+
+    def link(self) -> Link:
+        if self.shape not in _SIZES:
+            raise InputError(f'no shape "{self.shape}". {suggest(self.shape, _SIZES, "Shapes")}')
+        if (
+            np.size(self.size) != (count := _SIZES[self.shape])
+            or not np.min(self.size) > 0 < self.mass
+        ):
+            raise InputError(f'"{self.name}" needs a mass and {count} sizes, all above 0.')
+        size = np.ravel(self.size).astype(float)
+        # The mean square of each coordinate.
+        if self.shape == "box":
+            squares = size**2 / 12
+        elif self.shape == "sphere":
+            squares = size[[0, 0, 0]] ** 2 / 5
+        else:
+            squares = size[[0, 0, 1]] ** 2 / (4, 4, 12)
+        x, y, z = (self.mass * squares).tolist()
+        return Link(
+            self.name,
+            self.mass,
+            inertia=(y + z, 0.0, 0.0, x + z, 0.0, x + y),
+            collisions=(Shape(self.shape, tuple(size.tolist())),),
+            friction=self.friction,
+        )
 
 
-BUILT_INS = {"pendulum": BuiltIn(pendulum.Pendulum, pendulum.URDF, pendulum.default_parameters)}
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What a task asks of the simulation. None leaves it to the config."""
+
+    control: Control | None = None
+    floating: bool | None = None
+    control_period: float | None = None
+    physics_step: float | None = None
+    kp: float = 0.0
+    kd: float = 0.0
+    """Every joint's gains, unless the config has others."""
+    actions: int | None = None
+    """How many the policy gives, if not one for each joint."""
+    objects: Sequence[Solid] = ()
+    urdf_limits: bool = True
+    """Whether the URDF's limits of position and effort apply."""
 
 
-def make_task(name: str, robot: Robot) -> Task:
-    task: Task = (
-        BUILT_INS[name].factory(robot) if name in BUILT_INS else plugins.build(name, Task, robot)
-    )
-    return task
+@dataclass(frozen=True)
+class Start:
+    """How one episode begins. A pose is x, y, z, roll, pitch and yaw."""
+
+    position: ArrayLike
+    velocity: ArrayLike = 0.0
+    goal: ArrayLike = ()
+    """Any numbers that the task wants back throughout the episode."""
+    base: Sequence[float] | None = None
+    """The pose of a floating base. Without one it stands level, just on the ground."""
+    objects: Mapping[str, Sequence[float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Senses:
+    """What a real robot could know, through its sensors' faults."""
+
+    position: Array
+    velocity: Array
+    sensors: Mapping[str, Array]
+    """`gyro`, `accelerometer` and `attitude` of a floating base; x, y, z and yaw of each object."""
+    time: Array
+    goal: Array
+
+
+@dataclass(frozen=True)
+class Truth:
+    position: Array
+    velocity: Array
+    base: BodyState | None
+    objects: Mapping[str, BodyState]
+    time: Array
+    goal: Array
+    last_action: Array
+
+
+class Task(Protocol):
+    """It is built from the robot, and keeps no state between calls.
+
+    It may also have a `setup`; `lost(truth)`, which ends episodes early, as failures; and
+    `target(truth)`, a point to mark in animations.
+    """
+
+    duration: float
+    """Of an episode, in seconds."""
+
+    def start(self, rng: np.random.Generator) -> Start: ...
+
+    def command(self, action: Array, senses: Senses) -> Array:
+        """Turn actions of −1 to 1 into commands, shaped (robots, joints)."""
+
+    def observe(self, senses: Senses) -> Array:
+        """Return what the policy sees, shaped (robots, observations)."""
+
+    def reward(self, truth: Truth, action: Array) -> Array:
+        """Score one control step, with values of about 0 to 1, shaped (robots,)."""
+
+    def on_track(self, truth: Truth) -> Mask:
+        """An episode succeeds if it is on track after every step."""
+
+
+def require_joints(robot: Robot, kinds: list[str], demand: str) -> None:
+    joints = robot.movable_joints
+    if [joint.kind for joint in joints] != kinds:
+        found = ", ".join(f"{joint.name} ({joint.kind})" for joint in joints)
+        raise InputError(f"{demand}, and this has: {found}.")
+
+
+def wrapped(angle: Array) -> Array:
+    """Return the same angle from −π to π."""
+    return (angle + math.pi) % (2 * math.pi) - math.pi

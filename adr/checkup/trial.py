@@ -1,0 +1,34 @@
+"""Runs a config's robots under one wavering action, the same for all."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from adr.arrays import Array
+from adr.config import Config
+from adr.tasks.environment import Environment
+from adr.tasks.exercise import Exercise
+
+_SLOWEST, _FASTEST = 0.3, 2.5
+"""In Hz."""
+
+
+def make_trial(config: Config, robots: int, vigor: float, seconds: float) -> Environment:
+    """With the config's task if it has one, since only what that does and observes counts."""
+    model = config.require_simulation("a check").model
+    environment = Environment(
+        config.task or Exercise(model, vigor, seconds), model, robots, "pybullet"
+    )
+    environment.watch = lambda: None
+    return environment
+
+
+def waver(environment: Environment, values: Array, seed: int, period: float) -> Iterator[Array]:
+    """Yield the observations after each step of an episode."""
+    rng = np.random.default_rng(seed)
+    frequency = _SLOWEST * (_FASTEST / _SLOWEST) ** rng.random((2, environment.action_size))
+    phase = rng.random(frequency.shape)
+    environment.reset(np.arange(environment.robots), values, [seed] * environment.robots)
+    for step in range(environment.episode_steps):
+        action = 0.7 * np.sin(2 * np.pi * (frequency * step * period + phase)).sum(axis=0)
+        yield environment.step(np.tile(action, (environment.robots, 1))).observation

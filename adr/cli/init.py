@@ -1,0 +1,67 @@
+"""`adr init`: a first config for a URDF."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from adr.errors import InputError
+
+
+def init(
+    path: Annotated[Path, typer.Argument(metavar="URDF", help="The robot.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="CONFIG", help="Where to write. [default: NAME.yaml]"
+        ),
+    ] = None,
+    base: Annotated[
+        Literal["fixed", "floating"] | None,
+        typer.Option(help="[default: floating, if it has legs or wheels]"),
+    ] = None,
+    control: Annotated[
+        Literal["torque", "position", "velocity"] | None,
+        typer.Option(help="[default: position on a floating base, or else torque]"),
+    ] = None,
+) -> None:
+    """Write a commented starter config for a URDF."""
+    from adr.checkup.effects import effects
+    from adr.checkup.starter import looks_mobile, starter_text
+    from adr.config import parse_config, path_from
+    from adr.files import write_output
+    from adr.sim.urdf import read_urdf
+
+    output = output or Path(path.name).with_suffix(".yaml")
+    if output.exists():
+        raise InputError(f"{output}: exists already. Remove it, or choose another name with -o.")
+    urdf = read_urdf(path)
+    robot = replace(
+        urdf.robot, floating=looks_mobile(urdf.robot) if base is None else base == "floating"
+    )
+    notes = list(urdf.assumptions)
+    if base is None:
+        other, how = (
+            ("fixed", "floats above a floor")
+            if robot.floating
+            else ("floating", "is fixed to the world")
+        )
+        notes.append(
+            f'The base, "{robot.links[0].name}", {how}. For the other, give --base {other}.'
+        )
+    draft = (
+        robot,
+        path_from(output, path),
+        control or ("position" if robot.floating else "torque"),
+        notes,
+    )
+    found = effects(parse_config(starter_text(*draft, idle=()), output))
+    # A gain stays, since its joint's control needs one.
+    idle = [
+        name for name, each in found.items() if not (each.changes or name.endswith((".kp", ".kd")))
+    ]
+    write_output(output, starter_text(*draft, idle).encode())
+    for note in notes:
+        print(f"Assumed: {note}")
+    print(f"Wrote {output}, with {len(found) - len(idle)} parameters. Try it: adr check {output}")

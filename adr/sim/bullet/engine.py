@@ -1,0 +1,234 @@
+"""Rigid-body motion in PyBullet.
+
+PyBullet integrates by semi-implicit Euler, whose positions run half a step ahead of its
+velocities. Taking that half step off the joints when they are read, and adding it when they are
+set, gives the second-order position Verlet scheme at no cost.
+
+A world has one time step and one gravity. A robot whose own step is `pace` times the world's runs
+in scaled time: its velocities and dampings are `pace` times the true ones, and its forces `pace²`
+times. Whatever its gravity then differs by is applied to each of its links as a force.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from adr.arrays import Array, Indices
+from adr.sim import catalogue
+from adr.sim.bullet import pybullet
+from adr.sim.bullet.scene import GRAVITY, Scene, Slot
+from adr.sim.model import Model, Physics
+from adr.sim.state import BodyState, Drive, JointState
+
+_LEAST_INERTIA = 1e-10  # PyBullet takes a base without mass to be fixed.
+_SURFACE = {
+    "lateralFriction": catalogue.SLIDING,
+    "rollingFriction": catalogue.ROLLING,
+    "spinningFriction": catalogue.SPINNING,
+    "restitution": catalogue.RESTITUTION,
+}
+
+
+class BulletEngine:
+    def __init__(self, model: Model, robots: int, time_step: float) -> None:
+        self._rig = rig = model.rig
+        self._time_step = time_step
+        self._scene = scene = Scene(model, robots, time_step)
+        self._robots = [(slot.client, slot.bodies[0]) for slot in scene.slots]
+        self._places = [place for body in rig.bodies for place in scene.places[body.name]]
+        self._pushed = np.array([each in scene.places[rig.pushed.name] for each in self._places])
+        self._free = [scene.places[body.name][0][0] for body in rig.free_bodies]
+        # PyBullet places a base by its first piece's center and principal axes.
+        layouts = [scene.layouts[body.name] for body in rig.free_bodies]
+        self._centers = np.array([layout.centers[0] for layout in layouts])
+        self._turns = np.array([layout.turns[0] for layout in layouts])
+
+        self._pace = np.ones((robots, 1))
+        self._inertials = np.full((robots, len(self._places), 4), np.nan)
+        self._varies = model.uses(
+            catalogue.MASS, catalogue.INERTIA_SCALE, catalogue.PAYLOAD, *catalogue.CENTER
+        )
+        self._more_gravity = np.zeros((robots, 3))
+        self._has_more_gravity = False
+        self._wheels, self._wheel_floor = np.full((2, robots, len(scene.geared)), np.nan)
+
+    def reset(
+        self, robots: Indices, physics: Physics, joints: JointState, bodies: BodyState
+    ) -> None:
+        self._pace[robots] = pace = physics.time_step / self._time_step
+        self._more_gravity[robots] = pace**2 * physics.gravity() - GRAVITY
+        self._has_more_gravity = bool(self._more_gravity.any())
+        slots = [self._scene.slots[robot] for robot in robots]
+        self._set_inertials(robots, physics)
+        self._set_joints(slots, physics, joints, pace)
+        # Half a step's damping, as inertia, turns PyBullet's explicit damping into the
+        # trapezoidal rule, which is stable however light the link is.
+        floor = physics[catalogue.DAMPING] * physics.time_step / 2 + _LEAST_INERTIA
+        self._wheel_floor[robots] = floor[:, self._scene.geared]
+        self._set_armature(robots, physics[catalogue.ARMATURE])
+        if self._free:
+            self._set_bodies(slots, bodies, pace[..., None])
+        if self._rig.colliders:
+            self._set_surfaces(slots, physics, pace)
+
+    def step(self, drive: Drive) -> None:
+        scale = self._pace**2
+        self._set_motors(pybullet.TORQUE_CONTROL, scale * drive.torque)
+        if drive.friction is not None:
+            self._set_motors(pybullet.VELOCITY_CONTROL, scale * drive.friction)
+        if drive.armature is not None:
+            self._set_armature(np.arange(len(scale)), drive.armature)
+        if self._has_more_gravity or drive.push is not None:
+            self._apply_forces(None if drive.push is None else scale * drive.push)
+        for client in self._scene.clients:
+            pybullet.stepSimulation(client)
+
+    def joints(self) -> JointState:
+        read, joints = pybullet.getJointStates, self._scene.joints
+        # Each robot's tuples are dropped at once, or the garbage collector would keep waking up.
+        numbers: list[float] = []
+        for client, body in self._robots:
+            for state in read(body, joints, client):
+                numbers += state[:2]
+        table = np.fromiter(numbers, float, len(numbers)).reshape(len(self._robots), -1, 2)
+        position, velocity = table[..., 0], table[..., 1]
+        return JointState(position - velocity * (self._time_step / 2), velocity / self._pace)
+
+    def bodies(self) -> BodyState:
+        if not self._free:
+            return BodyState.at_rest(np.empty((len(self._robots), 0, 4, 4)))
+        rows = []
+        for slot in self._scene.slots:
+            for body in (slot.bodies[index] for index in self._free):
+                position, quaternion = pybullet.getBasePositionAndOrientation(body, slot.client)
+                velocity, spin = pybullet.getBaseVelocity(body, slot.client)
+                rows.append(
+                    position + velocity + spin + pybullet.getMatrixFromQuaternion(quaternion)
+                )
+        table = np.array(rows).reshape(len(self._robots), len(self._free), 6, 3)
+        rotation = table[:, :, 3:] @ self._turns.mT
+        arm = np.einsum("rbij,bj->rbi", rotation, self._centers)
+        velocity, spin = (table[:, :, row] / self._pace[..., None] for row in (1, 2))
+        return BodyState(table[:, :, 0] - arm, rotation, velocity - np.cross(spin, arm), spin)
+
+    def close(self) -> None:
+        self._scene.close()
+
+    def _set_motors(self, mode: int, forces: Array) -> None:
+        send, joints = pybullet.setJointMotorControlArray, self._scene.joints
+        for (client, body), row in zip(self._robots, forces.tolist(), strict=True):
+            send(body, joints, mode, forces=row, physicsClientId=client)
+
+    def _set_inertials(self, robots: Indices, physics: Physics) -> None:
+        mass, center, tensor = physics.inertials()
+        inertials = self._inertials[robots]
+        unset, first = np.isnan(inertials).any(), 0
+        for index, layout in enumerate(self._scene.layouts.values()):
+            pieces, first = slice(first, first + len(layout.centers)), first + len(layout.centers)
+            if unset or self._varies[index]:
+                inertials[:, pieces] = layout.share(
+                    mass[:, index], center[:, index], tensor[:, index]
+                )
+        for row, piece in np.argwhere((inertials != self._inertials[robots]).any(axis=-1)).tolist():
+            slot, (body, link) = self._scene.slots[robots[row]], self._places[piece]
+            _set_inertia(slot.client, slot.bodies[body], link, *inertials[row, piece].tolist())
+        self._inertials[robots] = inertials
+
+    def _set_armature(self, robots: Indices, armature: Array) -> None:
+        wheels = armature[:, self._scene.geared] + self._wheel_floor[robots]
+        for row, wheel in np.argwhere(wheels != self._wheels[robots]).tolist():
+            slot = self._scene.slots[robots[row]]
+            _set_inertia(slot.client, slot.flywheels[wheel], 0, 1.0, *[wheels[row, wheel]] * 3)
+        self._wheels[robots] = wheels
+
+    def _set_joints(
+        self, slots: list[Slot], physics: Physics, start: JointState, pace: Array
+    ) -> None:
+        velocity = pace * start.velocity
+        position = start.position + velocity * self._time_step / 2
+        friction, damping = pace**2 * physics[catalogue.FRICTION], pace * physics[catalogue.DAMPING]
+        joints = self._scene.joints
+        for slot, (angles, speeds, frictions, dampings) in _rows(
+            slots, position, velocity, friction, damping
+        ):
+            body, client = slot.bodies[0], slot.client
+            for joint, angle, speed in zip(joints, angles, speeds, strict=True):
+                pybullet.resetJointState(body, joint, angle, speed, client)
+            # A motor that holds speed zero with a limited force is Coulomb friction, with stiction.
+            pybullet.setJointMotorControlArray(
+                body, joints, pybullet.VELOCITY_CONTROL, forces=frictions, physicsClientId=client
+            )
+            for wheel, column in zip(slot.flywheels, self._scene.geared, strict=True):
+                pybullet.resetJointState(wheel, 0, 0.0, speeds[column], client)
+                pybullet.changeDynamics(
+                    body, joints[column], jointDamping=dampings[column], physicsClientId=client
+                )
+
+    def _set_bodies(self, slots: list[Slot], start: BodyState, pace: Array) -> None:
+        arm = np.einsum("rbij,bj->rbi", start.rotation, self._centers)
+        turns = Rotation.from_matrix((start.rotation @ self._turns).reshape(-1, 3, 3))
+        quaternion = turns.as_quat().reshape(*arm.shape[:2], 4)
+        velocity = pace * (start.velocity + np.cross(start.spin, arm))
+        for slot, row in _rows(
+            slots, start.position + arm, quaternion, velocity, pace * start.spin
+        ):
+            for index, place, turn, linear, angular in zip(self._free, *row, strict=True):
+                pybullet.resetBasePositionAndOrientation(
+                    slot.bodies[index], place, turn, slot.client
+                )
+                pybullet.resetBaseVelocity(slot.bodies[index], linear, angular, slot.client)
+
+    def _set_surfaces(self, slots: list[Slot], physics: Physics, pace: Array) -> None:
+        surface = np.stack([physics[quantity] for quantity in _SURFACE.values()], axis=-1)
+        stiffness = pace**2 * physics[catalogue.CONTACT_STIFFNESS]
+        for slot, row in _rows(
+            slots, surface, stiffness, pace * physics[catalogue.CONTACT_DAMPING]
+        ):
+            for collider, values, spring, damper in zip(self._rig.colliders, *row, strict=True):
+                body, link = self._scene.places[collider.name][0]
+                settings = dict(zip(_SURFACE, values, strict=True))
+                # A contact that acts ahead of time slows the body down, and leaves nothing to bounce.
+                settings["contactProcessingThreshold"] = 0 if settings["restitution"] else 1
+                if spring < np.inf:
+                    settings.update(contactStiffness=spring, contactDamping=damper)
+                pybullet.changeDynamics(
+                    slot.bodies[body], link, physicsClientId=slot.client, **settings
+                )
+                # This also drops the contacts that the last episode left.
+                pybullet.setCollisionFilterGroupMask(
+                    slot.bodies[body], link, slot.group, slot.group, slot.client
+                )
+
+    def _apply_forces(self, push: Array | None) -> None:
+        if not (self._has_more_gravity or np.any(push)):
+            return
+        mass = self._inertials[..., :1]
+        forces = mass * self._more_gravity[:, None]
+        if push is not None:
+            pushed = mass[:, self._pushed]
+            forces[:, self._pushed] += pushed / pushed.sum(axis=1, keepdims=True) * push[:, None]
+        for robot, piece in np.argwhere(forces.any(axis=-1)).tolist():
+            slot, (index, link) = self._scene.slots[robot], self._places[piece]
+            body, client = slot.bodies[index], slot.client
+            if link < 0:
+                center = pybullet.getBasePositionAndOrientation(body, client)[0]
+            else:
+                center = pybullet.getLinkState(body, link, 0, 0, client)[0]
+            force = forces[robot, piece].tolist()
+            pybullet.applyExternalForce(body, link, force, center, pybullet.WORLD_FRAME, client)
+
+
+def _rows(slots: list[Slot], *arrays: Array) -> Iterator[tuple[Slot, tuple[Any, ...]]]:
+    """Pair each slot with its row of every array, as lists, which PyBullet reads faster."""
+    return zip(slots, zip(*(array.tolist() for array in arrays), strict=True), strict=True)
+
+
+def _set_inertia(client: int, body: int, link: int, mass: float, *moments: float) -> None:
+    # Always together: given a mass alone, PyBullet makes up an inertia.
+    if link < 0:
+        mass, moments = mass + _LEAST_INERTIA, tuple(each + _LEAST_INERTIA for each in moments)
+    pybullet.changeDynamics(
+        body, link, mass=mass, localInertiaDiagonal=moments, physicsClientId=client
+    )

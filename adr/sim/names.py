@@ -1,0 +1,91 @@
+"""Finds what a parameter's name refers to, and refuses a name that would do nothing."""
+
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from adr.errors import InputError, suggest
+from adr.sim.catalogue import KD, KP, Quantity, quantities
+from adr.sim.model import Model
+from adr.sim.rig import Rig
+
+_GAINS = {"torque": (), "position": (KP, KD), "velocity": (KD,)}
+"""Those that each mode of control uses. It cannot do without the first."""
+
+
+def quantity_of(name: str, rig: Rig) -> Quantity:
+    kind, attribute = name.partition(".")[0], name.rpartition(".")[2]
+    known = quantities(rig).values()
+    of_kind = {each.attribute: each for each in known if each.kind == kind}
+    if not of_kind:
+        if name.count(".") < 2:
+            raise InputError("a name has the form kind.part.attribute, as in link.arm.mass.")
+        kinds = suggest(kind, dict.fromkeys(each.kind for each in known), "Kinds")
+        raise InputError(f'no kind of parameter is called "{kind}". {kinds}')
+    if attribute not in of_kind:
+        raise InputError(
+            f'"{attribute}" is no attribute of {kind} parameters. '
+            + suggest(attribute, of_kind, "Attributes")
+        )
+    quantity = of_kind[attribute]
+    if (quantity.parts == "whole") != (name.count(".") == 1):
+        raise InputError(f"this name has the form {quantity.name('PART')}.")
+    return quantity
+
+
+def expand(pattern: str, rig: Rig) -> dict[str, float]:
+    """Return the names that `pattern` matches on this rig, each with its default value."""
+    quantity = quantity_of(pattern, rig)
+    if quantity in (KP, KD) and rig.actuator is not None:
+        raise InputError("your actuator model replaces the PD loop, so this would have no effect.")
+    if quantity in (KP, KD) and quantity not in _GAINS[rig.control]:
+        raise InputError(f"{rig.control} control has no {quantity.attribute}. Set robot.control.")
+    wanted = pattern.partition(".")[2].rpartition(".")[0]
+    literal_but_for_stars = wanted.replace("[", "[[]").replace("?", "[?]")
+    matches = {
+        quantity.name(part): default
+        for part, default in quantity.defaults(rig).items()
+        if fnmatchcase(part, literal_but_for_stars)
+    }
+    if not matches:
+        raise InputError(_why_no_match(wanted, quantity, rig))
+    return matches
+
+
+def unmet_needs(model: Model) -> list[str]:
+    """Return a line for each value that is missing for another to have an effect."""
+    rig, faults = model.rig, []
+    for gain in _GAINS[rig.control][:1] if rig.actuator is None else ():
+        for joint, largest in zip(gain.defaults(rig), model.largest(gain), strict=True):
+            if largest == 0:
+                faults.append(
+                    f"parameters: {rig.control} control needs {gain.name(joint)}. "
+                    f"Add it, as in {gain.name('*')}: {{nominal: 10}}."
+                )
+    for quantity in quantities(rig).values():
+        if (needed := quantity.needs) is not None:
+            unmet = np.isin(model.largest(needed), (0, np.inf)) & model.uses(quantity)
+            faults += (
+                f"parameters.{quantity.name(part)}: has no effect without {needed.name(part)}. "
+                "Add that, with limits or a nominal."
+                for part in np.compress(unmet, list(quantity.defaults(rig)))
+            )
+    return faults
+
+
+def _why_no_match(wanted: str, quantity: Quantity, rig: Rig) -> str:
+    parts = quantity.defaults(rig)
+    if quantity.parts == "colliders" and not rig.ground:
+        return "nothing collides, so this would have no effect. Set robot.ground: true for a floor."
+    if quantity.parts == "colliders" and wanted in (body.name for body in rig.bodies):
+        choices = suggest("", parts, "Links that collide")
+        return f'link "{wanted}" has no collision shape, so this would have no effect. {choices}'
+    if quantity.parts == "channels" and rig.sensors:
+        return f'the robot has no sensor "{wanted}". {suggest(wanted, parts, "Sensors")}'
+    noun, every = (
+        ("link", rig.robot.links) if quantity.kind == "link" else ("joint", rig.robot.joints)
+    )
+    choices = suggest(wanted, parts, f"Moving {noun}s")
+    if any(part.name == wanted for part in every):
+        return f'{noun} "{wanted}" never moves, so this would have no effect. {choices}'
+    return f'the robot has no {noun} "{wanted}". {choices}'

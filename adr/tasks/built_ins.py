@@ -1,0 +1,24 @@
+"""The tasks that come with a robot and default parameters, and how a config's `task` is found."""
+
+from types import ModuleType
+
+from adr import plugins
+from adr.sim.robot import Robot
+from adr.tasks import cartpole, pendulum, push, quadruped
+from adr.tasks.task import Task
+
+BUILT_INS: dict[str, ModuleType] = {
+    "pendulum": pendulum,
+    "cartpole": cartpole,
+    "push": push,
+    "quadruped": quadruped,
+}
+"""Each has a `URDF`, `default_parameters(robot)`, and a class of its own name."""
+
+
+def make_task(name: str, robot: Robot) -> Task:
+    if name in BUILT_INS:
+        task: Task = getattr(BUILT_INS[name], name.capitalize())(robot)
+    else:
+        task = plugins.build(name, Task, robot)
+    return task
