@@ -1,45 +1,49 @@
-"""How soon `adr run pendulum` succeeds at the nominal values, with Ray and without.
+"""How soon `adr run` succeeds at each task's nominal values, with adaptation on.
 
-python benchmarks/learning.py
+python benchmarks/learning.py FOLDER [TASK...]
+
+The runs stay in FOLDER, for `adr evaluate --animation`.
 """
 
 import statistics
 import subprocess
-import tempfile
+import sys
 import time
 from pathlib import Path
 
 from watched_run import ADR, WatchedRun
 
-SECONDS = 90
-RUNS = [(0, []), (1, []), (2, []), (0, ["--workers", "0"])]
+# Seconds of training, the success to reach, and the seeds.
+TASKS = {
+    "pendulum": (60, 0.9, (0, 1, 2)),
+    "cartpole": (60, 0.9, (0, 1, 2)),
+    "push": (240, 0.8, (0,)),
+    "quadruped": (300, 0.8, (0,)),
+}
 
 
-def row(seed: int, options: list[str], folder: Path) -> str:
-    config = folder / "pendulum.yaml"
-    config.write_text(f"task: pendulum\nseed: {seed}\n")
-    run = WatchedRun(config, folder, *options)
-    while run.seconds < SECONDS - 1:
-        run.watch()
+def row(task: str, seed: int, folder: Path) -> str:
+    seconds, goal, _ = TASKS[task]
+    folder.mkdir(parents=True)
+    config = folder / f"{task}.yaml"
+    config.write_text(f"task: {task}\nseed: {seed}\n")
+    run = WatchedRun(config, folder)
+    while run.seconds < seconds:
+        run.watch(1 if seconds <= 60 else 30)
     left = run.stop()
-    first_sightings = {each.checkpoint: each for each in reversed(run.moments)}.values()
-    good = (
-        each
-        for each in sorted(first_sightings, key=lambda each: each.seconds)
-        if run.success(each) >= 0.9
-    )
-    first, last = next(good, None), run.moments[-1]
+    first, last = run.first_at(goal), run.moments[-1]
     width = statistics.mean(
         (each.high - each.low) / (each.limits[1] - each.limits[0])
         for each in last.status.parameters.values()
     )
-    started = next(each for each in run.moments if each.status.steps)
     cells = [
-        f"{seed} {' '.join(options)}",
-        f"{first.seconds:.0f} s" if first else "never",
+        f"`{task}`, seed {seed}",
+        f"{goal:.0%} after {first.seconds:.0f} s" if first else "never",
+        f"{seconds} s",
         f"{run.success(last):.1%}",
+        f"{run.success(last, '--engine', 'mujoco'):.1%}",
         f"{width:.0%}",
-        f"{(last.status.steps - started.status.steps) / (last.seconds - started.seconds):,.0f}",
+        f"{run.steps_per_second():,.0f}",
         f"{run.peak_bytes / 1e9:.2f} GB",
         str(left),
     ]
@@ -54,8 +58,8 @@ def help_seconds() -> float:
 
 if __name__ == "__main__":
     print(f"adr --help: {statistics.median(help_seconds() for _ in range(9)):.2f} s\n")
-    print("| Seed | 90% after | Success at 90 s | Width | Steps/s | Peak memory | Left behind |")
-    print("|---|---|---|---|---|---|---|")
-    for seed, options in RUNS:
-        with tempfile.TemporaryDirectory() as folder:
-            print(row(seed, options, Path(folder)), flush=True)
+    print("| Run | Reached | Trained | Success | In MuJoCo | Width | Steps/s | Memory | Left |")
+    print("|---|---|---|---|---|---|---|---|---|")
+    for task in sys.argv[2:] or TASKS:
+        for seed in TASKS[task][2]:
+            print(row(task, seed, Path(sys.argv[1], f"{task}-{seed}")), flush=True)

@@ -51,9 +51,9 @@ class WatchedRun:
     def seconds(self) -> float:
         return time.monotonic() - self._start
 
-    def watch(self) -> Moment:
-        """Let a second pass, and note the state."""
-        time.sleep(1)
+    def watch(self, seconds: float = 1) -> Moment:
+        """Let some time pass, and note the state."""
+        time.sleep(seconds)
         root = psutil.Process(self._process.pid)
         self._seen.update([root, *root.children(recursive=True)])
         resident = 0
@@ -73,7 +73,18 @@ class WatchedRun:
         self._process.wait()
         return len(psutil.wait_procs(self._seen, timeout=2)[1])
 
-    def success(self, moment: Moment) -> float:
+    def first_at(self, rate: float) -> Moment | None:
+        """Return the first moment whose policy reaches this success."""
+        sightings = {each.checkpoint: each for each in reversed(self.moments)}.values()
+        in_order = sorted(sightings, key=lambda each: each.seconds)
+        return next((each for each in in_order if self.success(each) >= rate), None)
+
+    def steps_per_second(self) -> float:
+        """Over the second half of the run, by when Ray's workers have taken over."""
+        middle, last = self.moments[len(self.moments) // 2], self.moments[-1]
+        return (last.status.steps - middle.status.steps) / (last.seconds - middle.seconds)
+
+    def success(self, moment: Moment, *options: str) -> float:
         """Score that moment's policy at the run's final centers."""
         if moment.checkpoint is None:
             return 0.0
@@ -81,5 +92,5 @@ class WatchedRun:
             self._directory, self._directory.with_name("copy"), dirs_exist_ok=True
         )
         (copy / "checkpoint.npz").write_bytes(moment.checkpoint)
-        scored = json.loads(subprocess.check_output([*ADR, "evaluate", copy, "--json"]))
+        scored = json.loads(subprocess.check_output([*ADR, "evaluate", copy, "--json", *options]))
         return float(scored["success_rate"])

@@ -32,7 +32,7 @@ def untrained_policy(shapes: Shapes) -> Policy:
     sizes, rng = (shapes.features, 64, 64, shapes.actions), np.random.default_rng(0)
     layers = tuple(
         (rng.normal(0, 0.02, (rows, columns)).astype(np.float32), np.zeros(columns, np.float32))
-        for rows, columns in zip(sizes, sizes[1:], strict=False)
+        for rows, columns in itertools.pairwise(sizes)
     )
     ones = np.ones(shapes.features, np.float32)
     return Policy(0 * ones, ones, layers, np.log(np.full(shapes.actions, 0.15, np.float32)))

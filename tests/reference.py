@@ -10,7 +10,11 @@ GRAVITY = 9.81
 LEVER = 0.5
 BOB_GYRATION = 0.4 * 0.03**2
 PENDULUM = {
-    **{"mass": 0.6, "com_x": 0, "com_z": -LEVER, "gravity": GRAVITY, "thermal_time": 5},
+    "mass": 0.6,
+    "com_x": 0,
+    "com_z": -LEVER,
+    "gravity": GRAVITY,
+    "thermal_time": 5,
     **dict.fromkeys(("inertia_scale", "gain", "stall_ratio"), 1),
     **dict.fromkeys(("torque_limit", "no_load_speed"), 1e9),
     **dict.fromkeys(("payload", "slope", "friction", "load_friction", "damping", "armature"), 0),
@@ -28,7 +32,7 @@ def inertia(mass, armature=0.0):
 def swing(times, commands, start=(0.0, 0.0), control="torque", **given):
     """Return the pendulum's angles at `times`, with each command held until the next time.
 
-    `given` has attributes of the catalogue. The step is so short that stiff springs can be explicit.
+    `given` has attributes of the catalogue. The step is short enough for stiff springs.
     """
     assert given.keys() <= PENDULUM.keys()
     p = SimpleNamespace(**PENDULUM | given)

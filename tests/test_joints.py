@@ -116,8 +116,14 @@ def test_a_servo_loop_closes_behind_the_delay(make_config, engine, control, gain
 def test_both_engines_agree_with_the_integrator_across_the_limits_of_a_pendulum(config):
     rng = np.random.default_rng(0)
     ends = {
-        **{"mass": (0.3, 1), "friction": (0, 0.25), "damping": (0, 0.1), "armature": (0, 0.5)},
-        **{"delay": (0, 0.1), "lag": (0, 0.05), "gain": (0.7, 1.3), "com_z": (-0.6, -0.4)},
+        "mass": (0.3, 1),
+        "friction": (0, 0.25),
+        "damping": (0, 0.1),
+        "armature": (0, 0.5),
+        "delay": (0, 0.1),
+        "lag": (0, 0.05),
+        "gain": (0.7, 1.3),
+        "com_z": (-0.6, -0.4),
     }
     for trial in range(12):
         case = {

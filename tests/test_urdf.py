@@ -15,7 +15,8 @@ from reference import DOUBLE_PENDULUM_URDF
 
 FOREARM = '<link name="forearm">'
 FOREARM_INERTIA = 'ixx="0.002" iyy="0.002" izz="0.001"'
-ROD = '<collision><origin xyz="0 0 -0.15"/><geometry><box size="0.02 0.02 0.3"/></geometry></collision>'
+ROD = """<collision><origin xyz="0 0 -0.15"/>
+  <geometry><box size="0.02 0.02 0.3"/></geometry></collision>"""
 
 
 @pytest.fixture

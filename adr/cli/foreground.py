@@ -26,10 +26,6 @@ class StopRequest:
 
     def __init__(self) -> None:
         self.made = False
-        self.listen()
-
-    def listen(self) -> None:
-        """Take the signals, also back from a library that has taken them since."""
         _on_stop_signals(self._handle)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:

@@ -42,9 +42,9 @@ def run(
 
     from adr import twin
     from adr.config import load_config
-    from adr.runtime.cluster import Cluster, RayWorkers
+    from adr.runtime.cluster import Cluster
     from adr.runtime.service import open_service
-    from adr.runtime.workers import LocalWorker, Workers
+    from adr.runtime.workers import Workers
     from adr.store import RunDirectory
 
     config = load_config(source)
@@ -54,6 +54,9 @@ def run(
     count = min(_cores(), _MOST_DEFAULT_WORKERS) if workers is None else workers
     directory = RunDirectory(path or default_directory(config.name))
     cluster = Cluster(ray_address)
+    if ray_address is None:
+        # XLA sizes its thread pool by this. Leave it the cores that the workers leave.
+        os.environ.setdefault("NPROC", str(max(_cores() - count, 1)))
 
     with (
         contextlib.ExitStack() as ray,
@@ -66,17 +69,15 @@ def run(
 
         if go_on():
             seed = (config.seed, service.controller.status().episodes)
-            pool: Workers
-            if count:
-                ray.enter_context(cluster.running(count))
-                stop.listen()
-                pool = RayWorkers(config, count, seed)
-            else:
-                pool = LocalWorker(config, seed)
+            coming = ray.enter_context(cluster.workers(config, count, seed)) if count else None
 
-            from adr.runtime.training import train
+            from adr.runtime.training import train  # Last, so that Ray starts meanwhile.
 
-            train(service, pool, go_on)
+            train(
+                service,
+                Workers(config, service.controller, (*seed, count), max(count, 1), coming),
+                go_on,
+            )
     print(f"Saved in {directory.path}. Score the policy with: adr evaluate {directory.path}")
 
 

@@ -48,12 +48,16 @@ class Learner:
         weights = _first_weights(shapes, self._rng)
         fresh = {
             **weights,
-            "optimizer": _OPTIMIZER.init(weights),
+            # Adam starts from zeros, and making them in JAX would compile a program for each.
+            "optimizer": jax.tree.map(
+                lambda leaf: np.zeros(leaf.shape, leaf.dtype),
+                jax.eval_shape(_OPTIMIZER.init, weights),
+            ),
             "features": _first_moments(shapes.features),
             "state": _first_moments(shapes.state),
         }
         self._tree = jax.tree.map_with_path(
-            lambda path, leaf: jnp.asarray(checkpoint.get(_name(path), leaf)), fresh
+            lambda path, leaf: jax.device_put(checkpoint.get(_name(path), leaf)), fresh
         )
 
     def policy(self) -> Policy:

@@ -29,6 +29,24 @@ class Rollout:
     """Both from before any reset: a time limit is no terminal state, and still has a value."""
 
     @classmethod
+    def blank(cls, shapes: "Shapes", steps: int, robots: int) -> "Rollout":
+        def zeros(*width: int) -> Array:
+            return np.zeros((steps, robots, *width), np.float32)
+
+        return cls(
+            features=zeros(shapes.features),
+            state=zeros(shapes.state),
+            parameters=zeros(len(shapes.parameters)),
+            action=zeros(shapes.actions),
+            log_probability=zeros(),
+            reward=zeros(),
+            over=zeros() > 0,
+            lost=zeros() > 0,
+            next_features=zeros(shapes.features),
+            next_state=zeros(shapes.state),
+        )
+
+    @classmethod
     def join(cls, parts: Sequence["Rollout"]) -> "Rollout":
         """Put several workers' robots side by side."""
         fields = zip(*(vars(part).values() for part in parts), strict=True)

@@ -16,6 +16,7 @@ from adr.parameters import Space
 from adr.policy import History, Policy
 
 ROLLOUT_STEPS = 50
+_PHASES = 16
 
 
 class Environment(Protocol):
@@ -54,8 +55,8 @@ class Sampler:
         self._returns = np.zeros(robots)
         self._steps = np.zeros(robots, dtype=int)
         # The first episodes are unassigned and cut short at even intervals, so that every
-        # rollout holds every phase of an episode.
-        self._cut = 1 + np.arange(robots) * environment.episode_steps // robots
+        # rollout holds every phase of an episode. In groups, since a reset has a fixed cost.
+        self._cut = 1 + np.arange(robots) * _PHASES // robots * environment.episode_steps // _PHASES
         everyone, seeds = np.arange(robots), self._rng.integers(2**32, size=robots).tolist()
         observation, self._state = environment.reset(everyone, self._values, seeds)
         self._exploration.reset(everyone, seeds)
@@ -69,7 +70,8 @@ class Sampler:
 
     def collect(self, policy: Policy, assignments: Iterable[Assignment]) -> Harvest:
         self._waiting.extend(assignments)
-        rollout, results = self._blank_rollout(), []
+        rollout = Rollout.blank(self.introduce()[0], ROLLOUT_STEPS, self._environment.robots)
+        results = []
         for step in range(ROLLOUT_STEPS):
             success = self._step(policy, rollout, step)
             if len(over := np.flatnonzero(rollout.over[step])):
@@ -77,29 +79,17 @@ class Sampler:
                 self._restart(over)
         return Harvest(rollout, results, self._wanted(int(rollout.over.sum())))
 
+    def give_up(self) -> list[int]:
+        """Return the ids of the assignments that it holds, and forget them."""
+        ids = [*(id for id in self._ids if id is not None), *(each.id for each in self._waiting)]
+        self._ids = [None] * len(self._ids)
+        self._waiting.clear()
+        return ids
+
     def _wanted(self, started: int) -> int:
         """Stock up for a few more episodes than the last rollout started."""
         stock = math.ceil(1.25 * max(started, self._least_started)) + 4
         return max(stock - len(self._waiting), 0)
-
-    def _blank_rollout(self) -> Rollout:
-        shapes = self.introduce()[0]
-
-        def blank(*width: int) -> Array:
-            return np.empty((ROLLOUT_STEPS, self._environment.robots, *width), np.float32)
-
-        return Rollout(
-            features=blank(shapes.features),
-            state=blank(shapes.state),
-            parameters=blank(len(shapes.parameters)),
-            action=blank(shapes.actions),
-            log_probability=blank(),
-            reward=blank(),
-            over=np.zeros_like(blank(), dtype=bool),
-            lost=np.zeros_like(blank(), dtype=bool),
-            next_features=blank(shapes.features),
-            next_state=blank(shapes.state),
-        )
 
     def _step(self, policy: Policy, rollout: Rollout, step: int) -> Mask:
         """Fill in one step of the rollout, and tell which episodes ended in success."""

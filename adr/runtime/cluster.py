@@ -1,35 +1,33 @@
 """Ray: starts or joins a cluster, and runs workers and fits on it."""
 
+from __future__ import annotations
+
 import contextlib
 import logging
 import os
 import secrets
-import site
 import socket
-import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from adr import twin
-from adr.calibrate.fit import Fit, Progress
-from adr.config import Config
-from adr.episodes import Assignment
 from adr.errors import AdrError, UnavailableError
-from adr.learn.rollout import Shapes
-from adr.learn.sampler import Harvest
-from adr.measurements import Logs
-from adr.policy import Policy
-from adr.runtime.workers import Assign, make_sampler
-from adr.wire import split_address
+from adr.runtime.head import head
+
+if TYPE_CHECKING:  # The head imports this module too, and needs none of these.
+    from adr.calibrate.fit import Fit, Progress
+    from adr.config import Config
+    from adr.learn.sampler import Harvest
+    from adr.measurements import Logs
+    from adr.policy import Policy
+    from adr.runtime.workers import Assign, RemoteWorkers
 
 _POLL_SECONDS = 0.2
 _PLACEMENT_SECONDS = 120
 _OBJECT_STORE_BYTES = 256 * 2**20
-_LONGEST_TEMP_PATH = 20
-"""Ray puts sockets deep in its temporary folder, and a socket's path may have 107 bytes."""
 
 
 class Cluster:
@@ -41,22 +39,42 @@ class Cluster:
         self._up = threading.Event()
 
     @contextlib.contextmanager
-    def running(self, workers: int) -> Iterator[None]:
-        """Enter this on the main thread: Ray's processes die with the thread that started them."""
+    def workers(
+        self, config: Config, count: int, seed: Sequence[int]
+    ) -> Iterator[Future[RemoteWorkers]]:
+        """Bring up Ray and the workers in the background. A cluster that is named is waited for."""
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
         with contextlib.ExitStack() as stack:
             if self._address is None:
-                _start(workers, stack)
-            else:
-                _join(self._address, stack)
-            self._up.set()
-            yield
+                # This Ray listens on loopback alone, and asks for a token.
+                os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+                os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+                address = stack.enter_context(head(count))
+            elif self._address != "auto":
+                _check_reachable(self._address)
+
+            def bring_up() -> RemoteWorkers:
+                # Our head has a home of its own. Workers run the user's code, and get the real one.
+                home = {} if self._address else {"HOME": str(Path.home())}
+                _join(self._address or address(), home)
+                self._up.set()
+                return RayWorkers(config, count, seed)
+
+            stack.callback(lambda: _ray().shutdown())
+            coming = stack.enter_context(ThreadPoolExecutor(1)).submit(bring_up)
+            if self._address is not None:
+                coming.result()
+            yield coming
 
     def fit(self, config: Config, logs: Logs, progress: Progress) -> Fit:
+        from adr.runtime import actors
+
         while not self._up.wait(_POLL_SECONDS):
             progress(0.0)
         ray = _ray()
         # It claims no CPU, since workers may hold them all for as long as the run lasts.
-        pending = ray.remote(num_cpus=0, max_calls=1)(_fit).remote(config, logs).future()
+        pending = ray.remote(num_cpus=0, max_calls=1)(actors.fit).remote(config, logs).future()
         while True:
             progress(0.0)
             try:
@@ -72,21 +90,22 @@ class RayWorkers:
     """Actors that keep collecting while the learner updates."""
 
     def __init__(self, config: Config, count: int, seed: Sequence[int]) -> None:
+        from adr.runtime import actors
+
         ray = _ray()
         if (free := ray.available_resources().get("CPU", 0)) < count:
             raise UnavailableError(
                 f"--workers {count} needs {count} CPUs, and the Ray cluster has {free:g} free. "
                 "Ask for fewer workers, or add nodes."
             )
-        actor = ray.remote(num_cpus=1)(_Worker)
+        actor = ray.remote(num_cpus=1)(actors.Worker)
         self._actors = [actor.remote(config, [*seed, index]) for index in range(count)]
         self._running: dict[Any, Any] = {}
         with _worker_errors():
-            introductions = ray.get(
-                [each.introduce.remote() for each in self._actors], timeout=_PLACEMENT_SECONDS
+            wanted = ray.get(
+                [each.wanted.remote() for each in self._actors], timeout=_PLACEMENT_SECONDS
             )
-        self.shapes, wanted = introductions[0]
-        self._idle = [(each, wanted) for each in self._actors]
+        self._idle = list(zip(self._actors, wanted, strict=True))
 
     def collect(self, policy: Policy, assign: Assign) -> list[Harvest]:
         ray = _ray()
@@ -104,19 +123,23 @@ class RayWorkers:
             self._idle.append((self._running.pop(ready), harvests[-1].wanted))
 
 
-class _Worker:
-    def __init__(self, config: Config, seed: Sequence[int]) -> None:
-        self._sampler = make_sampler(config, seed)
-
-    def introduce(self) -> tuple[Shapes, int]:
-        return self._sampler.introduce()
-
-    def collect(self, policy: Policy, assignments: list[Assignment]) -> Harvest:
-        return self._sampler.collect(policy, assignments)
-
-
-def _fit(config: Config, logs: Logs) -> Fit:
-    return twin.fit_logs(config, logs, progress=lambda _: None)
+@contextlib.contextmanager
+def hosting(cpus: int, folder: str) -> Iterator[str]:
+    """Run a cluster of one node, and yield its address."""
+    ray = _ray()
+    try:
+        yield ray.init(
+            address="local",
+            num_cpus=cpus,
+            num_gpus=0,
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            _temp_dir=folder,
+        ).address_info["gcs_address"]
+    finally:
+        ray.shutdown()
 
 
 @contextlib.contextmanager
@@ -136,54 +159,18 @@ def _ray() -> ModuleType:
     return ray
 
 
-def _quiet_environment() -> None:
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
-
-
-def _start(workers: int, stack: contextlib.ExitStack) -> None:
-    """Start a Ray that listens on loopback, asks for a token, and contacts no other host."""
-    _quiet_environment()
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    os.environ["RAY_AUTH_MODE"] = "token"
-    os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
-    short = None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH else "/tmp"
-    folder = stack.enter_context(
-        tempfile.TemporaryDirectory(prefix="adr-", dir=short, ignore_cleanup_errors=True)
-    )
-    # A head asks cloud metadata addresses where it runs, unless its home has this file. So it
-    # gets a home of its own, and the workers, which run the user's code, get the real one back.
-    Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-    real_home = str(Path.home())
+def _join(address: str, environment: dict[str, str]) -> None:
     ray = _ray()
-    stack.callback(ray.shutdown)
-    with _environment({"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}):
-        ray.init(
-            address="local",
-            num_cpus=workers,
-            num_gpus=0,
-            include_dashboard=False,
-            object_store_memory=_OBJECT_STORE_BYTES,
-            runtime_env={"env_vars": {"HOME": real_home}},
-            logging_level=logging.ERROR,
-            _temp_dir=folder,
-        )
-
-
-def _join(address: str, stack: contextlib.ExitStack) -> None:
-    _quiet_environment()
-    if address != "auto":
-        _check_reachable(address)
-    ray = _ray()
-    stack.callback(ray.shutdown)
     try:
-        ray.init(address=address, logging_level=logging.ERROR)
+        ray.init(address, runtime_env={"env_vars": environment}, logging_level=logging.ERROR)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise UnavailableError(f"cannot join the Ray cluster at {address}: {error}") from None
 
 
 def _check_reachable(address: str) -> None:
     """Ray itself would go on trying for minutes."""
+    from adr.wire import split_address
+
     host, port = split_address(address)
     try:
         socket.create_connection((host.strip("[]"), port), timeout=10).close()
@@ -192,17 +179,3 @@ def _check_reachable(address: str) -> None:
             f"no Ray cluster answers at {address}: {error.strerror or error}. "
             "Give the address that `ray start --head` printed."
         ) from None
-
-
-@contextlib.contextmanager
-def _environment(settings: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in settings}
-    os.environ.update(settings)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value

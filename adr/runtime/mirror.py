@@ -20,14 +20,16 @@ from adr.store import RunDirectory, Store
 
 _FLUSH_SECONDS = 3.0
 _PATIENCE_SECONDS = 60
+_NICENESS = 11
+"""Training comes first, and still leaves this a good share of a core."""
 
 
 @contextlib.contextmanager
 def mirroring(directory: RunDirectory) -> Iterator[None]:
     """Mirror until the context ends, then bring MLflow up to date."""
     command = [sys.executable, "-P", "-m", __name__, str(directory.path)]
-    # In a session of its own, where Ctrl-C does not reach it before its last flush.
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    # In a group of its own, where Ctrl-C does not reach it before its last flush.
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
     try:
         yield
     finally:
@@ -77,6 +79,7 @@ def _main(directory: RunDirectory) -> None:
 
 
 if __name__ == "__main__":
+    os.nice(_NICENESS)
     # Matplotlib would otherwise write into the user's home, and draw in the user's own style.
     with tempfile.TemporaryDirectory(prefix="adr-") as os.environ["MPLCONFIGDIR"]:
         _main(RunDirectory(Path(sys.argv[1])))

@@ -8,7 +8,7 @@ from adr.learn.rollout import Rollout
 from adr.runtime.service import Service
 from adr.runtime.workers import Workers
 
-_CHECKPOINT_SECONDS = 3.0
+_CHECKPOINT_SECONDS = 1.0
 
 
 def train(service: Service, workers: Workers, go_on: Callable[[], bool]) -> None:
@@ -24,7 +24,7 @@ def train(service: Service, workers: Workers, go_on: Callable[[], bool]) -> None
     saved = time.monotonic()
     try:
         while go_on():
-            harvests = workers.collect(learner.policy(), controller.assign)
+            harvests = workers.collect(learner.policy())
             controller.report(result for harvest in harvests for result in harvest.results)
             learner.update(Rollout.join([harvest.rollout for harvest in harvests]))
             if time.monotonic() - saved >= _CHECKPOINT_SECONDS:

@@ -1,11 +1,12 @@
 """Workers that collect rollouts, wherever they run."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import Protocol
 
 from adr.config import Config
+from adr.endpoint import Endpoint
 from adr.episodes import Assignment
-from adr.learn.rollout import Shapes
 from adr.learn.sampler import Harvest, Sampler
 from adr.policy import Policy
 from adr.sim.world import EngineName
@@ -16,9 +17,7 @@ ROBOTS_PER_WORKER = 64
 Assign = Callable[[int], list[Assignment]]
 
 
-class Workers(Protocol):
-    shapes: Shapes
-
+class RemoteWorkers(Protocol):
     def collect(self, policy: Policy, assign: Assign) -> list[Harvest]:
         """Return one harvest per worker. They may come from the policy of the call before."""
 
@@ -32,14 +31,33 @@ def make_sampler(config: Config, seed: Sequence[int]) -> Sampler:
     return Sampler(make_environment(config, ROBOTS_PER_WORKER), config.space, seed)
 
 
-class LocalWorker:
-    """One worker in this process, for a run without Ray."""
+class Workers:
+    """Collects in this process, until the remote workers are ready, if any are coming."""
 
-    def __init__(self, config: Config, seed: Sequence[int]) -> None:
-        self._sampler = make_sampler(config, seed)
+    def __init__(
+        self,
+        config: Config,
+        endpoint: Endpoint,
+        seed: Sequence[int],
+        count: int,
+        coming: Future[RemoteWorkers] | None,
+    ) -> None:
+        self._endpoint = endpoint
+        self._count = count
+        self._coming = coming
+        self._environment = make_environment(config, ROBOTS_PER_WORKER)
+        self._sampler = Sampler(self._environment, config.space, seed)
         self.shapes, self._wanted = self._sampler.introduce()
 
-    def collect(self, policy: Policy, assign: Assign) -> list[Harvest]:
-        harvest = self._sampler.collect(policy, assign(self._wanted))
-        self._wanted = harvest.wanted
-        return [harvest]
+    def collect(self, policy: Policy) -> list[Harvest]:
+        """Return as many harvests from here as from there, so that the update compiles once."""
+        if self._coming is not None and self._coming.done():
+            if unfinished := self._sampler.give_up():
+                self._endpoint.abandon(unfinished)
+            self._environment.close()
+            return self._coming.result().collect(policy, self._endpoint.assign)
+        harvests = []
+        for _ in range(self._count):
+            harvests.append(self._sampler.collect(policy, self._endpoint.assign(self._wanted)))
+            self._wanted = harvests[-1].wanted
+        return harvests

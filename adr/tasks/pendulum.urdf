@@ -1,7 +1,12 @@
 <?xml version="1.0"?>
 <!-- A 0.6 kg bob of 3 cm radius, 0.5 m below a hinge. Angle 0 is hanging. -->
 <robot name="pendulum">
-  <link name="stand"/>
+  <link name="stand">
+    <inertial>
+      <mass value="1"/>
+      <inertia ixx="0.001" ixy="0" ixz="0" iyy="0.001" iyz="0" izz="0.001"/>
+    </inertial>
+  </link>
   <link name="arm">
     <inertial>
       <origin xyz="0 0 -0.5"/>

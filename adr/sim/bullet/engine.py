@@ -18,11 +18,11 @@ from scipy.spatial.transform import Rotation
 from adr.arrays import Array, Indices
 from adr.sim import catalogue
 from adr.sim.bullet import pybullet
+from adr.sim.bullet.masses import Masses
 from adr.sim.bullet.scene import GRAVITY, Scene, Slot
 from adr.sim.model import Model, Physics
 from adr.sim.state import BodyState, Drive, JointState
 
-_LEAST_INERTIA = 1e-10  # PyBullet takes a base without mass to be fixed.
 _SURFACE = {
     "lateralFriction": catalogue.SLIDING,
     "rollingFriction": catalogue.ROLLING,
@@ -37,8 +37,7 @@ class BulletEngine:
         self._time_step = time_step
         self._scene = scene = Scene(model, robots, time_step)
         self._robots = [(slot.client, slot.bodies[0]) for slot in scene.slots]
-        self._places = [place for body in rig.bodies for place in scene.places[body.name]]
-        self._pushed = np.array([each in scene.places[rig.pushed.name] for each in self._places])
+        self._masses = Masses(model, scene)
         self._free = [scene.places[body.name][0][0] for body in rig.free_bodies]
         # PyBullet places a base by its first piece's center and principal axes.
         layouts = [scene.layouts[body.name] for body in rig.free_bodies]
@@ -46,13 +45,8 @@ class BulletEngine:
         self._turns = np.array([layout.turns[0] for layout in layouts])
 
         self._pace = np.ones((robots, 1))
-        self._inertials = np.full((robots, len(self._places), 4), np.nan)
-        self._varies = model.uses(
-            catalogue.MASS, catalogue.INERTIA_SCALE, catalogue.PAYLOAD, *catalogue.CENTER
-        )
         self._more_gravity = np.zeros((robots, 3))
         self._has_more_gravity = False
-        self._wheels, self._wheel_floor = np.full((2, robots, len(scene.geared)), np.nan)
 
     def reset(
         self, robots: Indices, physics: Physics, joints: JointState, bodies: BodyState
@@ -61,13 +55,8 @@ class BulletEngine:
         self._more_gravity[robots] = pace**2 * physics.gravity() - GRAVITY
         self._has_more_gravity = bool(self._more_gravity.any())
         slots = [self._scene.slots[robot] for robot in robots]
-        self._set_inertials(robots, physics)
+        self._masses.reset(robots, physics)
         self._set_joints(slots, physics, joints, pace)
-        # Half a step's damping, as inertia, turns PyBullet's explicit damping into the
-        # trapezoidal rule, which is stable however light the link is.
-        floor = physics[catalogue.DAMPING] * physics.time_step / 2 + _LEAST_INERTIA
-        self._wheel_floor[robots] = floor[:, self._scene.geared]
-        self._set_armature(robots, physics[catalogue.ARMATURE])
         if self._free:
             self._set_bodies(slots, bodies, pace[..., None])
         if self._rig.colliders:
@@ -79,9 +68,11 @@ class BulletEngine:
         if drive.friction is not None:
             self._set_motors(pybullet.VELOCITY_CONTROL, scale * drive.friction)
         if drive.armature is not None:
-            self._set_armature(np.arange(len(scale)), drive.armature)
-        if self._has_more_gravity or drive.push is not None:
-            self._apply_forces(None if drive.push is None else scale * drive.push)
+            self._masses.set_armature(np.arange(len(scale)), drive.armature)
+        if self._has_more_gravity or (drive.push is not None and drive.push.any()):
+            self._masses.apply(
+                self._more_gravity, None if drive.push is None else scale * drive.push
+            )
         for client in self._scene.clients:
             pybullet.stepSimulation(client)
 
@@ -118,30 +109,10 @@ class BulletEngine:
 
     def _set_motors(self, mode: int, forces: Array) -> None:
         send, joints = pybullet.setJointMotorControlArray, self._scene.joints
+        zeros, ones = [0.0] * len(joints), [1.0] * len(joints)
         for (client, body), row in zip(self._robots, forces.tolist(), strict=True):
-            send(body, joints, mode, forces=row, physicsClientId=client)
-
-    def _set_inertials(self, robots: Indices, physics: Physics) -> None:
-        mass, center, tensor = physics.inertials()
-        inertials = self._inertials[robots]
-        unset, first = np.isnan(inertials).any(), 0
-        for index, layout in enumerate(self._scene.layouts.values()):
-            pieces, first = slice(first, first + len(layout.centers)), first + len(layout.centers)
-            if unset or self._varies[index]:
-                inertials[:, pieces] = layout.share(
-                    mass[:, index], center[:, index], tensor[:, index]
-                )
-        for row, piece in np.argwhere((inertials != self._inertials[robots]).any(axis=-1)).tolist():
-            slot, (body, link) = self._scene.slots[robots[row]], self._places[piece]
-            _set_inertia(slot.client, slot.bodies[body], link, *inertials[row, piece].tolist())
-        self._inertials[robots] = inertials
-
-    def _set_armature(self, robots: Indices, armature: Array) -> None:
-        wheels = armature[:, self._scene.geared] + self._wheel_floor[robots]
-        for row, wheel in np.argwhere(wheels != self._wheels[robots]).tolist():
-            slot = self._scene.slots[robots[row]]
-            _set_inertia(slot.client, slot.flywheels[wheel], 0, 1.0, *[wheels[row, wheel]] * 3)
-        self._wheels[robots] = wheels
+            # Targets, forces and gains by position: by name, the call takes nearly twice as long.
+            send(body, joints, mode, zeros, zeros, row, zeros, ones, client)
 
     def _set_joints(
         self, slots: list[Slot], physics: Physics, start: JointState, pace: Array
@@ -160,8 +131,9 @@ class BulletEngine:
             pybullet.setJointMotorControlArray(
                 body, joints, pybullet.VELOCITY_CONTROL, forces=frictions, physicsClientId=client
             )
-            for wheel, column in zip(slot.flywheels, self._scene.geared, strict=True):
-                pybullet.resetJointState(wheel, 0, 0.0, speeds[column], client)
+            for column, (rotor, link) in self._scene.rotors.items():
+                if rotor:  # A flywheel, and not the robot itself.
+                    pybullet.resetJointState(slot.bodies[rotor], link, 0.0, speeds[column], client)
                 pybullet.changeDynamics(
                     body, joints[column], jointDamping=dampings[column], physicsClientId=client
                 )
@@ -189,7 +161,7 @@ class BulletEngine:
             for collider, values, spring, damper in zip(self._rig.colliders, *row, strict=True):
                 body, link = self._scene.places[collider.name][0]
                 settings = dict(zip(_SURFACE, values, strict=True))
-                # A contact that acts ahead of time slows the body down, and leaves nothing to bounce.
+                # A contact that acts ahead of time brakes the body, and leaves nothing to bounce.
                 settings["contactProcessingThreshold"] = 0 if settings["restitution"] else 1
                 if spring < np.inf:
                     settings.update(contactStiffness=spring, contactDamping=damper)
@@ -201,34 +173,7 @@ class BulletEngine:
                     slot.bodies[body], link, slot.group, slot.group, slot.client
                 )
 
-    def _apply_forces(self, push: Array | None) -> None:
-        if not (self._has_more_gravity or np.any(push)):
-            return
-        mass = self._inertials[..., :1]
-        forces = mass * self._more_gravity[:, None]
-        if push is not None:
-            pushed = mass[:, self._pushed]
-            forces[:, self._pushed] += pushed / pushed.sum(axis=1, keepdims=True) * push[:, None]
-        for robot, piece in np.argwhere(forces.any(axis=-1)).tolist():
-            slot, (index, link) = self._scene.slots[robot], self._places[piece]
-            body, client = slot.bodies[index], slot.client
-            if link < 0:
-                center = pybullet.getBasePositionAndOrientation(body, client)[0]
-            else:
-                center = pybullet.getLinkState(body, link, 0, 0, client)[0]
-            force = forces[robot, piece].tolist()
-            pybullet.applyExternalForce(body, link, force, center, pybullet.WORLD_FRAME, client)
-
 
 def _rows(slots: list[Slot], *arrays: Array) -> Iterator[tuple[Slot, tuple[Any, ...]]]:
     """Pair each slot with its row of every array, as lists, which PyBullet reads faster."""
     return zip(slots, zip(*(array.tolist() for array in arrays), strict=True), strict=True)
-
-
-def _set_inertia(client: int, body: int, link: int, mass: float, *moments: float) -> None:
-    # Always together: given a mass alone, PyBullet makes up an inertia.
-    if link < 0:
-        mass, moments = mass + _LEAST_INERTIA, tuple(each + _LEAST_INERTIA for each in moments)
-    pybullet.changeDynamics(
-        body, link, mass=mass, localInertiaDiagonal=moments, physicsClientId=client
-    )

@@ -4,7 +4,8 @@ In one place, each copy's arithmetic is the same to the last bit, so an episode 
 the slot that runs it. A collision group for each keeps them apart.
 
 PyBullet has no armature. A joint that needs one is geared 1:1 to a flywheel on a stand of its
-own, which adds inertia to that joint alone, exactly as armature does.
+own, which adds inertia to that joint alone, exactly as armature does. A link that turns about a
+fixed axis is its own flywheel.
 """
 
 from contextlib import ExitStack, closing
@@ -32,8 +33,7 @@ class Slot:
     client: int
     group: int
     bodies: list[int]
-    """The robot, then the objects."""
-    flywheels: list[int]
+    """The robot, then the objects, then the flywheels."""
 
 
 class Scene:
@@ -42,17 +42,15 @@ class Scene:
     def __init__(self, model: Model, robots: int, time_step: float) -> None:
         rig = model.rig
         self.layouts = _layouts(model)
-        slack = model.uses(catalogue.ARMATURE, catalogue.BACKLASH, catalogue.COMPLIANCE)
-        self.geared: list[int] = np.flatnonzero(
-            slack | (model.largest(catalogue.DAMPING) > 0)
-        ).tolist()
-        """The joints that have flywheels."""
         self.clients: list[int] = []
         self.slots: list[Slot] = []
         self.places: dict[str, list[tuple[int, int]]] = {}
         """Of each body's pieces."""
 
         robot = rig.robot
+        slack = model.uses(catalogue.ARMATURE, catalogue.BACKLASH, catalogue.COMPLIANCE)
+        needy = np.flatnonzero(slack | (model.largest(catalogue.DAMPING) > 0)).tolist()
+        geared = [each for each in needy if not _only_turns(robot, robot.movable_joints[each])]
         links = (
             each if each in rig.colliders else replace(each, collisions=()) for each in robot.links
         )
@@ -65,7 +63,7 @@ class Scene:
             )
             for index in range(robots):
                 if index % _SLOTS_PER_WORLD == 0:
-                    self.clients.append(_connect(time_step, rig.ground, bool(self.geared)))
+                    self.clients.append(_connect(time_step, rig.ground, bool(geared)))
                 # Slot by slot, so that the solver meets every slot's constraints in one order.
                 client = self.clients[-1]
                 bodies = [blueprint.load(client) for blueprint in blueprints]
@@ -73,13 +71,23 @@ class Scene:
                     for name, pieces in blueprint.indices(client, bodies[place]).items():
                         self.places[name] = [(place, piece) for piece in pieces]
                 self.joints = [self.places[joint.child][0][1] for joint in robot.movable_joints]
-                wheels = [_gear(client, bodies[0], self.joints[j], flywheel) for j in self.geared]
-                group = 1 << (index % _SLOTS_PER_WORLD)
-                self.slots.append(Slot(client, group, bodies, wheels))
+                bodies += [_gear(client, bodies[0], self.joints[each], flywheel) for each in geared]
+                self.slots.append(Slot(client, 1 << (index % _SLOTS_PER_WORLD), bodies))
+
+        self.flywheels = [(len(parts) + index, 0) for index in range(len(geared))]
+        self.rotors = {column: (0, self.joints[column]) for column in needy}
+        """For each joint that needs armature, the place whose inertia provides it."""
+        self.rotors.update(zip(geared, self.flywheels, strict=True))
 
     def close(self) -> None:
         while self.clients:  # The next scene reuses the numbers, and must not be disconnected.
             pybullet.disconnect(self.clients.pop())
+
+
+def _only_turns(robot: Robot, joint: Joint) -> bool:
+    """Whether the joint's link can do nothing but turn about the joint's axis."""
+    still = not robot.floating and all(each.kind == "fixed" for each in robot.chain(joint.parent))
+    return still and joint.kind == "revolute"
 
 
 def _layouts(model: Model) -> dict[str, Layout]:

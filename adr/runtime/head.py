@@ -1,0 +1,62 @@
+"""Keeps an embedded Ray from a process of its own, so that training need not wait for it to start.
+
+The process ends Ray when its standard input closes, which it also does if the service is killed.
+"""
+
+import contextlib
+import os
+import select
+import site
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from adr.errors import UnavailableError
+
+_MARK = "Ray is at "
+_NICENESS = 6
+"""The learner comes first: while Ray starts it trains alone, and later every worker waits on it."""
+_LONGEST_TEMP_PATH = 20
+"""Ray puts sockets deep in its temporary folder, and a socket's path may have 107 bytes."""
+
+
+@contextlib.contextmanager
+def head(cpus: int) -> Iterator[Callable[[], str]]:
+    """Start Ray. Yield a function that waits until it is up, and returns its address."""
+
+    def address() -> str:
+        for line in process.stdout or ():
+            if line.startswith(_MARK):
+                return line.removeprefix(_MARK).strip()
+        raise UnavailableError("Ray did not start. Use --workers 0 to run without it.")
+
+    command = [sys.executable, "-P", "-m", __name__, str(cpus)]
+    # In a group of its own, where Ctrl-C does not reach it before the run has saved.
+    process = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, process_group=0
+    )
+    try:
+        yield address
+    finally:
+        process.communicate()
+
+
+def _main(cpus: int) -> None:
+    short = None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="adr-", dir=short, ignore_cleanup_errors=True) as home:
+        # A head asks cloud metadata addresses where it runs, unless its home has this file.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        os.environ.update(PYTHONUSERBASE=site.getuserbase(), HOME=home)
+
+        from adr.runtime.cluster import hosting
+
+        with hosting(cpus, home) as address, contextlib.suppress(BrokenPipeError):
+            os.write(sys.stdout.fileno(), f"{_MARK}{address}\n".encode())
+            select.select([sys.stdin], [], [])
+
+
+if __name__ == "__main__":
+    os.nice(_NICENESS)
+    _main(int(sys.argv[1]))

@@ -1,0 +1,57 @@
+"""`adr run pendulum` beside Stable-Baselines3's PPO, in turns on the same cores.
+
+python benchmarks/side_by_side.py
+"""
+
+import json
+import math
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from watched_run import WatchedRun
+
+SEEDS = (0, 1, 2)
+OUR_SECONDS, THEIR_SECONDS = 50, 22
+# The kind of VecEnv, its environments, and PyTorch's threads.
+SETUPS = {
+    "`DummyVecEnv` × 16": "dummy-16-2",
+    "`DummyVecEnv` × 64": "dummy-64-2",
+    "`SubprocVecEnv` × 8": "subproc-8-1",
+    "`adr`'s batched world × 64": "batched-64-2",
+}
+
+
+def ours(seed: int) -> tuple[float, float, float]:
+    """Return steps a second, and seconds to 90% from the command's start and the first step."""
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder, "pendulum.yaml")
+        config.write_text(f"task: pendulum\nseed: {seed}\n")
+        run = WatchedRun(config, Path(folder))
+        while run.seconds < OUR_SECONDS:
+            run.watch(0.5)
+        run.stop()
+        began = max(each.seconds for each in run.moments if not each.status.steps)
+        seconds = first.seconds if (first := run.first_at(0.9)) else math.inf
+        return run.steps_per_second(), seconds, seconds - began
+
+
+def theirs(setup: str, seed: int) -> tuple[float, float, float]:
+    script = Path(__file__).with_name("rival.py")
+    output = subprocess.check_output([sys.executable, script, setup, str(seed), str(THEIR_SECONDS)])
+    report = json.loads(output.splitlines()[-1])
+    seconds = report["seconds"] or math.inf
+    return report["steps_per_second"], seconds, seconds - report["began"]
+
+
+if __name__ == "__main__":
+    turns = [[ours(seed), *(theirs(each, seed) for each in SETUPS.values())] for seed in SEEDS]
+    print("| Trainer | Steps/s | Ratio | 90% from the start, by seed | From the first step |")
+    print("|---|---|---|---|---|")
+    by_trainer = np.transpose(turns, (1, 2, 0))
+    for name, (rates, *times) in zip(("`adr run`", *SETUPS), by_trainer, strict=True):
+        ratio = np.median(by_trainer[0, 0] / rates)
+        listed = (", ".join(f"{seconds:.1f}" for seconds in each) + " s" for each in times)
+        print(f"| {name} | {np.median(rates):,.0f} | {ratio:.1f} | {' | '.join(listed)} |")
