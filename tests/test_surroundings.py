@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-import adr
 from adr.tasks import pendulum
 
 from processes import command, json_of, refusal, until
@@ -82,8 +81,7 @@ def test_run_and_ui_call_no_other_host_and_leave_the_home_alone(
     search = f"{page}/api/2.0/mlflow/experiments/search?max_results=9"
     assert b'"name": "config"' in direct.open(search, timeout=120).read()
     assert b"<title>MLflow" in direct.open(page, timeout=120).read()
-    with adr.connect(running.address) as service:
-        running.until(lambda: service.status().episodes > 100, "episodes")
+    running.printed("(Ray's workers have taken over)")
     viewer.interrupt()
     running.interrupt()
     assert proxy.requests == []
@@ -94,8 +92,7 @@ def test_run_and_ui_call_no_other_host_and_leave_the_home_alone(
 @pytest.mark.slow
 def test_nothing_outlives_a_run_that_is_killed(start):
     running = start("run", "pendulum", "--listen", "127.0.0.1:0")
-    with adr.connect(running.address) as service:
-        running.until(lambda: service.status().episodes > 0, "episodes")
+    running.printed("(Ray's workers have taken over)")
     assert len(running.descendants()) > 5
     running.process.kill()
     until(lambda: not running.descendants(), "its processes to end")

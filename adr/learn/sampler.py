@@ -79,12 +79,9 @@ class Sampler:
                 self._restart(over)
         return Harvest(rollout, results, self._wanted(int(rollout.over.sum())))
 
-    def give_up(self) -> list[int]:
-        """Return the ids of the assignments that it holds, and forget them."""
-        ids = [*(id for id in self._ids if id is not None), *(each.id for each in self._waiting)]
-        self._ids = [None] * len(self._ids)
-        self._waiting.clear()
-        return ids
+    def unfinished(self) -> list[int]:
+        """Return the ids of the assignments that it holds."""
+        return [*(id for id in self._ids if id is not None), *(each.id for each in self._waiting)]
 
     def _wanted(self, started: int) -> int:
         """Stock up for a few more episodes than the last rollout started."""

@@ -66,6 +66,7 @@ class Cluster:
             if self._address is not None:
                 coming.result()
             yield coming
+            coming.result()  # A run that ended before Ray was up still tells if Ray failed.
 
     def fit(self, config: Config, logs: Logs, progress: Progress) -> Fit:
         from adr.runtime import actors

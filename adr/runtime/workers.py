@@ -1,5 +1,6 @@
 """Workers that collect rollouts, wherever they run."""
 
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Protocol
@@ -13,6 +14,8 @@ from adr.sim.world import EngineName
 from adr.tasks.environment import Environment
 
 ROBOTS_PER_WORKER = 64
+
+_log = logging.getLogger(__name__)
 
 Assign = Callable[[int], list[Assignment]]
 
@@ -45,6 +48,7 @@ class Workers:
         self._endpoint = endpoint
         self._count = count
         self._coming = coming
+        self._remote: RemoteWorkers | None = None
         self._environment = make_environment(config, ROBOTS_PER_WORKER)
         self._sampler = Sampler(self._environment, config.space, seed)
         self.shapes, self._wanted = self._sampler.introduce()
@@ -52,10 +56,12 @@ class Workers:
     def collect(self, policy: Policy) -> list[Harvest]:
         """Return as many harvests from here as from there, so that the update compiles once."""
         if self._coming is not None and self._coming.done():
-            if unfinished := self._sampler.give_up():
-                self._endpoint.abandon(unfinished)
+            self._remote, self._coming = self._coming.result(), None
+            self._endpoint.abandon(self._sampler.unfinished())
             self._environment.close()
-            return self._coming.result().collect(policy, self._endpoint.assign)
+            _log.info("Ray's workers have taken over.")
+        if self._remote is not None:
+            return self._remote.collect(policy, self._endpoint.assign)
         harvests = []
         for _ in range(self._count):
             harvests.append(self._sampler.collect(policy, self._endpoint.assign(self._wanted)))

@@ -1,11 +1,14 @@
 """Reads attributes out of XML, with errors that name the place."""
 
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
 from adr.errors import InputError
 from adr.sim.robot import Pose, Vector
+
+_OPTIONAL_VARIABLE = re.compile(r"\$\(optenv \S+ ([^)]*)\)")
 
 
 @dataclass(frozen=True)
@@ -13,12 +16,13 @@ class Reader:
     element: Element
     where: str
     """As in `link "arm"`."""
+    assumptions: list[str]
 
     def has(self, path: str) -> bool:
         return self.element.find(path) is not None
 
     def each(self, path: str) -> list["Reader"]:
-        return [Reader(child, self.where) for child in self.element.findall(path)]
+        return [replace(self, element=child) for child in self.element.findall(path)]
 
     def text(self, path: str, key: str, default: str | None = None) -> str:
         child = self.element.find(path)
@@ -41,13 +45,20 @@ class Reader:
 
     def _numbers(self, path: str, key: str, default: str) -> list[float]:
         text, count = self.text(path, key, default), len(default.split())
-        # Some exporters put commas between the numbers. In a single one it would be a decimal.
+        # A comma in a single number would be a decimal one.
         words = (text.replace(", ", " ") if count > 1 else text).split() or default.split()
+        # Slips that other readers let pass: ROS's substitution left in, "1.57.", a number too many.
+        mended = _OPTIONAL_VARIABLE.sub(r"\1", " ".join(words)).split()[: count + (count == 1)]
+        mended = [re.sub(r"(\.\d+)[.f]$", r"\1", word) for word in mended]
         try:
-            numbers = [float(word) for word in words]
+            numbers = [float(word) for word in mended]
         except ValueError:
             numbers = []
+        found = f'{self.where}: {path} has {key}="{text}"'
         if len(numbers) != count or not all(map(math.isfinite, numbers)):
-            wanted = "a number" if count == 1 else f"{count} numbers"
-            raise InputError(f'{self.where}: {path} has {key}="{text}", which is not {wanted}.')
+            raise InputError(
+                f"{found}, which is not {'a number' if count == 1 else f'{count} numbers'}."
+            )
+        if mended != words:
+            self.assumptions.append(f"In {found}, which is read as {' '.join(mended)}.")
         return numbers

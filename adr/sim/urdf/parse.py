@@ -22,9 +22,11 @@ _XACRO = re.compile(r"<xacro:|<(?:origin|mass|inertia|limit|link|joint)\b[^>]*\$
 
 def parse_urdf(content: bytes, meshes: Meshes, assumptions: list[str]) -> Robot:
     root = _root(content)
-    links = [_link(each, meshes) for each in _named(root, "link")]
-    elements = _named(root, "joint")
+    links = [_link(each, meshes) for each in _named(root, "link", assumptions)]
+    elements = _named(root, "joint", assumptions)
     joints = [_joint(each) for each in elements]
+    if not any(joint.kind not in ("fixed", "floating") for joint in joints):
+        raise InputError("the robot has no joint that moves.")
     if "world" in {joint.parent for joint in joints} - {link.name for link in links}:
         links.append(Link("world"))  # ROS tools take this link for granted.
         assumptions.append('The link "world" is never declared, and is taken as the fixed root.')
@@ -43,10 +45,7 @@ def parse_urdf(content: bytes, meshes: Meshes, assumptions: list[str]) -> Robot:
         "Planar and spherical joints become three joints each, ending in _1, _2 and _3": compound,
     }
     assumptions += (f"{note}: {listed(names)}." for note, names in notes.items() if names)
-    robot = _with_simple_joints(_with_free_root(robot))
-    if not robot.movable_joints:
-        raise InputError("the robot has no joint that moves.")
-    return robot
+    return _with_simple_joints(_with_free_root(robot))
 
 
 def _root(content: bytes) -> ElementTree.Element:
@@ -69,9 +68,9 @@ def _root(content: bytes) -> ElementTree.Element:
     return root
 
 
-def _named(root: ElementTree.Element, tag: str) -> list[Reader]:
-    names = {each: Reader(each, f"a {tag}").text(".", "name") for each in root.findall(tag)}
-    return [Reader(element, f'{tag} "{name}"') for element, name in names.items()]
+def _named(root: ElementTree.Element, tag: str, assumptions: list[str]) -> list[Reader]:
+    names = {each: Reader(each, f"a {tag}", []).text(".", "name") for each in root.findall(tag)}
+    return [Reader(element, f'{tag} "{name}"', assumptions) for element, name in names.items()]
 
 
 def _link(link: Reader, meshes: Meshes) -> Link:
