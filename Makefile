@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/python examples/close_the_loop.py
 
 test: .venv/installed
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" --numprocesses auto --maxprocesses 4 --dist worksteal
 
 test-all: setup
 	$(BIN)/pytest $(PYTEST_ARGS)

@@ -24,7 +24,7 @@ def local_module(name: str, folder: Path) -> Path | None:
     if not colon:
         return None
     places = (folder.resolve(), Path.cwd())
-    # They stay on the path, because Ray passes it on to its workers.
+    # They stay on the path, which an embedded Ray's workers get too.
     sys.path.extend(str(place) for place in places if str(place) not in sys.path)
     return next((file for place in places if (file := place / f"{module}.py").is_file()), None)
 

@@ -70,8 +70,9 @@ def test_run_and_ui_call_no_other_host_and_leave_the_home_alone(
         "https_proxy": url,
         "no_proxy": "127.0.0.1,localhost",
     }
-    (tmp_path / "spy.py").write_text(SPYING_TASK)
-    config = write_config(task="spy:Spy", robot={"urdf": str(pendulum.URDF)})
+    (tmp_path / "project").mkdir()  # Not the working directory, which Ray's workers would search.
+    (tmp_path / "project/spy.py").write_text(SPYING_TASK)
+    config = write_config("project/config.yaml", task="spy:Spy", robot={"urdf": str(pendulum.URDF)})
     running = start(
         "run", config, "--dir", "run", "--listen", "127.0.0.1:0", "--workers", 1, env=env
     )
@@ -86,7 +87,7 @@ def test_run_and_ui_call_no_other_host_and_leave_the_home_alone(
     running.interrupt()
     assert proxy.requests == []
     assert list(home.iterdir()) == []
-    assert [path.read_text() for path in tmp_path.glob("home-*")] == [str(home)]
+    assert [path.read_text() for path in tmp_path.glob("project/home-*")] == [str(home)] * 2
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ import logging
 import os
 import secrets
 import socket
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -55,9 +56,10 @@ class Cluster:
                 _check_reachable(self._address)
 
             def bring_up() -> RemoteWorkers:
-                # Our head has a home of its own. Workers run the user's code, and get the real one.
-                home = {} if self._address else {"HOME": str(Path.home())}
-                _join(self._address or address(), home)
+                # Our head has a home of its own. Workers run the user's code, and get the real one,
+                # with the folders in which that code was found.
+                ours = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(sys.path)}
+                _join(self._address or address(), {} if self._address else ours)
                 self._up.set()
                 return RayWorkers(config, count, seed)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from adr.arrays import Array
-from adr.sim.catalogue import DELAY, LAG
+from adr.sim.catalogue import DELAY, DERATING, LAG, NO_LOAD_SPEED, SUPPLY_SAG
 from adr.sim.model import Model
 from adr.sim.state import BodyState, JointState
 from adr.sim.world import World
@@ -18,12 +18,14 @@ _LAGS_TO_SETTLE = 5
 class Playback:
     """Simulates batches of short runs, without the URDF's limits: the log shows what the robot did.
 
-    A position or velocity loop keeps its torque limit, which no command reveals.
+    A servo loop keeps its torque limit, which no command reveals, and so does a motor whose
+    curve, sag or derating is measured from that limit.
     """
 
     def __init__(self, model: Model) -> None:
         rig = model.rig
-        robot = rig.robot.without_limits(keep_efforts=rig.control != "torque")
+        modeled = rig.control != "torque" or model.uses(NO_LOAD_SPEED, SUPPLY_SAG, DERATING).any()
+        robot = rig.robot.without_limits(keep_efforts=bool(modeled))
         self._model = replace(model, rig=replace(rig, robot=robot))
         self.time_step = rig.physics_step
         self.holds_position = rig.control == "position"
