@@ -46,18 +46,21 @@ def replay_error(config: Config, logs: Logs, window: float = WINDOW) -> float:
     """Return the position RMSE at the nominal values."""
     with closing(_playback(config, "a replay")) as playback:
         windows = cut_windows(read_logs(config, logs), playback, window)
-        return position_rmse(playback, windows, config.space.nominal)
+        error = position_rmse(playback, windows, config.space.nominal)
+    if not np.isfinite(error):
+        raise InputError(f"{config.source}: the simulation diverged on {logs}. Try adr check.")
+    return error
 
 
 def fit_logs(config: Config, logs: Logs, progress: Progress) -> Fit:
     """Fit every parameter that changes the motion."""
     model = config.require_simulation("a fit").model
     free = np.array(
-        [quantity_of(name, model.rig).affects_replay for name in config.space.names], dtype=bool
+        [quantity_of(name, model.rig).fitted for name in config.space.names], dtype=bool
     )
     if not free.any():
         raise InputError(
-            f"{config.source}: no parameter changes the motion, so a log has nothing to fit. "
+            f"{config.source}: no parameter changes the motion in a way that a log can tell. "
             "List some under parameters, with limits."
         )
     with closing(_playback(config, "a fit")) as playback:

@@ -70,7 +70,7 @@ def test_init_then_check_pass_on_the_real_robots(hardware, tmp_path, name, contr
 
 def test_init_says_what_it_assumed_leaves_out_what_does_nothing_and_overwrites_nothing(tmp_path):
     urdf, config = tmp_path / "my arm.urdf", tmp_path / "arm.yaml"
-    # On a vertical rail everything falls alike, unless it is driven; a mass on a stuck one cannot.
+    # The mass of a link whose joint is stuck changes nothing.
     stuck = DOUBLE_PENDULUM_URDF.replace('damping="0.02"', 'friction="1e3"/><limit effort="1"')
     urdf.write_text(stuck.replace('lower="-2" upper="2"', "").replace("forearm", "fore: arm"))
     assert "Assumed: Joints whose limits are absent" in command("init", urdf, "-o", config).stdout
@@ -92,6 +92,7 @@ def test_check_names_each_parameter_without_effect_and_no_other(write_config):
     parameters = {
         "link.arm.com_y": {"limits": [-0.1, 0.1]},  # Along the hinge.
         "actuator.hinge.torque_limit": {"limits": [3, 5]},  # Beyond the task's commands.
+        "sensor.hinge.saturation": {"limits": [1, 1e4]},
         "link.arm.com_x": {"limits": [-0.1, 0.1]},
         "world.push": {"limits": [0, 3]},
         "world.push_duration": {"limits": [0.05, 0.3]},  # Hidden while the push is 0.
@@ -99,8 +100,23 @@ def test_check_names_each_parameter_without_effect_and_no_other(write_config):
     }
     report = check(write_config(task="pendulum", parameters=parameters))
     seen = [each["changes"] for each in report["parameters"].values()]
-    assert seen == [None, None, "motion", "motion", "motion", "readings"]
+    assert seen == [None, None, "readings", "motion", "motion", "motion", "readings"]
     assert "link.arm.com_y, actuator.hinge.torque_limit." in report["problems"][0]
+    assert report["warnings"] == [
+        "No effect was seen of sensor.hinge.saturation above 5000. Lower its upper limit."
+    ]
+
+
+def test_what_matters_only_after_an_episode_is_lost_has_no_effect(write_config, tmp_path):
+    (tmp_path / "brief.py").write_text(
+        "from adr.tasks.pendulum import Pendulum\n"
+        "class Brief(Pendulum):\n    lost = lambda self, truth: truth.time > 0.05\n"
+    )
+    parameters = {"actuator.hinge.delay": {"limits": [0.1, 0.2], "nominal": 0.1}}
+    config = write_config(
+        task="brief:Brief", robot={"urdf": str(pendulum.URDF)}, parameters=parameters
+    )
+    assert check(config)["parameters"]["actuator.hinge.delay"]["changes"] is None
 
 
 @pytest.mark.parametrize("limit", [1e9, 3])

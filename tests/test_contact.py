@@ -108,6 +108,11 @@ def test_a_soft_contact_is_a_spring_and_a_damper(throw, stiffness, damping):
     )
 
 
+def test_a_soft_contact_takes_no_restitution(throw):
+    with pytest.raises(adr.InputError, match=r"Use link\.body\.contact_damping instead"):
+        throw(BALL, 0.1, (RESTING, STILL, STILL), restitution=0.5, contact_stiffness=1e4)
+
+
 @pytest.mark.parametrize("values", [{"restitution": 0.5}, {"contact_stiffness": 1e4}])
 def test_mujoco_refuses_by_name_what_it_cannot_model(throw, values):
     with pytest.raises(adr.InputError, match=f"MuJoCo cannot model link.body.{next(iter(values))}"):

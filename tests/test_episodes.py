@@ -35,8 +35,8 @@ ON_THE_GROUND = {
     "actuator.*.kp": [30, 50],
     "actuator.*.kd": [0.5, 0.9],
 }
-BOUNCE = {"link.*.restitution": [0, 0.5], "link.*.contact_damping": [0, 100]}
-SOFT = {"link.*.contact_stiffness": {"limits": [1e4, 1e5]}}
+BOUNCE = {"link.front_*.restitution": [0, 0.5]}
+SOFT = {"link.rear_*.contact_stiffness": [1e4, 1e5], "link.rear_*.contact_damping": [0, 100]}
 PENDULUM = test_joints.LIMITS | {"joint.hinge.damping": [0, 0.1], "joint.hinge.armature": [0, 0.1]}
 LIMITS = {"pendulum": PENDULUM | CHANCE, "quadruped": ON_THE_GROUND | CHANCE}
 
@@ -60,7 +60,7 @@ def test_the_tests_here_and_the_docs_cover_the_catalogue():
     tried = {*PENDULUM, *CHANCE, *ON_THE_GROUND, *BOUNCE, *SOFT}
     assert {f"{name.partition('.')[0]}.{name.rpartition('.')[2]}" for name in tried} == keys
     page = (Path(__file__).parents[1] / "docs/parameters.md").read_text()
-    rows = "".join(re.findall(r"^\| (`[^|]*)\|", page, re.MULTILINE))
+    rows = "".join(re.findall(r"^\| (`\w+\.[^|]*)\|", page, re.MULTILINE))
     assert {re.sub(r"\.<\w+>", "", name) for name in re.findall("`(.*?)`", rows)} == keys
 
 
@@ -69,7 +69,7 @@ def test_the_tests_here_and_the_docs_cover_the_catalogue():
 def test_an_episode_is_the_same_in_any_slot_whatever_came_before(make_config, task, engine):
     parameters = sections(LIMITS[task]) if task in LIMITS else None
     if (task, engine) == ("quadruped", "pybullet"):
-        parameters |= sections(BOUNCE) | SOFT
+        parameters |= sections(BOUNCE | SOFT)
     config, rng = make_config(task=task, parameters=parameters), np.random.default_rng(0)
 
     def draw(count):

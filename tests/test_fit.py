@@ -8,6 +8,7 @@ from adr import twin
 from adr.calibrate.estimate import combine
 from adr.measurements import Logs
 from adr.parameters import Space
+from adr.tasks import pendulum
 
 import reference
 
@@ -93,7 +94,7 @@ def test_a_robot_at_rest_bounds_friction_from_below_only(tmp_path, angle, flicke
 
 def test_a_config_with_nothing_to_fit(make_config, log):
     config = make_config(task="pendulum", parameters={"sensor.hinge.noise": {"limits": [0, 1]}})
-    with pytest.raises(adr.InputError, match="nothing to fit"):
+    with pytest.raises(adr.InputError, match="no parameter changes the motion"):
         fitted(config, log)
 
 
@@ -109,3 +110,13 @@ def test_the_real_pendulum_is_predicted_on_a_log_left_out(real_pendulum, hardwar
     assert 0.78 <= values["mass"] <= 0.97
     assert 0.12 <= values["friction"] <= 0.26
     assert twin.replay_error(with_nominal(config, values), left_out) < 0.02
+
+
+def test_a_replay_keeps_the_effort_that_a_motor_s_curve_is_measured_from(make_config, tmp_path):
+    urdf = pendulum.URDF.read_text().replace("<axis", '<limit effort="1.2"/><axis')
+    (tmp_path / "weak.urdf").write_text(urdf)
+    config = make_config(
+        robot={"urdf": "weak.urdf"}, parameters={"actuator.hinge.no_load_speed": {"nominal": 4}}
+    )
+    log = reference.write_log(tmp_path / "log.csv", noise=0, torque_limit=1.2, no_load_speed=4)
+    assert twin.replay_error(config, Logs.read(log, {})) < 0.01

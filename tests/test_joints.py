@@ -315,6 +315,9 @@ def test_a_user_s_actuator_takes_its_own_parameters_and_ours(make_config, tmp_pa
     path = drive(config, COMMANDS.repeat(25), START, {"actuator.hinge.spring": 2}, engine)
     expected = reference.swing(TIMES, COMMANDS, START, "position", kp=2, delay=0.03)
     assert path.position[::25, 0] == pytest.approx(expected, abs=5e-3)
+    (tmp_path / "twice.py").write_text(SPRINGY_MOTOR.replace('"spring"', '"gain"'))
+    with pytest.raises(adr.InputError, match='has a "gain" already'):
+        make_config(robot=robot | {"actuator": "twice:Springy"})
     with pytest.raises(adr.InputError, match="replaces the PD loop"):
         make_config(robot=robot, parameters={"actuator.*.kp": {"nominal": 1}})
 

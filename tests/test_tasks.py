@@ -123,6 +123,8 @@ def test_the_example_task_can_be_won():
         ("start", "must return an adr.Start"),
         ("command", r"command\(\) returned the shape \(7,\), not \(1, 1\)"),
         ("reward", r"reward\(\) returned the shape \(7,\), not \(1,\)"),
+        ("on_track", r"on_track\(\) returned the shape \(7,\)"),
+        ("lost", r"lost\(\) returned the shape \(7,\)"),
         ("observe", r"observe\(\) returned the shape \(7,\)"),
     ],
 )
@@ -137,6 +139,46 @@ def test_a_task_s_mistake_is_named(method, message):
 
     with pytest.raises(adr.InputError, match=message):
         run()
+
+
+def test_a_task_cannot_change_what_it_is_shown():
+    config = adr.load_config(EXAMPLE)
+    config.task.observe = lambda senses: senses.goal.__isub__(senses.position)
+    with (
+        closing(make_environment(config, 1)) as environment,
+        pytest.raises(ValueError, match="read-only"),
+    ):
+        environment.reset(np.arange(1), config.space.nominal[None], [0])
+
+
+SHELF = """
+import adr
+from adr.tasks.pendulum import Pendulum
+
+class Shelf(Pendulum):
+    ball = adr.Solid("ball", "sphere", (0.03,), 0.1)
+    setup = adr.Setup(objects=[ball, adr.Solid("can", "cylinder", (0.03, 0.1), 0.2)])
+
+    def start(self, rng):
+        return adr.Start(0, objects={"ball": (1, 0, 0.9, 0, 0, 0), "can": (3, 0, 0.1, 0, 0, 0)})
+"""
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_objects_rest_on_the_ground_and_on_links_that_never_move(make_config, tmp_path, engine):
+    table = """<collision><origin xyz="1 0 0.4"/>
+      <geometry><box size="0.5 0.5 0.8"/></geometry></collision>"""
+    stand = '<link name="stand">'
+    (tmp_path / "shelf.urdf").write_text(pendulum.URDF.read_text().replace(stand, stand + table))
+    (tmp_path / "shelf.py").write_text(SHELF)
+    with closing(
+        make_environment(make_config(task="shelf:Shelf", robot={"urdf": "shelf.urdf"}), 2, engine)
+    ) as world:
+        world.reset(np.arange(2), np.empty((2, 0)), [0, 1])
+        for _ in range(50):
+            world.step(np.zeros((2, 1)))
+        heights = [each.position[:, 2] for each in world.truth().objects.values()]
+    assert np.ravel(heights) == pytest.approx([0.83, 0.83, 0.05, 0.05], abs=2e-3)
 
 
 def trained(source, directory, steps):
@@ -165,6 +207,14 @@ def test_a_policy_is_scored_in_both_engines_swept_and_filmed(tmp_path):
         first = np.array(film.convert("L"), float)
         film.seek(film.n_frames - 1)
         assert (np.abs(np.array(film.convert("L")) - first) > 30).sum() > 200
+    # Effects that it never trained on.
+    assert (
+        json_of("evaluate", run, "--episodes", 8, "--at", "actuator.*.gain=0.1")["success_rate"]
+        == 0
+    )
+    assert "no effect without world.push" in refusal(
+        "evaluate", run, "--at", "world.push_interval=1"
+    )
     assert 'Did you mean "link.arm.mass"' in refusal("evaluate", run, "--sweep", "link.arm.mas")
     assert "cannot be written" in refusal("evaluate", run, "--animation", tmp_path / "no/a.gif")
 

@@ -42,6 +42,15 @@ def looks_mobile(robot: Robot) -> bool:
     return sum(size >= 2 for size in limbs.values()) >= 2 and (reaches_down or len(limbs) >= 4)
 
 
+def likely_control(robot: Robot) -> Control:
+    if not robot.floating:
+        return "torque"
+    wheels = all(
+        each.limits is None and len(robot.carried_by(each)) == 1 for each in robot.movable_joints
+    )
+    return "velocity" if wheels else "position"
+
+
 def starter_text(
     robot: Robot, urdf: str, control: Control, notes: list[str], idle: Collection[str]
 ) -> str:

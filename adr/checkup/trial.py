@@ -6,6 +6,7 @@ import numpy as np
 
 from adr.arrays import Array
 from adr.config import Config
+from adr.episodes import Transition
 from adr.tasks.environment import Environment
 from adr.tasks.exercise import Exercise
 
@@ -23,12 +24,15 @@ def make_trial(config: Config, robots: int, vigor: float, seconds: float) -> Env
     return environment
 
 
-def waver(environment: Environment, values: Array, seed: int, period: float) -> Iterator[Array]:
-    """Yield the observations after each step of an episode."""
+def waver(
+    environment: Environment, values: Array, seed: int, period: float
+) -> Iterator[Transition]:
+    """Yield each step of an episode. Odd seeds are gentler, so that a robot that can fall lasts."""
     rng = np.random.default_rng(seed)
     frequency = _SLOWEST * (_FASTEST / _SLOWEST) ** rng.random((2, environment.action_size))
+    strength = 0.15 if seed % 2 and environment.can_be_lost else 0.7
     phase = rng.random(frequency.shape)
     environment.reset(np.arange(environment.robots), values, [seed] * environment.robots)
     for step in range(environment.episode_steps):
-        action = 0.7 * np.sin(2 * np.pi * (frequency * step * period + phase)).sum(axis=0)
-        yield environment.step(np.tile(action, (environment.robots, 1))).observation
+        action = strength * np.sin(2 * np.pi * (frequency * step * period + phase)).sum(axis=0)
+        yield environment.step(np.tile(action, (environment.robots, 1)))

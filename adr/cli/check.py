@@ -16,7 +16,7 @@ _FAILED = 3
 
 def check(source: ConfigSource, as_json: Json = False) -> None:
     """Show that each parameter has an effect, and that the limits simulate stably."""
-    from adr.checkup.effects import effects
+    from adr.checkup.effects import dead_halves, effects
     from adr.checkup.stability import CORNERS, instabilities
     from adr.config import load_config
     from adr.sim.urdf.inertias import doubts
@@ -28,6 +28,11 @@ def check(source: ConfigSource, as_json: Json = False) -> None:
     else:
         found, unstable = effects(config), instabilities(config)
         assumptions, warnings = [*simulation.urdf.assumptions], doubts(simulation.model.rig.robot)
+        warnings += (
+            f"No effect was seen of {name} above {middle:.4g}. Lower its upper limit."
+            for name, middle in dead_halves(config).items()
+            if found[name].changes
+        )
         if simulation.model.rig.robot.floating and not simulation.model.rig.colliders:
             warnings.append("The base floats, and nothing of the robot collides: it will fall.")
     problems = [_describe(each, CORNERS) for each in unstable]

@@ -1,5 +1,6 @@
 """`adr evaluate`: how often a run's policy succeeds."""
 
+import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -39,7 +40,8 @@ def evaluate(
         raise InputError(f"--animation {animation}: it is saved as a GIF. Name it FILE.gif.")
     values = dict(parse_value(text, "--at") for text in at or ())
     evaluation = Evaluation(RunDirectory(path), values, engine)
-    document: dict[str, Any] = {"engine": engine, "values": evaluation.values}
+    finite = {name: None if each == math.inf else each for name, each in evaluation.values.items()}
+    document: dict[str, Any] = {"engine": engine, "values": finite}
     # What can be refused comes first.
     if animation is not None:
         write_output(animation, evaluation.animation())

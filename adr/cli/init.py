@@ -23,12 +23,12 @@ def init(
     ] = None,
     control: Annotated[
         Literal["torque", "position", "velocity"] | None,
-        typer.Option(help="[default: position on a floating base, or else torque]"),
+        typer.Option(help="[default: torque; on legs, position; on wheels, velocity]"),
     ] = None,
 ) -> None:
     """Write a commented starter config for a URDF."""
     from adr.checkup.effects import effects
-    from adr.checkup.starter import looks_mobile, starter_text
+    from adr.checkup.starter import likely_control, looks_mobile, starter_text
     from adr.config import parse_config, path_from
     from adr.files import write_output
     from adr.sim.urdf import read_urdf
@@ -37,25 +37,12 @@ def init(
     if output.exists():
         raise InputError(f"{output}: exists already. Remove it, or choose another name with -o.")
     urdf = read_urdf(path)
-    robot = replace(
-        urdf.robot, floating=looks_mobile(urdf.robot) if base is None else base == "floating"
-    )
-    notes = list(urdf.assumptions)
+    floating = looks_mobile(urdf.robot) if base is None else base == "floating"
+    robot, notes = replace(urdf.robot, floating=floating), list(urdf.assumptions)
     if base is None:
-        other, how = (
-            ("fixed", "floats above a floor")
-            if robot.floating
-            else ("floating", "is fixed to the world")
-        )
-        notes.append(
-            f'The base, "{robot.links[0].name}", {how}. For the other, give --base {other}.'
-        )
-    draft = (
-        robot,
-        path_from(output, path),
-        control or ("position" if robot.floating else "torque"),
-        notes,
-    )
+        how = "floats above a floor" if floating else "is fixed to the world"
+        notes.append(f'The base, "{robot.links[0].name}", {how}. --base sets that.')
+    draft = (robot, path_from(output, path), control or likely_control(robot), notes)
     found = effects(parse_config(starter_text(*draft, idle=()), output))
     # A gain stays, since its joint's control needs one.
     idle = [

@@ -2,6 +2,7 @@
 
 from adr.config.config import Adaptation, Config, Simulation
 from adr.config.load import load_config, parse_config
+from adr.config.parameters import held_at
 from adr.config.save import config_document, dump_config, path_from, write_fitted_config
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "Simulation",
     "config_document",
     "dump_config",
+    "held_at",
     "load_config",
     "parse_config",
     "path_from",

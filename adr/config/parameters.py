@@ -7,6 +7,7 @@ from adr.config.schema import ParameterSection
 from adr.errors import InputError
 from adr.parameters import Parameter, Space
 from adr.sim.catalogue import Quantity
+from adr.sim.model import Model
 from adr.sim.names import expand, quantity_of
 from adr.sim.rig import Rig
 
@@ -41,6 +42,30 @@ def resolve_parameters(
     if faults:
         raise InputError("\n".join(faults))
     return Space(parameters), fixed
+
+
+def held_at(model: Model, values: Mapping[str, float]) -> Model:
+    """Return the model without parameters: at these values, and otherwise at the nominal ones.
+
+    A name may be any of the catalogue's. A parameter stays within its limits, or takes its default.
+    """
+    space, fixed = model.space, dict(model.fixed)
+    for parameter in space.parameters:
+        fixed.update(dict.fromkeys(parameter.targets, parameter.nominal))
+    for name, value in values.items():
+        try:
+            defaults = expand(name, model.rig)
+            if set(defaults.values()) != {value} and name not in space.names:
+                if not math.isfinite(value):
+                    raise InputError(f"the value is {value}, not a finite number.")
+                _check_possible(quantity_of(name, model.rig), ParameterSection(nominal=value))
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        if name in space.names and set(defaults.values()) != {value}:
+            space.check(name, value)
+        targets = space.parameters[space.index(name)].targets if name in space.names else defaults
+        fixed.update(dict.fromkeys(targets, value))
+    return Model(model.rig, Space([]), fixed)
 
 
 def _claim(key: str, rig: Rig, owners: dict[str, str]) -> dict[str, float]:

@@ -7,6 +7,7 @@ from adr import plugins
 from adr.config.schema import RobotSection
 from adr.errors import InputError
 from adr.sim.actuators import Actuator
+from adr.sim.catalogue import CATALOGUE
 from adr.sim.rig import LONGEST_STEP, Rig, default_step
 from adr.sim.robot import Robot
 from adr.tasks.task import Setup
@@ -50,6 +51,22 @@ def _actuator(name: str | None, joints: int) -> Any:
     try:
         plugins.check_name(name, (), "actuator")
         plugins.build(name, Actuator, 1, joints)
+        actuator = plugins.load(name)
+        _check_parameters(getattr(actuator, "parameters", {}))
     except InputError as error:
         raise InputError(f"robot.actuator: {error}") from error.__cause__
-    return plugins.load(name)
+    return actuator
+
+
+def _check_parameters(declared: object) -> None:
+    if not isinstance(declared, dict) or not all(
+        str(name).isidentifier() and isinstance(value, int | float)
+        for name, value in declared.items()
+    ):
+        raise InputError('parameters must give each name its default, as in {"ripple": 0.0}.')
+    # The PD loop is what a user's model replaces, so its gains' names are free.
+    ours = {each.attribute for each in CATALOGUE if each.kind == "actuator"} - {"kp", "kd"}
+    for name in declared.keys() & (ours | {"time_step"}):
+        raise InputError(
+            f'the simulation has a "{name}" already, and would apply both. Rename yours.'
+        )

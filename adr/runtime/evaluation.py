@@ -4,18 +4,19 @@ import io
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import betaincinv
 
-from adr.arrays import Array, Indices
-from adr.config import load_config
+from adr.arrays import Indices
+from adr.config import held_at, load_config
 from adr.errors import InputError
 from adr.learn.sampler import play
-from adr.parameters import Space
 from adr.policy import Policy
 from adr.runtime.workers import ROBOTS_PER_WORKER
+from adr.sim.model import Model
+from adr.sim.names import unmet_needs
 from adr.sim.world import EngineName
 from adr.store import RunDirectory
 from adr.tasks.environment import Environment
@@ -49,19 +50,22 @@ class Evaluation:
         self._config = config = load_config(directory.config)
         self._engine = engine
         centers = {name: parameter.center for name, parameter in status.parameters.items()}
-        self.values = config.space.named(config.space.vector(centers | dict(at)))
+        self.values = centers | dict(at)
         self._task, simulation = config.require_task("an evaluation")
-        # As nominal values, so that an engine is asked for nothing but these.
-        moved = (replace(each, nominal=self.values[each.name]) for each in config.space.parameters)
-        self._model = replace(simulation.model, space=Space(moved))
+        self._varied = simulation.model
+        self._model = held_at(self._varied, self.values)
+        # A parameter that is 0 for now may leave others idle. A value that was asked for may not.
+        for fault in unmet_needs(self._model):
+            if any(fault.startswith(f"parameters.{name}:") for name in at.keys() - centers.keys()):
+                raise InputError(fault.removeprefix("parameters."))
 
-    def score(self, episodes: int, values: Array | None = None) -> Score:
-        values = self._model.space.nominal if values is None else values
+    def score(self, episodes: int, model: Model | None = None) -> Score:
+        model = model or self._model
         batches = math.ceil(episodes / ROBOTS_PER_WORKER)
         robots = math.ceil(episodes / batches)
-        with closing(Environment(self._task, self._model, robots, self._engine)) as environment:
+        with closing(Environment(self._task, model, robots, self._engine)) as environment:
             outcomes = [
-                play(environment, self._policy, np.tile(values, (robots, 1)), seeds.tolist())
+                play(environment, self._policy, np.empty((robots, 0)), seeds.tolist())
                 for seeds in self._seeds(batches * robots).reshape(batches, robots)
             ]
         wins = int(np.concatenate(outcomes)[:episodes].sum())
@@ -75,11 +79,11 @@ class Evaluation:
 
     def sweep(self, name: str, episodes: int) -> Iterator[tuple[float, Score]]:
         """Score even steps from one limit of a parameter to the other."""
-        space, values = self._model.space, self._model.space.nominal.copy()
+        space = self._varied.space
         index = space.index(name)
         for unit in np.linspace(0, 1, _SWEEP_POINTS):
-            values[index] = space.from_unit(np.full(len(space), unit))[index]
-            yield float(values[index]), self.score(episodes, values)
+            value = float(space.from_unit(np.full(len(space), unit))[index])
+            yield value, self.score(episodes, held_at(self._varied, self.values | {name: value}))
 
     def animation(self) -> bytes:
         """Return the first episode as a GIF, in real time."""
@@ -100,7 +104,7 @@ class Evaluation:
             play(
                 environment,
                 self._policy,
-                self._model.space.nominal[None],
+                np.empty((1, 0)),
                 self._seeds(1).tolist(),
                 note,
             )

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from adr.arrays import Array, Indices
+from adr.arrays import Array, Indices, read_only
 from adr.errors import InputError
 from adr.sim import catalogue
 from adr.sim.delay import DelayLine
@@ -92,7 +92,10 @@ class _Own(_Stage):
         self._actuator.reset(robots, values | {"time_step": physics.time_step})
 
     def __call__(self, signal: Array, joints: JointState) -> Array:
-        torque = np.asarray(self._actuator.torque(signal, joints), dtype=float)
+        joints = JointState(read_only(joints.position), read_only(joints.velocity))
+        torque = np.array(self._actuator.torque(signal.copy(), joints), dtype=float)
+        if not np.isfinite(torque).all():
+            raise InputError("the actuator's torque() returned a number that is not finite.")
         if torque.shape != self.shape:
             raise InputError(
                 f"the actuator's torque() returned the shape {torque.shape}, "

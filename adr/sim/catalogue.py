@@ -33,9 +33,14 @@ class Quantity:
         object.__setattr__(self, "key", f"{self.kind}.{self.attribute}")
 
     @property
-    def affects_replay(self) -> bool:
-        """Whether it changes where a log's commands, at their own times, take the robot."""
-        return self.kind not in ("sensor", "control") and PUSH not in (self, self.needs)
+    def fitted(self) -> bool:
+        """Whether replaying a log in short windows can tell its value.
+
+        Sensors, timing and pushes do not change a replay. A rotor's twist and a motor's heat do,
+        but no log shows them at a window's start, and a fit that took them as 0 would be biased.
+        """
+        unseen = {PUSH, BACKLASH, COMPLIANCE, DERATING} & {self, self.needs}
+        return self.kind not in ("sensor", "control") and not unseen
 
     def name(self, part: str) -> str:
         return self.key if self.parts == "whole" else f"{self.kind}.{part}.{self.attribute}"
@@ -130,7 +135,7 @@ CATALOGUE = (
 
 
 def own_quantities(rig: Rig) -> list[Quantity]:
-    """Return those that a user's actuator model declares. It may share a name with ours."""
+    """Return those that a user's actuator model declares."""
     return [
         Quantity("actuator", attribute, "joints", float(default), _SIGNED)
         for attribute, default in getattr(rig.actuator, "parameters", {}).items()

@@ -5,7 +5,15 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from adr.errors import InputError, suggest
-from adr.sim.catalogue import KD, KP, Quantity, quantities
+from adr.sim.catalogue import (
+    CONTACT_DAMPING,
+    CONTACT_STIFFNESS,
+    KD,
+    KP,
+    RESTITUTION,
+    Quantity,
+    quantities,
+)
 from adr.sim.model import Model
 from adr.sim.rig import Rig
 
@@ -53,7 +61,7 @@ def expand(pattern: str, rig: Rig) -> dict[str, float]:
 
 
 def unmet_needs(model: Model) -> list[str]:
-    """Return a line for each value that is missing for another to have an effect."""
+    """Return a line for each value that another needs and lacks, or is at odds with."""
     rig, faults = model.rig, []
     for gain in _GAINS[rig.control][:1] if rig.actuator is None else ():
         for joint, largest in zip(gain.defaults(rig), model.largest(gain), strict=True):
@@ -70,6 +78,12 @@ def unmet_needs(model: Model) -> list[str]:
                 "Add that, with limits or a nominal."
                 for part in np.compress(unmet, list(quantity.defaults(rig)))
             )
+    both = model.uses(RESTITUTION) & model.uses(CONTACT_STIFFNESS)
+    faults += (
+        f"parameters.{RESTITUTION.name(part)}: a soft contact bounces by its own stiffness and "
+        f"damping. Use {CONTACT_DAMPING.name(part)} instead."
+        for part in np.compress(both, list(RESTITUTION.defaults(rig)))
+    )
     return faults
 
 

@@ -46,6 +46,12 @@ class Rig:
     def colliders(self) -> tuple[Link, ...]:
         return tuple(body for body in self.bodies if body.collisions and self.ground)
 
+    @cached_property
+    def fixtures(self) -> tuple[Link, ...]:
+        """Links that never move, such as a table. To the objects they are as the ground is."""
+        still = (link for link in self.robot.links if link not in self.bodies)
+        return tuple(link for link in still if link.collisions and self.objects)
+
     @property
     def free_bodies(self) -> tuple[Link, ...]:
         return (*self.robot.links[: self.robot.floating], *self.objects)

@@ -3,9 +3,10 @@
 from types import ModuleType
 
 from adr import plugins
+from adr.errors import InputError
 from adr.sim.robot import Robot
 from adr.tasks import cartpole, pendulum, push, quadruped
-from adr.tasks.task import Task
+from adr.tasks.task import Setup, Task, check_positive
 
 BUILT_INS: dict[str, ModuleType] = {
     "pendulum": pendulum,
@@ -21,4 +22,7 @@ def make_task(name: str, robot: Robot) -> Task:
         task: Task = getattr(BUILT_INS[name], name.capitalize())(robot)
     else:
         task = plugins.build(name, Task, robot)
+    check_positive("duration", task.duration)
+    if not isinstance(getattr(task, "setup", Setup()), Setup):
+        raise InputError("setup must be an adr.Setup.")
     return task

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from adr.arrays import Array, Indices
+from adr.arrays import Array, Indices, read_only
 from adr.episodes import Transition
 from adr.errors import InputError
 from adr.sim import catalogue
@@ -14,6 +14,7 @@ from adr.sim.model import Model
 from adr.sim.sensors import Sensors
 from adr.sim.state import BodyState, JointState
 from adr.sim.world import RUNAWAY_SPEED, EngineName, World
+from adr.tasks.checked import CheckedTask
 from adr.tasks.starts import stack_starts
 from adr.tasks.task import Senses, Setup, Task, Truth
 
@@ -27,11 +28,12 @@ class Environment:
         self.action_size = getattr(task, "setup", Setup()).actions or joints
         self.episode_steps = max(round(task.duration / model.rig.control_period), 1)
         """At the nominal control period."""
+        self.can_be_lost = hasattr(task, "lost")
         self.world = World(model, robots, engine)
         self.watch: Callable[[], None] | None = None
         """Called after every physics step. With it, a robot that diverges raises nothing."""
         self._task = task
-        self._joints_shape = (robots, joints)
+        self._rules = CheckedTask(task)
         self._model = model
         self._sensors = Sensors(model, robots)
         uneven = model.uses(catalogue.JITTER, catalogue.MISSED).any()
@@ -65,28 +67,19 @@ class Environment:
 
     def step(self, action: Array) -> Transition:
         """Advance one control period. Actions have a row for each robot, and are clipped to ±1."""
-        action, task, everyone = np.clip(action, -1, 1), self._task, slice(None)
-        command = task.command(action, self._senses(self._sensed, everyone))
-        self._advance(_checked(command, "command", self._joints_shape))
+        action, everyone = read_only(np.clip(action, -1, 1)), slice(None)
+        self._advance(self._rules.command(action, self._senses(self._sensed, everyone)))
         joints, bodies = self.world.joints(), self.world.bodies()
         self._steps += 1
         self._sensed, perfect = self._sensors.read(joints, bodies)
         if self.watch is None and not np.abs(joints.velocity).max() < RUNAWAY_SPEED:
             raise self._divergence(joints.velocity)
-        truth = self._truth(joints, bodies)
-        self._action = action
-        lost = task.lost(truth) if hasattr(task, "lost") else np.zeros(self.robots, dtype=bool)
-        self._on_track &= task.on_track(truth) & ~lost
+        reward, on_track, lost = self._rules.judge(self._truth(joints, bodies), action)
+        self._action[:] = action
+        self._on_track &= on_track & ~lost
         over = lost | (self._steps >= self._last_step)
-        return Transition(
-            *self._observe(everyone, perfect, bodies),
-            reward=self._finite(
-                _checked(task.reward(truth, action), "reward", over.shape), "reward"
-            ),
-            over=over,
-            lost=lost,
-            success=over & self._on_track,
-        )
+        observation, state = self._observe(everyone, perfect, bodies)
+        return Transition(observation, state, reward, over, lost, success=over & self._on_track)
 
     def truth(self) -> Truth:
         return self._truth(self.world.joints(), self.world.bodies())
@@ -104,46 +97,34 @@ class Environment:
 
     def _senses(self, readings: Array, robots: Indices | slice) -> Senses:
         time = self._steps[robots] * self._period[robots]
-        return Senses(*self._sensors.split(readings), time, self._goal[robots])
+        return Senses(
+            *self._sensors.split(read_only(readings)), time, read_only(self._goal[robots])
+        )
 
     def _truth(self, joints: JointState, bodies: BodyState) -> Truth:
         rig = self._model.rig
         free = {body.name: bodies[:, index] for index, body in enumerate(rig.free_bodies)}
         base = free.pop(rig.robot.links[0].name, None)
         time = self._steps * self._period
-        return Truth(joints.position, joints.velocity, base, free, time, self._goal, self._action)
+        position, velocity, goal, action = map(
+            read_only, (joints.position, joints.velocity, self._goal, self._action)
+        )
+        return Truth(position, velocity, base, free, time, goal, action)
 
     def _observe(
         self, robots: Indices | slice, perfect: Array, bodies: BodyState
     ) -> tuple[Array, Array]:
-        observation, state = (
-            np.asarray(self._task.observe(self._senses(readings, robots)))
-            for readings in (self._sensed[robots], perfect)
-        )
-        _checked(observation, "observe", (len(perfect), observation.size // len(perfect)))
+        observation = self._rules.observe(self._senses(self._sensed[robots], robots))
+        state = self._rules.observe(self._senses(perfect, robots))
         if bodies.position.size:
             motion = np.concatenate(
                 [bodies.velocity, bodies.spin, bodies.position[..., 2:]], axis=-1
             )
             state = np.hstack([state, motion.reshape(len(state), -1)])
-        return self._finite(observation, "observe"), self._finite(state, "observe")
-
-    def _finite(self, numbers: Array, method: str) -> Array:
-        """One NaN would spread to every weight of the policy."""
-        if self.watch is None and not np.isfinite(numbers).all():
-            raise InputError(f"the task's {method}() returned a number that is not finite.")
-        return numbers
+        return observation, state
 
     def _divergence(self, velocity: Array) -> InputError:
         robot = np.argmin((np.abs(velocity) < RUNAWAY_SPEED).all(axis=1))
         values = self._model.space.named(self._values[robot])
         at = ", ".join(f"{name} = {value:.4g}" for name, value in values.items())
         return InputError(f"the simulation diverged at {at or 'its values'}. Try adr check.")
-
-
-def _checked(numbers: Array, method: str, shape: tuple[int, ...]) -> Array:
-    if np.shape(numbers) != shape:
-        raise InputError(
-            f"the task's {method}() returned the shape {np.shape(numbers)}, not {shape}."
-        )
-    return numbers

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,6 +71,16 @@ class Setup:
     urdf_limits: bool = True
     """Whether the URDF's limits of position and effort apply."""
 
+    def __post_init__(self) -> None:
+        if self.control not in (None, *get_args(Control)):
+            choices = suggest(str(self.control), get_args(Control), "Modes")
+            raise InputError(f'no control is called "{self.control}". {choices}')
+        for name in ("control_period", "physics_step", "actions"):
+            if getattr(self, name) is not None:
+                check_positive(name, getattr(self, name))
+        if not all(isinstance(each, Solid) for each in self.objects):
+            raise InputError("objects must be a list of adr.Solid.")
+
 
 @dataclass(frozen=True)
 class Start:
@@ -131,6 +141,11 @@ class Task(Protocol):
 
     def on_track(self, truth: Truth) -> Mask:
         """An episode succeeds if it is on track after every step."""
+
+
+def check_positive(name: str, value: object) -> None:
+    if not (isinstance(value, int | float | np.number) and 0 < value < math.inf):
+        raise InputError(f"{name} must be a number above 0, not {value!r}.")
 
 
 def require_joints(robot: Robot, kinds: list[str], demand: str) -> None:

@@ -52,7 +52,8 @@ class Scene:
         needy = np.flatnonzero(slack | (model.largest(catalogue.DAMPING) > 0)).tolist()
         geared = [each for each in needy if not _only_turns(robot, robot.movable_joints[each])]
         links = (
-            each if each in rig.colliders else replace(each, collisions=()) for each in robot.links
+            each if each in (*rig.colliders, *rig.fixtures) else replace(each, collisions=())
+            for each in robot.links
         )
         parts = [replace(robot, links=tuple(links))]
         parts += [Robot((each,), (), floating=True) for each in rig.objects]
@@ -73,6 +74,10 @@ class Scene:
                 self.joints = [self.places[joint.child][0][1] for joint in robot.movable_joints]
                 bodies += [_gear(client, bodies[0], self.joints[each], flywheel) for each in geared]
                 self.slots.append(Slot(client, 1 << (index % _SLOTS_PER_WORLD), bodies))
+                for link in rig.fixtures:
+                    _as_ground(
+                        client, bodies[0], self.places[link.name][0][1], self.slots[-1].group
+                    )
 
         self.flywheels = [(len(parts) + index, 0) for index in range(len(geared))]
         self.rotors = {column: (0, self.joints[column]) for column in needy}
@@ -125,10 +130,14 @@ def _connect(time_step: float, ground: bool, geared: bool) -> int:
             useMaximalCoordinates=1,
             physicsClientId=client,
         )
-        # A contact takes the product of the two sides' values.
-        pybullet.changeDynamics(floor, -1, lateralFriction=1, restitution=1, physicsClientId=client)
-        pybullet.setCollisionFilterGroupMask(floor, -1, -1, -1, client)
+        _as_ground(client, floor, -1, group=-1)
     return client
+
+
+def _as_ground(client: int, body: int, link: int, group: int) -> None:
+    # A contact takes the product of the two sides' values.
+    pybullet.changeDynamics(body, link, lateralFriction=1, restitution=1, physicsClientId=client)
+    pybullet.setCollisionFilterGroupMask(body, link, group, group, client)
 
 
 def _gear(client: int, robot: int, joint: int, flywheel: Blueprint) -> int:

@@ -43,7 +43,7 @@ class MujocoEngine:
         self._free_velocities = first.jnt_dofadr[free, None] + np.arange(6)
         self._bodies = [first.body(str(index)).id for index in range(len(rig.bodies))]
         self._pushed = self._bodies[rig.bodies.index(rig.pushed)]
-        # For each pair of geoms, the columns of their links among the colliders; −1 is the ground.
+        # Each pair of geoms has its links' columns among the colliders, or −1 for what is still.
         column = {self._bodies[rig.bodies.index(link)]: i for i, link in enumerate(rig.colliders)}
         sides = first.geom_bodyid[[first.pair_geom1, first.pair_geom2]].tolist()
         self._sides = np.array([[column.get(body, -1) for body in side] for side in sides], np.intp)
@@ -143,7 +143,8 @@ def _refuse_what_is_not_modeled(physics: Physics) -> None:
     if names:
         raise InputError(
             f"MuJoCo cannot model {listed(names)}: its contacts follow time constants, and have "
-            "no restitution, stiffness or damping of their own. Use PyBullet."
+            "no restitution, stiffness or damping of their own. Use PyBullet, or take them out "
+            "with adr evaluate --at: restitution and damping at 0, and stiffness at inf."
         )
 
 

@@ -18,7 +18,7 @@ _ANY_INERTIAL = {"pos": "0.01 0.02 0.03", "euler": "1 2 3", "mass": "1", "diagin
 
 
 def write_mjcf(rig: Rig, time_step: float, rolls: bool) -> str:
-    """Name bodies and joints by their index in the rig, and geoms as `<body>/<number>`."""
+    """Name bodies and joints by their index in the rig."""
     root = Element("mujoco")
     SubElement(root, "compiler", angle="radian", eulerseq="XYZ")
     SubElement(root, "size", memory="2M")
@@ -40,6 +40,9 @@ def write_mjcf(rig: Rig, time_step: float, rolls: bool) -> str:
     SubElement(world, "geom", name="ground", type="plane", size="0 0 1")
 
     names = {body.name: str(index) for index, body in enumerate(rig.bodies)}
+    touching = {
+        link.name: f"{index}/" for index, link in enumerate((*rig.colliders, *rig.fixtures))
+    }
     joint_of = {joint.child: joint for joint in rig.robot.joints}
     elements: dict[str, Element] = {}
     for link in (*rig.robot.links, *rig.objects):
@@ -53,15 +56,15 @@ def write_mjcf(rig: Rig, time_step: float, rolls: bool) -> str:
             SubElement(body, "freejoint")
         elif joint is not None and joint.kind != "fixed":
             _add_joint(body, joint, str(rig.robot.movable_joints.index(joint)))
-        for number, shape in enumerate(link.collisions if link in rig.colliders else ()):
-            _add_geom(body, assets, shape, f"{names[link.name]}/{number}")
+        for number, shape in enumerate(link.collisions if link.name in touching else ()):
+            _add_geom(body, assets, shape, f"{touching[link.name]}{number}")
 
     def geoms(link: Link) -> list[str]:
-        return [f"{names[link.name]}/{number}" for number in range(len(link.collisions))]
+        return [f"{touching[link.name]}{number}" for number in range(len(link.collisions))]
 
     contact = SubElement(root, "contact")
     for index, link in enumerate(rig.colliders):
-        others = rig.colliders[:index] if link in rig.objects else ()
+        others = (*rig.fixtures, *rig.colliders[:index]) if link in rig.objects else ()
         for one, other in itertools.product(
             geoms(link), ["ground", *itertools.chain(*map(geoms, others))]
         ):

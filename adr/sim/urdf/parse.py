@@ -39,7 +39,15 @@ def parse_urdf(content: bytes, meshes: Meshes, assumptions: list[str]) -> Robot:
         if element.text(".", "type") in ("revolute", "prismatic") and joint.limits is None:
             unlimited.append(joint.name)
     compound = [joint.name for joint in joints if joint.kind in ("planar", "spherical")]
+    unbounded = [
+        joint.name
+        for element, joint in zip(elements, joints, strict=True)
+        if joint.kind != "fixed"
+        and element.text("limit", "effort", "")
+        and joint.effort == math.inf
+    ]
     notes = {
+        "Joints whose effort is 0 have no torque limit": unbounded,
         "Joints whose limits are absent, equal or crossed have none": unlimited,
         "Joints that mimic another move by themselves": mimics,
         "Planar and spherical joints become three joints each, ending in _1, _2 and _3": compound,
