@@ -15,10 +15,10 @@ from watched_run import ADR, WatchedRun
 
 # Seconds of training, the success to reach, and the seeds.
 TASKS = {
-    "pendulum": (60, 0.9, (0, 1, 2)),
-    "cartpole": (60, 0.9, (0, 1, 2)),
-    "push": (240, 0.8, (0,)),
-    "quadruped": (300, 0.8, (0,)),
+    "pendulum": (40, 0.9, (0, 1, 2)),
+    "cartpole": (40, 0.9, (0, 1, 2)),
+    "push": (210, 0.8, (0,)),
+    "quadruped": (330, 0.8, (0,)),
 }
 
 

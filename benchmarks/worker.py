@@ -35,7 +35,7 @@ def untrained_policy(shapes: Shapes) -> Policy:
         for rows, columns in itertools.pairwise(sizes)
     )
     ones = np.ones(shapes.features, np.float32)
-    return Policy(0 * ones, ones, layers, np.log(np.full(shapes.actions, 0.15, np.float32)))
+    return Policy(0 * ones, ones, layers, np.log(np.full(shapes.actions, 0.12, np.float32)))
 
 
 def worker(config) -> Callable[[], int]:

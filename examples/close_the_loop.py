@@ -1,4 +1,4 @@
-"""The whole loop on the built-in pendulum, in about a minute and a half. `make demo` runs this.
+"""The whole loop on the built-in pendulum, in about a minute. `make demo` runs this.
 
 It trains until the ranges have widened, then sends what a bench might have measured: a heavier
 arm and a stiffer joint. The ranges gather around those values while training goes on.

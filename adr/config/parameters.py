@@ -1,7 +1,7 @@
 """Turns the `parameters` section into parameters, by way of the robot if there is one."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from adr.config.schema import ParameterSection
 from adr.errors import InputError
@@ -26,7 +26,7 @@ def resolve_parameters(
                 parameters.append(_parameter(key, section, _middle(section), targets=()))
                 continue
             defaults = _claim(key, rig, owners)
-            _check_possible(quantity_of(key, rig), section)
+            _check_possible(quantity_of(key, rig), section.limits or [_fixed_value(section)])
             if section.limits is None:
                 fixed.update(dict.fromkeys(defaults, _fixed_value(section)))
             elif section.shared:
@@ -54,16 +54,16 @@ def held_at(model: Model, values: Mapping[str, float]) -> Model:
         fixed.update(dict.fromkeys(parameter.targets, parameter.nominal))
     for name, value in values.items():
         try:
-            defaults = expand(name, model.rig)
-            if set(defaults.values()) != {value} and name not in space.names:
-                if not math.isfinite(value):
-                    raise InputError(f"the value is {value}, not a finite number.")
-                _check_possible(quantity_of(name, model.rig), ParameterSection(nominal=value))
+            targets = expand(name, model.rig)
+            neutral = set(targets.values()) == {value}
+            if not neutral and name not in space.names:
+                _check_possible(quantity_of(name, model.rig), [value])
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-        if name in space.names and set(defaults.values()) != {value}:
-            space.check(name, value)
-        targets = space.parameters[space.index(name)].targets if name in space.names else defaults
+        if name in space.names:
+            if not neutral:
+                space.check(name, value)
+            targets = dict.fromkeys(space.parameters[space.index(name)].targets, value)
         fixed.update(dict.fromkeys(targets, value))
     return Model(model.rig, Space([]), fixed)
 
@@ -82,10 +82,12 @@ def _claim(key: str, rig: Rig, owners: dict[str, str]) -> dict[str, float]:
     return claimed
 
 
-def _check_possible(quantity: Quantity, section: ParameterSection) -> None:
+def _check_possible(quantity: Quantity, values: Iterable[float]) -> None:
     least, most = quantity.possible
-    for value in section.limits or ([] if section.nominal is None else [section.nominal]):
-        if quantity.positive and value <= 0:
+    for value in values:
+        if not math.isfinite(value):
+            rule = "must be a finite number"
+        elif quantity.positive and value <= 0:
             rule = "must be above 0"
         elif value < least:
             rule = "cannot be negative" if least == 0 else f"cannot be below {least:g}"

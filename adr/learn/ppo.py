@@ -22,8 +22,13 @@ _GAE_LAMBDA = 0.92
 _EPOCHS = 4
 _MINIBATCHES = 8
 _CLIP = 0.2
-_FIRST_STD, _LEAST_STD = 0.7, 0.15
+_FIRST_STD, _LEAST_STD = 0.7, 0.12
 """Of the exploration noise. The floor keeps a policy able to follow ranges that move late."""
+_COOLING = 0.05
+"""The most that the noise's logarithm is lowered in an update, when every episode succeeds.
+
+PPO alone lowers it so slowly that a policy comes to rely on it, and then does worse without it.
+"""
 _FIRST_RATE, _LEAST_RATE, _RATE_HALF_LIFE = 1e-3, 1.5e-4, 2000
 """The learning rate falls, or a trained policy would keep losing and regaining some success."""
 _OPTIMIZER = optax.chain(
@@ -67,7 +72,7 @@ class Learner:
     def checkpoint(self) -> dict[str, Array]:
         return _flat(self._tree)
 
-    def update(self, rollout: Rollout) -> None:
+    def update(self, rollout: Rollout, success_rate: float = 0.0) -> None:
         size = rollout.reward.size // _MINIBATCHES
         orders = [self._rng.permutation(size * _MINIBATCHES) for _ in range(_EPOCHS)]
         minibatches = np.reshape(orders, (-1, size)).astype(np.int32)
@@ -77,7 +82,8 @@ class Learner:
                 "learning diverged, and the policy from before was kept. "
                 "Check that the task's rewards are about 0 to 1, and its observations bounded."
             )
-        self._tree = tree
+        cooled = np.asarray(tree["log_std"]) - _COOLING * max(2 * success_rate - 1, 0)
+        self._tree = tree | {"log_std": jax.device_put(np.maximum(cooled, math.log(_LEAST_STD)))}
 
 
 def _name(path: tuple[Any, ...]) -> str:

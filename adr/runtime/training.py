@@ -25,8 +25,10 @@ def train(service: Service, workers: Workers, go_on: Callable[[], bool]) -> None
     try:
         while go_on():
             harvests = workers.collect(learner.policy())
-            controller.report(result for harvest in harvests for result in harvest.results)
-            learner.update(Rollout.join([harvest.rollout for harvest in harvests]))
+            results = [result for harvest in harvests for result in harvest.results]
+            controller.report(results)
+            success_rate = sum(result.success for result in results) / max(len(results), 1)
+            learner.update(Rollout.join([harvest.rollout for harvest in harvests]), success_rate)
             if time.monotonic() - saved >= _CHECKPOINT_SECONDS:
                 directory.save_checkpoint(learner.checkpoint())
                 saved = time.monotonic()
