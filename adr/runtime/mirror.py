@@ -56,7 +56,10 @@ def mirrored_experiment(directory: RunDirectory) -> str:
 def _sole_writer(directory: RunDirectory, wait: bool) -> Iterator[None]:
     with directory.mlflow_lock.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
+        # Matplotlib would otherwise write into the user's home, and draw in the user's own style.
+        with tempfile.TemporaryDirectory(prefix="adr-") as os.environ["MPLCONFIGDIR"]:
+            yield
+        del os.environ["MPLCONFIGDIR"]
 
 
 def _main(directory: RunDirectory) -> None:
@@ -80,6 +83,4 @@ def _main(directory: RunDirectory) -> None:
 
 if __name__ == "__main__":
     os.nice(_NICENESS)
-    # Matplotlib would otherwise write into the user's home, and draw in the user's own style.
-    with tempfile.TemporaryDirectory(prefix="adr-") as os.environ["MPLCONFIGDIR"]:
-        _main(RunDirectory(Path(sys.argv[1])))
+    _main(RunDirectory(Path(sys.argv[1])))
