@@ -3,6 +3,8 @@
 Each stage serves every robot of a world at once, and exists only if the model needs it.
 """
 
+from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Protocol
 
@@ -26,23 +28,23 @@ class Actuator(Protocol):
         """Advance one physics step and return torques in N·m, shaped (robots, joints)."""
 
 
-class _Stage:
+class _Stage(ABC):
     needs_state = False
 
     def __init__(self, model: Model, robots: int) -> None:
         self.model = model
         self.shape = (robots, len(model.rig.robot.movable_joints))
-        self.values: dict[str, Array] = {}
+        self.values: dict[str, Array] = defaultdict(lambda: np.zeros(self.shape))
 
     def keep(self, robots: Indices, **values: Array | float) -> None:
         for name, value in values.items():
-            self.values.setdefault(name, np.zeros(self.shape))[robots] = value
+            self.values[name][robots] = value
 
-    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None: ...
 
-    def __call__(self, signal: Array, joints: JointState) -> Array:
-        raise NotImplementedError
+    @abstractmethod
+    def __call__(self, signal: Array, joints: JointState) -> Array: ...
 
 
 class _Delay(_Stage):
