@@ -24,10 +24,11 @@ _MINIBATCHES = 8
 _CLIP = 0.2
 _FIRST_STD, _LEAST_STD = 0.7, 0.12
 """Of the exploration noise. The floor keeps a policy able to follow ranges that move late."""
-_COOLING = 0.05
+_COOLING = 0.01
 """The most that the noise's logarithm is lowered in an update, when every episode succeeds.
 
 PPO alone lowers it so slowly that a policy comes to rely on it, and then does worse without it.
+Lowered much faster, it is gone before the ranges have widened.
 """
 _FIRST_RATE, _LEAST_RATE, _RATE_HALF_LIFE = 1e-3, 1.5e-4, 2000
 """The learning rate falls, or a trained policy would keep losing and regaining some success."""

@@ -61,16 +61,16 @@ class Sampler:
         observation, self._state = environment.reset(everyone, self._values, seeds)
         self._exploration.reset(everyone, seeds)
         self._history = History(observation, environment.action_size)
+        features = self._history.features().shape[1]
+        self._shapes = Shapes(features, self._state.shape[1], environment.action_size, space.names)
 
     def introduce(self) -> tuple[Shapes, int]:
         """Return the shapes of the rollouts, and how many assignments the first one needs."""
-        features = self._history.features().shape[1]
-        actions = self._environment.action_size
-        return Shapes(features, self._state.shape[1], actions, self._space.names), self._wanted(0)
+        return self._shapes, self._wanted(0)
 
     def collect(self, policy: Policy, assignments: Iterable[Assignment]) -> Harvest:
         self._waiting.extend(assignments)
-        rollout = Rollout.blank(self.introduce()[0], ROLLOUT_STEPS, self._environment.robots)
+        rollout = Rollout.blank(self._shapes, ROLLOUT_STEPS, self._environment.robots)
         results = []
         for step in range(ROLLOUT_STEPS):
             success = self._step(policy, rollout, step)
