@@ -1,19 +1,15 @@
-"""Keeps an embedded Ray from a process of its own, so that training need not wait for it to start.
-
-The process ends Ray when its standard input closes, which it also does if the service is killed.
-"""
+"""Keeps an embedded Ray from a process of its own, so that training need not wait for its start."""
 
 import contextlib
 import os
-import select
 import site
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from adr.errors import UnavailableError
+from adr.runtime.companion import companion, dismissed
 
 _MARK = "Ray is at "
 _NICENESS = 6
@@ -32,15 +28,8 @@ def head(cpus: int) -> Iterator[Callable[[], str]]:
                 return line.removeprefix(_MARK).strip()
         raise UnavailableError("Ray did not start. Use --workers 0 to run without it.")
 
-    command = [sys.executable, "-P", "-m", __name__, str(cpus)]
-    # In a group of its own, where Ctrl-C does not reach it before the run has saved.
-    process = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, process_group=0
-    )
-    try:
+    with companion(__name__, str(cpus)) as process:
         yield address
-    finally:
-        process.communicate()
 
 
 def _main(cpus: int) -> None:
@@ -54,7 +43,7 @@ def _main(cpus: int) -> None:
 
         with hosting(cpus, home) as address, contextlib.suppress(BrokenPipeError):
             os.write(sys.stdout.fileno(), f"{_MARK}{address}\n".encode())
-            select.select([sys.stdin], [], [])
+            dismissed()
 
 
 if __name__ == "__main__":

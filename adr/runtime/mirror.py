@@ -1,20 +1,15 @@
-"""Keeps MLflow up to date from a process of its own, so that training never waits for it.
-
-The process ends when its standard input closes, which it also does if the service is killed.
-"""
+"""Keeps MLflow up to date from a process of its own, so that training never waits for it."""
 
 import contextlib
 import fcntl
 import os
-import select
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from adr.errors import UnavailableError
+from adr.runtime.companion import companion, dismissed
 from adr.runtime.tracking import Tracking, find_experiment
 from adr.store import RunDirectory, Store
 
@@ -27,17 +22,8 @@ _NICENESS = 11
 @contextlib.contextmanager
 def mirroring(directory: RunDirectory) -> Iterator[None]:
     """Mirror until the context ends, then bring MLflow up to date."""
-    command = [sys.executable, "-P", "-m", __name__, str(directory.path)]
-    # In a group of its own, where Ctrl-C does not reach it before its last flush.
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
-    try:
+    with companion(__name__, str(directory.path), _PATIENCE_SECONDS):
         yield
-    finally:
-        try:
-            process.communicate(timeout=_PATIENCE_SECONDS)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
 
 
 def mirrored_experiment(directory: RunDirectory) -> str:
@@ -56,10 +42,7 @@ def mirrored_experiment(directory: RunDirectory) -> str:
 def _sole_writer(directory: RunDirectory, wait: bool) -> Iterator[None]:
     with directory.mlflow_lock.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        # Matplotlib would otherwise write into the user's home, and draw in the user's own style.
-        with tempfile.TemporaryDirectory(prefix="adr-") as os.environ["MPLCONFIGDIR"]:
-            yield
-        del os.environ["MPLCONFIGDIR"]
+        yield
 
 
 def _main(directory: RunDirectory) -> None:
@@ -70,7 +53,7 @@ def _main(directory: RunDirectory) -> None:
     ):
         while not last:
             pause = _FLUSH_SECONDS if tracking or failing else 0
-            last = bool(select.select([sys.stdin], [], [], pause)[0])
+            last = dismissed(pause)
             try:
                 tracking = tracking or Tracking(directory, store)
                 tracking.catch_up("FINISHED" if last else "RUNNING")

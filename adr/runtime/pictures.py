@@ -1,22 +1,19 @@
 """Pictures of a run: the ranges as bands over time, and success along each parameter."""
 
-import io
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from adr.calibrate.estimate import combine
+from adr.plotting import BLUE, GRAY, ORANGE, RED, Axes, Figure, png
 from adr.status import ParameterStatus, Performance, Status
 from adr.store import Sample, StoredMeasurement
 
 _MOST_PANELS = 60
 _MOST_MARKS = 200
-_RANGE, _ESTIMATE, _TROUBLE, _RETURN = "#2a6fb0", "#d9820b", "#c62828", "#6d6d6d"
+_RANGE, _ESTIMATE, _TROUBLE, _RETURN = BLUE, ORANGE, RED, GRAY
 
 
 def ranges_picture(samples: Sequence[Sample], measurements: Sequence[StoredMeasurement]) -> bytes:
@@ -58,7 +55,7 @@ def ranges_picture(samples: Sequence[Sample], measurements: Sequence[StoredMeasu
         axes.set(
             yscale=history[-1].scale, xlabel="environment steps" if latest.steps else "episodes"
         )
-    return _png(figure)
+    return png(figure)
 
 
 def performance_picture(status: Status) -> bytes:
@@ -81,7 +78,7 @@ def performance_picture(status: Status) -> bytes:
             twin.plot(_middles(returns), mean, color=_RETURN, lw=1, label="return, 95% interval")
             twin.fill_between(_middles(returns), low, high, color=_RETURN, alpha=0.15, lw=0)
             twin.set_ylabel("return", color=_RETURN)
-    return _png(figure)
+    return png(figure)
 
 
 def _plot_success(axes: Axes, groups: Sequence[Performance], **style: Any) -> None:
@@ -135,17 +132,3 @@ def _title(axes: Axes, name: str, parameter: ParameterStatus) -> None:
     color = _TROUBLE if notes else "black"
     notes += ["no effect seen"] * parameter.no_effect
     axes.set_title(", ".join([name, *notes]), fontsize=10, color=color, parse_math=False)
-
-
-def _png(figure: Figure) -> bytes:
-    legend: dict[str, Artist] = {}
-    for axes in figure.axes:
-        handles, labels = axes.get_legend_handles_labels()
-        legend.update(zip(labels, handles, strict=True))
-    if legend:
-        figure.legend(
-            list(legend.values()), list(legend), loc="outside upper center", ncols=5, frameon=False
-        )
-    content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=100)
-    return content.getvalue()
