@@ -3,7 +3,7 @@
 The names in `__all__` are the Python API. Every submodule except `adr.v1` is private.
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING
 
 from adr.registration import register_environments
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from adr.controller import Controller
     from adr.episodes import Assignment, EpisodeResult
     from adr.errors import AdrError, InputError, UnavailableError
+    from adr.outbox import Outbox
     from adr.parameters import Range, Ranges
     from adr.ranges.strategy import Verdict
     from adr.tasks.task import Setup, Solid, Start
@@ -25,6 +26,7 @@ __all__ = [
     "Controller",
     "EpisodeResult",
     "InputError",
+    "Outbox",
     "Randomize",
     "Range",
     "Ranges",
@@ -44,6 +46,7 @@ _HOMES = {
     "Controller": "controller",
     "EpisodeResult": "episodes",
     "InputError": "errors",
+    "Outbox": "outbox",
     "Range": "parameters",
     "Ranges": "parameters",
     "Randomize": "wrapper",
@@ -60,6 +63,8 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'adr' has no attribute {name!r}")
+    if importlib.util.find_spec(f"adr.{_HOMES[name].partition('.')[0]}") is None:
+        raise AttributeError(f"adr.{name} needs the full package: pip install adaptive-dr")
     return getattr(importlib.import_module(f"adr.{_HOMES[name]}"), name)
 
 

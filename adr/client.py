@@ -11,7 +11,7 @@ from adr import wire
 from adr.endpoint import Endpoint
 from adr.episodes import Assignment, EpisodeResult, RefusedResults, check_count, flaw
 from adr.errors import AdrError, InputError, UnavailableError
-from adr.measurements import Measurement, Receipt, Value
+from adr.measurements import Listing, Measurement, Outcomes, Receipt, Value, Verdict
 from adr.orders import Order
 from adr.parameters import Ranges
 from adr.status import Status
@@ -136,12 +136,27 @@ class Client(Endpoint):
             request = wire.encode_order(order, self._experiment)
             return wire.decode_ranges(self._stub.Steer(request, self._timeout))
 
+    def _measurements(self, after: int) -> list[Listing]:
+        with self._translated_errors():
+            request = pb.ListMeasurementsRequest(experiment=self._experiment, after=after)
+            response = self._stub.ListMeasurements(request, self._timeout)
+            return list(map(wire.decode_listing, response.measurements))
+
+    def _review(self, id: str, verdict: Verdict) -> Receipt:
+        with self._translated_errors():
+            call = self._stub.Accept if verdict == "accept" else self._stub.Retract
+            request = pb.ReviewRequest(experiment=self._experiment, id=id)
+            return wire.decode_receipt(call(request, self._timeout))
+
     def _submit(self, measurement: Measurement) -> Receipt:
         data = measurement.data
         with self._translated_errors():
             if isinstance(data, Value):
                 request = wire.encode_value(measurement, data, self._experiment)
                 return wire.decode_receipt(self._stub.SubmitValue(request, self._timeout))
+            if isinstance(data, Outcomes):
+                outcomes = wire.encode_outcomes(measurement, data, self._experiment)
+                return wire.decode_receipt(self._stub.SubmitOutcomes(outcomes, self._timeout))
             stream = wire.encode_logs(measurement, data, self._experiment)
             timeout = self._timeout * _LOG_TIMEOUT_FACTOR
             return wire.decode_receipt(self._stub.SubmitLogs(stream, timeout))

@@ -2,8 +2,8 @@
 
 import math
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
 from itertools import repeat
 from numbers import Integral
 from types import TracebackType
@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 
 from adr.episodes import Assignment, AssignmentArrays, EpisodeResult
 from adr.errors import InputError
-from adr.measurements import DEFAULT_ROBOT, Logs, Measurement, PathLike, Receipt, Value, measure
+from adr.inlet import Inlet
+from adr.measurements import Listing, Receipt, Verdict
 from adr.orders import Freeze, Order, Pin, Rollback, Unfreeze, Unpin
 from adr.parameters import Ranges
 from adr.status import Status
@@ -22,7 +23,7 @@ from adr.status import Status
 _POLL_SECONDS = 0.1
 
 
-class Endpoint(ABC):
+class Endpoint(Inlet):
     """An experiment, in this process or behind gRPC. Threads may share it."""
 
     @abstractmethod
@@ -70,7 +71,11 @@ class Endpoint(ABC):
         """Release what this holds. A controller with a directory saves its state first."""
 
     @abstractmethod
-    def _submit(self, measurement: Measurement) -> Receipt: ...
+    def _measurements(self, after: int) -> list[Listing]:
+        """Return the next few after so many, or none at the end."""
+
+    @abstractmethod
+    def _review(self, id: str, verdict: Verdict) -> Receipt: ...
 
     def assign_arrays(self, count: int) -> AssignmentArrays:
         """`assign` for a simulator that runs many environments at once."""
@@ -130,30 +135,20 @@ class Endpoint(ABC):
             raise InputError(f"there is no version {version!r}. They count up from 1.")
         return self._steer(Rollback(version))
 
-    def submit_value(
-        self,
-        name: str,
-        value: float,
-        stderr: float,
-        *,
-        robot: str = DEFAULT_ROBOT,
-        id: str | None = None,
-        time: float | None = None,
-    ) -> Receipt:
-        """Submit a directly measured value, in SI units. Give an `id` to make a retry safe."""
-        return self._submit(measure(Value(name, float(value), float(stderr)), robot, id, time))
+    def measurements(self) -> list[Listing]:
+        """Return every measurement with its state, in order of arrival."""
+        listed: list[Listing] = []
+        while page := self._measurements(len(listed)):
+            listed += page
+        return listed
 
-    def submit_logs(
-        self,
-        paths: PathLike | Iterable[PathLike],
-        *,
-        columns: Mapping[str, str] | None = None,
-        robot: str = DEFAULT_ROBOT,
-        id: str | None = None,
-        time: float | None = None,
-    ) -> Receipt:
-        """Submit log files, to be fitted together. Returns once they are stored."""
-        return self._submit(measure(Logs.read(paths, columns), robot, id, time))
+    def accept(self, id: str) -> Receipt:
+        """Let a held measurement count, or undo a retraction."""
+        return self._review(id, "accept")
+
+    def retract(self, id: str) -> Receipt:
+        """Make the estimate what it would have been without this measurement."""
+        return self._review(id, "retract")
 
     def wait(self, id: str, timeout: float = math.inf) -> Receipt:
         """Return a measurement's receipt once it is no longer pending, or after `timeout` s."""

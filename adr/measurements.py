@@ -1,4 +1,4 @@
-"""What robots send, what it says about the parameters, and the estimate that follows."""
+"""What robots send, and what becomes of it."""
 
 import hashlib
 import json
@@ -7,23 +7,20 @@ import time as clock
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
-from adr.arrays import Array, Mask
 from adr.errors import InputError
 from adr.files import read_file
-from adr.parameters import Space
 
-Z_95 = 1.959964
 DEFAULT_ROBOT = "default"
 MOST_LOG_BYTES = 128 * 2**20
 """The size limit for the logs of one measurement together."""
 _LONGEST_ID = 200
 
-State = Literal["pending", "applied", "held"]
+State = Literal["pending", "applied", "held", "retracted", "superseded"]
+Verdict = Literal["accept", "retract"]
 PathLike = str | os.PathLike[str]
 
 
@@ -43,6 +40,28 @@ class Value:
 
 
 @dataclass(frozen=True)
+class Outcomes:
+    """How the policy did in episodes on the real robot."""
+
+    successes: int
+    episodes: int
+
+    def __post_init__(self) -> None:
+        whole = all(isinstance(each, Integral) for each in (self.successes, self.episodes))
+        if not (whole and 0 <= self.successes <= self.episodes and 0 < self.episodes < 2**32):
+            raise InputError(
+                "outcomes are a count of episodes above 0, and how many of them succeeded, "
+                f"not {self.successes!r} of {self.episodes!r}."
+            )
+
+    def digest(self) -> str:
+        return _digest([int(self.successes), int(self.episodes)])
+
+    def __str__(self) -> str:
+        return f"{self.successes} of {self.episodes} real episodes succeeded"
+
+
+@dataclass(frozen=True)
 class LogFile:
     """A log as it was saved. `name` appears in messages and is never used as a path."""
 
@@ -55,7 +74,7 @@ class LogFile:
 
 @dataclass(frozen=True)
 class Logs:
-    """Logs of one robot's motion, to be fitted together."""
+    """Logs of one robot, to be fitted together."""
 
     files: tuple[LogFile, ...]
     columns: Mapping[str, str]
@@ -66,7 +85,7 @@ class Logs:
         cls, paths: PathLike | Iterable[PathLike], columns: Mapping[str, str] | None = None
     ) -> "Logs":
         several = [paths] if isinstance(paths, str | os.PathLike) else paths
-        files = [Path(path) for path in several]
+        files = [file for path in several for file in _files_of(Path(path))]
         check_log_size(sum(file.stat().st_size for file in files if file.is_file()))
         return cls(
             tuple(LogFile(_printable(file.name), read_file(file)) for file in files), columns or {}
@@ -79,6 +98,9 @@ class Logs:
         return ", ".join(file.name for file in self.files)
 
 
+Data = Value | Logs | Outcomes
+
+
 @dataclass(frozen=True)
 class Measurement:
     id: str
@@ -86,7 +108,7 @@ class Measurement:
     robot: str
     time: float
     """When it was taken, in seconds since the epoch."""
-    data: Value | Logs
+    data: Data
 
 
 @dataclass(frozen=True)
@@ -96,67 +118,26 @@ class Receipt:
     id: str
     state: State
     reason: str = ""
-    """Why it is held."""
+    """Why it is held or superseded."""
     duplicate: bool = False
     """Whether this submission repeated an earlier one, and so changed nothing."""
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What one measurement says about some parameters: a Gaussian likelihood, in SI units.
+class Listing:
+    """One line of the list of an experiment's measurements."""
 
-    It holds the precision (the inverse covariance), which is simply zero along combinations of
-    parameters that the measurement cannot determine.
-    """
-
-    names: list[str]
-    mean: list[float]
-    precision: list[list[float]]
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """What the hardware's value of one parameter is believed to be."""
-
-    value: float
-    low: float
-    high: float
-    """`low` to `high` is a 95% interval for the mean over robots."""
-    spread: float
-    """The standard deviation between robots; 0 until two of them differ."""
-    identified: bool
-    """Whether the data determines the value. If not, the estimate moves no range."""
+    id: str
+    robot: str
+    time: float
+    kind: str
+    """`value`, `logs` or `outcomes`."""
+    summary: str
+    state: State
+    reason: str
 
 
-@dataclass(frozen=True)
-class Belief:
-    """The estimate of all parameters together, in SI units and the order of their space."""
-
-    mean: Array
-    covariance: Array
-    """Of the mean."""
-    spread: Array
-    measured: Mask
-    identified: Mask
-
-    @property
-    def robot_covariance(self) -> Array:
-        """Of any one robot's values: the doubt about the mean, and the spread around it."""
-        return self.covariance + np.diag(self.spread**2)
-
-    def estimates(self, space: Space) -> dict[str, Estimate | None]:
-        reach = Z_95 * np.sqrt(np.diag(self.covariance))
-        low = np.maximum(self.mean - reach, space.lower)
-        high = np.minimum(self.mean + reach, space.upper)
-        columns = (self.mean, low, high, self.spread, self.identified)
-        rows = zip(*(column.tolist() for column in columns), strict=True)
-        return {
-            name: Estimate(*row) if measured else None
-            for name, measured, row in zip(space.names, self.measured, rows, strict=True)
-        }
-
-
-def measure(data: Value | Logs, robot: str, id: str | None, time: float | None) -> Measurement:
+def measure(data: Data, robot: str, id: str | None, time: float | None) -> Measurement:
     """Make a measurement, filling in what the caller left out.
 
     The same logs are always the same measurement, so their id comes from their content. Equal
@@ -164,15 +145,19 @@ def measure(data: Value | Logs, robot: str, id: str | None, time: float | None) 
     """
     if id is None:
         id = content_id(data, robot) if isinstance(data, Logs) else uuid.uuid4().hex
-    for field, text in (("id", id), ("robot", robot)):
-        if not (isinstance(text, str) and 0 < len(text) <= _LONGEST_ID and text.isprintable()):
-            raise InputError(
-                f"a measurement's {field} must have 1 to {_LONGEST_ID} printable characters."
-            )
+    check_name("id", id)
+    check_name("robot", robot)
     return Measurement(id, robot, clock.time() if time is None else time, data)
 
 
-def content_id(data: Value | Logs, robot: str) -> str:
+def check_name(field: str, text: str) -> None:
+    if not (isinstance(text, str) and 0 < len(text) <= _LONGEST_ID and text.isprintable()):
+        raise InputError(
+            f"a measurement's {field} must have 1 to {_LONGEST_ID} printable characters."
+        )
+
+
+def content_id(data: Data, robot: str) -> str:
     return _digest([robot, data.digest()])[:16]
 
 
@@ -182,6 +167,13 @@ def check_log_size(size: int) -> None:
             f"the logs of one measurement may take {MOST_LOG_BYTES // 2**20} MiB together, and "
             "these take more. Send them separately, or cut them to the parts with motion."
         )
+
+
+def _files_of(path: Path) -> list[Path]:
+    """A ROS 2 bag is a folder. Its other files say nothing that the recordings do not."""
+    if not (path / "metadata.yaml").is_file():
+        return [path]
+    return sorted([*path.glob("*.db3"), *path.glob("*.mcap"), *path.glob("*.zstd")]) or [path]
 
 
 def _printable(name: str) -> str:

@@ -25,6 +25,8 @@ class Parameter:
     """The first range, where the config gives one."""
     targets: tuple[str, ...] = ()
     """The quantities of the robot that take its value: several if the draw is shared."""
+    prior: float | None = None
+    """The standard deviation of what is known beforehand, about the nominal value."""
 
 
 class Space:
@@ -40,6 +42,8 @@ class Space:
         self.nominal: Array = np.array([parameter.nominal for parameter in self.parameters])
         self.lower: Array = np.array([parameter.limits[0] for parameter in self.parameters])
         self.upper: Array = np.array([parameter.limits[1] for parameter in self.parameters])
+        self.span: Array = self.upper - self.lower
+        self.prior: Array = np.array([each.prior or np.inf for each in self.parameters])
         self._is_log = np.array([each.scale == "log" for each in self.parameters], dtype=bool)
         self._origin = self._scaled(self.lower)
         self._span = self._scaled(self.upper) - self._origin

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from adr.measurements import Estimate
+from adr.belief import Combination, Estimate
 from adr.parameters import Parameter, Scale, Space
 
 SIDES = ("low", "high")
@@ -64,6 +64,33 @@ class ParameterStatus:
 
 
 @dataclass(frozen=True)
+class Change:
+    """A lasting change in a robot, with the time and the id of the first measurement to show it."""
+
+    time: float
+    measurement: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class RobotStatus:
+    measurements: int
+    episodes: int
+    successes: int
+    """Of the real episodes that were reported."""
+    estimates: dict[str, Estimate]
+    changes: list[Change]
+
+    @classmethod
+    def from_dict(cls, document: dict[str, Any]) -> "RobotStatus":
+        return replace(
+            cls(**document),
+            estimates={name: Estimate(**each) for name, each in document["estimates"].items()},
+            changes=[Change(**each) for each in document["changes"]],
+        )
+
+
+@dataclass(frozen=True)
 class Status:
     experiment: str
     version: int
@@ -83,7 +110,11 @@ class Status:
     mean_return: float | None
     episodes_per_second: float
     steps_per_second: float
+    max_margin: float
+    """The config's, and what the outcomes of real episodes have added."""
     parameters: dict[str, ParameterStatus]
+    combinations: list[Combination]
+    robots: dict[str, RobotStatus]
 
     @property
     def conflicts(self) -> list[tuple[str, str]]:
@@ -108,4 +139,9 @@ class Status:
         parameters = {
             name: ParameterStatus.from_dict(each) for name, each in document["parameters"].items()
         }
-        return replace(cls(**document), parameters=parameters)
+        return replace(
+            cls(**document),
+            parameters=parameters,
+            combinations=[Combination(**each) for each in document["combinations"]],
+            robots={name: RobotStatus.from_dict(each) for name, each in document["robots"].items()},
+        )

@@ -1,9 +1,9 @@
 """Converts between plain data and the messages of `adr.v1`, for the client and the server alike."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 from google.protobuf.message import Message
 
@@ -11,11 +11,13 @@ from adr.episodes import Assignment, EpisodeResult
 from adr.errors import InputError
 from adr.measurements import (
     DEFAULT_ROBOT,
+    Data,
+    Listing,
     LogFile,
     Logs,
     Measurement,
+    Outcomes,
     Receipt,
-    State,
     Value,
     check_log_size,
     measure,
@@ -44,6 +46,17 @@ def decode_value(request: pb.SubmitValueRequest) -> Measurement:
     if not request.HasField("value"):
         raise InputError(f"{request.name}: the request has no value.")
     return _measurement(request.origin, Value(request.name, request.value, request.stderr))
+
+
+def encode_outcomes(
+    measurement: Measurement, outcomes: Outcomes, experiment: str
+) -> pb.SubmitOutcomesRequest:
+    origin = _origin(measurement)
+    return pb.SubmitOutcomesRequest(experiment=experiment, origin=origin, **vars(outcomes))
+
+
+def decode_outcomes(request: pb.SubmitOutcomesRequest) -> Measurement:
+    return _measurement(request.origin, Outcomes(request.successes, request.episodes))
 
 
 def encode_logs(
@@ -90,17 +103,19 @@ def decode_logs(
 
 
 def encode_receipt(receipt: Receipt) -> pb.Receipt:
-    return pb.Receipt(
-        id=receipt.id,
-        state=f"STATE_{receipt.state.upper()}",
-        reason=receipt.reason,
-        duplicate=receipt.duplicate,
-    )
+    return pb.Receipt(**_with_state_name(receipt))
 
 
 def decode_receipt(message: pb.Receipt) -> Receipt:
-    state = pb.Receipt.State.Name(message.state).removeprefix("STATE_").lower()
-    return Receipt(message.id, cast(State, state), message.reason, message.duplicate)
+    return Receipt(**_with_plain_state(message))
+
+
+def encode_listing(listing: Listing) -> pb.Measurement:
+    return pb.Measurement(**_with_state_name(listing))
+
+
+def decode_listing(message: pb.Measurement) -> Listing:
+    return Listing(**_with_plain_state(message))
 
 
 def encode_ranges(ranges: Ranges) -> pb.Ranges:
@@ -166,11 +181,20 @@ def decode_result(message: pb.EpisodeResult) -> EpisodeResult:
     return EpisodeResult(**_fields(message))
 
 
+def _with_state_name(each: Receipt | Listing) -> dict[str, Any]:
+    return vars(each) | {"state": f"STATE_{each.state.upper()}"}
+
+
+def _with_plain_state(message: pb.Receipt | pb.Measurement) -> dict[str, Any]:
+    name = pb.Receipt.State.Name(message.state)
+    return _fields(message) | {"state": name.removeprefix("STATE_").lower()}
+
+
 def _origin(measurement: Measurement) -> pb.Origin:
     return pb.Origin(id=measurement.id, robot=measurement.robot, time=measurement.time)
 
 
-def _measurement(origin: pb.Origin, data: Value | Logs) -> Measurement:
+def _measurement(origin: pb.Origin, data: Data) -> Measurement:
     return measure(data, origin.robot or DEFAULT_ROBOT, origin.id, _fields(origin)["time"])
 
 
@@ -187,4 +211,6 @@ def _fields(message: Message) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, int | float | str):
         return value
+    if isinstance(value, Mapping):
+        return {key: _plain(value[key]) for key in sorted(value)}
     return _fields(value) if isinstance(value, Message) else [_plain(item) for item in value]

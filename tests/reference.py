@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 from scipy.integrate import solve_ivp
+from scipy.signal import lfilter
 
 GRAVITY = 9.81
 LEVER = 0.5
@@ -79,12 +80,13 @@ def swing(times, commands, start=(0.0, 0.0), control="torque", **given):
     return np.interp(times, fine, angles)
 
 
-def write_log(path, seconds=6.0, seed=0, rate=200, noise=1e-3, **values):
-    """Record the pendulum under a varied command, as a CSV log."""
+def write_log(path, seconds=6.0, seed=0, rate=200, noise=1e-3, memory=0.0, **values):
+    """Record the pendulum under a varied command, as a CSV log with AR(1) noise."""
     rng = np.random.default_rng(seed)
     times = np.arange(int(seconds * rate)) / rate
     commands = np.repeat(rng.uniform(-1.6, 1.6, len(times)), rate // 4)[: len(times)]
-    angles = swing(times, commands, **values) + rng.normal(0, noise, len(times))
+    shocks = rng.normal(0, noise * math.sqrt(1 - memory**2), len(times))
+    angles = swing(times, commands, **values) + lfilter([1], [1, -memory], shocks)
     header = "time,hinge.command,hinge.position"
     np.savetxt(path, np.c_[times, commands, angles], delimiter=",", header=header, comments="")
     return path

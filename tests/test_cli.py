@@ -53,7 +53,8 @@ def test_calibrate_writes_a_config_that_replays_better_from_any_folder(write_con
     (tmp_path / "out").mkdir()
     output, column = tmp_path / "out/fitted.yaml", ("--column", "u=hinge.command")
 
-    fit = json_of("calibrate", config, log, "-o", output, *column)
+    fit = json_of("calibrate", config, log, "-o", output, "--plot", tmp_path / "fit.png", *column)
+    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
     assert fit["parameters"][MASS]["estimate"]["value"] == pytest.approx(0.8, abs=0.01)
     assert fit["parameters"][MASS]["estimate"].keys() == {
         "value",
@@ -61,6 +62,7 @@ def test_calibrate_writes_a_config_that_replays_better_from_any_folder(write_con
         "high",
         "spread",
         "identified",
+        "at_limit",
     }
     before, after = (
         json_of("replay", each, log, *column)["position_rmse"] for each in (config, output)
@@ -83,10 +85,17 @@ def test_calibrate_writes_a_config_that_replays_better_from_any_folder(write_con
         ("replay pendulum log.csv --window 0", "a window must last"),
         ("replay pendulum log.csv --column angle", "write HEADER=CHANNEL"),
         ("calibrate pendulum log.csv -o gone/fitted.yaml", "in a folder that exists"),
-        ("calibrate pendulum log.csv -o log.csv", "would overwrite a log"),
+        ("calibrate pendulum log.csv -o log.csv", "would overwrite one of the inputs"),
         ("submit", "give either logs, or --value"),
         ("submit --value mass=1", "with its standard error"),
         ("submit --value mass=heavy --stderr 1", '"heavy" is not a number'),
+        ("submit --successes 3", "both --successes K and --episodes N"),
+        ("submit --successes 3 --episodes 2", "not 3 of 2"),
+        ("excite pendulum --torque 1", "hinge needs a speed limit"),
+        ("excite pendulum --speed elbow=1", 'no joint "elbow"'),
+        ("excite pendulum --speed 5 --torque 1 --position 1:2", "not within its position limits"),
+        ("excite pendulum --speed 1 --torque 1 --start 2", "even with next to no command"),
+        ("measurements --dir .", "not a run directory"),
         ("status --dir .", "not a run directory"),
         ("evaluate .", "not a run directory"),
         ("ui .", "not a run directory"),

@@ -159,7 +159,9 @@ def test_logs_are_fitted_together_and_count_once(endpoint, tmp_path):
 def test_a_missing_column_is_refused_and_a_mapping_mends_it(endpoint, tmp_path):
     log = reference.write_log(tmp_path / "swing.csv", 2)
     log.write_text(log.read_text().replace("hinge.position", "angle"))
-    with pytest.raises(adr.InputError, match=r"swing\.csv: no column for hinge\.position"):
+    with pytest.raises(
+        adr.InputError, match=r"swing\.csv: no column with values for hinge\.position"
+    ):
         endpoint.submit_logs(log)
     with pytest.raises(adr.InputError, match='no column "torqe" to read as'):
         endpoint.submit_logs(log, columns={"angle": "hinge.position", "torqe": "hinge.command"})
@@ -192,7 +194,7 @@ def test_a_log_that_determines_nothing_is_held(endpoint, tmp_path):
     rows = (f"{step / 100},0,0" for step in range(200))
     (tmp_path / "rest.csv").write_text("\n".join(["time,hinge.command,hinge.position", *rows]))
     receipt = endpoint.wait(endpoint.submit_logs(tmp_path / "rest.csv").id)
-    assert (receipt.state, "determine no parameter" in receipt.reason) == ("held", True)
+    assert (receipt.state, "determines no parameter" in receipt.reason) == ("held", True)
     status = endpoint.status()
     assert (status.version, status.measurements, status.held_measurements) == (1, 1, 1)
     assert status.parameters[MASS].estimate is None
@@ -308,3 +310,52 @@ def test_an_unknown_receipt_and_a_closed_endpoint(endpoint):
     endpoint.close()
     with pytest.raises(adr.UnavailableError, match="closed"):
         endpoint.assign(1)
+
+
+def test_measurements_are_listed_accepted_and_retracted(endpoint):
+    endpoint.submit_value(MASS, 0.8, 0.01, id="scale", time=1)
+    before = endpoint.status().parameters[MASS].estimate
+    held = endpoint.submit_value(MASS, 0.4, 0.01, id="typo", time=2)
+    assert (held.state, endpoint.status().parameters[MASS].estimate) == ("held", before)
+    listed = [(e.id, e.time, e.kind, e.state, e.reason) for e in endpoint.measurements()]
+    assert listed == [
+        ("scale", 1, "value", "applied", ""),
+        ("typo", 2, "value", "held", held.reason),
+    ]
+
+    assert endpoint.accept("typo").state == "applied"
+    robot = endpoint.status().robots["default"]
+    assert robot.estimates[MASS].value == pytest.approx(0.4)
+    assert [change.measurement for change in robot.changes] == ["typo"]
+    assert endpoint.retract("typo").state == "retracted"
+    assert endpoint.status().parameters[MASS].estimate == before
+    assert endpoint.accept("typo").state == "held"
+    with pytest.raises(adr.InputError, match='no measurement has the id "nothing"'):
+        endpoint.retract("nothing")
+
+
+def test_a_long_list_comes_whole(endpoint):
+    ids = [endpoint.submit_outcomes(1, 1).id for _ in range(130)]
+    assert [each.id for each in endpoint.measurements()] == ids
+
+
+def test_real_failures_raise_the_margin_and_change_nothing_else(endpoint):
+    def width_after_training():
+        for _ in range(60):
+            succeed(endpoint, 64)
+        return endpoint.ranges()[MASS].high - endpoint.ranges()[MASS].low
+
+    endpoint.submit_value(MASS, 0.65, 0.001)
+    width, before = width_after_training(), endpoint.status()
+    endpoint.submit_outcomes(20, 20)
+    assert endpoint.status().max_margin == 0.1
+    failures = endpoint.submit_outcomes(4, 30)
+    after = endpoint.status()
+    assert after.max_margin > 0.25
+    assert (after.robots["default"].successes, after.robots["default"].episodes) == (24, 50)
+    assert after.parameters[MASS].estimate == before.parameters[MASS].estimate
+    assert width_after_training() > 2 * width
+    endpoint.retract(failures.id)
+    assert width_after_training() == pytest.approx(width)
+    with pytest.raises(adr.InputError, match="not 3 of 2"):
+        endpoint.submit_outcomes(3, 2)

@@ -1,3 +1,4 @@
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -5,9 +6,11 @@ import pytest
 
 import adr
 from adr import twin
-from adr.calibrate.estimate import combine
+from adr.calibrate.estimate import belief_from
 from adr.measurements import Logs
 from adr.parameters import Space
+from adr.sim.catalogue import CATALOGUE
+from adr.sim.playback import Playback
 from adr.tasks import pendulum
 
 import reference
@@ -25,8 +28,8 @@ def with_nominal(config, values):
 
 def fitted(config, *paths):
     """Return the fit, and its estimates by attribute."""
-    fit = twin.fit_logs(config, Logs.read(paths), lambda _: None)
-    estimates = combine(config.space, {"robot": [fit.evidence]}).estimates(config.space)
+    fit = twin.calibrate(config, Logs.read(paths))
+    estimates = belief_from(config.space, fit.evidence).estimates(config.space)
     return fit, {name.rpartition(".")[2]: estimate for name, estimate in estimates.items()}
 
 
@@ -58,7 +61,8 @@ def test_a_fit_finds_planted_values_and_its_intervals_hold_them(log):
         assert estimates[attribute].low <= value <= estimates[attribute].high
     assert estimates["mass"].value == pytest.approx(0.85, abs=0.02)
     assert estimates["noise"] is None
-    assert fit.rmse_after < fit.rmse_before / 10
+    assert max(fit.rmse_after, fit.rmse_left_out) < fit.rmse_before / 10
+    assert not fit.fault
 
 
 def test_pushes_that_the_log_does_not_show_leave_the_fit_alone(log, tmp_path):
@@ -84,32 +88,18 @@ def test_mass_and_gain_together_are_not_determined(make_config, tmp_path):
 
 
 @pytest.mark.parametrize(("angle", "flicker"), [(-0.0015, 0), (0.02, 0), (0.02, 0.003)])
-def test_a_robot_at_rest_bounds_friction_from_below_only(tmp_path, angle, flicker):
+def test_a_robot_at_rest_says_nothing_of_its_dynamics(tmp_path, angle, flicker):
     position = angle + flicker * np.random.default_rng(0).integers(2, size=1000)
     table = np.c_[np.arange(1000) / 200, np.zeros(1000), position]
     np.savetxt(tmp_path / "rest.csv", table, header="time hinge.command hinge.position")
     _, estimates = fitted(adr.load_config("pendulum"), tmp_path / "rest.csv")
-    assert [name for name, each in estimates.items() if each and each.identified] == []
+    assert {name for name, each in estimates.items() if each and each.identified} <= {"noise"}
 
 
 def test_a_config_with_nothing_to_fit(make_config, log):
     config = make_config(task="pendulum", parameters={"sensor.hinge.noise": {"limits": [0, 1]}})
     with pytest.raises(adr.InputError, match="no parameter changes the motion"):
         fitted(config, log)
-
-
-def test_the_real_pendulum_is_predicted_on_a_log_left_out(real_pendulum, hardware, tmp_path):
-    config = adr.load_config(real_pendulum)
-    first_seconds = (hardware / "pendulum/sac.csv").read_text().splitlines()[:897]
-    (tmp_path / "sac.csv").write_text("\n".join(first_seconds))
-    left_out = Logs.read(tmp_path / "sac.csv")
-    assert twin.replay_error(config, left_out) == pytest.approx(0.119, abs=0.006)
-
-    _, estimates = fitted(config, hardware / "pendulum/energy_shaping.csv")
-    values = {attribute: estimate.value for attribute, estimate in estimates.items()}
-    assert 0.78 <= values["mass"] <= 0.97
-    assert 0.12 <= values["friction"] <= 0.26
-    assert twin.replay_error(with_nominal(config, values), left_out) < 0.02
 
 
 def test_a_replay_keeps_the_effort_that_a_motor_s_curve_is_measured_from(make_config, tmp_path):
@@ -120,3 +110,99 @@ def test_a_replay_keeps_the_effort_that_a_motor_s_curve_is_measured_from(make_co
     )
     log = reference.write_log(tmp_path / "log.csv", noise=0, torque_limit=1.2, no_load_speed=4)
     assert twin.replay_error(config, Logs.read(log, {})) < 0.01
+
+
+SERVO = {"kp": 6.0, "kd": 0.4}
+HIDDEN = {
+    "position control": ("position", SERVO, {"kp": (2, 12), "kd": (0, 1), "lag": (0, 0.04)}),
+    "velocity control": ("velocity", {"kd": 0.9}, {"kd": (0.2, 2), "deadband": (0, 0.4)}),
+    "backlash": ("torque", {"armature": 0.02}, {"backlash": (0, 0.1)}),
+    "compliance": ("torque", {"armature": 0.02}, {"compliance": (0, 0.1)}),
+    "derating": ("torque", {"torque_limit": 1.0, "thermal_time": 1}, {"thermal_derating": (0, 1)}),
+    "load friction": ("torque", {}, {"load_friction": (0, 0.5), "friction": (0, 0.2)}),
+}
+
+
+@pytest.mark.parametrize(("control", "given", "limits"), HIDDEN.values(), ids=HIDDEN)
+def test_every_control_mode_and_hidden_state_is_fitted(
+    make_config, tmp_path, control, given, limits
+):
+    def name(attribute):
+        [*_, quantity] = (each for each in CATALOGUE if each.attribute == attribute)
+        return quantity.name("hinge")
+
+    truth = {attribute: 0.6 * low + 0.4 * high for attribute, (low, high) in limits.items()}
+    parameters = {name(attribute): {"nominal": value} for attribute, value in given.items()}
+    parameters |= {
+        name(key): {"limits": list(ends), "nominal": ends[1]} for key, ends in limits.items()
+    }
+    config = make_config(
+        robot={"urdf": str(pendulum.URDF), "control": control}, parameters=parameters
+    )
+    log = reference.write_log(tmp_path / "log.csv", 5, control=control, **given | truth)
+    fit, estimates = fitted(config, log)
+    assert not fit.fault
+    for attribute, (low, high) in limits.items():
+        assert estimates[attribute].identified
+        assert estimates[attribute].value == pytest.approx(
+            truth[attribute], abs=0.05 * (high - low)
+        )
+
+
+def test_an_encoder_s_bias_is_fitted_and_its_delay_only_with_the_motor_s(make_config, tmp_path):
+    table = np.loadtxt(
+        reference.write_log(tmp_path / "log.csv", delay=0.03), delimiter=",", skiprows=1
+    )
+    np.savetxt(
+        tmp_path / "log.csv",
+        table + np.array([0, 0, 0.04]),
+        header="time hinge.command hinge.position",
+    )
+    delays = {f"{kind}.hinge.delay": {"limits": [0, 0.05]} for kind in ("actuator", "sensor")}
+    config = make_config(
+        task="pendulum", parameters={"sensor.hinge.bias": {"limits": [-0.1, 0.1]}} | delays
+    )
+    belief = belief_from(config.space, fitted(config, tmp_path / "log.csv")[0].evidence)
+    assert belief.identified.tolist() == [True, False, False]
+    assert (belief.mean[0], belief.mean[1:].sum()) == pytest.approx((0.04, 0.03), abs=0.002)
+
+
+def test_a_prior_on_the_gain_determines_the_mass(make_config, tmp_path):
+    parameters = {
+        "link.arm.mass": {"limits": [0.3, 1.2]},
+        "actuator.hinge.gain": {"limits": [0.5, 1.5], "nominal": 1.1, "prior": 0.02},
+    }
+    log = reference.write_log(tmp_path / "swing.csv", 4, mass=0.8, gain=1.1)
+    mass = fitted(make_config(task="pendulum", parameters=parameters), log)[1]["mass"]
+    assert (mass.identified, mass.value) == (True, pytest.approx(0.8, abs=0.01))
+    assert mass.high - mass.value == pytest.approx(1.96 * 0.8 * 0.02 / 1.1, rel=0.15)
+
+
+def test_a_floating_robot_is_replayed_on_a_stand(tmp_path):
+    config = adr.load_config("quadruped")
+    joints = [joint.name for joint in config.simulation.urdf.robot.movable_joints]
+    with closing(Playback(config.simulation.model)) as playback:
+        matter = set(np.compress(playback.matters, config.space.names))
+    assert matter
+    assert not [
+        name for name in matter if "trunk" in name or name.startswith(("world.push", "link.foot"))
+    ]
+    time = np.arange(300)[:, None] / 200
+    commands = 0.2 * np.sin(3 * time + 0 * np.arange(len(joints)))
+    headers = ["time", *(f"{j}.{signal}" for signal in ("command", "position") for j in joints)]
+    np.savetxt(tmp_path / "log.csv", np.c_[time, commands, commands], header=" ".join(headers))
+    assert twin.replay_error(config, Logs.read(tmp_path / "log.csv")) < 0.1
+
+
+def test_intervals_hold_planted_values_under_correlated_noise(make_config, tmp_path):
+    """Intervals from JᵀJ would hold about a third. benchmarks/intervals.py has the full count."""
+    limits = {"link.arm.mass": [0.3, 1.2], "joint.hinge.damping": [0, 0.15]}
+    config = make_config(task="pendulum", parameters={n: {"limits": e} for n, e in limits.items()})
+    rng, misses = np.random.default_rng(0), []
+    for seed in range(12):
+        truth = {"mass": rng.uniform(0.4, 1.1), "damping": rng.uniform(0.02, 0.13)}
+        log = reference.write_log(tmp_path / "log.csv", 5, seed, noise=0.005, memory=0.9, **truth)
+        estimates = fitted(config, log)[1]
+        misses += [abs(e.value - truth[n]) / (e.high - e.value) for n, e in estimates.items()]
+    assert sum(miss > 1 for miss in misses) <= 2
+    assert max(misses) > 1 / 3

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import adr
-from adr.calibrate.estimate import combine
-from adr.measurements import Evidence
+from adr.belief import Evidence
+from adr.calibrate.estimate import belief_from
 from adr.ranges.curriculum import Curriculum
 from adr.ranges.rule import Rule
 
@@ -138,7 +138,7 @@ def test_the_ranges_cover_the_spread_of_a_fleet(controller):
 def test_a_share_of_the_draws_keeps_the_estimate_s_correlation(config):
     covariance = 0.05**2 * np.array([[1, 0.999], [0.999, 1]])
     evidence = Evidence(["a", "b"], [0.5, 0.5], np.linalg.inv(covariance).tolist())
-    belief = combine(config.space, {"robot": [evidence]})
+    belief = belief_from(config.space, evidence)
     curriculum = Curriculum(Rule(config.space, 0.1, belief), config.adaptation)
     draws = curriculum.draw(4000, np.random.default_rng(0))
     ends = [*curriculum.rule.edges.ravel(), *curriculum.rule.center]

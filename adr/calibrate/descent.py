@@ -1,79 +1,75 @@
-"""The local stage of a fit: least squares under a Cauchy loss on each window's RMS error.
+"""The local stage of a fit: Levenberg and Marquardt's method, within the limits.
 
-The loss takes whole windows, because a push that the log does not show spoils all of one.
+Simulation is all of the cost, so one Jacobian serves for as many steps as it keeps gaining.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import lsq_linear
 
 from adr.arrays import Array
-from adr.calibrate.uncertainty import precision_of
+from adr.calibrate.problem import Problem, loss, weight
 
-MOST_EVALUATIONS = 15
-_DIFFERENCE = 0.004
+DIFFERENCE = 0.004
 """In unit coordinates. Stiction makes the error jagged at a finer grain."""
-_LEAST_SYMMETRY = 0.3
-_PULL_TO_NOMINAL = 0.5
-"""Keeps what the logs do not determine near its nominal value, and is too weak to do more."""
-
-Errors = Callable[[Array], list[Array]]
-"""From points in the unit cube to each window's errors, shaped (points, residuals)."""
+_STEPS_PER_JACOBIAN = 4
+_WORTH_GOING_ON = 0.01
+"""The share of the cost that a step must remove."""
+_FIRST_DAMPING = 1e-3
 
 
-@dataclass(frozen=True)
-class RobustProblem:
-    errors: Errors
-    scale: float
-    """The RMS error at which a window has half its weight."""
+def descend(problem: Problem, point: Array, jacobians: int, tick: Callable[[], None]) -> Array:
+    """Return a better point, from up to so many Jacobians."""
+    errors = errors_of(problem, point)
+    for _ in range(jacobians):
+        tick()
+        before = _cost(problem, point, errors)
+        steps = np.where(point + DIFFERENCE > 1, -DIFFERENCE, DIFFERENCE)
+        beside = problem.errors(point + np.diag(steps))
+        slopes = [(near - error).T / steps for near, error in zip(beside, errors, strict=True)]
+        point, errors = follow(problem, point, errors, slopes)
+        if _cost(problem, point, errors) > (1 - 3 * _WORTH_GOING_ON) * before:
+            break
+    return point
 
-    def descend(self, start: Array, nominal: Array, on_evaluation: Callable[[], None]) -> Array:
-        def residuals(point: Array) -> Array:
-            on_evaluation()
-            windows = [window[0] for window in self._residuals(point[None])]
-            return np.hstack([*windows, _PULL_TO_NOMINAL * (point - nominal)])
 
-        def jacobian(point: Array) -> Array:
-            windows = [(above - below).T / width for above, below, width in self._neighbors(point)]
-            return np.vstack([*windows, _PULL_TO_NOMINAL * np.eye(len(point))])
+def errors_of(problem: Problem, point: Array) -> list[Array]:
+    return [error[0] for error in problem.errors(point[None])]
 
-        solution: Array = least_squares(
-            residuals, start, jacobian, (0, 1), ftol=1e-3, xtol=1e-4, max_nfev=MOST_EVALUATIONS
-        ).x
-        return solution.round(5)  # The solver stops just short of a limit that it presses on.
 
-    def precision(self, point: Array) -> Array:
-        """Count only what the logs bound from both sides.
+def follow(
+    problem: Problem, point: Array, errors: list[Array], slopes: Sequence[Array], least_damping: float = 0.0
+) -> tuple[Array, list[Array]]:
+    """Step downhill along these slopes, each shaped (residuals, parameters)."""
+    unknowns, damping, cost = problem.unknowns, _FIRST_DAMPING, _cost(problem, point, errors)
+    for _ in range(_STEPS_PER_JACOBIAN):
+        curvature, gradient = normal_equations(errors, slopes)
+        curvature += np.diag(problem.pull + damping * np.diag(curvature))
+        gradient += problem.pull * (point - unknowns.nominal)
+        root = np.linalg.cholesky(curvature).T
+        wanted = -np.linalg.solve(root.T, gradient)
+        step = lsq_linear(root, wanted, (-point, 1 - point), "bvls").x
+        trial = np.clip(point + step, 0, 1).round(12)
+        trial_errors = errors_of(problem, trial)
+        gain = cost - _cost(problem, trial, trial_errors)
+        if gain > 0:
+            point, errors, cost = trial, trial_errors, cost - gain
+        if abs(gain) < _WORTH_GOING_ON * cost / 10:
+            break
+        damping = max(damping * (0.01 if gain > 0 else 100), least_damping)
+    return point, errors
 
-        A robot that stands still shows that friction is at least so much, and no more than that.
-        The error then rises on one side alone, which must not pass for a sharp minimum.
-        """
-        residuals = [window[0] for window in self._residuals(point[None])]
-        at_limit = (point < _DIFFERENCE) | (point > 1 - _DIFFERENCE)
-        jacobians = []
-        for residual, (above, below, width) in zip(residuals, self._neighbors(point), strict=True):
-            effects = np.linalg.norm([above - residual, below - residual], axis=-1)
-            two_sided = at_limit | (effects.min(axis=0) > _LEAST_SYMMETRY * effects.max(axis=0))
-            jacobians.append((above - below).T / width * two_sided)
-        return precision_of(residuals, jacobians)
 
-    def _residuals(self, points: Array) -> list[Array]:
-        """Return each window's errors, shrunk so that their squares sum to its loss."""
-        residuals = []
-        for error in self.errors(points):
-            ratio = np.mean(error**2, axis=1, keepdims=True) / self.scale**2 + 1e-12
-            residuals.append(error / self.scale * np.sqrt(np.log1p(ratio) / ratio / error.shape[1]))
-        return residuals
+def normal_equations(errors: Sequence[Array], slopes: Sequence[Array]) -> tuple[Array, Array]:
+    """Return half the curvature and half the gradient of the loss."""
+    windows = [(weight(error), error, slope) for error, slope in zip(errors, slopes, strict=True)]
+    return (
+        np.sum([share * slope.T @ slope for share, _, slope in windows], axis=0),
+        np.sum([share * slope.T @ error for share, error, slope in windows], axis=0),
+    )
 
-    def _neighbors(self, point: Array) -> list[tuple[Array, Array, Array]]:
-        """Return each window's residuals a step above and below on each axis, and the distances.
 
-        Differences are central, because the bias of one-sided ones passes for information about
-        combinations that the logs leave open.
-        """
-        steps = _DIFFERENCE * np.eye(len(point))
-        above, below = np.minimum(point + steps, 1), np.maximum(point - steps, 0)
-        halves = (np.split(window, 2) for window in self._residuals(np.vstack([above, below])))
-        return [(high, low, np.diag(above - below)) for high, low in halves]
+def _cost(problem: Problem, point: Array, errors: Sequence[Array]) -> float:
+    unknowns = problem.unknowns
+    return float(loss(errors) + problem.pull @ (point - unknowns.nominal) ** 2)

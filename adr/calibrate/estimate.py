@@ -1,107 +1,87 @@
-"""Combines the evidence of all measurements into one estimate of the hardware.
+"""Combines what is known of each robot into one estimate of the hardware."""
 
-The algebra is in units of each parameter's span, which keeps the matrices well conditioned.
-"""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import stdtrit
 
 from adr.arrays import Array, Mask
-from adr.measurements import Z_95, Belief, Evidence, Value
+from adr.belief import Z_95, Belief, Evidence
+from adr.calibrate.combinations import combinations
+from adr.calibrate.likelihood import Likelihood, of_one_robot, pool
+from adr.measurements import Value
 from adr.parameters import Space
 
-_WIDEST_IDENTIFIED = 0.5
-"""A 95% interval that spans more of the limits than this determines nothing."""
-_PRIOR_PRECISION = Z_95**2
-"""All that is known beforehand: a value lies within one span of any point inside the limits."""
-
-
-@dataclass(frozen=True)
-class _Likelihood:
-    mean: Array
-    precision: Array
-
-    @property
-    def covariance(self) -> Array:
-        """A parameter's limits bound those confounded with it, but never its own interval."""
-        posterior = np.linalg.inv(self.precision + _PRIOR_PRECISION * np.eye(len(self.mean)))
-        from_data = np.maximum(1 - _PRIOR_PRECISION * np.diag(posterior), 1e-6)
-        covariance: Array = posterior / np.sqrt(np.outer(from_data, from_data))
-        return covariance
-
-    def identified(self, space: Space) -> Mask:
-        reach = Z_95 * np.sqrt(np.diag(self.covariance))
-        low, high = space.to_unit(
-            np.array([self.mean - reach, self.mean + reach]) * (space.upper - space.lower)
-        )
-        # The first term holds where a limit cuts the interval off, the second on a log scale.
-        narrow: Mask = np.maximum(2 * reach, high - low) <= _WIDEST_IDENTIFIED
-        return narrow
-
-    def blurred(self, variance: Array) -> "_Likelihood":
-        """Add independent variance to each parameter."""
-        damping = np.eye(len(self.mean)) + self.precision * variance
-        return _Likelihood(self.mean, np.linalg.solve(damping, self.precision))
+_NEXT_ROBOT = 0.99
+"""The chance that the next robot lies within the reach. With 95%, half of all fleets of 20 would
+have two outside."""
+_MOST_SPREADS = 4.0
+"""Two or three robots say next to nothing of the spread, and would call for the whole limits."""
 
 
 def evidence_of(value: Value) -> Evidence:
     return Evidence([value.name], [value.value], [[value.stderr**-2]])
 
 
-def combine(space: Space, by_robot: Mapping[str, Sequence[Evidence]]) -> Belief:
-    """Pool each robot's evidence, then the robots, allowing for how much they differ."""
-    span = space.upper - space.lower
-    nominal = space.nominal / span
-    robots = [
-        _pool(nominal, [_likelihood(space, each) for each in evidence])
-        for evidence in by_robot.values()
+def belief_from(space: Space, *evidence: Evidence) -> Belief:
+    """Return the estimate that these measurements of one robot give."""
+    parts = [Likelihood.of(space, each) for each in evidence]
+    named = np.isin(space.names, [name for each in evidence for name in each.names])
+    return combine(space, [of_one_robot(space, parts)], named)
+
+
+def combine(space: Space, robots: Sequence[Likelihood], measured: Mask) -> Belief:
+    """Pool the robots, allowing for how much they differ."""
+    between, scatter, counts = np.reshape(
+        [_differences(robots, axis) for axis in range(len(space))], (-1, 3)
+    ).T
+    fleet = robots[0] if len(robots) == 1 else pool(space, [r.blurred(between) for r in robots])
+    # Robots that differ widely make the mean unsure, but their values are still known.
+    identified = np.any([each.identified for each in [*robots, fleet]], axis=0)
+    known = [
+        each for each in combinations(fleet) if not identified[_named(space, each.names)].all()
     ]
-    between = _variance_between(robots, space)
-    fleet = _pool(nominal, [robot.blurred(between) for robot in robots])
-    named = {name for evidence in by_robot.values() for each in evidence for name in each.names}
+    freedom = np.maximum(counts - 1, 1)
+    spreads = stdtrit(freedom, (1 + _NEXT_ROBOT) / 2) * np.sqrt(1 + 1 / (freedom + 1))
+    reach = np.sqrt(Z_95**2 * fleet.variance + np.minimum(spreads, _MOST_SPREADS) ** 2 * scatter)
     return Belief(
-        mean=np.clip(fleet.mean * span, space.lower, space.upper),
-        covariance=fleet.covariance * np.outer(span, span),
-        spread=np.sqrt(between) * span,
-        measured=np.array([name in named for name in space.names], dtype=bool),
-        # Robots that differ widely make the mean unsure, but their values are still known.
-        identified=np.any([each.identified(space) for each in [*robots, fleet]], axis=0),
+        mean=np.clip(fleet.value * space.span, space.lower, space.upper),
+        stderr=np.sqrt(fleet.variance) * space.span,
+        spread=np.sqrt(between) * space.span,
+        reach=reach * space.span,
+        robot_covariance=(fleet.covariance + np.diag(between)) * np.outer(space.span, space.span),
+        measured=measured,
+        identified=identified,
+        located=identified | _named(space, [name for each in known for name in each.names]),
+        combinations=known,
     )
 
 
-def _likelihood(space: Space, evidence: Evidence) -> _Likelihood:
-    """Spread evidence over the whole space. Names that the config has dropped are left out."""
-    known = [index for index, name in enumerate(evidence.names) if name in space.names]
-    axes = [space.names.index(evidence.names[index]) for index in known]
-    mean, precision = space.nominal.copy(), np.zeros((len(space), len(space)))
-    mean[axes] = np.array(evidence.mean)[known]
-    precision[np.ix_(axes, axes)] = np.array(evidence.precision)[np.ix_(known, known)]
-    span = space.upper - space.lower
-    return _Likelihood(mean / span, precision * np.outer(span, span))
+def _named(space: Space, names: Sequence[str]) -> Mask:
+    return np.isin(space.names, names)
 
 
-def _pool(nominal: Array, parts: Sequence[_Likelihood]) -> _Likelihood:
-    size = len(nominal)
-    precision = sum((part.precision for part in parts), start=np.zeros((size, size)))
-    # The prior sits where the measurements themselves do, so that it biases none of them.
-    offset = sum(np.diag(part.precision) * (part.mean - nominal) for part in parts)
-    center = nominal + offset / np.maximum(np.diag(precision), 1e-300)
-    pull = sum((part.precision @ (part.mean - center) for part in parts), start=np.zeros(size))
-    shift = np.linalg.solve(precision + _PRIOR_PRECISION * np.eye(size), pull)
-    return _Likelihood(center + shift, precision)
+def _differences(robots: Sequence[Likelihood], axis: int) -> Array:
+    """Return one parameter's variance between robots, that of their estimates, and their number.
+
+    The first is DerSimonian and Laird's. The second still holds the estimates' own errors, and so
+    is safe to cover where those hide the first.
+    """
+    known = [(each.value[axis], each.variance[axis]) for each in robots if each.identified[axis]]
+    # Of a value that is known only in combination, each fit took the one nearest to the nominal.
+    known = known or [
+        (each.value[axis], 1 / each.precision[axis, axis]) for each in robots if each.informed[axis]
+    ]
+    if len(known) < 2:
+        return np.array([0.0, 0.0, len(known)])
+    mean, variance = np.transpose(known)
+    weight = 1 / variance
+    between = max(_excess(mean, weight, len(known) - 1), 0)
+    return np.array([between, _excess(mean, 1 / (variance + between), 0), len(known)])
 
 
-def _variance_between(robots: Sequence[_Likelihood], space: Space) -> Array:
-    """Estimate each parameter's variance between robots, by DerSimonian and Laird's method."""
-    means = np.array([robot.mean for robot in robots])
-    precisions = np.array([robot.identified(space) / np.diag(robot.covariance) for robot in robots])
-    variance = np.zeros(len(space))
-    for axis, (mean, weight) in enumerate(zip(means.T, precisions.T, strict=True)):
-        if (informed := np.count_nonzero(weight)) >= 2:
-            excess = weight @ (mean - np.average(mean, weights=weight)) ** 2 - (informed - 1)
-            # Summed over pairs of robots, which survives one weight dwarfing the rest.
-            pairs = 2 * weight[1:] @ np.cumsum(weight)[:-1] / weight.sum()
-            variance[axis] = max(excess / pairs, 0)
-    return variance
+def _excess(mean: Array, weight: Array, expected: int) -> float:
+    squares = weight @ (mean - np.average(mean, weights=weight)) ** 2
+    # Summed over pairs of robots, which survives one weight dwarfing the rest.
+    pairs = 2 * weight[1:] @ np.cumsum(weight)[:-1] / weight.sum()
+    return float((squares - expected) / pairs)

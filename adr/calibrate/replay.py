@@ -5,139 +5,158 @@ smooth function of the parameters, and confine a disturbance to the window that 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from functools import cached_property
+from typing import Protocol, TypeVar
 
 import numpy as np
-from scipy.linalg import orth
 
-from adr.arrays import Array
-from adr.calibrate.smoothing import start_states
+from adr.arrays import Array, Mask
+from adr.calibrate.smoothing import Smoothed, at, moves
 from adr.errors import InputError
+from adr.recordings import Excerpt, Motion, Paths
 
 WINDOW = 0.5
 """The default length of a window, in seconds."""
-_NUDGES = (0.005, 0.05)
-"""Of position and of velocity: about the doubt in a start state."""
+_RUNS_AT_ONCE = 512
+_DIVERGED = 1e3
 
-
-class Recording(Protocol):
-    @property
-    def time(self) -> Array: ...
-    @property
-    def command(self) -> Array: ...
-    @property
-    def position(self) -> Array: ...
+Item = TypeVar("Item")
 
 
 class Simulator(Protocol):
     time_step: float
     lead_steps: int
-    """How many physics steps of earlier commands the motors remember."""
+    """How many physics steps of the past the motors remember."""
     holds_position: bool
     """Whether commands are positions, so that before a log the robot was told to stay."""
+    matters: Mask
+    """Which parameters can change a replay."""
 
-    def simulate(self, values: Array, position: Array, velocity: Array, commands: Array) -> Array:
-        """Return positions shaped (runs, steps + 1, joints), the start included.
-
-        `values` is (runs, parameters), the start state (runs, joints), and `commands`
-        (runs, lead_steps + steps, joints).
-        """
+    def simulate(self, excerpts: Sequence[Excerpt], values: Array) -> Paths:
+        """Run excerpts of one length, each with its row of `values`."""
 
 
 @dataclass(frozen=True)
 class Window:
-    position: Array
-    velocity: Array
-    commands: Array
-    """The mean command in each physics step, the lead included."""
+    log: str
+    start: float
+    """In seconds since the log's first sample."""
+    excerpt: Excerpt
     sample_steps: Array
     """When each sample was taken, in physics steps since the window's start."""
     measured: Array
     """Shaped (samples, joints)."""
+    doubt: Array
+    """About how far off the start's positions and velocities may be, shaped (2, joints)."""
 
-    @property
-    def motion(self) -> float:
-        """How far the robot moved: the RMS of the positions about their mean."""
-        return float(np.sqrt(self.measured.var(axis=0).mean()))
+    @cached_property
+    def motion(self) -> Array:
+        """How far each joint moved: the RMS of its position about the mean."""
+        spread: Array = self.measured.std(axis=0)
+        return spread
+
+    @cached_property
+    def moves(self) -> Mask:
+        return moves(self.measured)
+
+    def first(self, share: float) -> "Window":
+        """Return the beginning of the window, such as its first half."""
+        excerpt, lead = self.excerpt, len(self.excerpt.position) - 1
+        steps = math.ceil(share * (len(excerpt.command) - lead))
+        end, kept = lead + steps, self.sample_steps <= steps
+        return replace(
+            self,
+            excerpt=replace(excerpt, command=excerpt.command[:end], powered=excerpt.powered[:end]),
+            sample_steps=self.sample_steps[kept],
+            measured=self.measured[kept],
+        )
+
+    def nudged(self, change: Array) -> "Window":
+        """Start from another state. `change` has positions and velocities, shaped (2, joints)."""
+        excerpt = self.excerpt
+        position, velocity = excerpt.position + change[0], excerpt.velocity + change[1]
+        return replace(self, excerpt=replace(excerpt, position=position, velocity=velocity))
 
 
-def cut_windows(logs: Sequence[Recording], simulator: Simulator, length: float) -> list[Window]:
+def cut_windows(motions: Sequence[Motion], simulator: Simulator, length: float) -> list[Window]:
     """Cut logs into consecutive windows of `length` seconds. A log's last one may be shorter."""
-    if not simulator.time_step <= length < math.inf:
-        raise InputError(f"a window must last at least {simulator.time_step:g} s, not {length:g}.")
-    length = min(length, max(log.time[-1] for log in logs) + simulator.time_step)
-    steps = math.ceil(length / simulator.time_step - 1e-9)
-    step_edges = np.arange(-simulator.lead_steps, steps + 1) * simulator.time_step
+    step, lead = simulator.time_step, simulator.lead_steps
+    if not step <= length < math.inf:
+        raise InputError(f"a window must last at least {step:g} s, not {length:g}.")
+    length = min(length, max(each.time[-1] - each.time[0] for each in motions) + step)
+    edges = np.arange(-lead, math.ceil(length / step - 1e-9) + 1) * step
     windows = []
-    for log in logs:
-        numbers, firsts = np.unique(np.floor(log.time / length + 1e-9), return_index=True)
-        # A window starts at its first sample, which may come late if the log has a gap.
-        starts = np.maximum(numbers * length, log.time[firsts])
-        states = zip(*start_states(log.time, log.position, starts), strict=True)
-        samples = np.split(np.arange(len(log.time)), firsts[1:])
-        commands = _mean_commands(log, starts[:, None] + step_edges, simulator.holds_position)
-        for start, state, inside, command in zip(starts, states, samples, commands, strict=True):
-            sample_steps = (log.time[inside] - start) / simulator.time_step
-            windows.append(Window(*state, command, sample_steps, log.position[inside]))
+    for motion in motions:
+        time, smoothed = motion.time, Smoothed(motion.time, motion.position)
+        idle = motion.position[0] * simulator.holds_position
+        commands = _Held(motion.command_time, motion.command, idle, time[-1] + 2 * length)
+        powered = _Held(motion.command_time, motion.powered, motion.powered[0], commands.end)
+        _, firsts = np.unique(np.floor((time - time[0]) / length + 1e-9), return_index=True)
+        for rows in np.split(np.arange(len(time)), firsts[1:]):
+            start = float(time[rows[0]])
+            excerpt = Excerpt(
+                *smoothed.state(start + edges[: lead + 1]),
+                commands.means(start + edges),
+                powered.means(start + edges),
+                motion.settings,
+            )
+            steps, measured = (time[rows] - start) / step, motion.position[rows]
+            windows.append(Window(motion.name, start, excerpt, steps, measured, smoothed.doubt))
     return windows
 
 
 def replay(simulator: Simulator, windows: Sequence[Window], candidates: Array) -> list[Array]:
-    """Simulate every window with every row of `candidates`, in one batch.
+    """Simulate every window with every row of `candidates`.
 
-    Returns each window's simulated less measured positions, shaped (candidates, residuals).
+    Returns each window's simulated less measured positions, shaped (candidates, samples, joints).
     """
-    count = len(candidates)
-    simulated = simulator.simulate(
-        np.tile(candidates, (len(windows), 1)),
-        np.repeat([window.position for window in windows], count, axis=0),
-        np.repeat([window.velocity for window in windows], count, axis=0),
-        np.repeat([window.commands for window in windows], count, axis=0),
-    )
-    errors = []
-    for window, path in zip(windows, np.split(simulated, len(windows)), strict=True):
-        before = np.clip(window.sample_steps.astype(int), 0, path.shape[1] - 2)
-        share = (window.sample_steps - before)[:, None]
-        at_samples = (1 - share) * path[:, before] + share * path[:, before + 1]
-        errors.append((at_samples - window.measured).reshape(count, -1))
+    count, errors = len(candidates), []
+    for batch in _batches(windows, max(_RUNS_AT_ONCE // count, 1)):
+        excerpts = [window.excerpt for window in batch for _ in range(count)]
+        simulated = simulator.simulate(excerpts, np.tile(candidates, (len(batch), 1))).position
+        for window, path in zip(batch, np.split(simulated, len(batch)), strict=True):
+            before = np.clip(window.sample_steps.astype(int), 0, path.shape[1] - 2)
+            share = (window.sample_steps - before)[:, None]
+            error = (1 - share) * path[:, before] + share * path[:, before + 1] - window.measured
+            errors.append(np.clip(np.nan_to_num(error, nan=_DIVERGED), -_DIVERGED, _DIVERGED))
     return errors
 
 
-def start_effects(simulator: Simulator, windows: Sequence[Window], values: Array) -> list[Array]:
-    """Return for each window the shapes of error that a slightly wrong start state would cause.
-
-    They are orthonormal rows, shaped (shapes, residuals).
-    """
-    joints = len(windows[0].position)
-    nudges = np.vstack([np.zeros(2 * joints), np.diag(np.repeat(_NUDGES, joints))])
-    nudged = [
-        replace(
-            window,
-            position=window.position + nudge[:joints],
-            velocity=window.velocity + nudge[joints:],
-        )
-        for window in windows
-        for nudge in nudges
-    ]
-    errors = replay(simulator, nudged, values[None])
-    paths = (
-        np.vstack(errors[first : first + len(nudges)])
-        for first in range(0, len(errors), len(nudges))
-    )
-    return [orth(np.nan_to_num(path[1:] - path[0]).T, rcond=0.01).T for path in paths]
+def errors_at(simulator: Simulator, windows: Sequence[Window], values: Array) -> list[Array]:
+    """Return each window's errors, shaped (samples, joints)."""
+    return [error[0] for error in replay(simulator, windows, values[None])]
 
 
-def position_rmse(simulator: Simulator, windows: Sequence[Window], values: Array) -> float:
+def rmse(errors: Sequence[Array]) -> float:
     """Return the replay error over all samples and joints, unweighted, in rad or m."""
-    return float(np.sqrt(np.mean(np.hstack(replay(simulator, windows, values[None])) ** 2)))
+    return float(np.sqrt(np.mean(np.vstack(errors) ** 2)))
 
 
-def _mean_commands(log: Recording, edges: Array, holds_position: bool) -> Array:
-    """Average the held commands between consecutive `edges`. Outside the log they are idle."""
-    idle = log.position[0] * holds_position
-    held = np.cumsum((log.command[:-1] - idle) * np.diff(log.time)[:, None], axis=0)
-    impulse = np.stack([np.interp(edges, log.time, np.r_[0, joint]) for joint in held.T], axis=-1)
-    commands: Array = idle + np.diff(impulse, axis=1) / np.diff(edges)[..., None]
-    return commands
+def diverged(errors: Sequence[Array]) -> bool:
+    return any(np.abs(error).max() >= _DIVERGED for error in errors)
+
+
+def spread_out(items: Sequence[Item], most: int) -> list[Item]:
+    picks = np.linspace(0, len(items) - 1, min(most, len(items)))
+    return [items[round(pick)] for pick in picks]
+
+
+class _Held:
+    """Values that each hold until the next, and are `idle` before the first."""
+
+    def __init__(self, time: Array, values: Array, idle: Array, end: float) -> None:
+        self.end = max(end, float(time[-1]) + 1)
+        self._time, self._idle = np.r_[time, self.end], idle
+        areas = (values - idle) * np.diff(self._time)[:, None]
+        self._integral = np.cumsum(np.vstack([0 * idle, areas]), axis=0)
+
+    def means(self, edges: Array) -> Array:
+        areas = np.diff(at(edges, self._time, self._integral), axis=0)
+        means: Array = self._idle + areas / np.diff(edges)[:, None]
+        return means
+
+
+def _batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+    return (items[first : first + size] for first in range(0, len(items), size))

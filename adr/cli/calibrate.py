@@ -1,20 +1,21 @@
 """`adr calibrate`: a fit without a server."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from adr.cli.options import Columns, ConfigSource, Json, parse_columns, print_json
-from adr.errors import InputError
+from adr.cli.options import Columns, ConfigSource, Json, check_output, parse_columns, print_json
+
+if TYPE_CHECKING:
+    from adr.twin import Calibration
 
 
 def calibrate(
     source: ConfigSource,
-    logs: Annotated[
-        list[Path], typer.Argument(metavar="LOG...", help="CSV logs, fitted together.")
-    ],
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Logs, fitted together.")],
     output: Annotated[
         Path | None,
         typer.Option(
@@ -24,42 +25,76 @@ def calibrate(
             help="Write a config with the fitted values as nominal.",
         ),
     ] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.png", help="Plot measured against simulated motion."),
+    ] = None,
     columns: Columns = None,
     as_json: Json = False,
 ) -> None:
     """Fit the parameters to logs, without a service."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from adr import twin
-    from adr.calibrate.estimate import combine
-    from adr.cli.display import print_estimate_lines
+    from adr.calibrate.estimate import belief_from
+    from adr.cli.display import print_estimate_lines, progress_bar
     from adr.config import load_config, write_fitted_config
-    from adr.measurements import DEFAULT_ROBOT, Logs
+    from adr.files import write_output
+    from adr.measurements import Logs
 
     config = load_config(source)
     recorded = Logs.read(logs, parse_columns(columns))
-    if output is not None and (output.is_dir() or not output.parent.is_dir()):
-        raise InputError(f"{output}: -o needs the name of a file, in a folder that exists.")
-    inputs = [*logs, config.require_simulation("a fit").urdf_path]
-    if output is not None and output.resolve() in [each.resolve() for each in inputs if each]:
-        raise InputError(f"{output}: -o would overwrite a log or the URDF. Name a new YAML file.")
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Fitting", total=1)
-        fit = twin.fit_logs(config, recorded, lambda done: bar.update(task, completed=done))
-    estimates = combine(config.space, {DEFAULT_ROBOT: [fit.evidence]}).estimates(config.space)
+    inputs = [*logs, config.simulation.urdf_path if config.simulation else None]
+    check_output(output, "-o", inputs)
+    check_output(plot, "--plot", [*inputs, Path(source), output])
+    with progress_bar("Fitting") as progress:
+        found = twin.calibrate(config, recorded, progress)
+    belief = belief_from(config.space, found.evidence)
+    estimates = belief.estimates(config.space)
+    written = []
     if output is not None:
-        fitted = dict(zip(fit.evidence.names, fit.evidence.mean, strict=True))
-        write_fitted_config(config, fitted, output)
+        write_fitted_config(config, found.values, output)
+        written.append(output)
+    if plot is not None and found.traces:
+        from adr.twin.picture import fit_picture
+
+        write_output(plot, fit_picture(config, found.traces))
+        written.append(plot)
 
     if as_json:
-        parameters = {name: {"estimate": each and asdict(each)} for name, each in estimates.items()}
-        errors = {"position_rmse_before": fit.rmse_before, "position_rmse": fit.rmse_after}
-        print_json({"parameters": parameters, **errors})
+        print_json(
+            {
+                "parameters": {n: {"estimate": e and asdict(e)} for n, e in estimates.items()},
+                "combinations": list(map(asdict, belief.combinations)),
+                "sensors": {name: asdict(each) for name, each in found.sensors.items()},
+                "position_rmse_before": found.rmse_before,
+                "position_rmse": found.rmse_after,
+                "position_rmse_left_out": found.rmse_left_out,
+                "held": found.fault or None,
+            }
+        )
         return
-    print_estimate_lines(estimates, {each.name: each.limits for each in config.space.parameters})
-    unit = twin.position_unit(config)
-    print(f"Position RMSE: {fit.rmse_before:.4g} {unit} before, {fit.rmse_after:.4g} {unit} after.")
-    if output is not None:
-        print(f"Wrote {output}.")
+    print_estimate_lines(estimates, config.space, belief.combinations)
+    if not found.traces:
+        _print_sensors(found)
+    else:
+        _print_errors(found, twin.position_unit(config))
+    for path in written:
+        print(f"Wrote {path}.")
+    if plot is not None and not found.traces:
+        print("There is no motion to plot.")
+    if found.fault:
+        print(f"A service would hold this: {found.fault}", file=sys.stderr)
+
+
+def _print_errors(found: "Calibration", unit: str) -> None:
+    print(f"Position RMSE in {unit}: {found.rmse_before:.4g} before, {found.rmse_after:.4g} after.")
+    if found.typical is not None:
+        print("  In the median window with motion: {:.4g} before, {:.4g} after.".format(*found.typical))
+    if found.rmse_left_out is not None:
+        print(f"  In every fifth of those, before the fit had seen them: {found.rmse_left_out:.4g}.")
+
+
+def _print_sensors(found: "Calibration") -> None:
+    if found.sensors:
+        print("At rest, in SI units, with standard errors:")
+    for name, each in found.sensors.items():
+        print(f"  {name:<{max(map(len, found.sensors))}}  {each.value:.4g} ± {each.stderr:.2g}")

@@ -1,12 +1,15 @@
 """How a status looks: each range as a bar within its limits, or as plain lines."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from rich.console import Console, ConsoleOptions, Group, RenderResult
+from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
-from adr.measurements import Estimate
+from adr.belief import Combination, Estimate
 from adr.parameters import Parameter, Space
 from adr.status import ParameterStatus, Status
 
@@ -51,7 +54,12 @@ def plain_lines(status: Status, total_steps: int | None = None) -> list[str]:
         )
         estimate = f", estimate {describe(each.estimate, each.limits)}" if each.estimate else ""
         lines.append(f"  {name:<{width}}  {low} to {high}, center {center}{estimate}")
-    return lines + conflict_lines(status)
+    return (
+        lines
+        + combination_lines(status.combinations)
+        + robot_lines(status)
+        + conflict_lines(status)
+    )
 
 
 def panel(status: Status, total_steps: int | None = None) -> Group:
@@ -70,6 +78,7 @@ def panel(status: Status, total_steps: int | None = None) -> Group:
         Text(heading_line(status), style="bold"),
         Text(progress_line(status, total_steps)),
         table,
+        *map(Text, robot_lines(status)),
         *(Text(line, style="red") for line in conflict_lines(status)),
     )
 
@@ -83,19 +92,64 @@ def show_status(status: Status) -> None:
         print("\n".join(plain_lines(status)))
 
 
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the share done. Only a terminal shows anything."""
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda done: bar.update(task, completed=done)
+
+
 def print_estimates(status: Status) -> None:
     estimates = {name: each.estimate for name, each in status.parameters.items()}
-    print_estimate_lines(estimates, {name: each.limits for name, each in status.parameters.items()})
+    print_estimate_lines(estimates, status.space(), status.combinations)
 
 
 def print_estimate_lines(
-    estimates: Mapping[str, Estimate | None], limits: Mapping[str, tuple[float, float]]
+    estimates: Mapping[str, Estimate | None],
+    space: Space,
+    combinations: Sequence[Combination] = (),
+    heading: str = "Estimates, with 95% intervals:",
 ) -> None:
     known = {name: estimate for name, estimate in estimates.items() if estimate is not None}
     if known:
-        print("Estimates, with 95% intervals:")
+        print(heading)
     for name, estimate in known.items():
-        print(f"  {name:<{max(map(len, known))}}  {describe(estimate, limits[name])}")
+        limits = space.parameters[space.index(name)].limits
+        print(f"  {name:<{max(map(len, known))}}  {describe(estimate, limits)}")
+    print(*combination_lines(combinations), sep="\n", end="\n" * bool(combinations))
+
+
+def combination_lines(combinations: Sequence[Combination]) -> list[str]:
+    lines = [
+        f"  {each.formula} = {each.value:.4g} ({each.low:.4g} to {each.high:.4g})"
+        for each in combinations
+    ]
+    heading = "Of some, only a combination is known. A bench value of one part would settle it:"
+    return [heading, *lines] if lines else []
+
+
+def robot_lines(status: Status) -> list[str]:
+    lines = []
+    for name, robot in status.robots.items():
+        if robot.episodes:
+            lines.append(
+                f"Robot {name} succeeded in {robot.successes} of {robot.episodes} real episodes. "
+                f"max_margin is {status.max_margin:.3g}."
+            )
+        lines += (
+            f"Robot {name} changed by {local_time(each.time)}: {each.summary}."
+            for each in robot.changes[-1:]
+        )
+    return lines
+
+
+def local_time(seconds: float) -> str:
+    try:
+        return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+    except (OverflowError, OSError, ValueError):
+        return f"{seconds:g} s"
 
 
 def describe(estimate: Estimate, limits: tuple[float, float]) -> str:
@@ -107,6 +161,7 @@ def describe(estimate: Estimate, limits: tuple[float, float]) -> str:
         f"{value} ({low} to {high})"
         + (f", spread between robots {spread}" if estimate.spread else "")
         + ("" if estimate.identified else ", not determined by the data")
+        + (", at a limit" if estimate.at_limit else "")
     )
 
 

@@ -1,6 +1,5 @@
 """`adr history`: every change of the ranges, with its cause and evidence."""
 
-import time
 from contextlib import closing
 from typing import Annotated
 
@@ -29,6 +28,8 @@ def history(
     as_json: Json = False,
 ) -> None:
     """List each change of the ranges, with its cause and evidence."""
+    from adr.cli.display import local_time
+
     check_one_source(path, server, experiment)
     # One more than is shown, to tell what the first of them changed.
     start = max(after - 1, 0)
@@ -66,8 +67,7 @@ def history(
         print_json({"versions": entries})
         return
     for each in versions:
-        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(each.time))
-        print(f"Version {each.version}, {when}, after {each.episodes:,} episodes")
+        print(f"Version {each.version}, {local_time(each.time)}, after {each.episodes:,} episodes")
         lines = each.cause.splitlines()
         for line in [line for line in lines if f" {parameter} " in line] or lines:
             print(f"  {line}")

@@ -53,6 +53,14 @@ def check_one_source(path: Path | None, server: str | None, experiment: str | No
         raise InputError("--dir asks no service, so it cannot go with --server or --experiment.")
 
 
+def check_output(path: Path | None, option: str, inputs: Iterable[Path | None]) -> None:
+    """Refuse a file to write before the work is done, rather than after."""
+    if path is not None and (path.is_dir() or not path.parent.is_dir()):
+        raise InputError(f"{path}: {option} needs the name of a file, in a folder that exists.")
+    if path is not None and path.resolve() in [each.resolve() for each in inputs if each]:
+        raise InputError(f"{path}: {option} would overwrite one of the inputs. Name a new file.")
+
+
 def parse_columns(texts: Iterable[str] | None) -> dict[str, str]:
     return dict(_split(text, "--column", "HEADER=CHANNEL") for text in texts or ())
 

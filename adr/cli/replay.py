@@ -10,7 +10,7 @@ from adr.cli.options import Columns, ConfigSource, Json, parse_columns, print_js
 
 def replay(
     source: ConfigSource,
-    log: Annotated[Path, typer.Argument(metavar="LOG", help="A CSV log.")],
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Logs of motion.")],
     window: Annotated[
         float, typer.Option(metavar="S", help="Restart from the measured state every S seconds.")
     ] = 0.5,
@@ -23,7 +23,7 @@ def replay(
     from adr.measurements import Logs
 
     config = load_config(source)
-    error = twin.replay_error(config, Logs.read(log, parse_columns(columns)), window)
+    error = twin.replay_error(config, Logs.read(logs, parse_columns(columns)), window)
     if as_json:
         print_json({"position_rmse": error, "window": window})
     else:

@@ -60,7 +60,9 @@ def run(
 
     with (
         contextlib.ExitStack() as ray,
-        open_service(config, directory, listen, cluster.fit if count else twin.fit_logs) as service,
+        open_service(
+            config, directory, listen, cluster.fit if count else twin.calibrate
+        ) as service,
         showing(service, steps),
     ):
 

@@ -14,6 +14,7 @@ from adr.cli.options import (
     check_one_source,
     print_json,
 )
+from adr.errors import InputError, suggest
 
 
 def status(
@@ -23,11 +24,14 @@ def status(
         list[str] | None,
         typer.Option(metavar="NAME", help="Show success and return in bins along it. Repeatable."),
     ] = None,
+    robot: Annotated[
+        str | None, typer.Option(metavar="ID", help="Show one robot's estimates and changes.")
+    ] = None,
     experiment: Experiment = None,
     as_json: Json = False,
 ) -> None:
     """Show the ranges, why they are there, and how the policy does."""
-    from adr.cli.display import show_status
+    from adr.cli.display import local_time, print_estimate_lines, show_status
     from adr.cli.explain import overview_lines, table_lines
 
     check_one_source(path, server, experiment)
@@ -42,8 +46,17 @@ def status(
         snapshot = RunDirectory(path).read_status()
     for name in parameter or ():
         snapshot.space().index(name)
+    if robot is not None and robot not in snapshot.robots:
+        raise InputError(f'no robot "{robot}". {suggest(robot, snapshot.robots, "Robots")}')
     if as_json:
         print_json(asdict(snapshot))
+    elif robot is not None:
+        own = snapshot.robots[robot]
+        print(f"Robot {robot}. Measurements: {own.measurements}.", end=" ")
+        print(f"Real episodes: {own.episodes}, of which {own.successes} succeeded.")
+        print_estimate_lines(own.estimates, snapshot.space())
+        for each in own.changes:
+            print(f"Changed by {local_time(each.time)} ({each.measurement}): {each.summary}.")
     elif parameter:
         print(
             "\n\n".join(

@@ -1,6 +1,7 @@
 """`adr submit`: sends a measurement to a service."""
 
-from dataclasses import asdict
+import shlex
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -23,7 +24,7 @@ _HELD = 3
 
 def submit(
     logs: Annotated[
-        list[Path] | None, typer.Argument(metavar="[LOG]...", help="CSV logs, fitted together.")
+        list[Path] | None, typer.Argument(metavar="[LOG]...", help="Logs, fitted together.")
     ] = None,
     server: Server = DEFAULT_ADDRESS,
     value: Annotated[
@@ -31,6 +32,12 @@ def submit(
     ] = None,
     stderr: Annotated[
         float | None, typer.Option(metavar="S", help="The standard error of --value.")
+    ] = None,
+    successes: Annotated[
+        int | None, typer.Option(metavar="K", help="How many of --episodes succeeded.")
+    ] = None,
+    episodes: Annotated[
+        int | None, typer.Option(metavar="N", help="Episodes of the policy on the real robot.")
     ] = None,
     robot: Annotated[str, typer.Option(metavar="ID", help="Which robot was measured.")] = "default",
     wait: Annotated[
@@ -46,29 +53,34 @@ def submit(
     experiment: Experiment = None,
     as_json: Json = False,
 ) -> None:
-    """Send logs or a measured value to a running service."""
-    from adr.cli.display import print_estimates
+    """Send logs, a measured value or real outcomes to a running service."""
+    from adr.cli.display import print_estimates, robot_lines
     from adr.client import connect
     from adr.measurements import Value, content_id
 
-    if bool(logs) == bool(value):
-        raise InputError("give either logs, or --value NAME=V with --stderr S.")
+    if [bool(logs), bool(value), (successes, episodes) != (None, None)].count(True) != 1:
+        raise InputError(
+            "give either logs, or --value NAME=V with --stderr S, "
+            "or --successes K with --episodes N."
+        )
+    if columns and not logs:
+        raise InputError("--column goes with logs.")
+    if stderr is not None and not value:
+        raise InputError("--stderr goes with --value. A fit works out its own errors.")
     with connect(server, experiment=experiment) as service:
-        if value:
+        if logs:
+            receipt = service.submit_logs(logs, columns=parse_columns(columns), robot=robot, id=id)
+        elif value:
             if len(value) > 1 or stderr is None:
                 raise InputError("give one --value, with its standard error as --stderr S.")
-            if columns:
-                raise InputError("--column goes with logs, not with --value.")
             name, number = parse_value(value[0], "--value")
             # From the content, so that repeating a command that timed out is always safe.
             id = id or content_id(Value(name, number, stderr), robot)
             receipt = service.submit_value(name, number, stderr, robot=robot, id=id)
-        elif stderr is not None:
-            raise InputError("--stderr goes with --value. A fit works out its own errors.")
+        elif successes is None or episodes is None:
+            raise InputError("give both --successes K and --episodes N.")
         else:
-            receipt = service.submit_logs(
-                logs or [], columns=parse_columns(columns), robot=robot, id=id
-            )
+            receipt = service.submit_outcomes(successes, episodes, robot=robot, id=id)
         duplicate = receipt.duplicate
         if not as_json and duplicate:
             print("The service has this already, and counts it once. A new reading needs an --id.")
@@ -87,8 +99,11 @@ def submit(
         )
     elif receipt.state == "held":
         print(f"Held {receipt.id}, which moves nothing: {receipt.reason}")
+        print(f"If it is right nonetheless: adr accept {shlex.quote(receipt.id)}")
     else:
-        print(f"Applied {receipt.id}.")
+        print(f"{receipt.state.capitalize()} {receipt.id}.")
         print_estimates(status)
+        for line in robot_lines(replace(status, robots={robot: status.robots[robot]})):
+            print(line)
     if wait and receipt.state == "held":
         raise typer.Exit(_HELD)

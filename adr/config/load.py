@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from adr import plugins
+from adr.config.channels import channels
 from adr.config.config import Config, Simulation
 from adr.config.parameters import resolve_parameters
 from adr.config.rig import resolve_rig
@@ -59,6 +60,10 @@ def _resolve(document: Document, path: Path) -> Config:
     else:
         simulation, task = _resolve_robot(document, path.parent)
         space = simulation.model.space
+    with _located("columns"):
+        check_mapping(
+            document.columns, channels(simulation.model.rig if simulation else None, space)
+        )
     return Config(
         source=str(path),
         name=document.name or path.stem,
@@ -89,8 +94,6 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
         urdf = read_urdf(urdf_path)
     with _located("task"):
         task = None if document.task is None else make_task(document.task, urdf.robot)
-    with _located("columns"):
-        check_mapping(document.columns, [joint.name for joint in urdf.robot.movable_joints])
     rig = resolve_rig(section, urdf.robot, getattr(task, "setup", Setup()))
 
     sections = document.parameters

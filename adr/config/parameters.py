@@ -99,7 +99,7 @@ def _check_possible(quantity: Quantity, values: Iterable[float]) -> None:
 
 
 def _fixed_value(section: ParameterSection) -> float:
-    if section.nominal is None or section.range is not None:
+    if section.nominal is None or section.range is not None or section.prior is not None:
         raise InputError("give limits: [low, high] to randomize it, or nominal alone to fix it.")
     return section.nominal
 
@@ -144,4 +144,6 @@ def _parameter(
             f"{subject} is outside the range [{section.range[0]:g}, {section.range[1]:g}]. "
             "Set nominal within it, or widen it."
         )
-    return Parameter(name, section.limits, nominal, section.scale, section.range, targets)
+    return Parameter(
+        name, section.limits, nominal, section.scale, section.range, targets, section.prior
+    )

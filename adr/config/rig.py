@@ -5,7 +5,7 @@ from typing import Any
 
 from adr import plugins
 from adr.config.schema import RobotSection
-from adr.errors import InputError
+from adr.errors import InputError, suggest
 from adr.sim.actuators import Actuator
 from adr.sim.catalogue import CATALOGUE
 from adr.sim.rig import LONGEST_STEP, Rig, default_step
@@ -32,6 +32,10 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
         raise InputError(f'task: its object "{twice[0]}" has the name of another link. Rename it.')
     if objects and section.ground is False:
         raise InputError("robot.ground: the task's objects need the ground to rest on.")
+    passive = tuple(setup.passive if section.passive is None else section.passive)
+    movable = [joint.name for joint in robot.movable_joints]
+    for name in set(passive) - set(movable):
+        raise InputError(f'robot.passive: no joint "{name}". {suggest(name, movable, "Joints")}')
     return Rig(
         robot=robot if setup.urdf_limits else robot.without_limits(),
         control=section.control or setup.control or "torque",
@@ -41,7 +45,8 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
         ),
         ground=floating or bool(objects) if section.ground is None else section.ground,
         objects=objects,
-        actuator=_actuator(section.actuator, len(robot.movable_joints)),
+        actuator=_actuator(section.actuator, len(movable)),
+        passive=passive,
     )
 
 

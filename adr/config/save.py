@@ -27,6 +27,7 @@ def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
             "control_period": rig.control_period,
             "physics_step": rig.physics_step,
             "actuator": config.simulation.actuator_name,
+            "passive": list(rig.passive),
         }
         document["robot"] = {key: value for key, value in robot.items() if value is not None}
         for name, value in config.simulation.model.fixed.items():
@@ -46,13 +47,15 @@ def dump_config(document: dict[str, Any]) -> str:
 
 def write_fitted_config(config: Config, fitted: Mapping[str, float], path: Path) -> None:
     """Write the config with these values as nominal. Their ranges start anew, around them."""
-    urdf = config.require_simulation("a fit").urdf_path
+    urdf = config.simulation.urdf_path if config.simulation else None
     document = config_document(config, path_from(path, urdf) if urdf else None)
     for name, value in fitted.items():
         section = document["parameters"][name]
         low, high = section["limits"]
         section["nominal"] = min(max(float(f"{value:.6g}"), low), high)
         section.pop("range", None)
+        # A prior lies about the nominal value, and must not come to confirm the fit.
+        section.pop("prior", None)
     write_output(path, dump_config(document).encode())
 
 
@@ -66,6 +69,8 @@ def _section(parameter: Parameter) -> dict[str, Any]:
     section: dict[str, Any] = {"limits": list(parameter.limits), "nominal": parameter.nominal}
     if parameter.start is not None:
         section["range"] = list(parameter.start)
+    if parameter.prior is not None:
+        section["prior"] = parameter.prior
     if parameter.scale != "linear":
         section["scale"] = parameter.scale
     if parameter.targets not in ((), (parameter.name,)):

@@ -53,6 +53,7 @@ class RobotSection(Section):
     control_period: Annotated[Number, Field(ge=1e-4, le=1)] | None = None
     physics_step: Annotated[Number, Field(ge=1e-5, le=LONGEST_STEP)] | None = None
     actuator: str | None = None
+    passive: list[str] | None = None
 
 
 class ParameterSection(Section):
@@ -61,6 +62,7 @@ class ParameterSection(Section):
     range: Interval | None = None
     scale: Scale = "linear"
     shared: bool = False
+    prior: Annotated[Number, Field(ge=1e-30, le=1e30)] | None = None
 
 
 _STRATEGY_KEYS = {"buffer": ("classic", "entropy"), "step": ("classic",), "kl_step": ("entropy",)}

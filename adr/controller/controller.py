@@ -7,28 +7,30 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
 
 from adr import twin
-from adr.calibrate.fit import Fit, Progress
+from adr.belief import Evidence
+from adr.calibrate.fit import Progress
 from adr.config import Config
-from adr.controller import ledger
+from adr.controller import intake
 from adr.controller.experiment import Experiment
 from adr.controller.resume import Changes, compare
 from adr.endpoint import Endpoint
 from adr.episodes import Assignment, AssignmentArrays, EpisodeResult, check_count
 from adr.errors import InputError, UnavailableError
-from adr.measurements import Evidence, Logs, Measurement, Receipt
+from adr.measurements import Listing, Logs, Measurement, Receipt, Verdict
 from adr.orders import Order
 from adr.parameters import Ranges
 from adr.status import Status
 from adr.store import RunDirectory, Store, StoredMeasurement
 
-Fitter = Callable[[Config, Logs, Progress], Fit]
+Fitter = Callable[[Config, Logs, Progress], twin.Calibration]
 
-_HISTORY_PAGE = 100
+_PAGE = 100
 _ONE_PROCESS = (
     "a Controller lives in one process, and a copy in another would adapt on its own. For "
     "subprocesses, start adr serve and give them adr.connect(address)."
@@ -49,7 +51,7 @@ class Controller(Endpoint):
         config: Config,
         *,
         directory: str | os.PathLike[str] | None = None,
-        _fitter: Fitter = twin.fit_logs,
+        _fitter: Fitter = twin.calibrate,
         _clock: Callable[[], float] = time.time,
     ) -> None:
         if not isinstance(config, Config):
@@ -131,7 +133,7 @@ class Controller(Endpoint):
 
     def _history(self, after: int) -> list[Ranges]:
         with self._turn() as experiment:
-            return experiment.store.versions(after, _HISTORY_PAGE)
+            return experiment.store.versions(after, _PAGE)
 
     def _steer(self, order: Order) -> Ranges:
         with self._turn() as experiment:
@@ -143,16 +145,27 @@ class Controller(Endpoint):
             self._changed.wait_for(lambda: self._closed or self.ranges().version > version, timeout)
             return self.ranges() if self.ranges().version > version else None
 
+    def _measurements(self, after: int) -> list[Listing]:
+        with self._turn() as experiment:
+            entries = list(experiment.ledger.entries.values())
+        return [entry.listing() for entry in entries[after : after + _PAGE]]
+
+    def _review(self, id: str, verdict: Verdict) -> Receipt:
+        with self._turn() as experiment:
+            return experiment.enter(experiment.ledger.ruled(id, verdict), f"{verdict}ed ").receipt()
+
     def _submit(self, measurement: Measurement) -> Receipt:
-        entry = ledger.admit(self._config, measurement)  # Reads the logs, so outside the lock.
+        with self._turn() as experiment:
+            simulated = experiment.center_success_rate
+        entry = intake.admit(self._config, measurement, simulated)  # Reads logs, so unlocked.
         with self._turn() as experiment:
             if (earlier := experiment.ledger.earlier(entry)) is not None:
                 return earlier.receipt(duplicate=True)
             if isinstance(measurement.data, Logs):
-                ledger.save_logs(self._log_folder, measurement.data)
-            experiment.enter(entry)
+                intake.save_logs(self._log_folder, measurement.data)
+            entry = experiment.enter(entry)
             self._start_fits()
-        _log.info("Received %s", ledger.describe(entry))
+        _announce(entry)
         return entry.receipt()
 
     @contextmanager
@@ -187,26 +200,32 @@ class Controller(Endpoint):
                     if (entry := experiment.ledger.next_pending()) is None:
                         self._fit_thread = None
                         return
-                entry = ledger.conclude(self._config, entry, self._fit(entry))
+                evidence, fault = self._fit(entry)
                 with self._turn() as experiment:
-                    experiment.enter(entry)
-                outcome = f"Held ({entry.reason})" if entry.reason else "Applied"
-                _log.info("%s %s", outcome, ledger.describe(entry))
+                    latest = experiment.ledger[entry.id]  # It may have been retracted meanwhile.
+                    entry = replace(latest, state="applied", evidence=evidence, fault=fault)
+                    _announce(experiment.enter(entry))
 
-    def _fit(self, entry: StoredMeasurement) -> Evidence | str:
-        """Return the evidence, or why there is none."""
+    def _fit(self, entry: StoredMeasurement) -> tuple[Evidence | None, str]:
+        """Return the evidence if there is any, and why it must not count if it must not."""
 
         def stop_if_closed(_: float) -> None:
             if self._closed:
                 raise UnavailableError("the controller is closed.")
 
         try:
-            logs = ledger.load_logs(self._log_folder, entry)
-            return self._fitter(self._config, logs, stop_if_closed).evidence
+            logs = intake.load_logs(self._log_folder, entry)
+            found = self._fitter(self._config, logs, stop_if_closed)
+            return found.evidence if found.evidence.names else None, found.fault
         except UnavailableError:
             raise
         except InputError as error:
-            return str(error)
+            return None, str(error)
         except Exception as error:
             _log.exception("The fit of %s failed", entry.id)
-            return f"the fit failed: {type(error).__name__}: {error}"
+            return None, f"the fit failed: {type(error).__name__}: {error}"
+
+
+def _announce(entry: StoredMeasurement) -> None:
+    event = "Received" if entry.state == "pending" else entry.state.capitalize()
+    _log.info("%s %s%s", event, entry, entry.reason and f": {entry.reason}")

@@ -1,5 +1,6 @@
 """The state of an experiment and every change to it, for one thread at a time."""
 
+import logging
 import math
 import uuid
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +11,8 @@ import numpy as np
 from adr.config import Config
 from adr.controller.arrivals import Arrivals, Outcome
 from adr.controller.assignments import Assignments, Open, episode_seeds
-from adr.controller.ledger import Ledger, describe
+from adr.controller.intake import reconsider
+from adr.controller.ledger import Ledger
 from adr.controller.resume import Changes, settings
 from adr.controller.steering import obey
 from adr.controller.tally import Tally
@@ -28,6 +30,8 @@ _RESERVED_IDS = 100_000
 _SAVE_SECONDS = 1.0
 _LONGEST_SAMPLING = 60.0
 
+_log = logging.getLogger(__name__)
+
 
 class Experiment:
     def __init__(
@@ -38,15 +42,14 @@ class Experiment:
         self.store = store
         self._clock = clock
         self._last_save = self._last_sample = self._last_news = clock()
-        self.ledger = Ledger(config, store.measurements())
-        reconsidered = list(self.ledger.reconsidered()) if changes.of_parameters else []
-        for entry in reconsidered:
-            self.ledger.put(entry)
+        entries = store.measurements()
+        stood = [reconsider(config, each) for each in entries] if changes.of_parameters else entries
+        self.ledger = Ledger(config.space, stood)
         self._tally = Tally()
         self._arrivals = Arrivals()
         self._reserved = store.document("reserved_ids") or 1
         self._assignments = Assignments(next_id=self._reserved)
-        self._rule = Rule(config.space, config.adaptation.max_margin, self.ledger.belief())
+        self._rule = Rule(config.space, config.adaptation.max_margin, self.ledger.belief)
         if (earlier := store.latest_version()) is not None:
             holds = store.document("holds")
             pinned = np.isin(config.space.names, holds["pinned"])
@@ -64,8 +67,9 @@ class Experiment:
             store.put_document("id", store.document("id") or uuid.uuid4().hex)
             store.put_document("settings", settings(config))
             store.put_document("at_stop", {})
-            for entry in reconsidered:
-                store.put_measurement(entry)
+            for entry in entries:
+                if self.ledger[entry.id] != entry:
+                    store.put_measurement(self.ledger[entry.id])
             if earlier is None:
                 self._add_version("started")
             elif changes.keys:
@@ -112,21 +116,39 @@ class Experiment:
         for id in ids:
             self._assignments.close(id, self._clock())
 
-    def enter(self, entry: StoredMeasurement) -> None:
-        """Store a new or newly fitted measurement, and let the ranges follow the estimate."""
+    def enter(self, entry: StoredMeasurement, cause: str = "") -> StoredMeasurement:
+        """Store a new or changed measurement, and let the ranges follow the estimate."""
         if entry.step is None and entry.state != "pending":
             entry = replace(entry, step=self._tally.steps or self._tally.episodes)
         # On disk before anything else knows of it, so that a failed write can be retried.
         with self.store.transaction(durable=True):
             self.store.put_measurement(entry)
-        self.ledger.put(entry)
+        known, margin = self.ledger.changes(entry.robot), self._rule.max_margin
+        judged = self.ledger.put(entry)
+        # Before the first episode there is no policy that a jump could lose.
+        self._rule.follow(self.ledger.belief, at_once=self._tally.episodes == 0)
+        news = [
+            f"robot {entry.robot} has changed: {change.summary}"
+            for change in self.ledger.changes(entry.robot)
+            if change not in known
+        ]
+        if self._rule.max_margin != margin:
+            news.append(f"max_margin went from {margin:.3g} to {self._rule.max_margin:.3g}")
         with self.store.transaction(durable=False):
-            # Before the first episode there is no policy that a jump could lose.
-            self._rule.follow(self.ledger.belief(), at_once=self._tally.episodes == 0)
-            if self._rule.ranges() != dict(self.ranges):
-                self._add_version(describe(entry))
+            for each in judged:
+                self.store.put_measurement(each)
+            if news or self._rule.ranges() != dict(self.ranges):
+                self._add_version("\n".join([f"{cause}{entry}", *news]))
             self._last_news = self._clock()
             self._save(sample=True)
+        for line in news:
+            _log.warning("%s", line[0].upper() + line[1:])
+        return self.ledger[entry.id]
+
+    @property
+    def center_success_rate(self) -> float | None:
+        rate: float | None = self._tally.summary(self._clock())["center_success_rate"]
+        return rate
 
     def steer(self, order: Order) -> Ranges:
         cause = obey(order, self._curriculum, self.store)
@@ -142,6 +164,7 @@ class Experiment:
             version=self.ranges.version,
             cause=self.ranges.cause,
             frozen=self._rule.frozen,
+            max_margin=self._rule.max_margin,
             parameters=self._curriculum.parameters(),
             **self._tally.summary(self._clock()),
             **self.ledger.summary(),
@@ -198,7 +221,7 @@ class Experiment:
             self._last_sample = max(self._last_save, self._last_sample + 0.002)
             for parameter in status["parameters"].values():
                 parameter["bins"] = []  # Only the latest are shown, and they are most of its size.
-            self.store.add_sample(self._last_sample, status)
+            self.store.add_sample(self._last_sample, status | {"robots": {}})
 
 
 def _outcome(assignment: Open, result: EpisodeResult) -> Outcome:

@@ -1,150 +1,185 @@
-"""The measurements of an experiment: checked, kept, and combined into the estimate."""
+"""The measurements of an experiment, and the estimate that follows from them.
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
-from pathlib import Path
+Which of them count is worked out from the measurements alone, whatever order they arrived in. So
+one that is retracted leaves no trace.
+"""
 
-from adr import twin
-from adr.calibrate.estimate import combine, evidence_of
-from adr.config import Config
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from adr.belief import Belief
+from adr.calibrate.course import Course
+from adr.calibrate.estimate import combine
+from adr.calibrate.likelihood import Likelihood
+from adr.calibrate.outcomes import extra_margin
 from adr.errors import InputError
-from adr.files import read_file, write_atomically
-from adr.measurements import Belief, Evidence, LogFile, Logs, Measurement, Value
+from adr.measurements import Outcomes, State, Verdict
+from adr.parameters import Space
+from adr.status import Change, RobotStatus
 from adr.store import StoredMeasurement
-
-_LEAST_STDERR, _MOST_STDERR = 1e-30, 1e30
 
 
 class Ledger:
     """An in-memory view. The controller writes each entry to the store before it `put`s it."""
 
-    def __init__(self, config: Config, entries: Iterable[StoredMeasurement]) -> None:
-        self._config = config
-        self._entries = {entry.id: entry for entry in entries}
+    def __init__(self, space: Space, entries: Iterable[StoredMeasurement]) -> None:
+        self._space = space
+        self.entries = {entry.id: entry for entry in entries}
+        self._robots: dict[str, _Robot] = {}
+        self._judge(dict.fromkeys(entry.robot for entry in self.entries.values()))
 
     def __getitem__(self, id: str) -> StoredMeasurement:
-        if id not in self._entries:
-            raise InputError(f'no measurement has the id "{id}".')
-        return self._entries[id]
+        if id not in self.entries:
+            raise InputError(f'no measurement has the id "{id}". adr measurements lists them.')
+        return self.entries[id]
 
-    def put(self, entry: StoredMeasurement) -> None:
-        self._entries[entry.id] = entry
+    def put(self, entry: StoredMeasurement) -> list[StoredMeasurement]:
+        """Add or replace an entry. Return those whose state differs from the stored one now."""
+        self.entries[entry.id] = entry
+        return self._judge([entry.robot])
 
     def earlier(self, entry: StoredMeasurement) -> StoredMeasurement | None:
         """Return the measurement that already says all that this one does, if any."""
-        if (known := self._entries.get(entry.id)) is not None:
+        if (known := self.entries.get(entry.id)) is not None:
             if (known.robot, known.digest) != (entry.robot, entry.digest):
                 raise InputError(
                     f'the id "{entry.id}" belongs to another measurement. Use a new id.'
                 )
             return known
-        if not (logs := _logs_of(entry)):
-            return None
-        for other in self._current(each for each in self._entries.values() if each.state != "held"):
-            theirs = _logs_of(other)
+        logs = entry.logs
+        for other in reversed(self.entries.values()):
+            theirs = other.logs if other.state in ("pending", "applied") else set()
+            if other.robot != entry.robot or not logs & theirs:
+                continue
             if logs < theirs or (logs == theirs and entry.data["columns"] == other.data["columns"]):
                 return other
-            if logs & theirs and not logs >= theirs:
+            if not logs >= theirs:
                 raise InputError(
-                    f"some of these logs are part of {describe(other)}. "
+                    f"some of these logs are part of {other}. "
                     "Send only the new ones, or all of them together."
                 )
         return None
 
+    def ruled(self, id: str, verdict: Verdict) -> StoredMeasurement:
+        """Return an entry with a user's verdict on it."""
+        entry = self[id]
+        if verdict == "retract":
+            return replace(entry, verdict=verdict)
+        if entry.state == "retracted":
+            return replace(entry, verdict=None)
+        if entry.state == "held" and entry.evidence is None:
+            raise InputError(f"{entry} has nothing that could be accepted: {entry.reason}")
+        if entry.state in ("pending", "superseded"):
+            raise InputError(f"{entry} is {entry.state}. Only a held or retracted one is accepted.")
+        return replace(entry, verdict=verdict) if entry.state == "held" else entry
+
     def next_pending(self) -> StoredMeasurement | None:
-        return next((entry for entry in self._entries.values() if entry.state == "pending"), None)
+        return next((entry for entry in self.entries.values() if entry.state == "pending"), None)
 
-    def reconsidered(self) -> Iterator[StoredMeasurement]:
-        """Yield every entry as it stands under other parameters."""
-        for entry in list(self._entries.values()):
-            if _logs_of(entry):  # The old evidence stands until the new fit ends.
-                yield replace(entry, state="pending", reason="")
-                continue
-            value = Value(**entry.data)
-            try:
-                self._config.space.check(value.name, value.value)
-            except InputError as error:
-                yield replace(entry, state="held", reason=str(error), evidence=None)
-            else:
-                yield replace(entry, state="applied", reason="", evidence=evidence_of(value))
+    def changes(self, robot: str) -> list[Change]:
+        return self._robots[robot].status.changes if robot in self._robots else []
 
-    def belief(self) -> Belief:
-        by_robot = defaultdict(list)
-        for entry in self._current(each for each in self._entries.values() if each.evidence):
-            if entry.evidence is not None:
-                by_robot[entry.robot].append(entry.evidence)
-        return combine(self._config.space, by_robot)
-
-    @staticmethod
-    def _current(entries: Iterable[StoredMeasurement]) -> Iterator[StoredMeasurement]:
-        """Leave out those whose logs a later one holds too, so that no log counts twice."""
-        seen: set[tuple[str, str]] = set()
-        for entry in reversed(list(entries)):
-            if seen.isdisjoint(logs := _logs_of(entry)):
-                yield entry
-            seen |= logs
-
-    def summary(self) -> dict[str, int]:
-        """Return the fields of `Status` that count measurements."""
-        states = Counter(entry.state for entry in self._entries.values())
+    def summary(self) -> dict[str, Any]:
+        """Return the fields of `Status` that are about measurements."""
+        states = Counter(entry.state for entry in self.entries.values())
         return {
             "measurements": states.total(),
             "pending_measurements": states["pending"],
             "held_measurements": states["held"],
+            "combinations": self.belief.combinations,
+            "robots": {name: robot.status for name, robot in self._robots.items()},
         }
 
-
-def _logs_of(entry: StoredMeasurement) -> set[tuple[str, str]]:
-    return {(entry.robot, file["digest"]) for file in entry.data.get("files", ())}
-
-
-def admit(config: Config, measurement: Measurement) -> StoredMeasurement:
-    """Check a measurement in full, and return its entry."""
-    if not math.isfinite(measurement.time):
-        raise InputError(f"a measurement's time must be finite, not {measurement.time}.")
-    data = measurement.data
-    heading = (measurement.id, measurement.robot, measurement.time, data.digest())
-    if isinstance(data, Value):
-        config.space.check(data.name, data.value)
-        if not _LEAST_STDERR <= data.stderr <= _MOST_STDERR:
-            raise InputError(
-                f"{data.name}: the standard error must be above 0 and below {_MOST_STDERR:g}, "
-                f"not {data.stderr:g}."
-            )
-        return StoredMeasurement(*heading, asdict(data), "applied", evidence=evidence_of(data))
-    read = twin.read_logs(config, data)
-    files = [{"name": file.name, "digest": file.digest()} for file in data.files]
-    # The mapping is stored whole, so that a later config cannot change how the logs are read.
-    columns = {header: channel for log in read for header, channel in log.columns.items()}
-    return StoredMeasurement(*heading, {"files": files, "columns": columns}, "pending")
+    def _judge(self, names: Iterable[str]) -> list[StoredMeasurement]:
+        changed: list[StoredMeasurement] = []
+        for name in names:
+            own = [entry for entry in self.entries.values() if entry.robot == name]
+            judged = self._robots.setdefault(name, _Robot(self._space)).judge(own)
+            changed += (new for old, new in zip(own, judged, strict=True) if new != old)
+        self.entries.update((entry.id, entry) for entry in changed)
+        robots = self._robots.values()
+        known = [robot.course.now for robot in robots if robot.measured.any()]
+        measured = np.any([np.zeros(len(self._space)), *(r.measured for r in robots)], axis=0)
+        margin = max((robot.extra_margin for robot in robots), default=0.0)
+        self.belief: Belief = replace(combine(self._space, known, measured), extra_margin=margin)
+        return changed
 
 
-def conclude(config: Config, entry: StoredMeasurement, fitted: Evidence | str) -> StoredMeasurement:
-    """Return the entry of logs after their fit, given its evidence or why it failed."""
-    if isinstance(fitted, Evidence):
-        if combine(config.space, {entry.robot: [fitted]}).identified.any():
-            return replace(entry, state="applied", evidence=fitted)
-        fitted = "the logs determine no parameter. Record more motion, with a varied command."
-    return replace(entry, state="held", reason=fitted, evidence=None)
+class _Robot:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self.course = Course(space)
+        self._followed: list[tuple[Any, ...]] = []
+
+    def judge(self, entries: Sequence[StoredMeasurement]) -> list[StoredMeasurement]:
+        """Return the robot's entries, given in order of arrival, each with its state."""
+        replaced = _superseded(entries)
+        counting = [each for each in entries if _is_sound(each) and each.id not in replaced]
+        counting.sort(key=lambda entry: entry.time)
+        self._follow(counting)
+        applied = [each.evidence for each in counting if each.id not in self.course.held]
+        named = [name for evidence in applied if evidence for name in evidence.names]
+        self.measured = np.isin(self._space.names, named)
+        reports = [
+            (Outcomes(each.data["successes"], each.data["episodes"]), each.data["simulated"])
+            for each in counting
+            if each.kind == "outcomes"
+        ]
+        self.extra_margin = extra_margin(reports)
+        estimates = combine(self._space, [self.course.now], self.measured).estimates(self._space)
+        self.status = RobotStatus(
+            measurements=len(entries),
+            episodes=sum(outcomes.episodes for outcomes, _ in reports),
+            successes=sum(outcomes.successes for outcomes, _ in reports),
+            estimates={name: each for name, each in estimates.items() if each is not None},
+            changes=[
+                Change(each.time, each.id, self.course.changes[each.id])
+                for each in counting
+                if each.id in self.course.changes
+            ],
+        )
+        states = (self._state(entry, replaced) for entry in entries)
+        return [
+            replace(e, state=s, reason=why) for e, (s, why) in zip(entries, states, strict=True)
+        ]
+
+    def _follow(self, entries: Sequence[StoredMeasurement]) -> None:
+        """Go on from where the course is, unless its past has changed."""
+        steps = [(e.id, e.evidence, e.verdict == "accept") for e in entries if e.evidence]
+        if steps[: len(self._followed)] != self._followed:
+            self.course, self._followed = Course(self._space), []
+        for id, evidence, accepted in steps[len(self._followed) :]:
+            self.course.add(id, Likelihood.of(self._space, evidence), accepted)
+        self._followed = list(steps)
+
+    def _state(self, entry: StoredMeasurement, replaced: dict[str, str]) -> tuple[State, str]:
+        if entry.state == "pending":
+            return "pending", ""
+        if entry.verdict == "retract":
+            return "retracted", ""
+        if entry.id in replaced:
+            return "superseded", f"its logs are part of {replaced[entry.id]}."
+        reason = self.course.held.get(entry.id, "") if _is_sound(entry) else entry.fault
+        return ("held", reason) if reason else ("applied", "")
 
 
-def describe(entry: StoredMeasurement) -> str:
-    files = entry.data.get("files")
-    what = ", ".join(file["name"] for file in files) if files else str(Value(**entry.data))
-    return f"measurement {entry.id} of robot {entry.robot}: {what}"
+def _is_sound(entry: StoredMeasurement) -> bool:
+    """Tell whether nothing but the other measurements could keep it from counting."""
+    has_content = entry.evidence is not None or entry.kind == "outcomes"
+    return has_content and entry.verdict != "retract" and (not entry.fault or bool(entry.verdict))
 
 
-def save_logs(folder: Path, logs: Logs) -> None:
-    folder.mkdir(exist_ok=True)
-    for file in logs.files:
-        write_atomically(folder / f"{file.digest()}.csv", file.content)
-
-
-def load_logs(folder: Path, entry: StoredMeasurement) -> Logs:
-    files = (
-        LogFile(file["name"], read_file(folder / f"{file['digest']}.csv"))
-        for file in entry.data["files"]
-    )
-    return Logs(tuple(files), entry.data["columns"])
+def _superseded(entries: Sequence[StoredMeasurement]) -> dict[str, str]:
+    """Return those whose logs a later one holds too, with its id, so that no log counts twice."""
+    latest: dict[str, str] = {}
+    replaced = {}
+    for entry in filter(_is_sound, reversed(entries)):
+        if shared := entry.logs & latest.keys():
+            replaced[entry.id] = latest[min(shared)]
+        else:
+            latest |= dict.fromkeys(entry.logs, entry.id)
+    return replaced

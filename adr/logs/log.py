@@ -1,19 +1,21 @@
-"""A recording of a robot's motion."""
+"""A recording of a robot, whatever it was saved as."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from adr.arrays import Array
+from adr.recordings import Signal
 
 
 @dataclass(frozen=True)
 class Log:
     name: str
-    columns: Mapping[str, str]
-    """The part of the mapping from headers to channels that this log had headers for."""
-    time: Array
-    """Seconds since the first sample, strictly increasing."""
-    command: Array
-    """Shaped (samples, joints). Each command holds until the next sample."""
-    position: Array
-    """Shaped (samples, joints), in rad or m. Angles are unwrapped."""
+    signals: Mapping[str, Signal]
+    """By channel, in SI units."""
+    headers: Sequence[str]
+    """All that the file has, for messages."""
+    keys: frozenset[str]
+    """The entries of the mapping that it had headers for."""
+
+    def has(self, signal: str) -> bool:
+        """Tell whether any joint has a `position`, say."""
+        return any(channel.endswith(f".{signal}") for channel in self.signals)

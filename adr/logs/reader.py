@@ -1,137 +1,125 @@
-"""Reads a CSV log as loggers, people and spreadsheets save it."""
+"""Reads logs in any format, and joins those whose commands are in a second file. NumPy alone."""
 
-import csv
-import io
-import itertools
-import math
-import re
-from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 import numpy as np
 
-from adr.arrays import Array
 from adr.errors import InputError, suggest
 from adr.files import decode_text
-from adr.logs.columns import check_mapping, match_columns, present, required_channels
+from adr.logs import cells
+from adr.logs.bags import bag_suffix, read_bag
+from adr.logs.columns import TIME, Channels, Claim, Columns, check_mapping
+from adr.logs.delimited import read_delimited
 from adr.logs.log import Log
+from adr.logs.records import read_records
+from adr.logs.table import Table
 from adr.measurements import LogFile
+from adr.recordings import Signal
 
-_SEPARATORS = ",;\t| "
-_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # But not a spreadsheet's error, as in #DIV/0!
-_MOST_TITLE_LINES = 50
-_LEAST_SAMPLES = 10
-_LONGEST_PERIOD = 0.2
+_PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd")
 
 
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    separator: str
-    cells: list[str]
-    columns: dict[str, list[int]]
-
-
-def read_log(
-    file: LogFile, joints: Sequence[str], revolute: Sequence[bool], mapping: Mapping[str, str]
-) -> Log:
-    """Read the channels of these joints. `mapping` takes other headers to channels."""
+def read_log(file: LogFile, channels: Channels, mapping: Mapping[str, str], control: str) -> Log:
+    """Read whichever of the channels the file holds. `mapping` takes other headers to them."""
     try:
-        check_mapping(mapping, joints)
-        text = decode_text(file.content)
-        header = _find_header(text, required_channels(joints), mapping)
-        table = _read_table(text, header)
-        # Of samples with one timestamp, the last holds the command that stayed in force.
-        table = table[np.diff(table[:, 0], append=np.inf) > 0]
-        _check_sampling(table[:, 0])
+        check_mapping(mapping, channels)
+        columns = Columns(file.name, channels, mapping)
+        tables = _tables(file.content, columns, control)
+        signals: dict[str, Signal] = {}
+        sources: dict[str, Claim] = {}
+        for claim, signal in (each for table in tables for each in _signals(table, columns)):
+            channel = claim.target.channel
+            if sources.setdefault(channel, claim) is not claim:
+                raise _held_twice(sources[channel], claim)
+            signals[channel] = signal
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
-    command, position = np.hsplit(table[:, 1:], 2)
-    position = np.where(revolute, np.unwrap(position, axis=0), position)
+    headers = [header.strip()[:80] for table in tables for header in table.headers]
+    keys = frozenset(claim.key for table in tables for claim in table.cells if claim.key)
+    return Log(file.name, signals, list(dict.fromkeys(filter(None, headers))), keys)
+
+
+def join_commands(logs: Sequence[Log]) -> list[Log]:
+    """Give each file of commands alone to the file of positions alone that is named most alike."""
+    commands = [log for log in logs if log.has("command") and not log.has("position")]
+    joined = []
+    for log in logs:
+        if commands and log.has("position") and not log.has("command"):
+            likeness = [SequenceMatcher(None, log.name, each.name).ratio() for each in commands]
+            joined.append((log, commands.pop(int(np.argmax(likeness)))))
+    paired = {id(log) for pair in joined for log in pair}
+    return [_join(*pair) for pair in joined] + [log for log in logs if id(log) not in paired]
+
+
+def _join(measured: Log, commands: Log) -> Log:
+    clock = next(each for name, each in measured.signals.items() if name.endswith(".position")).time
+    signals = {}
+    for channel, signal in commands.signals.items():
+        # Commands that were planned beforehand bear the times at which they were meant to be sent.
+        periods = np.diff(signal.time)
+        planned = (
+            len(signal.time) == len(clock) > 1
+            and signal.time[0] == clock[0]
+            and np.ptp(periods) < 1e-6 * periods[0]
+            and abs(signal.time[-1] - clock[-1]) < 0.1 * np.ptp(clock)
+        )
+        signals[channel] = Signal(clock, signal.values) if planned else signal
     return Log(
-        file.name, present(mapping, header.cells), table[:, 0] - table[0, 0], command, position
+        f"{measured.name} with {commands.name}",
+        signals | dict(measured.signals),
+        [*measured.headers, *commands.headers],
+        measured.keys | commands.keys,
     )
 
 
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield the rows that hold anything, each with its line number."""
-    # NumPy starts a header with "# ", which must not become a cell of its own.
-    lines = (re.sub("^# +", "#", line.strip(" \n")) for line in io.StringIO(text, newline=None))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in reader:
-            if "".join(cells).strip():
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise InputError(f"line {reader.line_num}: not CSV text: {error}.") from None
+def _tables(content: bytes, columns: Columns, control: str) -> list[Table]:
+    """Tell the format by the content, since a name may be anything."""
+    if bag_suffix(content):
+        return read_bag(content, columns, control)
+    if content.startswith(_PACKED):
+        raise InputError("this file is compressed, or a workbook. Unpack it, or save it as CSV.")
+    if "\0" in (text := decode_text(content)):
+        raise InputError("this is a binary file, and no bag or MCAP. Export it as CSV.")
+    opening = "".join(text[:1000].split())
+    is_json = opening.startswith(("{", "[{", "[[", "[]"))
+    return read_records(text, columns) if is_json else read_delimited(text, columns)
 
 
-def _find_header(text: str, channels: list[str], mapping: Mapping[str, str]) -> _Header:
-    """Return the row, and the separator, that name the most channels."""
-    if "\0" in text:
-        raise InputError("this is a binary file, not CSV text. Export it as CSV.")
-    opening = text[: 2**16]
-    candidates = [
-        _Header(line, separator, cells, match_columns(cells, channels, mapping))
-        for separator in _SEPARATORS
-        for line, cells in itertools.islice(_rows(opening, separator), _MOST_TITLE_LINES)
-    ]
-    if not candidates:
-        raise InputError("the file is empty.")
-    header = max(candidates, key=lambda each: sum(map(bool, each.columns.values())))
-    if missing := [channel for channel, columns in header.columns.items() if not columns]:
-        found = [cell.strip()[:60] for cell in header.cells if cell.strip()]
-        raise InputError(
-            f"no column for {', '.join(missing)}. {suggest(missing[0], found, 'Columns')} "
-            f"To use another header, pass --column HEADER={missing[0]}."
-        )
-    for channel, columns in header.columns.items():
-        if len(columns) > 1:
-            places = " and ".join(str(column + 1) for column in columns)
-            raise InputError(f"line {header.line}: columns {places} both hold {channel}.")
-    return header
+def _signals(table: Table, columns: Columns) -> Iterator[tuple[Claim, Signal]]:
+    def place(claim: Claim) -> cells.Place:
+        return lambda row: f"{table.place(row)}: {claim.target.channel}"
 
+    def scale(claim: Claim) -> float | None:
+        return columns.scale(claim, table.units.get(claim.column))
 
-def _read_table(text: str, header: _Header) -> Array:
-    """Return the samples, shaped (samples, channels), with time first."""
-    columns = {channel: column for channel, [column] in header.columns.items()}
-    width = len(header.cells)
-    numbers = array("d")
-    latest = -math.inf
-    for line, cells in _rows(text, header.separator):
-        if line <= header.line or cells == header.cells or _COMMENT.match(cells[0]):
-            continue
-        if len(cells) <= max(columns.values()) or "".join(cells[width:]).strip():
-            raise InputError(f"line {line}: {len(cells)} cells, where the header has {width}.")
-        sample = [_number(cells[column], channel, line) for channel, column in columns.items()]
-        if sample[0] < latest:
+    clocks = [claim for claim in table.cells if claim.target.channel == TIME]
+    if len(clocks) > 1:
+        raise _held_twice(*clocks[:2])
+    if not (claims := [claim for claim in table.cells if claim not in clocks]):
+        return
+    if not clocks:
+        found = suggest(TIME, filter(None, map(str.strip, table.headers)), "Columns")
+        raise InputError(f"no column for time. {found} Name it with --column HEADER=time.")
+    time = cells.times(table.cells[clocks[0]], scale(clocks[0]), place(clocks[0]))
+    for claim in claims:
+        values = cells.numbers(table.cells[claim], place(claim)) * (scale(claim) or 1)
+        rows = np.flatnonzero(~np.isnan(values))
+        for row in rows[np.isnan(time[rows])][:1]:
+            raise InputError(f"{table.place(row)}: has a value for {claim.header}, and no time.")
+        for index in np.flatnonzero(np.diff(time[rows]) < 0)[:1]:
+            earlier, later = time[rows[index : index + 2]]
             raise InputError(
-                f"line {line}: time goes back from {latest:.12g} to {sample[0]:.12g}. "
-                "Sort the rows, or save each recording in a file of its own."
+                f"{table.place(rows[index + 1])}: time goes back from {earlier:.13g} to "
+                f"{later:.13g}. Sort the rows, or save each recording in a file of its own."
             )
-        latest = sample[0]
-        numbers.extend(sample)
-    return np.array(numbers).reshape(-1, len(columns))
+        # Of samples with one timestamp, the last holds the command that stayed in force.
+        if len(rows := rows[np.diff(time[rows], append=np.inf) > 0]) or not len(time):
+            yield claim, Signal(time[rows], values[rows])
 
 
-def _number(cell: str, channel: str, line: int) -> float:
-    try:
-        # SI values have no thousands to group, so a comma in a cell is a decimal comma.
-        number = float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        number = math.nan
-    if not abs(number) < 1e30:
-        raise InputError(f'line {line}: {channel} is "{cell.strip()[:40]}", not a finite number.')
-    return number
-
-
-def _check_sampling(time: Array) -> None:
-    if len(time) < _LEAST_SAMPLES:
-        raise InputError(f"{len(time)} samples are too few; a log needs {_LEAST_SAMPLES}.")
-    period = float(np.median(np.diff(time)))
-    if period > _LONGEST_PERIOD:
-        raise InputError(
-            f"samples are {period:g} apart. Time must be in seconds, "
-            f"with at least {1 / _LONGEST_PERIOD:g} samples a second."
-        )
+def _held_twice(one: Claim, other: Claim) -> InputError:
+    return InputError(
+        f'columns {one.column + 1} ("{one.header}") and {other.column + 1} ("{other.header}") both '
+        f"hold {one.target.channel}. Name the right one with --column, or remove the other."
+    )

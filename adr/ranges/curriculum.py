@@ -19,6 +19,7 @@ from adr.status import SIDES, ParameterStatus, Side
 _CENTER_SHARE = 0.1
 _ESTIMATE_SHARE = 0.15
 _CONFLICT_SHARE = 0.25
+_TRIES = 8
 _EPISODES_PER_STRIDE = 4
 _STRIDE = 0.05
 """How far a center travels at once, in unit coordinates, when all episodes at it succeed."""
@@ -59,7 +60,7 @@ class Curriculum:
         points = np.clip(points, *box.edges)
         roles, lot = roles_of(box, points), rng.random(count)
         points[lot < _CENTER_SHARE], roles[lot < _CENTER_SHARE] = box.center, CENTER
-        if rule.belief.identified.any():
+        if rule.belief.located.any():
             strained = conflicts(rule, self._wishes, self._center_fails)
             chosen = lot > 1 - _ESTIMATE_SHARE - _CONFLICT_SHARE * strained.any()
             likely = self._draw_likely(int(chosen.sum()), strained[0] | strained[1], rng)
@@ -133,14 +134,22 @@ class Curriculum:
         """Draw robots like the real one, with the estimate's correlations, about the center.
 
         In a conflict they lean toward the measured robot, all along the way from the center.
+        Values that are known only in combination are drawn evenly, then moved until it holds.
         """
-        rule, belief = self.rule, self.rule.belief
-        std = np.sqrt(np.diag(belief.robot_covariance))
-        correlation = belief.robot_covariance / np.outer(std, std)
-        standard = rng.multivariate_normal(0 * std, correlation, count, check_valid="ignore")
-        lean = strained * (belief.mean - rule.center) * rng.random((count, 1))
-        likely = rule.space.to_unit(rule.center + lean + standard * std)
-        return np.where(belief.identified, likely, rule.box.uniform(count, rng))
+        rule, belief, space = self.rule, self.rule.belief, self.rule.space
+        covariance, tries = belief.robot_covariance, count * _TRIES
+        std = np.sqrt(np.diag(covariance))
+        correlation = covariance / np.outer(std, std)
+        standard = rng.multivariate_normal(0 * std, correlation, tries, check_valid="ignore")
+        lean = strained * (belief.mean - rule.center) * rng.random((tries, 1))
+        likely = rule.center + lean + standard * std
+        even = space.from_unit(rule.box.uniform(tries, rng))
+        free = np.where(belief.identified, 1e6, (np.diff(rule.edges, axis=0)[0] / std) ** 2 / 12)
+        gain = np.linalg.solve(correlation + np.diag(free + 1e-12), np.diag(free))
+        values = np.where(belief.located, even + (likely - even) / std @ gain * std, even)
+        # Clipping would break the combination, so those that lie within the ranges go first.
+        beyond = ((values < rule.edges[0]) | (values > rule.edges[1])) & ~belief.identified
+        return space.to_unit(values[np.argsort(beyond.sum(axis=1), kind="stable")[:count]])
 
     def _adapt(self, points: Array, success: Mask) -> list[str]:
         rule, before = self.rule, self.rule.edges

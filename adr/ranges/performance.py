@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc, stdtrit
 
 from adr.arrays import Array, Indices, Mask
-from adr.measurements import Z_95
+from adr.belief import Z_95
 from adr.parameters import Space
 from adr.ranges.strategy import Box
 from adr.status import Performance

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from adr.arrays import Array, Mask
+from adr.belief import Belief
 from adr.errors import InputError
-from adr.measurements import Z_95, Belief
 from adr.parameters import Range, Space
 from adr.ranges.strategy import OUTWARD, Box
 
@@ -37,6 +37,10 @@ class Rule:
                 self.edges[:, index] = parameter.start
         self._confine()
 
+    @property
+    def max_margin(self) -> float:
+        return min(self._max_margin + self.belief.extra_margin, 1.0)
+
     def ranges(self) -> dict[str, Range]:
         rows = np.vstack([self.edges, self.center]).T.tolist()
         return {name: Range(*row) for name, row in zip(self.space.names, rows, strict=True)}
@@ -55,7 +59,8 @@ class Rule:
         self._confine()
         if at_once:
             self.center, moved = self.destination(), self.center != self.destination()
-            self.edges = np.where(moved & ~self.pinned, self.center, self.edges)
+            anew = moved & ~self.pinned & belief.identified
+            self.edges = np.where(anew, self.center, self.edges)
             self._confine()
 
     def move(self, edges: Array) -> None:
@@ -68,7 +73,7 @@ class Rule:
         """Return where the centers are heading."""
         if self.frozen:
             return self.center
-        wanted = np.where(self.belief.identified, self.belief.mean, self.space.nominal)
+        wanted = np.where(self.belief.located, self.belief.mean, self.space.nominal)
         return np.where(self.pinned, np.clip(wanted, *self.edges), wanted)
 
     def travel(self, stride: float) -> None:
@@ -116,12 +121,11 @@ class Rule:
         """
         space, belief = self.space, self.belief
         limits = np.array([space.lower, space.upper])
-        reach = Z_95 * np.sqrt(np.diag(belief.robot_covariance))
         self.measured = np.clip(
-            np.where(belief.identified, belief.mean + OUTWARD * reach, self.center), *limits
+            np.where(belief.identified, belief.mean + OUTWARD * belief.reach, self.center), *limits
         )
         inner = _outermost(self.measured, self.center)
-        capped = space.from_unit(space.to_unit(inner) + OUTWARD * self._max_margin)
+        capped = space.from_unit(space.to_unit(inner) + OUTWARD * self.max_margin)
         outer = _outermost(np.where(belief.identified, capped, limits), inner)
         # A range that a user holds gives way to nothing but the duty to cover the measured robot.
         held, kept = self.pinned | self.frozen, _outermost(self.edges, inner)

@@ -11,7 +11,7 @@ from adr.policy import Policy
 from adr.runtime.workers import make_sampler
 
 if TYPE_CHECKING:
-    from adr.calibrate.fit import Fit
+    from adr.twin import Calibration
 
 
 class Worker:
@@ -25,7 +25,7 @@ class Worker:
         return self._sampler.collect(policy, assignments)
 
 
-def fit(config: Config, logs: Logs) -> "Fit":
+def fit(config: Config, logs: Logs) -> "Calibration":
     from adr import twin  # Late, so that workers start without it.
 
-    return twin.fit_logs(config, logs, progress=lambda _: None)
+    return twin.calibrate(config, logs)

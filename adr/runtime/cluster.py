@@ -19,12 +19,13 @@ from adr.errors import AdrError, UnavailableError
 from adr.runtime.head import head
 
 if TYPE_CHECKING:  # The head imports this module too, and needs none of these.
-    from adr.calibrate.fit import Fit, Progress
+    from adr.calibrate.fit import Progress
     from adr.config import Config
     from adr.learn.sampler import Harvest
     from adr.measurements import Logs
     from adr.policy import Policy
     from adr.runtime.workers import Assign, RemoteWorkers
+    from adr.twin import Calibration
 
 _POLL_SECONDS = 0.2
 _PLACEMENT_SECONDS = 120
@@ -70,7 +71,7 @@ class Cluster:
             yield coming
             coming.result()  # A run that ended before Ray was up still tells if Ray failed.
 
-    def fit(self, config: Config, logs: Logs, progress: Progress) -> Fit:
+    def fit(self, config: Config, logs: Logs, progress: Progress) -> Calibration:
         from adr.runtime import actors
 
         while not self._up.wait(_POLL_SECONDS):
@@ -81,7 +82,7 @@ class Cluster:
         while True:
             progress(0.0)
             try:
-                fit: Fit = pending.result(_POLL_SECONDS)
+                fit: Calibration = pending.result(_POLL_SECONDS)
                 return fit
             except TimeoutError:
                 continue

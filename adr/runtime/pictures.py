@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from adr.calibrate.estimate import combine
+from adr.calibrate.estimate import belief_from
 from adr.plotting import BLUE, GRAY, ORANGE, RED, Axes, Figure, png
 from adr.status import ParameterStatus, Performance, Status
 from adr.store import Sample, StoredMeasurement
@@ -103,10 +103,8 @@ def _marks(
     space = status.space()
     marks: dict[str, list[tuple[int, float]]] = {name: [] for name in space.names}
     for each in measurements:
-        if each.evidence is not None and each.step is not None:
-            for name, estimate in (
-                combine(space, {each.robot: [each.evidence]}).estimates(space).items()
-            ):
+        if each.evidence is not None and each.step is not None and each.state == "applied":
+            for name, estimate in belief_from(space, each.evidence).estimates(space).items():
                 if estimate and estimate.identified:
                     marks[name].append((each.step, estimate.value))
     return marks

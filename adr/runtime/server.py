@@ -105,6 +105,27 @@ class _Servicer(controller_pb2_grpc.ControllerServicer):
             measurement = wire.decode_logs(first.header, requests)
             return wire.encode_receipt(self._controller._submit(measurement))
 
+    def SubmitOutcomes(
+        self, request: pb.SubmitOutcomesRequest, context: grpc.ServicerContext
+    ) -> pb.Receipt:
+        with self._call(request.experiment, context):
+            return wire.encode_receipt(self._controller._submit(wire.decode_outcomes(request)))
+
+    def ListMeasurements(
+        self, request: pb.ListMeasurementsRequest, context: grpc.ServicerContext
+    ) -> pb.ListMeasurementsResponse:
+        with self._call(request.experiment, context):
+            page = self._controller._measurements(request.after)
+            return pb.ListMeasurementsResponse(measurements=map(wire.encode_listing, page))
+
+    def Accept(self, request: pb.ReviewRequest, context: grpc.ServicerContext) -> pb.Receipt:
+        with self._call(request.experiment, context):
+            return wire.encode_receipt(self._controller.accept(request.id))
+
+    def Retract(self, request: pb.ReviewRequest, context: grpc.ServicerContext) -> pb.Receipt:
+        with self._call(request.experiment, context):
+            return wire.encode_receipt(self._controller.retract(request.id))
+
     def GetReceipt(
         self, request: pb.GetReceiptRequest, context: grpc.ServicerContext
     ) -> pb.Receipt:

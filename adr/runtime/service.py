@@ -22,7 +22,7 @@ class Service:
 
 @contextlib.contextmanager
 def open_service(
-    config: Config, directory: RunDirectory, listen: str, fitter: Fitter = twin.fit_logs
+    config: Config, directory: RunDirectory, listen: str, fitter: Fitter = twin.calibrate
 ) -> Iterator[Service]:
     # Both are checked before anything is written, and the directory first: a command that is
     # started twice clashes on both, and another port would not help.

@@ -43,6 +43,8 @@ def metrics(status: Status) -> dict[str, float]:
         "throughput/steps_per_second": status.steps_per_second or None,
         "version": status.version,
         "measurements": status.measurements,
+        "held_measurements": status.held_measurements,
+        "max_margin": status.max_margin,
     }
     for name, parameter in status.parameters.items():
         parts = {"low": parameter.low, "high": parameter.high, "center": parameter.center}

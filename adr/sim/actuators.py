@@ -176,6 +176,16 @@ class _Lag(_Stage):
         return signal + gap * self.values["left_on_average"]
 
 
+class _Passive(_Stage):
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        rig = self.model.rig
+        driven = [joint.name not in rig.passive for joint in rig.robot.movable_joints]
+        self.keep(robots, driven=np.array(driven, dtype=float))
+
+    def __call__(self, signal: Array, joints: JointState) -> Array:
+        return signal * self.values["driven"]
+
+
 class Actuators:
     """The motors of every robot of a world."""
 
@@ -192,6 +202,7 @@ class Actuators:
             _Limit: not falling and np.isfinite(model.least(catalogue.TORQUE_LIMIT)).any(),
             _Gain: model.uses(catalogue.GAIN).any(),
             _Lag: model.uses(catalogue.LAG).any(),
+            _Passive: bool(rig.passive),
         }
         self._stages = [stage(model, robots) for stage, needed in wanted.items() if needed]
         if model.uses(catalogue.DELAY).any():

@@ -33,14 +33,11 @@ class Quantity:
         object.__setattr__(self, "key", f"{self.kind}.{self.attribute}")
 
     @property
-    def fitted(self) -> bool:
-        """Whether replaying a log in short windows can tell its value.
-
-        Sensors, timing and pushes do not change a replay. A rotor's twist and a motor's heat do,
-        but no log shows them at a window's start, and a fit that took them as 0 would be biased.
-        """
-        unseen = {PUSH, BACKLASH, COMPLIANCE, DERATING} & {self, self.needs}
-        return self.kind not in ("sensor", "control") and not unseen
+    def replayed(self) -> bool:
+        """Whether it changes the replay of a log, which has its own timing and shows no pushes."""
+        if self.kind == "sensor":
+            return self in (BIAS, SENSOR_DELAY)
+        return self.kind != "control" and PUSH not in (self, self.needs)
 
     def name(self, part: str) -> str:
         return self.key if self.parts == "whole" else f"{self.kind}.{part}.{self.attribute}"

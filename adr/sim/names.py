@@ -65,7 +65,7 @@ def unmet_needs(model: Model) -> list[str]:
     rig, faults = model.rig, []
     for gain in _GAINS[rig.control][:1] if rig.actuator is None else ():
         for joint, largest in zip(gain.defaults(rig), model.largest(gain), strict=True):
-            if largest == 0:
+            if largest == 0 and joint not in rig.passive:
                 faults.append(
                     f"parameters: {rig.control} control needs {gain.name(joint)}. "
                     f"Add it, as in {gain.name('*')}: {{nominal: 10}}."

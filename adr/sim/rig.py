@@ -36,6 +36,8 @@ class Rig:
     objects: tuple[Link, ...] = ()
     actuator: Any = None
     """The class of a user's own actuator model."""
+    passive: tuple[str, ...] = ()
+    """The joints without a motor."""
 
     @cached_property
     def bodies(self) -> tuple[Link, ...]:

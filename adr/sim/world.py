@@ -1,5 +1,7 @@
 """Many robots with their motors and gears, in either engine: commands go in, motion comes out."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal, Protocol
 
 import numpy as np
@@ -74,13 +76,34 @@ class World:
             self._load_friction[robots] = physics[LOAD_FRICTION]
         self._stale = True
 
-    def prime(self, command: Array) -> None:
-        """Feed the motors one physics step of earlier commands, while the robots stand still."""
-        self._torque(command)
+    def warm_up(
+        self, physics: Physics, states: Sequence[JointState], commands: Array, powered: Array
+    ) -> None:
+        """Take the motors and gears of all robots through a past in which the links moved so.
 
-    def step(self, command: Array, push: Array | None = None) -> None:
-        """Advance one physics step under commands shaped (robots, joints)."""
-        torque, friction, armature = self._torque(command), None, None
+        `states` has one more than there are commands, and ends with the state of the last reset.
+        """
+        everyone = np.arange(len(physics.table))
+        self._actuators.reset(everyone, physics, states[0])
+        if self._transmission is not None:
+            self._transmission.reset(everyone, physics, states[0])
+        for (state, after), command, on in zip(pairwise(states), commands, powered, strict=True):
+            torque = self._actuators.torque(command, state) * on
+            if self._transmission is not None:
+                self._transmission.offer(torque)
+                self._transmission.settle(after.velocity)
+
+    def step(
+        self, command: Array, push: Array | None = None, powered: Array | None = None
+    ) -> Array:
+        """Advance one physics step, and return the motors' torques.
+
+        `command` is shaped (robots, joints), and so is `powered`, which is 0 for a motor that is off.
+        """
+        joints = self.joints() if self._actuators.needs_state else self._joints
+        motors = self._actuators.torque(command, joints)
+        torque = motors = motors if powered is None else motors * powered
+        friction = armature = None
         if self._loaded:
             friction = self._friction + self._load_friction * np.abs(torque)
         if self._transmission is not None:
@@ -89,6 +112,7 @@ class World:
         self._stale = True
         if self._transmission is not None:
             self._transmission.settle(self.joints().velocity)
+        return motors
 
     def joints(self) -> JointState:
         """Return the true state, without any sensor's faults."""
@@ -101,10 +125,6 @@ class World:
 
     def close(self) -> None:
         self._engine.close()
-
-    def _torque(self, command: Array) -> Array:
-        joints = self.joints() if self._actuators.needs_state else self._joints
-        return self._actuators.torque(command, joints)
 
 
 def _make_engine(name: EngineName, model: Model, robots: int, time_step: float) -> Engine:

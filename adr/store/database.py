@@ -4,16 +4,18 @@ import contextlib
 import json
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from adr.belief import Evidence
 from adr.errors import InputError
-from adr.measurements import Evidence, Receipt, State
 from adr.parameters import Range, Ranges
 from adr.status import Status
+from adr.store.entry import StoredMeasurement
 
 FORMAT_VERSION = 1
+_FIELDS = [field.name for field in fields(StoredMeasurement)]
 
 _SCHEMA = f"""
 BEGIN;
@@ -24,31 +26,13 @@ CREATE TABLE versions (
 );
 CREATE TABLE measurements (
     number INTEGER PRIMARY KEY, id TEXT UNIQUE NOT NULL, robot TEXT NOT NULL, time REAL NOT NULL,
-    digest TEXT NOT NULL, data TEXT NOT NULL, state TEXT NOT NULL, reason TEXT NOT NULL,
-    evidence TEXT NOT NULL, step INTEGER
+    digest TEXT NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL, state TEXT NOT NULL,
+    reason TEXT NOT NULL, evidence TEXT NOT NULL, fault TEXT NOT NULL, verdict TEXT, step INTEGER
 );
 CREATE TABLE samples (number INTEGER PRIMARY KEY, time REAL NOT NULL, status TEXT NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-
-
-@dataclass(frozen=True)
-class StoredMeasurement:
-    id: str
-    robot: str
-    time: float
-    digest: str
-    data: dict[str, Any]
-    """A value's fields; or the names, digests and column mapping of logs, which are files."""
-    state: State
-    reason: str = ""
-    evidence: Evidence | None = None
-    step: int | None = None
-    """How far training had got when it was first applied or held."""
-
-    def receipt(self, duplicate: bool = False) -> Receipt:
-        return Receipt(self.id, self.state, self.reason, duplicate)
 
 
 @dataclass(frozen=True)
@@ -132,26 +116,16 @@ class Store:
 
     def measurements(self) -> list[StoredMeasurement]:
         """Return them all, in order of arrival."""
-        rows = self._sql.execute(
-            "SELECT id, robot, time, digest, data, state, reason, evidence, step "
-            "FROM measurements ORDER BY number"
-        )
-        return [
-            StoredMeasurement(
-                id, robot, time, digest, json.loads(data), state, reason, _evidence(evidence), step
-            )
-            for id, robot, time, digest, data, state, reason, evidence, step in rows
-        ]
+        rows = self._sql.execute(f"SELECT {', '.join(_FIELDS)} FROM measurements ORDER BY number")
+        return [_measurement(dict(zip(_FIELDS, row, strict=True))) for row in rows]
 
     def put_measurement(self, measurement: StoredMeasurement) -> None:
         """Add a measurement, or record what became of it."""
-        fields = asdict(measurement)
+        row = asdict(measurement)
         self._sql.execute(
-            "INSERT INTO measurements "
-            "VALUES (NULL, :id, :robot, :time, :digest, :data, :state, :reason, :evidence, :step) "
-            "ON CONFLICT (id) DO UPDATE "
-            "SET state = :state, reason = :reason, evidence = :evidence, step = :step",
-            fields | {key: json.dumps(fields[key]) for key in ("data", "evidence")},
+            f"INSERT INTO measurements ({', '.join(_FIELDS)}) VALUES (:{', :'.join(_FIELDS)}) "
+            f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{key} = :{key}' for key in _FIELDS)}",
+            row | {key: json.dumps(row[key]) for key in ("data", "evidence")},
         )
 
     def samples(self, after: int, most: int) -> list[Sample]:
@@ -179,6 +153,7 @@ class Store:
         self._sql.close()
 
 
-def _evidence(text: str) -> Evidence | None:
-    fields = json.loads(text)
-    return Evidence(**fields) if fields else None
+def _measurement(row: dict[str, Any]) -> StoredMeasurement:
+    data, evidence = json.loads(row["data"]), json.loads(row["evidence"])
+    row.update(data=data, evidence=evidence and Evidence(**evidence))
+    return StoredMeasurement(**row)

@@ -25,14 +25,19 @@ class Cartpole:
     """Runs on any robot with a prismatic joint and then a revolute one."""
 
     duration = 6.0
-    setup = Setup(
-        control="torque", floating=False, physics_step=0.005, actions=1, urdf_limits=False
-    )
 
     def __init__(self, robot: Robot) -> None:
         demand = "cartpole needs a robot with a prismatic joint and then a revolute one"
         require_joints(robot, ["prismatic", "revolute"], demand)
         self._upright = upright_angle(robot, robot.movable_joints[1])
+        self.setup = Setup(
+            control="torque",
+            floating=False,
+            physics_step=0.005,
+            actions=1,
+            urdf_limits=False,
+            passive=[robot.movable_joints[1].name],
+        )
 
     def start(self, rng: np.random.Generator) -> Start:
         return Start([rng.uniform(-0.2, 0.2), self._upright + np.pi + rng.uniform(-0.5, 0.5)])

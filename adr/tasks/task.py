@@ -70,6 +70,8 @@ class Setup:
     objects: Sequence[Solid] = ()
     urdf_limits: bool = True
     """Whether the URDF's limits of position and effort apply."""
+    passive: Sequence[str] = ()
+    """The names of the joints without a motor."""
 
     def __post_init__(self) -> None:
         if self.control not in (None, *get_args(Control)):

@@ -65,6 +65,58 @@ class SubmitLogsRequest(_message.Message):
     chunk: bytes
     def __init__(self, header: _Optional[_Union[SubmitLogsRequest.Header, _Mapping]] = ..., file: _Optional[_Union[SubmitLogsRequest.File, _Mapping]] = ..., chunk: _Optional[bytes] = ...) -> None: ...
 
+class SubmitOutcomesRequest(_message.Message):
+    __slots__ = ("experiment", "origin", "successes", "episodes")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    SUCCESSES_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    origin: Origin
+    successes: int
+    episodes: int
+    def __init__(self, experiment: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., successes: _Optional[int] = ..., episodes: _Optional[int] = ...) -> None: ...
+
+class ListMeasurementsRequest(_message.Message):
+    __slots__ = ("experiment", "after")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    after: int
+    def __init__(self, experiment: _Optional[str] = ..., after: _Optional[int] = ...) -> None: ...
+
+class Measurement(_message.Message):
+    __slots__ = ("id", "robot", "time", "kind", "summary", "state", "reason")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    ROBOT_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    robot: str
+    time: float
+    kind: str
+    summary: str
+    state: Receipt.State
+    reason: str
+    def __init__(self, id: _Optional[str] = ..., robot: _Optional[str] = ..., time: _Optional[float] = ..., kind: _Optional[str] = ..., summary: _Optional[str] = ..., state: _Optional[_Union[Receipt.State, str]] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class ListMeasurementsResponse(_message.Message):
+    __slots__ = ("measurements",)
+    MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    measurements: _containers.RepeatedCompositeFieldContainer[Measurement]
+    def __init__(self, measurements: _Optional[_Iterable[_Union[Measurement, _Mapping]]] = ...) -> None: ...
+
+class ReviewRequest(_message.Message):
+    __slots__ = ("experiment", "id")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    id: str
+    def __init__(self, experiment: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
+
 class GetReceiptRequest(_message.Message):
     __slots__ = ("experiment", "id")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
@@ -81,10 +133,14 @@ class Receipt(_message.Message):
         STATE_PENDING: _ClassVar[Receipt.State]
         STATE_APPLIED: _ClassVar[Receipt.State]
         STATE_HELD: _ClassVar[Receipt.State]
+        STATE_RETRACTED: _ClassVar[Receipt.State]
+        STATE_SUPERSEDED: _ClassVar[Receipt.State]
     STATE_UNSPECIFIED: Receipt.State
     STATE_PENDING: Receipt.State
     STATE_APPLIED: Receipt.State
     STATE_HELD: Receipt.State
+    STATE_RETRACTED: Receipt.State
+    STATE_SUPERSEDED: Receipt.State
     ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -195,18 +251,65 @@ class GetStatusRequest(_message.Message):
     def __init__(self, experiment: _Optional[str] = ...) -> None: ...
 
 class Estimate(_message.Message):
-    __slots__ = ("value", "low", "high", "spread", "identified")
+    __slots__ = ("value", "low", "high", "spread", "identified", "at_limit")
     VALUE_FIELD_NUMBER: _ClassVar[int]
     LOW_FIELD_NUMBER: _ClassVar[int]
     HIGH_FIELD_NUMBER: _ClassVar[int]
     SPREAD_FIELD_NUMBER: _ClassVar[int]
     IDENTIFIED_FIELD_NUMBER: _ClassVar[int]
+    AT_LIMIT_FIELD_NUMBER: _ClassVar[int]
     value: float
     low: float
     high: float
     spread: float
     identified: bool
-    def __init__(self, value: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., spread: _Optional[float] = ..., identified: bool = ...) -> None: ...
+    at_limit: bool
+    def __init__(self, value: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., spread: _Optional[float] = ..., identified: bool = ..., at_limit: bool = ...) -> None: ...
+
+class Combination(_message.Message):
+    __slots__ = ("formula", "names", "value", "low", "high")
+    FORMULA_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    formula: str
+    names: _containers.RepeatedScalarFieldContainer[str]
+    value: float
+    low: float
+    high: float
+    def __init__(self, formula: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., value: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
+
+class Change(_message.Message):
+    __slots__ = ("time", "measurement", "summary")
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    MEASUREMENT_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    time: float
+    measurement: str
+    summary: str
+    def __init__(self, time: _Optional[float] = ..., measurement: _Optional[str] = ..., summary: _Optional[str] = ...) -> None: ...
+
+class RobotStatus(_message.Message):
+    __slots__ = ("measurements", "episodes", "successes", "estimates", "changes")
+    class EstimatesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Estimate
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Estimate, _Mapping]] = ...) -> None: ...
+    MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    SUCCESSES_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATES_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    measurements: int
+    episodes: int
+    successes: int
+    estimates: _containers.MessageMap[str, Estimate]
+    changes: _containers.RepeatedCompositeFieldContainer[Change]
+    def __init__(self, measurements: _Optional[int] = ..., episodes: _Optional[int] = ..., successes: _Optional[int] = ..., estimates: _Optional[_Mapping[str, Estimate]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ...) -> None: ...
 
 class Performance(_message.Message):
     __slots__ = ("low", "high", "episodes", "success_rate", "success_low", "success_high", "mean_return", "return_low", "return_high")
@@ -272,7 +375,14 @@ class ParameterStatus(_message.Message):
     def __init__(self, name: _Optional[str] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., center: _Optional[float] = ..., limits: _Optional[_Iterable[float]] = ..., scale: _Optional[str] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., no_effect: bool = ..., sides: _Optional[_Union[ParameterStatus.Sides, _Mapping]] = ..., bins: _Optional[_Iterable[_Union[Performance, _Mapping]]] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("experiment", "version", "cause", "parameters", "episodes", "steps", "measurements", "pending_measurements", "held_measurements", "success_rate", "center_success_rate", "mean_return", "episodes_per_second", "steps_per_second", "frozen")
+    __slots__ = ("experiment", "version", "cause", "parameters", "episodes", "steps", "measurements", "pending_measurements", "held_measurements", "success_rate", "center_success_rate", "mean_return", "episodes_per_second", "steps_per_second", "frozen", "max_margin", "combinations", "robots")
+    class RobotsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: RobotStatus
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[RobotStatus, _Mapping]] = ...) -> None: ...
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
@@ -288,6 +398,9 @@ class Status(_message.Message):
     EPISODES_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
     STEPS_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
     FROZEN_FIELD_NUMBER: _ClassVar[int]
+    MAX_MARGIN_FIELD_NUMBER: _ClassVar[int]
+    COMBINATIONS_FIELD_NUMBER: _ClassVar[int]
+    ROBOTS_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     version: int
     cause: str
@@ -303,7 +416,10 @@ class Status(_message.Message):
     episodes_per_second: float
     steps_per_second: float
     frozen: bool
-    def __init__(self, experiment: _Optional[str] = ..., version: _Optional[int] = ..., cause: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[ParameterStatus, _Mapping]]] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., measurements: _Optional[int] = ..., pending_measurements: _Optional[int] = ..., held_measurements: _Optional[int] = ..., success_rate: _Optional[float] = ..., center_success_rate: _Optional[float] = ..., mean_return: _Optional[float] = ..., episodes_per_second: _Optional[float] = ..., steps_per_second: _Optional[float] = ..., frozen: bool = ...) -> None: ...
+    max_margin: float
+    combinations: _containers.RepeatedCompositeFieldContainer[Combination]
+    robots: _containers.MessageMap[str, RobotStatus]
+    def __init__(self, experiment: _Optional[str] = ..., version: _Optional[int] = ..., cause: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[ParameterStatus, _Mapping]]] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., measurements: _Optional[int] = ..., pending_measurements: _Optional[int] = ..., held_measurements: _Optional[int] = ..., success_rate: _Optional[float] = ..., center_success_rate: _Optional[float] = ..., mean_return: _Optional[float] = ..., episodes_per_second: _Optional[float] = ..., steps_per_second: _Optional[float] = ..., frozen: bool = ..., max_margin: _Optional[float] = ..., combinations: _Optional[_Iterable[_Union[Combination, _Mapping]]] = ..., robots: _Optional[_Mapping[str, RobotStatus]] = ...) -> None: ...
 
 class AssignRequest(_message.Message):
     __slots__ = ("experiment", "count")

@@ -44,6 +44,26 @@ class ControllerStub(object):
                 request_serializer=adr_dot_v1_dot_controller__pb2.SubmitLogsRequest.SerializeToString,
                 response_deserializer=adr_dot_v1_dot_controller__pb2.Receipt.FromString,
                 _registered_method=True)
+        self.SubmitOutcomes = channel.unary_unary(
+                '/adr.v1.Controller/SubmitOutcomes',
+                request_serializer=adr_dot_v1_dot_controller__pb2.SubmitOutcomesRequest.SerializeToString,
+                response_deserializer=adr_dot_v1_dot_controller__pb2.Receipt.FromString,
+                _registered_method=True)
+        self.ListMeasurements = channel.unary_unary(
+                '/adr.v1.Controller/ListMeasurements',
+                request_serializer=adr_dot_v1_dot_controller__pb2.ListMeasurementsRequest.SerializeToString,
+                response_deserializer=adr_dot_v1_dot_controller__pb2.ListMeasurementsResponse.FromString,
+                _registered_method=True)
+        self.Accept = channel.unary_unary(
+                '/adr.v1.Controller/Accept',
+                request_serializer=adr_dot_v1_dot_controller__pb2.ReviewRequest.SerializeToString,
+                response_deserializer=adr_dot_v1_dot_controller__pb2.Receipt.FromString,
+                _registered_method=True)
+        self.Retract = channel.unary_unary(
+                '/adr.v1.Controller/Retract',
+                request_serializer=adr_dot_v1_dot_controller__pb2.ReviewRequest.SerializeToString,
+                response_deserializer=adr_dot_v1_dot_controller__pb2.Receipt.FromString,
+                _registered_method=True)
         self.GetReceipt = channel.unary_unary(
                 '/adr.v1.Controller/GetReceipt',
                 request_serializer=adr_dot_v1_dot_controller__pb2.GetReceiptRequest.SerializeToString,
@@ -95,16 +115,46 @@ class ControllerServicer(object):
     """Missing associated documentation comment in .proto file."""
 
     def SubmitValue(self, request, context):
-        """Submits a directly measured value. When the call returns, the value is on disk and part of
-        the estimate.
+        """Submits a directly measured value. When the call returns, the value is on disk, and either
+        part of the estimate or held.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SubmitLogs(self, request_iterator, context):
-        """Streams CSV logs that are to be fitted together. When the call returns, they are checked and
-        on disk; poll GetReceipt for the outcome of the fit. A broken stream stores nothing.
+        """Streams logs that are to be fitted together. When the call returns, they are checked and on
+        disk; poll GetReceipt for the outcome of the fit. A broken stream stores nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SubmitOutcomes(self, request, context):
+        """Submits how the policy did on a real robot. It may raise the margin, and changes nothing else.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListMeasurements(self, request, context):
+        """Returns up to 100 measurements in order of arrival. Ask again until none comes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Accept(self, request, context):
+        """Lets a held measurement count, or undoes a retraction. Refused if its fit failed or has not
+        ended. Safe to repeat for a held one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Retract(self, request, context):
+        """Makes the estimate what it would have been without a measurement, which stays on disk. One
+        that is pending stays so until its fit ends, and never counts. Safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -187,6 +237,26 @@ def add_ControllerServicer_to_server(servicer, server):
             'SubmitLogs': grpc.stream_unary_rpc_method_handler(
                     servicer.SubmitLogs,
                     request_deserializer=adr_dot_v1_dot_controller__pb2.SubmitLogsRequest.FromString,
+                    response_serializer=adr_dot_v1_dot_controller__pb2.Receipt.SerializeToString,
+            ),
+            'SubmitOutcomes': grpc.unary_unary_rpc_method_handler(
+                    servicer.SubmitOutcomes,
+                    request_deserializer=adr_dot_v1_dot_controller__pb2.SubmitOutcomesRequest.FromString,
+                    response_serializer=adr_dot_v1_dot_controller__pb2.Receipt.SerializeToString,
+            ),
+            'ListMeasurements': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMeasurements,
+                    request_deserializer=adr_dot_v1_dot_controller__pb2.ListMeasurementsRequest.FromString,
+                    response_serializer=adr_dot_v1_dot_controller__pb2.ListMeasurementsResponse.SerializeToString,
+            ),
+            'Accept': grpc.unary_unary_rpc_method_handler(
+                    servicer.Accept,
+                    request_deserializer=adr_dot_v1_dot_controller__pb2.ReviewRequest.FromString,
+                    response_serializer=adr_dot_v1_dot_controller__pb2.Receipt.SerializeToString,
+            ),
+            'Retract': grpc.unary_unary_rpc_method_handler(
+                    servicer.Retract,
+                    request_deserializer=adr_dot_v1_dot_controller__pb2.ReviewRequest.FromString,
                     response_serializer=adr_dot_v1_dot_controller__pb2.Receipt.SerializeToString,
             ),
             'GetReceipt': grpc.unary_unary_rpc_method_handler(
@@ -288,6 +358,114 @@ class Controller(object):
             target,
             '/adr.v1.Controller/SubmitLogs',
             adr_dot_v1_dot_controller__pb2.SubmitLogsRequest.SerializeToString,
+            adr_dot_v1_dot_controller__pb2.Receipt.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SubmitOutcomes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/adr.v1.Controller/SubmitOutcomes',
+            adr_dot_v1_dot_controller__pb2.SubmitOutcomesRequest.SerializeToString,
+            adr_dot_v1_dot_controller__pb2.Receipt.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMeasurements(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/adr.v1.Controller/ListMeasurements',
+            adr_dot_v1_dot_controller__pb2.ListMeasurementsRequest.SerializeToString,
+            adr_dot_v1_dot_controller__pb2.ListMeasurementsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Accept(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/adr.v1.Controller/Accept',
+            adr_dot_v1_dot_controller__pb2.ReviewRequest.SerializeToString,
+            adr_dot_v1_dot_controller__pb2.Receipt.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Retract(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/adr.v1.Controller/Retract',
+            adr_dot_v1_dot_controller__pb2.ReviewRequest.SerializeToString,
             adr_dot_v1_dot_controller__pb2.Receipt.FromString,
             options,
             channel_credentials,

@@ -1,0 +1,112 @@
+"""`adr excite`: designs the next experiment."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from adr.cli.options import Json, check_output, parse_value, print_json
+from adr.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from adr.arrays import Array
+    from adr.belief import Belief
+    from adr.config import Config
+
+
+def _per_joint(form: str, help: str) -> Any:
+    return typer.Option(metavar=f"[JOINT=]{form}", help=f"{help} Repeatable.")
+
+
+def excite(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="CONFIG|DIR",
+            help="A config, or a run directory, which adds its measurements and its policy's needs.",
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE.csv", help="Where the commands go.")
+    ] = Path("excitation.csv"),
+    seconds: Annotated[float, typer.Option(metavar="S", help="How long it lasts.")] = 10.0,
+    position: Annotated[
+        list[str] | None, _per_joint("LOW:HIGH", "Position limits, if not the URDF's.")
+    ] = None,
+    speed: Annotated[list[str] | None, _per_joint("V", "The speed limit.")] = None,
+    torque: Annotated[
+        list[str] | None, _per_joint("V", "The torque limit, if not the URDF's.")
+    ] = None,
+    start: Annotated[list[str] | None, _per_joint("V", "Where it starts, at rest.")] = None,
+    robot: Annotated[
+        str | None, typer.Option(metavar="ID", help="With DIR: design for this robot alone.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Design commands that determine what is least known and matters most."""
+    from adr.cli.display import progress_bar
+    from adr.files import write_output
+    from adr.twin import excitation
+
+    limits = excitation.Limits(
+        dict(map(_interval, position or ())),
+        *(
+            dict(parse_value(_named(text), option) for text in texts or ())
+            for option, texts in (("--speed", speed), ("--torque", torque), ("--start", start))
+        ),
+    )
+    config, belief, weights = _knowledge(source, robot)
+    check_output(output, "-o", [Path(source), config.require_simulation("an experiment").urdf_path])
+    with progress_bar("Designing") as progress:
+        designed = excitation.excite(config, belief, weights, limits, seconds, progress)
+    write_output(output, designed.csv())
+
+    parameters = {
+        name: {"reach": now, "expected_reach": then, "weight": weights[config.space.index(name)]}
+        for name, (now, then) in designed.reach.items()
+    }
+    if as_json:
+        print_json({"output": str(output), "parameters": parameters})
+        return
+    width = max(map(len, parameters))
+    print(f"{'95% intervals':<{width + 2}}  {'now':<12}{'at best':<12}weight")
+    for name, each in parameters.items():
+        now, then = (f"± {each[key]:.2g}" for key in ("reach", "expected_reach"))
+        print(f"  {name:<{width}}  {now:<12}{then:<12}{each['weight']:.2f}")
+    print(f"Wrote {output}. The limits hold in simulation: keep the robot's own safeguards on.")
+
+
+def _knowledge(source: str, robot: str | None) -> "tuple[Config, Belief, Array]":
+    import numpy as np
+
+    from adr.calibrate.importance import importance
+    from adr.config import load_config
+    from adr.controller.ledger import Ledger
+    from adr.store import RunDirectory, Store
+
+    if not (directory := RunDirectory(Path(source))).database.exists():
+        if robot is not None:
+            raise InputError("--robot goes with a run directory, which has the measurements.")
+        config = load_config(source)
+        return config, Ledger(config.space, []).belief, np.ones(len(config.space))
+    config = load_config(directory.config)
+    with closing(Store.existing(directory.database)) as store:
+        entries = store.measurements()
+    if robot is not None and robot not in (robots := dict.fromkeys(e.robot for e in entries)):
+        raise InputError(f'no robot "{robot}". {suggest(robot, robots, "Robots")}')
+    belief = Ledger(config.space, [each for each in entries if robot in (None, each.robot)]).belief
+    return config, belief, importance(directory.read_status(), config.space)
+
+
+def _named(text: str) -> str:
+    return text if "=" in text else f"*={text}"
+
+
+def _interval(text: str) -> tuple[str, tuple[float, float]]:
+    name, _, ends = _named(text).rpartition("=")
+    try:
+        low, high = map(float, ends.split(":"))
+    except ValueError:
+        raise InputError(f"--position {text}: write LOW:HIGH or JOINT=LOW:HIGH.") from None
+    return name.strip(), (low, high)

@@ -1,0 +1,188 @@
+"""All that logs say about a config's parameters, and whether to believe it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from adr.arrays import Array
+from adr.belief import Evidence
+from adr.calibrate.estimate import belief_from
+from adr.calibrate.fit import Progress, fit
+from adr.calibrate.problem import Unknowns
+from adr.calibrate.replay import WINDOW, Window, cut_windows, diverged, errors_at, rmse, spread_out
+from adr.calibrate.rest import Figure, sensor_figures
+from adr.calibrate.scrutiny import Scrutiny, never_moves
+from adr.config import Config
+from adr.config.channels import logged_joints
+from adr.errors import InputError, listed
+from adr.logs.motion import require
+from adr.measurements import Logs
+from adr.parameters import Space
+from adr.recordings import Motion
+from adr.sim.playback import Playback
+from adr.twin.reading import Recorded, read_logs
+
+_MOST_TRACES = 400
+_LEAST_SENSOR_STD = 1e-4
+"""As a share of the limits."""
+_NOTHING_TO_FIT = Evidence([], [], [], fitted=True)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One window's positions, shaped (samples, joints)."""
+
+    log: str
+    time: Array
+    measured: Array
+    before: Array
+    after: Array
+
+
+@dataclass(frozen=True)
+class Calibration:
+    evidence: Evidence
+    values: dict[str, float] = field(default_factory=dict)
+    """The best fit, with the priors."""
+    fault: str = ""
+    """Why the evidence must not count, if it must not."""
+    sensors: dict[str, Figure] = field(default_factory=dict)
+    rmse_before: float | None = None
+    rmse_after: float | None = None
+    rmse_left_out: float | None = None
+    typical: tuple[float, float] | None = None
+    """The RMSE of the median window with motion, before and after: pushes leave it alone."""
+    traces: Sequence[Trace] = ()
+    simulator_steps: int = 0
+
+
+def replay_error(config: Config, logs: Logs, window: float = WINDOW) -> float:
+    """Return the position RMSE at the nominal values."""
+    model, recorded = config.require_simulation("a replay").model, read_logs(config, logs)
+    _require_motion(config, recorded)
+    with closing(Playback(model, [each.settings for each in recorded.motions])) as playback:
+        windows = cut_windows(recorded.motions, playback, window)
+        errors = errors_at(playback, windows, config.space.nominal)
+    if diverged(errors):
+        raise InputError(f"{config.source}: the simulation diverged on {logs}. Try adr check.")
+    return rmse(errors)
+
+
+def calibrate(config: Config, logs: Logs, progress: Progress = lambda _: None) -> Calibration:
+    """Fit the motion, and measure the sensors wherever the robot is at rest."""
+    space, recorded = config.space, read_logs(config, logs)
+    sensors = _averaged([sensor_figures(log.signals) for log in recorded.logs])
+    if not (sensors or recorded.motions):
+        if any(log.has("position") for log in recorded.logs) and config.simulation:
+            _require_motion(config, recorded)
+        return Calibration(_NOTHING_TO_FIT, fault=f"{logs}: the sensors are never at rest for 2 s.")
+    result = Calibration(_NOTHING_TO_FIT)
+    if recorded.motions:
+        result = _fit_motion(config, recorded.motions, progress, at_rest=bool(sensors))
+
+    at_rest = _sensor_evidence(space, sensors)
+    evidence = Evidence(
+        result.evidence.names + at_rest.names,
+        result.evidence.mean + at_rest.mean,
+        block_diag(*(_matrix(each) for each in (result.evidence, at_rest))).tolist(),
+        fitted=True,
+    )
+    values = result.values | dict(zip(at_rest.names, at_rest.mean, strict=True))
+    fault = result.fault or _why_uninformative(space, evidence, sensors, bool(result.values))
+    return replace(result, evidence=evidence, values=values, fault=fault, sensors=sensors)
+
+
+def _fit_motion(
+    config: Config, motions: Sequence[Motion], progress: Progress, at_rest: bool
+) -> Calibration:
+    model, space = config.require_simulation("a fit").model, config.space
+    joints = logged_joints(model.rig)
+    with closing(Playback(model, [each.settings for each in motions])) as playback:
+        windows = cut_windows(motions, playback, WINDOW)
+        if not any(window.moves.any() for window in windows):
+            return Calibration(_NOTHING_TO_FIT, fault=never_moves(motions, joints))
+        if not playback.matters.any():
+            if at_rest:
+                return Calibration(_NOTHING_TO_FIT)
+            raise InputError(
+                f"{config.source}: no parameter changes the motion in a way that a log can tell. "
+                "List some under parameters, with limits."
+            )
+        unknowns = Unknowns(space, playback.matters)
+        found = fit(playback, motions, unknowns, config.seed, progress)
+        before, after = (errors_at(playback, windows, at) for at in (space.nominal, found.values))
+        scrutiny = Scrutiny(playback, unknowns, joints, model.rig.control)
+        fault = scrutiny.fault(motions, windows, after, found)
+    replays = spread_out(list(zip(windows, before, after, strict=True)), _MOST_TRACES)
+    return Calibration(
+        found.evidence,
+        {name: space.named(found.values)[name] for name in found.evidence.names},
+        fault,
+        rmse_before=rmse(before),
+        rmse_after=rmse(after),
+        rmse_left_out=found.rmse_left_out,
+        typical=(_typical(windows, before), _typical(windows, after)),
+        traces=[_trace(*each, playback.time_step) for each in replays],
+        simulator_steps=playback.steps_taken,
+    )
+
+
+def _require_motion(config: Config, recorded: Recorded) -> None:
+    joints = logged_joints(config.require_simulation("a replay").model.rig)
+    for log in recorded.logs:
+        require(log, [f"{joint.name}.command" for joint in joints if not joint.passive])
+
+
+def _typical(windows: Sequence[Window], errors: Sequence[Array]) -> float:
+    moving = (error for window, error in zip(windows, errors, strict=True) if window.moves.any())
+    return float(np.median([rmse([error]) for error in moving]))
+
+
+def _trace(window: Window, before: Array, after: Array, time_step: float) -> Trace:
+    time, measured = window.start + window.sample_steps * time_step, window.measured
+    return Trace(window.log, time, measured, measured + before, measured + after)
+
+
+def _averaged(logs: Sequence[Mapping[str, Figure]]) -> dict[str, Figure]:
+    names = dict.fromkeys(name for log in logs for name in log)
+    return {name: _average([log[name] for log in logs if name in log]) for name in names}
+
+
+def _average(figures: Sequence[Figure]) -> Figure:
+    """The error is never below the best one's, nor below the figures' own scatter."""
+    values, errors = np.transpose([(each.value, each.stderr) for each in figures])
+    weights = 1 / np.maximum(errors, 1e-12) ** 2
+    mean = np.average(values, weights=weights)
+    scatter = np.sqrt(np.average((values - mean) ** 2, weights=weights))
+    return Figure(float(mean), float(max(errors.min(), scatter)))
+
+
+def _sensor_evidence(space: Space, sensors: Mapping[str, Figure]) -> Evidence:
+    names, means, precisions = [], [], []
+    for parameter, span in zip(space.parameters, space.span, strict=True):
+        if found := [sensors[n] for n in parameter.targets or [parameter.name] if n in sensors]:
+            figure = _average(found)
+            names.append(parameter.name)
+            means.append(float(np.clip(figure.value, *parameter.limits)))
+            precisions.append(max(figure.stderr, _LEAST_SENSOR_STD * span) ** -2)
+    return Evidence(names, means, np.diag(precisions).tolist())
+
+
+def _matrix(evidence: Evidence) -> Array:
+    return np.reshape(evidence.precision, (len(evidence.names),) * 2)
+
+
+def _why_uninformative(
+    space: Space, evidence: Evidence, sensors: Mapping[str, Figure], moved: bool
+) -> str:
+    if belief_from(space, evidence).located.any():
+        return ""
+    if sensors and not moved:
+        return (
+            f"the robot is at rest, which shows {listed(list(sensors), 4)}, and that determines no "
+            "parameter of the config. List one of them, or record the robot in motion."
+        )
+    return "the logs determine no parameter. Record more motion, with a varied command."

@@ -1,0 +1,69 @@
+"""A designed excitation beside chirps of the same length and limits, by the fits that follow.
+
+python benchmarks/excitation.py
+"""
+
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+from planted import DELAYED_PENDULUM, DOUBLE_PENDULUM, RATE, Chain, noisy
+from scipy.signal import chirp
+
+from adr import twin
+from adr.calibrate.envelope import Ensemble, made_safe
+from adr.calibrate.estimate import belief_from
+from adr.sim.playback import Playback
+from adr.twin import excitation
+
+SECONDS, PERIOD, ROBOTS = 10, 0.02, 8
+LIMITS = excitation.Limits({"*": (-1.5, 1.5)}, {"*": 10.0}, {"*": 1.5})
+CHIRPS = ((0.1, 2), (0.2, 5), (1, 4), (0.5, 10))
+"""From and to, in Hz."""
+
+
+def designed(chain: Chain) -> np.ndarray:
+    config = chain.config()
+    weights, belief = np.ones(len(config.space)), belief_from(config.space)
+    found = excitation.excite(config, belief, weights, LIMITS, SECONDS)
+    return np.column_stack(list(found.commands.values()))
+
+
+def swept(chain: Chain, band: tuple[float, float]) -> np.ndarray:
+    """As strong as the same check allows. A second joint's sweep runs the other way."""
+    config, time = chain.config(), np.arange(0, SECONDS, PERIOD)
+    envelope, space = excitation.envelope_of(config, LIMITS), config.space
+    bands = (band, band[::-1])[: len(chain.joints)]
+    full = np.transpose([chirp(time, low, SECONDS, high, phi=-90) for low, high in bands])
+    robots = excitation.plausible(space, belief_from(space), np.random.default_rng(0))(128)
+    with closing(Playback(config.simulation.model)) as playback:
+        ensemble = Ensemble.at_start(playback, robots, envelope)
+        return made_safe(envelope.torque * full, PERIOD, ensemble, envelope)
+
+
+def outcome(chain: Chain, commands: np.ndarray, seed: int) -> tuple[float, float, float]:
+    """Return the intervals' RMS width and the RMS error in limits, and the largest angle."""
+    rng, config = np.random.default_rng(seed), chain.config()
+    values, samples = chain.draw(rng), np.repeat(commands, round(RATE * PERIOD), axis=0)
+    positions, space = chain.move(values, samples), config.space
+    found = twin.calibrate(config, chain.logs(samples, noisy(positions, rng)))
+    belief = belief_from(space, found.evidence)
+    widths = [each.high - each.low for each in belief.estimates(space).values()]
+    errors = belief.mean - space.vector(values)
+    width, error = (np.sqrt(np.mean((each / space.span) ** 2)) for each in (widths, errors))
+    return width, error, np.abs(positions).max()
+
+
+if __name__ == "__main__":
+    print("| Robot | Command | Width | Error | Largest angle |\n|---|---|---|---|---|")
+    with ProcessPoolExecutor() as pool:
+        for robot, chain in (("Pendulum", DELAYED_PENDULUM), ("Double pendulum", DOUBLE_PENDULUM)):
+            plans = {"designed": pool.submit(designed, chain)} | {
+                "chirp, {} to {} Hz".format(*band): pool.submit(swept, chain, band)
+                for band in CHIRPS
+            }
+            for name, plan in plans.items():
+                results = list(pool.map(partial(outcome, chain, plan.result()), range(ROBOTS)))
+                (width, error, _), angle = np.median(results, axis=0), np.max(results, axis=0)[2]
+                print(f"| {robot} | {name} | {width:.1%} | {error:.2%} | {angle:.2f} |", flush=True)
