@@ -66,7 +66,9 @@ def theirs(chain: Chain, seed: int) -> np.ndarray:
     start = sysid.create_initial_state(model, np.zeros(model.nq), np.zeros(model.nv), np.zeros(0))
     sequences = sysid.ModelSequences("planted", spec, "log", start, control, measured)
     residual = sysid.build_residual_fn(models_sequences=[sequences], n_threads=1)
-    fitted, result = sysid.optimize(unknowns, residual, verbose=False, max_iters=10, output=io.StringIO())
+    fitted, result = sysid.optimize(
+        unknowns, residual, verbose=False, max_iters=10, output=io.StringIO()
+    )
     _, reach = sysid.calculate_intervals(residual(result.x, fitted)[0], result.jac)
     return np.array([result.x - space.vector(values), reach, 0 * reach])
 

@@ -39,7 +39,11 @@ def errors_of(problem: Problem, point: Array) -> list[Array]:
 
 
 def follow(
-    problem: Problem, point: Array, errors: list[Array], slopes: Sequence[Array], least_damping: float = 0.0
+    problem: Problem,
+    point: Array,
+    errors: list[Array],
+    slopes: Sequence[Array],
+    least_damping: float = 0.0,
 ) -> tuple[Array, list[Array]]:
     """Step downhill along these slopes, each shaped (residuals, parameters)."""
     unknowns, damping, cost = problem.unknowns, _FIRST_DAMPING, _cost(problem, point, errors)

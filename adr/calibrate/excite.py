@@ -62,7 +62,9 @@ class Designer:
         while len(commands) <= total:
             progress(len(commands) / (total + size))
             so_far = replace(aim, precision=aim.precision + learned)
-            window, lesson, ensemble, vigor = self._next(ensemble, commands[-1], size, vigor, so_far)
+            window, lesson, ensemble, vigor = self._next(
+                ensemble, commands[-1], size, vigor, so_far
+            )
             commands, learned = np.vstack([commands, window]), learned + lesson
         planned = commands[1 : total + 1]
         safe = made_safe(planned, self.period, checked, self.envelope)

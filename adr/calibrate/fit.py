@@ -12,7 +12,14 @@ from adr.calibrate.descent import descend, errors_of, follow, normal_equations
 from adr.calibrate.problem import Problem, Unknowns, loss
 from adr.calibrate.replay import WINDOW, Simulator, Window, cut_windows, errors_at, rmse, spread_out
 from adr.calibrate.search import search
-from adr.calibrate.uncertainty import Slopes, in_pieces, misfit, model_error, precision_of, with_zeros
+from adr.calibrate.uncertainty import (
+    Slopes,
+    in_pieces,
+    misfit,
+    model_error,
+    precision_of,
+    with_zeros,
+)
 from adr.recordings import Motion
 
 _SEARCH_WINDOWS, _GENERATIONS = 6, 4
@@ -50,7 +57,11 @@ class Fit:
 
 
 def fit(
-    simulator: Simulator, motions: Sequence[Motion], unknowns: Unknowns, seed: int, progress: Progress
+    simulator: Simulator,
+    motions: Sequence[Motion],
+    unknowns: Unknowns,
+    seed: int,
+    progress: Progress,
 ) -> Fit:
     """Fit the unknowns to logs in which something moves."""
     ticks = itertools.count()
@@ -115,7 +126,9 @@ def _if_as_faithful(
     """Longer windows tell far more, where the model leaves nothing but noise in them too."""
     point = descend(longer.forgiving(point), point, 1, lambda: None)
     longer = longer.restarted(point).forgiving(point)
-    return (longer, point, errors_of(longer, point)) if longer.scale < _AS_FAITHFUL * scale else None
+    return (
+        (longer, point, errors_of(longer, point)) if longer.scale < _AS_FAITHFUL * scale else None
+    )
 
 
 def rough_fit(

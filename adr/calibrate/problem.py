@@ -114,7 +114,9 @@ class Problem:
         """Yield each window's error, nudges of its start, and the most that each could change."""
         axes = np.eye(2 * self.joints + 1, 2 * self.joints, -1).reshape(-1, 2, self.joints)
         nudges = [axes * np.maximum(window.doubt, _LEAST_DOUBT) for window in self.windows]
-        starts = [w.nudged(each) for w, own in zip(self.windows, nudges, strict=True) for each in own]
+        starts = [
+            w.nudged(each) for w, own in zip(self.windows, nudges, strict=True) for each in own
+        ]
         errors = iter(errors_at(self.simulator, starts, self.unknowns.values(point)))
         for own in nudges:
             paths = np.array([next(errors).ravel() for _ in own])

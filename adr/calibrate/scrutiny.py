@@ -189,7 +189,9 @@ def _freezes(motion: Motion, column: int) -> Iterator[float]:
     sudden = max(_SUDDEN * change[change > 0].mean(), _LEAST_STEPS * change[change > 0].min())
     around = np.r_[0, 0, change, 0, 0]
     runs = np.flatnonzero(np.diff(np.r_[False, change == 0, False])).reshape(-1, 2)
-    long = np.diff(time[runs])[:, 0] >= max(_LEAST_FREEZE, _LEAST_FROZEN_SHARE * float(np.ptp(time)))
+    long = np.diff(time[runs])[:, 0] >= max(
+        _LEAST_FREEZE, _LEAST_FROZEN_SHARE * float(np.ptp(time))
+    )
     for first, end in runs[long]:
         if max(around[first : first + 2].max(), around[end + 2]) > sudden:
             yield float(time[first])

@@ -88,9 +88,15 @@ def calibrate(
 def _print_errors(found: "Calibration", unit: str) -> None:
     print(f"Position RMSE in {unit}: {found.rmse_before:.4g} before, {found.rmse_after:.4g} after.")
     if found.typical is not None:
-        print("  In the median window with motion: {:.4g} before, {:.4g} after.".format(*found.typical))
+        print(
+            "  In the median window with motion: {:.4g} before, {:.4g} after.".format(
+                *found.typical
+            )
+        )
     if found.rmse_left_out is not None:
-        print(f"  In every fifth of those, before the fit had seen them: {found.rmse_left_out:.4g}.")
+        print(
+            f"  In every fifth of those, before the fit had seen them: {found.rmse_left_out:.4g}."
+        )
 
 
 def _print_sensors(found: "Calibration") -> None:

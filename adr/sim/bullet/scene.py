@@ -102,7 +102,9 @@ def _layouts(model: Model) -> dict[str, Layout]:
     )
     moves = model.uses(*catalogue.CENTER)
     return {
-        body.name: Layout.movable(body, low[index], high[index]) if moves[index] else Layout.rigid(body)
+        body.name: Layout.movable(body, low[index], high[index])
+        if moves[index]
+        else Layout.rigid(body)
         for index, body in enumerate(model.rig.bodies)
     }
 
