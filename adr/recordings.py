@@ -59,7 +59,7 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Paths:
-    """What came of simulating excerpts. Arrays are (runs, steps + 1, joints), the start included."""
+    """Simulated excerpts. Arrays are (runs, steps + 1, joints), the start included."""
 
     position: Array
     velocity: Array

@@ -25,7 +25,7 @@ CLOSE = 1.02
 
 
 def race(name: str, config: Config, logs: Logs, unseen: Logs, seed: int) -> str:
-    """CMA-ES minimizes the same robust loss on the same windows, and both are scored on new logs."""
+    """CMA-ES minimizes the same loss on the same windows, and both are scored on new logs."""
     found = twin.calibrate(config, logs)
     model, space = config.simulation.model, config.space
     with closing(Playback(model)) as playback, closing(Playback(model)) as scorer:

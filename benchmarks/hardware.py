@@ -65,9 +65,8 @@ def servo() -> None:
             )
             for without in ("joint.horn.load_friction", "")
         )
-        print(
-            f"kp {unseen}: {plain:.0f} mrad, {loaded:.0f} with load friction ({loaded / plain - 1:.0%})"
-        )
+        change = loaded / plain - 1
+        print(f"kp {unseen}: {plain:.0f} mrad, {loaded:.0f} with load friction ({change:.0%})")
 
 
 def sensors() -> None:

@@ -36,7 +36,7 @@ def ours(chain: Chain, seed: int) -> np.ndarray:
 
 
 def theirs(chain: Chain, seed: int) -> np.ndarray:
-    """It gets the very model that made the log, the exact start state, and the truth to start at."""
+    """It gets the model that made the log, the exact start state, and the truth to start at."""
     from mujoco import sysid
 
     values, commands, positions = experiment(chain, seed)

@@ -17,8 +17,8 @@ from watched_run import ADR, WatchedRun
 TASKS = {
     "pendulum": (40, 0.9, (0, 1, 2)),
     "cartpole": (40, 0.9, (0, 1, 2)),
-    "push": (210, 0.8, (0,)),
-    "quadruped": (330, 0.8, (0,)),
+    "push": (480, 0.8, (0,)),
+    "quadruped": (480, 0.8, (0,)),
 }
 
 

@@ -36,8 +36,8 @@ class Chain:
             parent, drop = (f"l{index - 1}", self.lengths[index - 1]) if index else ("base", 0)
             urdf += f"""<link name="l{index}"><inertial><origin xyz="0 0 {-length}"/>
               <mass value="0.6"/><inertia ixx="0.0012" iyy="0.0012" izz="0.0012"/></inertial></link>
-              <joint name="j{index}" type="continuous"><origin xyz="0 0 {-drop}"/><axis xyz="0 1 0"/>
-              <parent link="{parent}"/><child link="l{index}"/></joint>"""
+              <joint name="j{index}" type="continuous"><origin xyz="0 0 {-drop}"/>
+              <axis xyz="0 1 0"/><parent link="{parent}"/><child link="l{index}"/></joint>"""
         kinds = {"mass": "link.l*", "delay": "actuator.*"}
         parameters = {
             f"{kinds.get(attribute, 'joint.*')}.{attribute}": {"limits": list(limits)}

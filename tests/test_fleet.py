@@ -1,4 +1,4 @@
-"""Many measurements of many robots. Bench values stand in for fits, which end as the same evidence."""
+"""Many measurements of many robots. Bench values stand in for fits: both end as evidence."""
 
 import numpy as np
 import pytest

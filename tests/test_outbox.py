@@ -103,7 +103,7 @@ def test_a_sample_of_the_wrong_size_is_refused(tmp_path):
 
 
 def test_the_slim_distribution_submits_with_numpy_grpc_and_protobuf_alone(controller, tmp_path):
-    """Its three dependencies are linked from this environment, so that the test needs no network."""
+    """Its three dependencies are linked from this environment, so the test needs no network."""
     site, project = tmp_path / "site", Path(__file__).parents[1] / "services/robot"
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--target", site]
     subprocess.run([sys.executable, "-m", "pip", "install", *offline, project], check=True)

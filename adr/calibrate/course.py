@@ -61,7 +61,7 @@ class Course:
         self.now = of_one_robot(self.space, self._counted)
 
     def _change(self, news: dict[str, Likelihood], together: Likelihood) -> None:
-        """Earlier logs keep what they say of other parameters, and bench values what still holds."""
+        """Earlier logs keep what they say of other parameters, and bench values what holds."""
         self.changes[next(iter(news))] = _shifts(self.now, together)
         forgotten = _FORGOTTEN * together.informed
         self._counted = [

@@ -142,7 +142,7 @@ def _mean(levels: Array) -> Figure:
 
 
 def _biases(means: Mapping[str, Figure]) -> dict[str, Figure]:
-    """A gyroscope should read 0. Of an accelerometer's axes, only a vertical one has a known truth."""
+    """A gyroscope should read 0. Of an accelerometer, only a vertical axis has a known truth."""
     biases = {f"{name}.bias": mean for name, mean in means.items() if _kind(name) == "gyro"}
     felt = {name: mean for name, mean in means.items() if _kind(name) == "accelerometer"}
     size = math.hypot(*(mean.value for mean in felt.values()))

@@ -14,7 +14,7 @@ from adr.calibrate.replay import WINDOW, Simulator, Window, cut_windows, errors_
 from adr.recordings import Joint, Motion
 
 _MOST_UNEXPLAINED, _MOST_IN_ONE_LOG = 0.35, 0.6
-"""Of the typical window's motion. Real robots' logs leave 0.02 to 0.2 together, and slow ones more."""
+"""Of the typical window's motion. Real logs leave 0.02 to 0.2 together, and slow ones more."""
 _BEYOND_DOUBT = 0.04
 _DECISIVELY_BETTER = 0.6
 _FAR_BEYOND, _FAR_BELOW_ZERO = 0.2, 0.6

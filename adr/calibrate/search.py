@@ -10,7 +10,7 @@ from adr.arrays import Array
 
 
 def search(cost: Callable[[Array], Array], start: Array, seed: int) -> Iterator[Array]:
-    """Yield the cheapest point of the unit cube after each generation, which `cost` scores whole."""
+    """Yield the unit cube's cheapest point after each generation, which `cost` scores whole."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     population = 6 + math.floor(3 * math.log(len(start)))
     axes = {str(axis): optuna.distributions.FloatDistribution(0, 1) for axis in range(len(start))}

@@ -54,7 +54,7 @@ class Slopes:
 def in_pieces(
     errors: Sequence[Array], slopes: Slopes, count: int, joints: int
 ) -> tuple[list[Array], Slopes]:
-    """Part long windows whose errors are noise, of which each piece is an observation of its own."""
+    """Part long windows whose errors are noise: each piece is an observation of its own."""
 
     def parted(arrays: Sequence[Array]) -> list[Array]:
         return [

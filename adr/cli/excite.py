@@ -24,7 +24,7 @@ def excite(
         str,
         typer.Argument(
             metavar="CONFIG|DIR",
-            help="A config, or a run directory, which adds its measurements and its policy's needs.",
+            help="A config, or a run directory with its measurements and its policy's needs.",
         ),
     ],
     output: Annotated[

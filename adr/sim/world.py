@@ -98,7 +98,7 @@ class World:
     ) -> Array:
         """Advance one physics step, and return the motors' torques.
 
-        `command` is shaped (robots, joints), and so is `powered`, which is 0 for a motor that is off.
+        `command` and `powered`, which is 0 for a motor that is off, are shaped (robots, joints).
         """
         joints = self.joints() if self._actuators.needs_state else self._joints
         motors = self._actuators.torque(command, joints)
