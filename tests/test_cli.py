@@ -125,7 +125,7 @@ def test_a_service_refuses_what_is_wrong_and_loses_nothing_even_when_killed(star
     assert (before["measurements"], before["parameters"][MASS]["center"]) == (2, 0.8)
 
     (tmp_path / "short.csv").write_text("time,hinge.command\n0,0\n")
-    assert "no column for hinge.position" in refusal(*submit, tmp_path / "short.csv")
+    assert "no column with values for hinge.position" in refusal(*submit, tmp_path / "short.csv")
     assert "not a finite number" in refusal(*submit, "--value", f"{MASS}=nan", "--stderr", "1")
     assert "outside the limits" in refusal(*submit, "--value", f"{MASS}=80", "--stderr", "1")
     assert "in use by another controller" in refusal(*serve, cwd=tmp_path)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adr.arrays import Array
+from adr.calibrate.estimate import belief_from
 from adr.calibrate.fit import Fit, rough_fit
 from adr.calibrate.problem import Unknowns
 from adr.calibrate.replay import WINDOW, Simulator, Window, cut_windows, errors_at, spread_out
@@ -15,6 +16,7 @@ from adr.recordings import Joint, Motion
 
 _MOST_UNEXPLAINED, _MOST_IN_ONE_LOG = 0.35, 0.6
 """Of the typical window's motion. Real logs leave 0.02 to 0.2 together, and slow ones more."""
+_MOST_IF_NOTHING_IS_FOUND = 0.1
 _BEYOND_DOUBT = 0.04
 _DECISIVELY_BETTER = 0.6
 _FAR_BEYOND, _FAR_BELOW_ZERO = 0.2, 0.6
@@ -57,7 +59,9 @@ class Scrutiny:
                 return f"{log}: {misreading}"
         if beyond := self._beyond(fit):
             return beyond
-        if overall > _MOST_UNEXPLAINED or worst > _MOST_IN_ONE_LOG:
+        found = belief_from(self.unknowns.space, fit.evidence).located.any()
+        most = _MOST_UNEXPLAINED if found else _MOST_IF_NOTHING_IS_FOUND
+        if overall > most or worst > _MOST_IN_ONE_LOG:
             return (
                 f"{log}: the model cannot explain it: after the fit, the error is still "
                 f"{max(overall, worst):.0%} of the motion. Check that it is of this robot, in "
