@@ -173,6 +173,7 @@ def test_steering_a_service_and_reading_its_history(start, write_config, tmp_pat
     assert 'Did you mean "fog"' in refusal("history", *server, "--parameter", "frog")
 
 
+@pytest.mark.slow
 def test_a_task_beside_its_config_travels_with_the_run_and_its_nan_spoils_nothing(
     write_config, tmp_path
 ):

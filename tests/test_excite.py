@@ -40,6 +40,7 @@ def test_the_motion_is_lively_and_within_the_limits(make_config, control):
     assert control != "torque" or np.abs(plan.commands["hinge"]).max() <= 1.5
 
 
+@pytest.mark.slow
 def test_it_gives_narrower_intervals_than_a_chirp_that_moves_as_far(make_config, tmp_path):
     config, times = make_config(task="pendulum", parameters=PARAMETERS), np.arange(2000) / 200
 
@@ -56,6 +57,7 @@ def test_it_gives_narrower_intervals_than_a_chirp_that_moves_as_far(make_config,
     assert width(np.repeat(design(config, seconds=10).commands["hinge"], 4)) < width(chirp)
 
 
+@pytest.mark.slow
 def test_the_weights_decide_what_it_goes_after(make_config):
     config = make_config(task="pendulum", parameters=PARAMETERS)
     damping, delay = (design(config, weights).reach for weights in ((0, 1, 0), (0, 0, 1)))

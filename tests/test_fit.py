@@ -194,6 +194,7 @@ def test_a_floating_robot_is_replayed_on_a_stand(tmp_path):
     assert twin.replay_error(config, Logs.read(tmp_path / "log.csv")) < 0.1
 
 
+@pytest.mark.slow
 def test_intervals_hold_planted_values_under_correlated_noise(make_config, tmp_path):
     """Intervals from JᵀJ would hold about a third. benchmarks/intervals.py has the full count."""
     limits = {"link.arm.mass": [0.3, 1.2], "joint.hinge.damping": [0, 0.15]}

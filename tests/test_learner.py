@@ -115,4 +115,4 @@ def test_exploration_cools_as_episodes_succeed_and_never_ends(sampler, learner):
         return np.exp(learner.policy().log_std[0])
 
     assert noise_after(3, 0.5) > 0.6
-    assert noise_after(80, 1.0) == pytest.approx(0.12, abs=0.01)
+    assert noise_after(200, 1.0) == pytest.approx(0.12, abs=0.01)

@@ -187,6 +187,7 @@ def trained(source, directory, steps):
     return directory
 
 
+@pytest.mark.slow
 def test_a_policy_is_scored_in_both_engines_swept_and_filmed(tmp_path):
     run, gif = trained(EXAMPLE, tmp_path / "run", 150_000), tmp_path / "hold.gif"
     scored = json_of(

@@ -129,6 +129,7 @@ def test_every_episode_counts_once_under_each_autoreset_mode(controller, mode):
     assert controller.status().steps == 3 * controller.status().episodes
 
 
+@pytest.mark.slow
 def test_in_subprocesses_of_a_trainer_that_has_used_its_connection(start, config_file):
     service = start("serve", config_file, "--listen", "127.0.0.1:0")
     for context in ("fork", "forkserver", "spawn"):

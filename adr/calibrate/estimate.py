@@ -43,12 +43,13 @@ def combine(space: Space, robots: Sequence[Likelihood], measured: Mask) -> Belie
     ]
     freedom = np.maximum(counts - 1, 1)
     spreads = stdtrit(freedom, (1 + _NEXT_ROBOT) / 2) * np.sqrt(1 + 1 / (freedom + 1))
-    reach = np.sqrt(Z_95**2 * fleet.variance + np.minimum(spreads, _MOST_SPREADS) ** 2 * scatter)
+    stderr = np.sqrt(fleet.variance) * space.span
+    apart = np.minimum(spreads, _MOST_SPREADS) * np.sqrt(scatter) * space.span
     return Belief(
         mean=np.clip(fleet.value * space.span, space.lower, space.upper),
-        stderr=np.sqrt(fleet.variance) * space.span,
+        stderr=stderr,
         spread=np.sqrt(between) * space.span,
-        reach=reach * space.span,
+        reach=np.hypot(Z_95 * stderr, apart),
         robot_covariance=(fleet.covariance + np.diag(between)) * np.outer(space.span, space.span),
         measured=measured,
         identified=identified,
