@@ -85,6 +85,7 @@ SAVED_AS = {
         lambda i: (i / 100, 500 * i, math.degrees(-i / 8)),
     ),
     "row of units": table(f"{HEADER}\nms,Nm,deg", lambda i: (10 * i, i / 2, math.degrees(-i / 8))),
+    "row of dashes": "\n".join([HEADER, "-,-,-", *ROWS]),
     "JSON records": json.dumps(RECORDS, indent=2),
     "JSON with a heading": json.dumps({"robot": "a", "tags": ["x"], "entries": RECORDS}),
     "JSON columns": json.dumps(
@@ -93,7 +94,9 @@ SAVED_AS = {
             "hinge": {key: [each["hinge"][key] for each in RECORDS] for key in RECORDS[0]["hinge"]},
         }
     ),
+    "JSON below a comment": f"// exported today\n{json.dumps(RECORDS)}",
     "JSON Lines": JSON_LINES,
+    "JSON Lines, cr": JSON_LINES.replace("\n", "\r"),
     "JSON Lines, torn": JSON_LINES + '{"time": 0.1',
     "JSON Lines, a signal a line": "\n".join(
         json.dumps({"time": each["time"], f"hinge.{key}": value})

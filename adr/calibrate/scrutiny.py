@@ -11,7 +11,7 @@ from adr.arrays import Array
 from adr.calibrate.estimate import belief_from
 from adr.calibrate.fit import Fit, rough_fit
 from adr.calibrate.problem import Unknowns
-from adr.calibrate.replay import WINDOW, Simulator, Window, cut_windows, errors_at, spread_out
+from adr.calibrate.replay import WINDOW, Simulator, Window, cut_windows, replay, spread_out
 from adr.recordings import Joint, Motion
 
 _MOST_UNEXPLAINED, _MOST_IN_ONE_LOG = 0.35, 0.6
@@ -92,25 +92,18 @@ class Scrutiny:
     def _misreading(self, motion: Motion, fit: Fit, unexplained: float) -> str:
         """Try the usual slips, and name one under which the model explains far more."""
         motion = _liveliest(motion)
-        nominal, fitted = self.unknowns.space.nominal, fit.values
+        both = np.array([self.unknowns.space.nominal, fit.values])
         readings = dict(self._readings(motion))
         windows = {slip: self._windows(read(motion)) for slip, read in readings.items()}
-        as_read = self._windows(motion)
-        to_beat = self._score(as_read, nominal), self._score(as_read, fitted)
-        gains = {
-            slip: min(
-                self._score(each, values) / score
-                for values, score in zip((nominal, fitted), to_beat, strict=True)
-            )
-            for slip, each in windows.items()
-        }
+        to_beat = self._scores(self._windows(motion), both)
+        gains = {slip: min(self._scores(each, both) / to_beat) for slip, each in windows.items()}
         scores = {}
         for slip in sorted(gains, key=gains.__getitem__)[:_MOST_TRIALS]:
             if gains[slip] < 1 or unexplained > _MOST_UNEXPLAINED:
                 point = rough_fit(
                     self.simulator, windows[slip], self.unknowns, self.unknowns.nominal
                 )
-                scores[slip] = self._score(windows[slip], self.unknowns.values(point))
+                scores[slip] = self._scores(windows[slip], self.unknowns.values(point[None]))[0]
         for slip in sorted(scores, key=scores.__getitem__)[:1]:
             if scores[slip] < min(_DECISIVELY_BETTER * to_beat[1], _MOST_UNEXPLAINED):
                 return (
@@ -157,9 +150,10 @@ class Scrutiny:
         windows = cut_windows([motion], self.simulator, WINDOW)
         return spread_out([each for each in windows if each.moves.any()] or windows, _TRIAL_WINDOWS)
 
-    def _score(self, windows: Sequence[Window], values: Array) -> float:
-        errors = errors_at(self.simulator, windows, values)
-        return max(_unexplained(list(zip(windows, errors, strict=True))), 1e-9)
+    def _scores(self, windows: Sequence[Window], candidates: Array) -> Array:
+        by_candidate = zip(*replay(self.simulator, windows, candidates), strict=True)
+        shares = [_unexplained(list(zip(windows, each, strict=True))) for each in by_candidate]
+        return np.maximum(shares, 1e-9)
 
     def _beyond(self, fit: Fit) -> str:
         # A model's small errors often press a value that is truly 0 against that limit.

@@ -26,7 +26,7 @@ class _Header:
 
 
 def read_delimited(text: str, columns: Columns) -> list[Table]:
-    check_rows(lines := max(text.count("\n"), text.count("\r")))
+    check_rows(lines := text.count("\n"))
     header = _find_header(text[: 2**17], columns)
     width, needed = len(header.cells), max((claim.column for claim in header.claims), default=0)
     cells: dict[Claim, list[str]] = {claim: [] for claim in header.claims}
@@ -53,12 +53,12 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     # NumPy starts a header with "# ", which must not become a cell of its own.
     lines = (
         "#" + line[1:].strip(" \n") if line.startswith("# ") else line.strip(" \n")
-        for line in io.StringIO(text, newline=None)
+        for line in io.StringIO(text)
     )
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            if "".join(cells).strip():
+            if "".join(cells).replace("-", "").strip():
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: not CSV text: {error}.") from None

@@ -1,5 +1,6 @@
 """Reads logs in any format, and joins those whose commands are in a second file. NumPy alone."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 
@@ -17,6 +18,9 @@ from adr.logs.table import Table
 from adr.measurements import LogFile
 from adr.recordings import Signal
 
+_JSON_OPENING = re.compile(r"(?:\s*+(?:#|//).*\n)*+(?=\s*(?:\{|\[\s*[{\[\]]))")
+"""Comment lines, if JSON follows them."""
+_LONGEST_OPENING = 4096
 _PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd")
 
 
@@ -81,9 +85,11 @@ def _tables(content: bytes, columns: Columns, control: str) -> list[Table]:
         raise InputError("this file is compressed, or a workbook. Unpack it, or save it as CSV.")
     if "\0" in (text := decode_text(content)):
         raise InputError("this is a binary file, and no bag or MCAP. Export it as CSV.")
-    opening = "".join(text[:1000].split())
-    is_json = opening.startswith(("{", "[{", "[[", "[]"))
-    return read_records(text, columns) if is_json else read_delimited(text, columns)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if opening := _JSON_OPENING.match(text[:_LONGEST_OPENING]):
+        # The comments' lines stay, for the line numbers in messages.
+        return read_records("\n" * opening[0].count("\n") + text[opening.end() :], columns)
+    return read_delimited(text, columns)
 
 
 def _signals(table: Table, columns: Columns) -> Iterator[tuple[Claim, Signal]]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 from adr.errors import InputError, listed
 
@@ -64,6 +65,7 @@ def factor_to(wanted: str, unit: str) -> float:
     return factor
 
 
+@lru_cache(maxsize=1024)
 def _plain(unit: str) -> str:
     plain = unit.casefold().translate(_PLAIN).replace("/sec", "/s")
     return re.sub(r"[\s.*·⋅^()\[\]-]", "", plain).replace("/per/", "/")
