@@ -5,6 +5,7 @@ ADR_HARDWARE_LOGS=FOLDER python benchmarks/fit_cost.py
 
 import time
 import tracemalloc
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 
@@ -13,15 +14,51 @@ from hardware import DATA, example
 from planted import DELAYED_PENDULUM
 
 from adr import twin
+from adr.calibrate.fit import fit
 from adr.calibrate.problem import Problem, Unknowns, loss
 from adr.calibrate.replay import WINDOW, cut_windows, errors_at, rmse
 from adr.calibrate.search import search
 from adr.config import Config
 from adr.measurements import Logs
+from adr.recordings import Excerpt, Paths
+from adr.sim.model import Model
 from adr.sim.playback import Playback
 
 MOST_TIMES = 8
 CLOSE = 1.02
+
+
+class Watched(Playback):
+    """Notes each point that a fit adopts, and the steps taken by then.
+
+    A trial that is turned down is never simulated alone again.
+    """
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.adopted: dict[tuple[float, ...], int] = {}
+        self._tried: set[tuple[float, ...]] = set()
+
+    def simulate(self, excerpts: Sequence[Excerpt], values: np.ndarray) -> Paths:
+        if (values == values[0]).all():
+            point = tuple(values[0])
+            if point in self._tried:
+                self.adopted.setdefault(point, self.steps_taken)
+            self._tried.add(point)
+        return super().simulate(excerpts, values)
+
+
+def steps_to_its_error(config: Config, logs: Logs) -> int:
+    """Return a fit's steps until it is as near to its final error as CMA-ES is asked to come."""
+    motions, model = twin.read_logs(config, logs).motions, config.simulation.model
+    with closing(Watched(model)) as watched, closing(Playback(model)) as scorer:
+        found = fit(watched, motions, Unknowns(config.space, watched.matters), config.seed, float)
+        windows = cut_windows(motions, scorer, WINDOW)
+        goal = rmse(errors_at(scorer, windows, found.values))
+        for point, steps in watched.adopted.items():
+            if rmse(errors_at(scorer, windows, np.array(point))) <= CLOSE * goal:
+                return steps
+        return watched.steps_taken
 
 
 def race(name: str, config: Config, logs: Logs, unseen: Logs, seed: int) -> str:
@@ -47,10 +84,16 @@ def race(name: str, config: Config, logs: Logs, unseen: Logs, seed: int) -> str:
             if five_times is not None and (level or times >= MOST_TIMES):
                 break
         errors = [1000 * rmse(errors_at(scorer, tests, each)) for each in (ours, five_times)]
-    caught_up = f"{level:.1f}" if level else f"over {MOST_TIMES}"
-    return (
-        f"| {name} | {found.simulator_steps:,} | {caught_up} | {errors[0]:.1f} | {errors[1]:.1f} |"
-    )
+    reached, over = steps_to_its_error(config, logs), "" if level else "over "
+    cells = [
+        name,
+        f"{reached:,}",
+        f"{over}{(level or MOST_TIMES) * found.simulator_steps / reached:.1f}",
+        f"{found.simulator_steps:,}",
+        f"{over}{level or MOST_TIMES:.1f}",
+        *(f"{error:.1f}" for error in errors),
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def planted(seed: int) -> str:
@@ -87,7 +130,8 @@ if __name__ == "__main__":
     print("| Log | Time | Peak of allocations |\n|---|---|---|")
     cost_of(2)  # The first fit pays for imports.
     print(*map(cost_of, (10, 100, 1000)), sep="\n", flush=True)
-    print("\n| Logs | Steps | CMA-ES draws level | Error | CMA-ES's at 5× |\n|---|---|---|---|---|")
+    print("\n| Logs | Steps to the error | Ratio | In all | Ratio | Error | CMA-ES's at 5× |")
+    print("|---|---|---|---|---|---|---|")
     with ProcessPoolExecutor() as pool:
         for row in [pool.submit(real), *(pool.submit(planted, seed) for seed in range(5))]:
             print(row.result(), flush=True)
