@@ -87,9 +87,8 @@ class Logs:
         several = [paths] if isinstance(paths, str | os.PathLike) else paths
         files = [file for path in several for file in _files_of(Path(path))]
         check_log_size(sum(file.stat().st_size for file in files if file.is_file()))
-        return cls(
-            tuple(LogFile(_printable(file.name), read_file(file)) for file in files), columns or {}
-        )
+        names = map(_printable, _distinct_names(files))
+        return cls(tuple(map(LogFile, names, map(read_file, files))), columns or {})
 
     def digest(self) -> str:
         return _digest([sorted({file.digest() for file in self.files}), dict(self.columns)])
@@ -167,6 +166,15 @@ def check_log_size(size: int) -> None:
             f"the logs of one measurement may take {MOST_LOG_BYTES // 2**20} MiB together, and "
             "these take more. Send them separately, or cut them to the parts with motion."
         )
+
+
+def _distinct_names(files: list[Path]) -> list[str]:
+    """Where files of one name lie in several folders, the folders are what tells them apart."""
+    paths = [file.absolute() for file in files]
+    if len({path.name for path in paths}) == len(set(paths)):
+        return [path.name for path in paths]
+    common = os.path.commonpath(paths)
+    return [path.relative_to(common).as_posix() for path in paths]
 
 
 def _files_of(path: Path) -> list[Path]:

@@ -6,6 +6,7 @@ import pytest
 import adr
 from adr import twin
 from adr.measurements import Logs
+from adr.tasks.pendulum import URDF
 
 import reference
 
@@ -101,3 +102,49 @@ def test_a_payload_is_followed_from_logs_and_a_bench_value_of_another_part_stays
     damping = robot.estimates["joint.hinge.damping"]
     assert (len(robot.changes), robot.estimates[MASS].value) == (1, pytest.approx(0.9, abs=0.01))
     assert damping.high - damping.low < 0.0004
+
+
+def test_the_one_joint_that_is_in_degrees_is_named(make_config, tmp_path):
+    (tmp_path / "double.urdf").write_text(reference.DOUBLE_PENDULUM_URDF)
+    parameters = {"joint.*.damping": {"limits": [0, 0.1]}}
+    config = make_config(robot={"urdf": "double.urdf"}, parameters=parameters)
+    times, none = np.arange(600) / 200, np.zeros(2)
+    commands = np.sin(np.outer(times, [3.0, 7.0])) * [1.0, 0.3]
+    angles = reference.double_swing(
+        times, commands, [0] * 4, (0.8, 0.5), none, none + 0.02, none, none, 1
+    )
+    header = "time shoulder.command elbow.command shoulder.position elbow.position"
+    log = np.c_[times, commands, angles[:, 0], np.degrees(angles[:, 1])]
+    assert "positions of elbow seem to be in degrees" in fault(config, tmp_path, log, header)
+
+
+def test_a_sensor_far_beyond_its_limits_is_held(make_config, tmp_path):
+    config = make_config(task="pendulum", parameters={"sensor.hinge.noise": {"limits": [0, 0.002]}})
+    times, noise = np.arange(1000) / 100, np.random.default_rng(0).normal(size=1000)
+    faults = [fault(config, tmp_path, np.c_[times, 0 * times, s * noise]) for s in (0.001, 0.005)]
+    assert faults[0] == ""
+    assert "far beyond its limit of 0.002" in faults[1]
+
+
+def test_a_value_that_tells_nothing_is_held():
+    with adr.Controller(adr.load_config("pendulum")) as controller:
+        assert "tells nothing" in controller.submit_value(MASS, 0.7, 50).reason
+        assert controller.ranges().version == 1
+
+
+def test_a_mended_log_supersedes_the_held_one(table, tmp_path):
+    np.savetxt(log := tmp_path / "flipped.csv", table * [1, 1, -1], header=HEADER)
+    with adr.Controller(adr.load_config("pendulum")) as controller:
+        for columns in ({}, {"hinge.position": "hinge.position * -1"}):
+            controller.wait(controller.submit_logs(log, columns=columns).id)
+        assert [each.state for each in controller.measurements()] == ["superseded", "applied"]
+
+
+def test_a_floor_plays_no_part_in_a_fit(make_config, table, tmp_path):
+    parameters = {MASS: {"limits": [0.3, 1.2]}, "link.arm.friction": {"limits": [0.1, 1]}}
+    ball = '<collision><geometry><sphere radius="0.05"/></geometry></collision>'
+    urdf = URDF.read_text().replace('<link name="arm">', f'<link name="arm">{ball}')
+    (tmp_path / "ball.urdf").write_text(urdf)
+    config = make_config(robot={"urdf": "ball.urdf", "ground": True}, parameters=parameters)
+    np.savetxt(tmp_path / "log.csv", table, header=HEADER)
+    assert list(twin.calibrate(config, Logs.read(tmp_path / "log.csv")).values) == [MASS]

@@ -232,3 +232,14 @@ def test_a_bad_log_is_refused_with_its_name_and_the_cause(message, text):
         read(text)
     assert str(error.value).startswith("swing.csv: ")
     assert message in str(error.value)
+
+
+def test_files_of_one_name_are_paired_by_their_folders(tmp_path):
+    for run in (1, 2):
+        (folder := tmp_path / f"run{run}").mkdir()
+        for name, header in (("cmd.csv", "time,u"), ("pos.csv", "time,hinge.position")):
+            (folder / name).write_text(table(header, lambda i, run=run: (i / 100, run)))
+    names = ("run1/cmd.csv", "run2/cmd.csv", "run2/pos.csv", "run1/pos.csv")
+    logs = Logs.read([tmp_path / name for name in names], {"cmd.csv:u": "hinge.command"})
+    motions = twin.read_logs(PENDULUM, logs).motions
+    assert [(each.command[0, 0], each.position[0, 0]) for each in motions] == [(2, 2), (1, 1)]

@@ -12,6 +12,7 @@ from adr.calibrate.estimate import belief_from
 from adr.calibrate.fit import Fit, rough_fit
 from adr.calibrate.problem import Unknowns
 from adr.calibrate.replay import WINDOW, Simulator, Window, cut_windows, replay, spread_out
+from adr.errors import listed
 from adr.recordings import Joint, Motion
 
 _MOST_UNEXPLAINED, _MOST_IN_ONE_LOG = 0.35, 0.6
@@ -19,7 +20,8 @@ _MOST_UNEXPLAINED, _MOST_IN_ONE_LOG = 0.35, 0.6
 _MOST_IF_NOTHING_IS_FOUND = 0.1
 _BEYOND_DOUBT = 0.04
 _DECISIVELY_BETTER = 0.6
-_FAR_BEYOND, _FAR_BELOW_ZERO = 0.2, 0.6
+FAR_BEYOND, _FAR_BELOW_ZERO = 0.2, 0.6
+"""Past a limit, as shares of the span of the limits."""
 _OVERFITTED = 4.0
 _TRIAL_WINDOWS, _TRIAL_SECONDS, _MOST_TRIALS = 12, 12.0, 2
 _LEAST_FREEZE, _LEAST_FROZEN_SHARE = 1.0, 0.1
@@ -119,12 +121,17 @@ class Scrutiny:
         def undo(position: Array, command: Array) -> Reading:
             return lambda m: replace(m, position=m.position @ position, command=m.command @ command)
 
-        metric = np.diag([math.radians(1) if joint.revolute else 1e-3 for joint in self.joints])
-        unit = "deg" if self.joints[0].revolute else "mm"
-        if np.ptp(motion.position, axis=0).max() > 1:
+        # A joint that travels less than one unit is in no smaller unit, though others may be.
+        large = np.flatnonzero(np.ptp(motion.position, axis=0) > 1)
+        groups = dict.fromkeys([tuple(large), *((each,) for each in large)] if len(large) else [])
+        for group in groups:
+            joints, metric = [self.joints[index] for index in group], same.copy()
+            metric[group, group] = [math.radians(1) if each.revolute else 1e-3 for each in joints]
+            unit, word = ("deg", "degrees") if joints[0].revolute else ("mm", "millimeters")
             slip = (
-                f"its positions seem to be in {'degrees' if unit == 'deg' else 'millimeters'}. "
-                f'Say so in the header, or with --column "HEADER={names[0]}.position [{unit}]".'
+                f"the positions of {listed([each.name for each in joints])} seem to be in {word}. "
+                "Say so in the header, or with "
+                f'--column "HEADER={joints[0].name}.position [{unit}]".'
             )
             yield slip, undo(metric, same)
             if self.control != "torque":
@@ -157,7 +164,7 @@ class Scrutiny:
 
     def _beyond(self, fit: Fit) -> str:
         # A model's small errors often press a value that is truly 0 against that limit.
-        far = np.abs(fit.beyond) / np.where(fit.values == 0, _FAR_BELOW_ZERO, _FAR_BEYOND)
+        far = np.abs(fit.beyond) / np.where(fit.values == 0, _FAR_BELOW_ZERO, FAR_BEYOND)
         if far[axis := int(np.argmax(far))] < 1:
             return ""
         return (

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from adr.cli.options import Columns, ConfigSource, Json, check_output, parse_columns, print_json
+from adr.cli.options import (
+    HELD,
+    Columns,
+    ConfigSource,
+    Json,
+    check_output,
+    parse_columns,
+    print_json,
+)
 
 if TYPE_CHECKING:
     from adr.twin import Calibration
@@ -71,18 +79,22 @@ def calibrate(
                 "held": found.fault or None,
             }
         )
-        return
-    print_estimate_lines(estimates, config.space, belief.combinations)
-    if not found.traces:
-        _print_sensors(found)
     else:
-        _print_errors(found, twin.position_unit(config))
-    for path in written:
-        print(f"Wrote {path}.")
-    if plot is not None and not found.traces:
-        print("There is no motion to plot.")
+        print_estimate_lines(estimates, config.space, belief.combinations)
+        if not found.traces:
+            _print_sensors(found)
+        else:
+            _print_errors(found, twin.position_unit(config))
+        for path in written:
+            print(f"Wrote {path}.")
+        if plot is not None and not found.traces:
+            print("There is no motion to plot.")
     if found.fault:
-        print(f"A service would hold this: {found.fault}", file=sys.stderr)
+        print(
+            f"Do not trust these values. A service would hold the logs: {found.fault}",
+            file=sys.stderr,
+        )
+        raise typer.Exit(HELD)
 
 
 def _print_errors(found: "Calibration", unit: str) -> None:

@@ -10,6 +10,8 @@ import typer
 from adr.errors import InputError
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
+HELD = 3
+"""The exit code for a measurement that must not count."""
 
 ConfigSource = Annotated[
     str,

@@ -9,6 +9,7 @@ import typer
 
 from adr.cli.options import (
     DEFAULT_ADDRESS,
+    HELD,
     Columns,
     Experiment,
     Json,
@@ -18,8 +19,6 @@ from adr.cli.options import (
     print_json,
 )
 from adr.errors import InputError
-
-_HELD = 3
 
 
 def submit(
@@ -106,4 +105,4 @@ def submit(
         for line in robot_lines(replace(status, robots={robot: status.robots[robot]})):
             print(line)
     if wait and receipt.state == "held":
-        raise typer.Exit(_HELD)
+        raise typer.Exit(HELD)

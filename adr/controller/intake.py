@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from adr import twin
-from adr.belief import Evidence
 from adr.calibrate.estimate import evidence_of
 from adr.config import Config
 from adr.errors import InputError
@@ -23,8 +22,7 @@ def admit(config: Config, measurement: Measurement, simulated: float | None) -> 
     data = measurement.data
     heading = (measurement.id, measurement.robot, measurement.time, data.digest())
     if isinstance(data, Value):
-        evidence = _value_evidence(config, data)
-        return StoredMeasurement(*heading, "value", asdict(data), "applied", evidence=evidence)
+        return _weighed(config, StoredMeasurement(*heading, "value", asdict(data), "applied"))
     if isinstance(data, Outcomes):
         expected = config.adaptation.widen_above if simulated is None else simulated
         counts = {name: int(count) for name, count in vars(data).items()}
@@ -41,7 +39,7 @@ def reconsider(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
         return replace(entry, state="pending", reason="")
     if entry.kind == "value":
         try:
-            return replace(entry, fault="", evidence=_value_evidence(config, Value(**entry.data)))
+            return _weighed(config, entry)
         except InputError as error:
             return replace(entry, fault=str(error), evidence=None)
     return entry
@@ -60,8 +58,9 @@ def load_logs(folder: Path, entry: StoredMeasurement) -> Logs:
     return Logs(tuple(files), entry.data["columns"])
 
 
-def _value_evidence(config: Config, value: Value) -> Evidence:
+def _weighed(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
     """A value of one part, such as a foot, counts for the draw that it shares with others."""
+    value = Value(**entry.data)
     shared = (each.name for each in config.space.parameters if value.name in each.targets)
     value = replace(value, name=next(shared, value.name))
     config.space.check(value.name, value.value)
@@ -70,4 +69,6 @@ def _value_evidence(config: Config, value: Value) -> Evidence:
             f"{value.name}: the standard error must be above 0 and below {_MOST_STDERR:g}, "
             f"not {value.stderr:g}."
         )
-    return evidence_of(value)
+    vague = value.stderr > config.space.span[config.space.names.index(value.name)]
+    fault = f"a standard error of {value.stderr:g} is wider than the limits, and tells nothing."
+    return replace(entry, evidence=evidence_of(value), fault=fault if vague else "")

@@ -177,9 +177,9 @@ def _superseded(entries: Sequence[StoredMeasurement]) -> dict[str, str]:
     """Return those whose logs a later one holds too, with its id, so that no log counts twice."""
     latest: dict[str, str] = {}
     replaced = {}
-    for entry in filter(_is_sound, reversed(entries)):
+    for entry in reversed(entries):
         if shared := entry.logs & latest.keys():
             replaced[entry.id] = latest[min(shared)]
-        else:
+        elif _is_sound(entry):
             latest |= dict.fromkeys(entry.logs, entry.id)
     return replaced

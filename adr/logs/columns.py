@@ -58,7 +58,7 @@ class Columns:
         # Entries for this file alone come last, and so win.
         for key, text in sorted(mapping.items(), key=lambda entry: ":" in entry[0]):
             pattern, colon, header = key.partition(":")
-            mine = colon and fnmatchcase(file.casefold(), pattern.strip().casefold())
+            mine = colon and fnmatchcase(f"/{file}".casefold(), f"*/{pattern.strip()}".casefold())
             self._mapped[_plain(header if mine else key)] = key, Target.parse(text)
 
     def claims(self, headers: Sequence[str], usual: Mapping[str, str] = {}) -> list[Claim]:

@@ -91,8 +91,7 @@ def _on_a_stand(model: Model, settings: Sequence[Mapping[str, float]]) -> Model:
     rig = model.rig
     falling = model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING).any()
     robot = rig.robot.without_limits(keep_efforts=rig.control != "torque" or bool(falling))
-    ground = rig.ground and not robot.floating
-    rig = replace(rig, robot=replace(robot, floating=False), ground=ground, objects=())
+    rig = replace(rig, robot=replace(robot, floating=False), ground=False, objects=())
     given = {name: [each[name] for each in settings] for name in (settings[0] if settings else ())}
     left = {
         quantity.name(part)

@@ -1,6 +1,6 @@
 """All that logs say about a config's parameters, and whether to believe it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
@@ -8,19 +8,19 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from adr.arrays import Array
-from adr.belief import Evidence
+from adr.belief import Z_95, Evidence
 from adr.calibrate.estimate import belief_from
 from adr.calibrate.fit import Progress, fit
 from adr.calibrate.problem import Unknowns
 from adr.calibrate.replay import WINDOW, Window, cut_windows, diverged, errors_at, rmse, spread_out
 from adr.calibrate.rest import Figure, sensor_figures
-from adr.calibrate.scrutiny import Scrutiny, never_moves
+from adr.calibrate.scrutiny import FAR_BEYOND, Scrutiny, never_moves
 from adr.config import Config
 from adr.config.channels import logged_joints
 from adr.errors import InputError, listed
 from adr.logs.motion import require
 from adr.measurements import Logs
-from adr.parameters import Space
+from adr.parameters import Parameter, Space
 from adr.recordings import Motion
 from adr.sim.playback import Playback
 from adr.twin.reading import Recorded, read_logs
@@ -91,7 +91,11 @@ def calibrate(config: Config, logs: Logs, progress: Progress = lambda _: None) -
         fitted=True,
     )
     values = result.values | dict(zip(at_rest.names, at_rest.mean, strict=True))
-    fault = result.fault or _why_uninformative(space, evidence, sensors, bool(result.values))
+    fault = (
+        result.fault
+        or _beyond_limits(space, sensors)
+        or _why_uninformative(space, evidence, sensors, bool(result.values))
+    )
     return replace(result, evidence=evidence, values=values, fault=fault, sensors=sensors)
 
 
@@ -160,15 +164,33 @@ def _average(figures: Sequence[Figure]) -> Figure:
     return Figure(float(mean), float(max(errors.min(), scatter)))
 
 
-def _sensor_evidence(space: Space, sensors: Mapping[str, Figure]) -> Evidence:
-    names, means, precisions = [], [], []
+def _measured(
+    space: Space, sensors: Mapping[str, Figure]
+) -> Iterator[tuple[Parameter, float, Figure]]:
+    """Yield each parameter that the sensors' figures bear on, with the span of its limits."""
     for parameter, span in zip(space.parameters, space.span, strict=True):
         if found := [sensors[n] for n in parameter.targets or [parameter.name] if n in sensors]:
-            figure = _average(found)
-            names.append(parameter.name)
-            means.append(float(np.clip(figure.value, *parameter.limits)))
-            precisions.append(max(figure.stderr, _LEAST_SENSOR_STD * span) ** -2)
+            yield parameter, span, _average(found)
+
+
+def _sensor_evidence(space: Space, sensors: Mapping[str, Figure]) -> Evidence:
+    names, means, precisions = [], [], []
+    for parameter, span, figure in _measured(space, sensors):
+        names.append(parameter.name)
+        means.append(float(np.clip(figure.value, *parameter.limits)))
+        precisions.append(max(figure.stderr, _LEAST_SENSOR_STD * span) ** -2)
     return Evidence(names, means, np.diag(precisions).tolist())
+
+
+def _beyond_limits(space: Space, sensors: Mapping[str, Figure]) -> str:
+    for parameter, span, figure in _measured(space, sensors):
+        limit = np.clip(figure.value, *parameter.limits)
+        if abs(figure.value - limit) > FAR_BEYOND * span + Z_95 * figure.stderr:
+            return (
+                f"at rest, {parameter.name} is {figure.value:.3g}, far beyond its limit of "
+                f"{limit:g}. Check the log's units, or widen the limits."
+            )
+    return ""
 
 
 def _matrix(evidence: Evidence) -> Array:

@@ -115,7 +115,8 @@ def envelope_of(config: Config, limits: Limits) -> Envelope:
 
     low, high = by_joint("position", [joint.limits or (-np.inf, np.inf) for joint in joints]).T
     speed = by_joint("speed", [np.inf] * len(joints))
-    torque = by_joint("torque", [1.0 if j.name in rig.passive else j.effort for j in joints])
+    passive = [name in rig.passive for name in names]
+    torque = np.where(passive, 1.0, by_joint("torque", [joint.effort for joint in joints]))
     start = by_joint("start", rest_pose(rig.robot).tolist())
     for column, name in enumerate(names):
         for option, bound in (("speed", speed), ("torque", torque)):
