@@ -19,6 +19,8 @@ from adr.calibrate.replay import WINDOW, Simulator
 ASSUMED_ERROR = 0.003
 """In rad or m: the replay error that a fit of the experiment is taken to leave."""
 _CANDIDATES, _KNOTS = 16, (1, 1, 2, 2, 3, 5, 8)
+_SHAKING = 0.5
+"""The share of candidates that go evenly to and fro, which moves little and so may push harder."""
 _ROBOTS, _CHECKED_ROBOTS = 32, 128
 _JUDGES, _MOST_JUDGED_PARAMETERS = 3, 10
 """An open loop that suits one robot's resonance would miss another's, so a few judge together."""
@@ -100,6 +102,9 @@ class Designer:
         shape = (knots, len(last))
         levels = self.rng.choice([-1, 1], shape) * self.rng.uniform(0.2, 1.3, shape) * vigor
         switches = np.sort(self.rng.integers(size, size=knots - 1))
+        if knots > 1 and self.rng.random() < _SHAKING:
+            levels = levels[:1] * np.sqrt(knots) * (-1.0) ** np.arange(knots)[:, None]
+            switches = np.round(size * (np.arange(knots - 1) + 0.5) / (knots - 1)).astype(int)
         held = np.clip(levels, -1, 1)[np.searchsorted(switches, np.arange(size), side="right")]
         held *= [not joint.passive for joint in envelope.joints]
         if envelope.control == "position":
