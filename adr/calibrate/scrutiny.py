@@ -122,8 +122,8 @@ class Scrutiny:
             return lambda m: replace(m, position=m.position @ position, command=m.command @ command)
 
         # A joint that travels less than one unit is in no smaller unit, though others may be.
-        large = np.flatnonzero(np.ptp(motion.position, axis=0) > 1)
-        groups = dict.fromkeys([tuple(large), *((each,) for each in large)] if len(large) else [])
+        large = np.flatnonzero(np.ptp(motion.position, axis=0) > 1).tolist()
+        groups = dict.fromkeys([tuple(large), *((each,) for each in large)] if large else [])
         for group in groups:
             joints, metric = [self.joints[index] for index in group], same.copy()
             metric[group, group] = [math.radians(1) if each.revolute else 1e-3 for each in joints]
