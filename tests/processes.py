@@ -12,7 +12,7 @@ import time
 import psutil
 
 ADR = [sys.executable, "-m", "adr"]
-PATIENCE = 240
+PATIENCE = 480
 
 
 def command(*arguments, **options):

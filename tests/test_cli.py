@@ -206,6 +206,7 @@ def test_a_task_beside_its_config_travels_with_the_run_and_its_nan_spoils_nothin
     assert (tmp_path / "run/checkpoint.npz").read_bytes() == policy
 
 
+@pytest.mark.slow
 def test_a_ray_address_where_nothing_listens(tmp_path):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

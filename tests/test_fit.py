@@ -124,6 +124,7 @@ HIDDEN = {
 
 
 @pytest.mark.parametrize(("control", "given", "limits"), HIDDEN.values(), ids=HIDDEN)
+@pytest.mark.slow
 def test_every_control_mode_and_hidden_state_is_fitted(
     make_config, tmp_path, control, given, limits
 ):

@@ -56,6 +56,7 @@ def test_another_robot_s_log_is_held(tmp_path, other):
     assert "another robot" in found or "of this robot" in found
 
 
+@pytest.mark.slow
 def test_swapped_joints_are_held_and_the_same_log_in_order_is_not(make_config, tmp_path):
     (tmp_path / "double.urdf").write_text(reference.DOUBLE_PENDULUM_URDF)
     parameters = {"link.*arm.mass": {"limits": [0.3, 1.2]}, "joint.*.damping": {"limits": [0, 0.1]}}
@@ -89,6 +90,7 @@ def test_a_log_that_is_retracted_during_its_fit_never_counts(tmp_path):
         assert (controller.wait(id).state, controller.ranges().version) == ("retracted", 1)
 
 
+@pytest.mark.slow
 def test_a_payload_is_followed_from_logs_and_a_bench_value_of_another_part_stays(tmp_path):
     with adr.Controller(adr.load_config("pendulum")) as controller:
         controller.submit_value("joint.hinge.damping", 0.03, 0.0001)
@@ -104,6 +106,7 @@ def test_a_payload_is_followed_from_logs_and_a_bench_value_of_another_part_stays
     assert damping.high - damping.low < 0.0004
 
 
+@pytest.mark.slow
 def test_the_one_joint_that_is_in_degrees_is_named(make_config, tmp_path):
     (tmp_path / "double.urdf").write_text(reference.DOUBLE_PENDULUM_URDF)
     parameters = {"joint.*.damping": {"limits": [0, 0.1]}}

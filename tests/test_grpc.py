@@ -79,7 +79,7 @@ def test_a_request_for_another_experiment_is_refused(address):
 def test_a_value_needs_an_id_and_a_value(channel):
     submit, fields = (
         ControllerStub(channel).SubmitValue,
-        {"name": "joint.hinge.friction", "stderr": 1},
+        {"name": "joint.hinge.friction", "stderr": 0.01},
     )
     assert "id must have 1 to 200" in refused(submit, pb.SubmitValueRequest(value=0, **fields))
     origin = pb.Origin(id="1")

@@ -66,6 +66,7 @@ def test_the_pendulum_is_predicted_on_a_log_left_out(real_pendulum, hardware, tm
     assert twin.replay_error(after, left_out) < 0.02
 
 
+@pytest.mark.slow
 def test_of_mass_and_lever_only_the_product_is_known(real_pendulum, hardware):
     document = yaml.safe_load(real_pendulum.read_text())
     document["parameters"]["link.Link_1.com_y"] = {"limits": [0.2, 0.7]}

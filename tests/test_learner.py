@@ -107,11 +107,9 @@ def test_a_checkpoint_restores_everything_and_survives_a_new_parameter(sampler, 
 
 
 def test_exploration_cools_as_episodes_succeed_and_never_ends(sampler, learner):
-    rollout = sampler.collect(learner.policy(), []).rollout
-
     def noise_after(updates, success_rate):
         for _ in range(updates):
-            learner.update(rollout, success_rate)
+            learner.update(sampler.collect(learner.policy(), []).rollout, success_rate)
         return np.exp(learner.policy().log_std[0])
 
     assert noise_after(3, 0.5) > 0.6

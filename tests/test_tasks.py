@@ -220,6 +220,7 @@ def test_a_policy_is_scored_in_both_engines_swept_and_filmed(tmp_path):
     assert "cannot be written" in refusal("evaluate", run, "--animation", tmp_path / "no/a.gif")
 
 
+@pytest.mark.slow
 def test_mujoco_refuses_a_value_that_it_cannot_model_and_takes_the_neutral_one(
     write_config, tmp_path
 ):

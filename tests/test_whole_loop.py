@@ -20,6 +20,7 @@ def centers_have_arrived(status):
     )
 
 
+@pytest.mark.slow
 def test_train_widen_measure_recenter_stop_and_resume(start, tmp_path):
     run = tmp_path / "run"
     arguments = ("run", "pendulum", "--dir", run, "--listen", "127.0.0.1:0")

@@ -15,6 +15,8 @@ from adr.store import RunDirectory, Store
 
 _FLUSH_SECONDS = 3.0
 _PATIENCE_SECONDS = 60
+_LONGEST_START_SECONDS = 600
+"""On busy cores the mirror is slow to start, since it yields to training."""
 _NICENESS = 11
 """Training comes first, and still leaves this a good share of a core."""
 
@@ -29,7 +31,7 @@ def mirroring(directory: RunDirectory) -> Iterator[None]:
 def mirrored_experiment(directory: RunDirectory) -> str:
     """Return the id of the run's MLflow experiment. If nothing is mirroring, catch up first."""
     with contextlib.closing(Store.existing(directory.database)) as store:
-        for _ in range(_PATIENCE_SECONDS):
+        for _ in range(_LONGEST_START_SECONDS):
             with contextlib.suppress(BlockingIOError), _sole_writer(directory, wait=False):
                 Tracking(directory, store).catch_up("FINISHED")
             if (id := find_experiment(directory, store)) is not None:
