@@ -27,6 +27,7 @@ _TRIAL_WINDOWS, _TRIAL_SECONDS, _MOST_TRIALS = 12, 12.0, 2
 _LEAST_FREEZE, _LEAST_FROZEN_SHARE = 1.0, 0.1
 _SUDDEN, _LEAST_STEPS = 0.3, 3.5
 _LEAST_SWING = 0.02
+_DWARFS = 10
 
 Reading = Callable[[Motion], Motion]
 
@@ -121,9 +122,11 @@ class Scrutiny:
         def undo(position: Array, command: Array) -> Reading:
             return lambda m: replace(m, position=m.position @ position, command=m.command @ command)
 
-        # A joint that travels less than one unit is in no smaller unit, though others may be.
-        large = np.flatnonzero(np.ptp(motion.position, axis=0) > 1).tolist()
-        groups = dict.fromkeys([tuple(large), *((each,) for each in large)] if large else [])
+        # Shrinking one joint hides what the model gets wrong in it, so it must dwarf the others.
+        travel = np.ptp(motion.position, axis=0)
+        groups = [list(range(len(names)))] if travel.max() > 1 else []
+        if groups and len(names) > 1 and travel.max() > _DWARFS * np.sort(travel)[-2]:
+            groups.append([int(np.argmax(travel))])
         for group in groups:
             joints, metric = [self.joints[index] for index in group], same.copy()
             metric[group, group] = [math.radians(1) if each.revolute else 1e-3 for each in joints]

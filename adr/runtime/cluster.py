@@ -28,7 +28,8 @@ if TYPE_CHECKING:  # The head imports this module too, and needs none of these.
     from adr.twin import Calibration
 
 _POLL_SECONDS = 0.2
-_PLACEMENT_SECONDS = 120
+_PLACEMENT_SECONDS = 900
+"""Ray yields to the training that goes on meanwhile, and so needs minutes on busy cores."""
 _OBJECT_STORE_BYTES = 256 * 2**20
 
 
