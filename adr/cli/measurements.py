@@ -14,9 +14,9 @@ from adr.cli.options import (
     ReadServer,
     Server,
     check_one_source,
+    check_robot,
     print_json,
 )
-from adr.errors import InputError, suggest
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="One that adr measurements lists.")]
 
@@ -42,9 +42,8 @@ def measurements(
 
         with closing(Store.existing(RunDirectory(path).database)) as store:
             listed = [entry.listing() for entry in store.measurements()]
+    check_robot(robot, dict.fromkeys(each.robot for each in listed))
     if robot is not None:
-        if robot not in (robots := dict.fromkeys(each.robot for each in listed)):
-            raise InputError(f'no robot "{robot}". {suggest(robot, robots, "Robots")}')
         listed = [each for each in listed if each.robot == robot]
 
     if as_json:

@@ -1,13 +1,13 @@
 """Arguments that several commands share."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from adr.errors import InputError
+from adr.errors import InputError, suggest
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 HELD = 3
@@ -53,6 +53,11 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and 
 def check_one_source(path: Path | None, server: str | None, experiment: str | None) -> None:
     if path is not None and (server is not None or experiment is not None):
         raise InputError("--dir asks no service, so it cannot go with --server or --experiment.")
+
+
+def check_robot(robot: str | None, robots: Collection[str]) -> None:
+    if robot is not None and robot not in robots:
+        raise InputError(f'no robot "{robot}". {suggest(robot, robots, "Robots")}')
 
 
 def check_output(path: Path | None, option: str, inputs: Iterable[Path | None]) -> None:

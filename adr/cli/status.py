@@ -12,9 +12,9 @@ from adr.cli.options import (
     ReadDirectory,
     ReadServer,
     check_one_source,
+    check_robot,
     print_json,
 )
-from adr.errors import InputError, suggest
 
 
 def status(
@@ -46,8 +46,7 @@ def status(
         snapshot = RunDirectory(path).read_status()
     for name in parameter or ():
         snapshot.space().index(name)
-    if robot is not None and robot not in snapshot.robots:
-        raise InputError(f'no robot "{robot}". {suggest(robot, snapshot.robots, "Robots")}')
+    check_robot(robot, snapshot.robots)
     if as_json:
         print_json(asdict(snapshot))
     elif robot is not None:

@@ -69,6 +69,6 @@ def _weighed(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
             f"{value.name}: the standard error must be above 0 and below {_MOST_STDERR:g}, "
             f"not {value.stderr:g}."
         )
-    vague = value.stderr > config.space.span[config.space.names.index(value.name)]
+    vague = value.stderr > config.space.span[config.space.index(value.name)]
     fault = f"a standard error of {value.stderr:g} is wider than the limits, and tells nothing."
     return replace(entry, evidence=evidence_of(value), fault=fault if vague else "")
