@@ -18,6 +18,10 @@ class UnavailableError(AdrError):
     """A service, port, directory or cluster cannot be had now. Trying later may help."""
 
 
+class DiedError(AdrError):
+    """A process ended in the middle of its work, which may be done again."""
+
+
 def suggest(unknown: str, known: Iterable[str], plural: str) -> str:
     """Return the tail of an unknown name's error: the closest name, then those that exist."""
     names = list(known)

@@ -13,6 +13,7 @@ import yaml
 
 import adr
 from adr import twin
+from adr.cli.options import cores
 from adr.config import Config, write_fitted_config
 from adr.measurements import Logs
 
@@ -32,7 +33,7 @@ def example(name: str, urdf: Path | None = None, without: str = "") -> Config:
 
 
 def fitted(config: Config, logs: list[Path]) -> Config:
-    found = twin.calibrate(config, Logs.read(logs))
+    found = twin.calibrate(config, Logs.read(logs), cores=cores())
     if found.fault:
         print(f"Held: {found.fault}")
     with tempfile.TemporaryDirectory() as folder:

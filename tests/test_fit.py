@@ -7,13 +7,16 @@ import pytest
 import adr
 from adr import twin
 from adr.calibrate.estimate import belief_from
+from adr.calibrate.replay import cut_windows, replay
 from adr.measurements import Logs
 from adr.parameters import Space
 from adr.sim.catalogue import CATALOGUE
 from adr.sim.playback import Playback
 from adr.tasks import pendulum
+from adr.twin.team import Team
 
 import reference
+from processes import PATIENCE
 
 PLANTED = {"mass": 0.85, "friction": 0.12, "damping": 0.04, "armature": 0.02, "delay": 0.023}
 
@@ -208,3 +211,16 @@ def test_intervals_hold_planted_values_under_correlated_noise(make_config, tmp_p
         misses += [abs(e.value - truth[n]) / (e.high - e.value) for n, e in estimates.items()]
     assert sum(miss > 1 for miss in misses) <= 2
     assert max(misses) > 1 / 3
+
+
+def test_several_cores_replay_exactly_as_one_does(log):
+    config = adr.load_config("pendulum")
+    model, motions = config.simulation.model, twin.read_logs(config, Logs.read(log)).motions
+    candidates = config.space.from_unit(np.random.default_rng(0).random((7, len(config.space))))
+    with closing(Playback(model)) as alone, closing(Team(model, (), cores=3)) as team:
+        assert all(child.answered(PATIENCE) for child in team._starting)
+        windows = cut_windows(motions, alone, 0.5)
+        one, several = (np.hstack(replay(each, windows, candidates)) for each in (alone, team))
+        assert len(team._others) == 2
+    np.testing.assert_allclose(several, one, atol=1e-9)
+    assert team.steps_taken == alone.steps_taken

@@ -13,6 +13,7 @@ from adr.cli.options import (
     ConfigSource,
     Json,
     check_output,
+    cores,
     parse_columns,
     print_json,
 )
@@ -54,7 +55,7 @@ def calibrate(
     check_output(output, "-o", inputs)
     check_output(plot, "--plot", [*inputs, Path(source), output])
     with progress_bar("Fitting") as progress:
-        found = twin.calibrate(config, recorded, progress)
+        found = twin.calibrate(config, recorded, progress, cores())
     belief = belief_from(config.space, found.evidence)
     estimates = belief.estimates(config.space)
     written = []

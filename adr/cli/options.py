@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import json
+import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated
@@ -78,6 +79,12 @@ def parse_value(text: str, option: str) -> tuple[str, float]:
         return name, float(value)
     except ValueError:
         raise InputError(f'{option} {text}: "{value}" is not a number.') from None
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def print_json(document: object) -> None:

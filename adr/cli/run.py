@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from adr.cli.options import DEFAULT_ADDRESS, ConfigSource, Directory, Listen
+from adr.cli.options import DEFAULT_ADDRESS, ConfigSource, Directory, Listen, cores
 from adr.errors import InputError
 
 _MOST_DEFAULT_WORKERS = 4
@@ -51,12 +51,12 @@ def run(
     config.require_task("adr run")
     if workers == 0 and ray_address is not None:
         raise InputError("--workers 0 runs without Ray, so it cannot go with --ray-address.")
-    count = min(_cores(), _MOST_DEFAULT_WORKERS) if workers is None else workers
+    count = min(cores(), _MOST_DEFAULT_WORKERS) if workers is None else workers
     directory = RunDirectory(path or default_directory(config.name))
     cluster = Cluster(ray_address)
     if ray_address is None:
         # XLA sizes its thread pool by this. Leave it the cores that the workers leave.
-        os.environ.setdefault("NPROC", str(max(_cores() - count, 1)))
+        os.environ.setdefault("NPROC", str(max(cores() - count, 1)))
 
     with (
         contextlib.ExitStack() as ray,
@@ -81,9 +81,3 @@ def run(
                 go_on,
             )
     print(f"Saved in {directory.path}. Score the policy with: adr evaluate {directory.path}")
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

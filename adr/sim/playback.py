@@ -15,7 +15,7 @@ from adr.sim.names import quantity_of
 from adr.sim.state import BodyState, JointState
 from adr.sim.world import World
 
-_ROBOTS = 32
+ROBOTS = 32
 _LAGS_TO_SETTLE = 5
 _THERMAL_TIMES_TO_SETTLE, _LONGEST_WARMING = 3, 20.0
 _GEARS_SETTLE = 0.3
@@ -46,7 +46,7 @@ class Playback:
         )
         """Which parameters can change a replay."""
         self.steps_taken = 0
-        self._world = World(self._model, _ROBOTS, time_step=self.time_step)
+        self._world = World(self._model, ROBOTS, time_step=self.time_step)
 
     def simulate(self, excerpts: Sequence[Excerpt], values: Array) -> Paths:
         """Run excerpts of one length, each with its row of `values`. Positions are as measured."""
@@ -54,9 +54,9 @@ class Playback:
         steps = length - self.lead_steps
         self.steps_taken += runs * steps
         paths = np.empty((3, runs, steps + 1, joints))
-        for first in range(0, runs, _ROBOTS):
+        for first in range(0, runs, ROBOTS):
             # Robots that the last batch leaves over repeat its last run.
-            batch = np.minimum(first + np.arange(_ROBOTS), runs - 1)
+            batch = np.minimum(first + np.arange(ROBOTS), runs - 1)
             paths[:, batch] = self._run([excerpts[run] for run in batch], values[batch])
         return Paths(*paths)
 
@@ -76,8 +76,8 @@ class Playback:
         # A late reading of the motion looks like the prompt reading of a late command.
         command = _delayed(command, physics[catalogue.SENSOR_DELAY] / self.time_step)
         states = [JointState(*state) for state in zip(position - bias, velocity, strict=True)]
-        no_bodies = BodyState.at_rest(np.empty((_ROBOTS, 0, 4, 4)))
-        world.reset(np.arange(_ROBOTS), physics, states[-1], no_bodies)
+        no_bodies = BodyState.at_rest(np.empty((ROBOTS, 0, 4, 4)))
+        world.reset(np.arange(ROBOTS), physics, states[-1], no_bodies)
         world.warm_up(physics, states, command[:lead], powered[:lead])
         rows = [(position[-1], velocity[-1], 0 * bias)]
         for step in range(lead, len(command)):

@@ -24,6 +24,7 @@ from adr.parameters import Parameter, Space
 from adr.recordings import Motion
 from adr.sim.playback import Playback
 from adr.twin.reading import Recorded, read_logs
+from adr.twin.team import Team
 
 _MOST_TRACES = 400
 _LEAST_SENSOR_STD = 1e-4
@@ -71,7 +72,9 @@ def replay_error(config: Config, logs: Logs, window: float = WINDOW) -> float:
     return rmse(errors)
 
 
-def calibrate(config: Config, logs: Logs, progress: Progress = lambda _: None) -> Calibration:
+def calibrate(
+    config: Config, logs: Logs, progress: Progress = lambda _: None, cores: int = 1
+) -> Calibration:
     """Fit the motion, and measure the sensors wherever the robot is at rest."""
     space, recorded = config.space, read_logs(config, logs)
     sensors = _averaged([sensor_figures(log.signals) for log in recorded.logs])
@@ -81,7 +84,7 @@ def calibrate(config: Config, logs: Logs, progress: Progress = lambda _: None) -
         return Calibration(_NOTHING_TO_FIT, fault=f"{logs}: the sensors are never at rest for 2 s.")
     result = Calibration(_NOTHING_TO_FIT)
     if recorded.motions:
-        result = _fit_motion(config, recorded.motions, progress, at_rest=bool(sensors))
+        result = _fit_motion(config, recorded.motions, progress, cores, at_rest=bool(sensors))
 
     at_rest = _sensor_evidence(space, sensors)
     evidence = Evidence(
@@ -100,11 +103,11 @@ def calibrate(config: Config, logs: Logs, progress: Progress = lambda _: None) -
 
 
 def _fit_motion(
-    config: Config, motions: Sequence[Motion], progress: Progress, at_rest: bool
+    config: Config, motions: Sequence[Motion], progress: Progress, cores: int, at_rest: bool
 ) -> Calibration:
     model, space = config.require_simulation("a fit").model, config.space
     joints = logged_joints(model.rig)
-    with closing(Playback(model, [each.settings for each in motions])) as playback:
+    with closing(Team(model, [each.settings for each in motions], cores)) as playback:
         windows = cut_windows(motions, playback, WINDOW)
         if not any(window.moves.any() for window in windows):
             return Calibration(_NOTHING_TO_FIT, fault=never_moves(motions, joints))
