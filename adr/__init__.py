@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from adr.config import load_config
     from adr.controller import Controller
     from adr.episodes import Assignment, EpisodeResult
-    from adr.errors import AdrError, InputError, UnavailableError
+    from adr.errors import AccessError, AdrError, InputError, UnavailableError
     from adr.outbox import Outbox
     from adr.parameters import Range, Ranges
     from adr.ranges.strategy import Verdict
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from adr.wrapper import Randomize
 
 __all__ = [
+    "AccessError",
     "AdrError",
     "Assignment",
     "Controller",
@@ -41,6 +42,7 @@ __all__ = [
 
 # Loaded on first use, so that `adr --help` is quick and a robot never imports a simulator.
 _HOMES = {
+    "AccessError": "errors",
     "AdrError": "errors",
     "Assignment": "episodes",
     "Controller": "controller",

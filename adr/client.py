@@ -1,73 +1,64 @@
 """`adr.connect`: an experiment behind gRPC. Needs only NumPy, grpcio and protobuf."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TypeVar
-
-import grpc
+from typing import Any, TypeVar
 
 from adr import wire
+from adr.credentials import client_credentials
 from adr.endpoint import Endpoint
 from adr.episodes import Assignment, EpisodeResult, RefusedResults, check_count, flaw
-from adr.errors import AdrError, InputError, UnavailableError
-from adr.measurements import Listing, Measurement, Outcomes, Receipt, Value, Verdict
+from adr.errors import InputError
+from adr.link import Link
+from adr.measurements import Listing, Measurement, Outcomes, PathLike, Receipt, Value, Verdict
 from adr.orders import Order
 from adr.parameters import Ranges
 from adr.status import Status
 from adr.v1 import controller_pb2 as pb
-from adr.v1.controller_pb2_grpc import ControllerStub
 
 _ITEMS_PER_MESSAGE = 20_000
 _LOG_TIMEOUT_FACTOR = 20
-_CHANNEL_OPTIONS = [
-    # The user named the service, and no proxy.
-    ("grpc.enable_http_proxy", 0),
-    # Find a restarted service within a second, whatever other channels have been through.
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.use_local_subchannel_pool", 1),
-]
+_LONGEST_TIMEOUT = 10**6
 
 Item = TypeVar("Item")
 
 
-def connect(address: str, *, experiment: str | None = None, timeout: float = 30.0) -> "Client":
+def connect(
+    address: str,
+    *,
+    experiment: str | None = None,
+    timeout: float = 30.0,
+    token: str | None = None,
+    ca: PathLike | None = None,
+    cert: PathLike | None = None,
+    key: PathLike | None = None,
+) -> "Client":
     """Reach the service at `host:port`, with the same calls as `adr.Controller`.
 
     If `experiment` is given, a service that runs another refuses every call. `timeout` is each
-    call's deadline in seconds; an upload of logs gets 20 times as long. The result can be
-    handed to subprocesses.
+    call's deadline in seconds, retries included; an upload of logs gets 20 times as long. `ca`
+    turns TLS on, and `cert` and `key` are for mutual TLS. They and `token` default to `ADR_CA`,
+    `ADR_CERT`, `ADR_KEY` and `ADR_TOKEN` or `ADR_TOKEN_FILE`. The result can be handed to
+    subprocesses.
     """
-    return Client(address, experiment or "", timeout)
+    if not 0 < timeout <= _LONGEST_TIMEOUT:
+        raise InputError(
+            f"timeout must be above 0 and at most {_LONGEST_TIMEOUT} s, not {timeout}."
+        )
+    return Client(
+        Link(address, client_credentials(token, ca, cert, key)), experiment or "", timeout
+    )
 
 
 class Client(Endpoint):
-    def __init__(self, address: str, experiment: str, timeout: float) -> None:
-        wire.split_address(address)
-        self._address = address
-        self._experiment = experiment
-        self._timeout = timeout
-        self._closed = False
-        self._links: dict[int, tuple[grpc.Channel, ControllerStub]] = {}
-
-    def __reduce__(self) -> tuple[type["Client"], tuple[str, str, float]]:
-        return Client, (self._address, self._experiment, self._timeout)
-
-    @property
-    def _stub(self) -> ControllerStub:
-        """Each process opens a channel of its own, on first use: one does not survive a fork."""
-        if (process := os.getpid()) not in self._links:
-            channel = grpc.insecure_channel(self._address, _CHANNEL_OPTIONS)
-            self._links.setdefault(process, (channel, ControllerStub(channel)))
-        return self._links[process][1]
+    def __init__(self, link: Link, experiment: str, timeout: float, retry: bool = True) -> None:
+        self._link, self._experiment, self._timeout, self._retry = link, experiment, timeout, retry
 
     def assign(self, count: int) -> list[Assignment]:
         check_count(count)
         assignments: list[Assignment] = []
-        with self._translated_errors():
-            while missing := count - len(assignments):
-                request = pb.AssignRequest(experiment=self._experiment, count=missing)
-                assignments += wire.decode_assignments(self._stub.Assign(request, self._timeout))
+        while missing := count - len(assignments):
+            response = self._call("Assign", pb.AssignRequest(count=missing))
+            assignments += wire.decode_assignments(response)
         return assignments
 
     def report(self, results: Iterable[EpisodeResult]) -> int:
@@ -77,106 +68,75 @@ class Client(Endpoint):
                 flaws.append(problem)
             else:
                 messages.append(wire.encode_result(result))
-        with self._translated_errors():
-            for batch in _batches(messages):
-                request = pb.ReportRequest(experiment=self._experiment, results=batch)
-                response = self._stub.Report(request, self._timeout)
-                counted += response.counted
-                flaws += response.refusals
+        for batch in _batches(messages):
+            response = self._call("Report", pb.ReportRequest(results=batch))
+            counted += response.counted
+            flaws += response.refusals
         if flaws:
             raise RefusedResults(flaws, counted)
         return counted
 
     def abandon(self, ids: Iterable[int]) -> None:
-        with self._translated_errors():
-            for batch in _batches([id for id in ids if id > 0]):
-                request = pb.AbandonRequest(experiment=self._experiment, ids=batch)
-                self._stub.Abandon(request, self._timeout)
+        for batch in _batches([id for id in ids if id > 0]):
+            self._call("Abandon", pb.AbandonRequest(ids=batch))
 
     def ranges(self) -> Ranges:
-        with self._translated_errors():
-            request = pb.GetRangesRequest(experiment=self._experiment)
-            return wire.decode_ranges(self._stub.GetRanges(request, self._timeout))
+        return wire.decode_ranges(self._call("GetRanges", pb.GetRangesRequest()))
 
     def watch(self) -> Iterator[Ranges]:
-        with self._translated_errors():
-            stream = self._stub.WatchRanges(pb.WatchRangesRequest(experiment=self._experiment))
-            try:
-                yield from map(wire.decode_ranges, stream)
-            except grpc.RpcError:
-                if not self._closed:
-                    raise
-            finally:
-                stream.cancel()
+        request, last = pb.WatchRangesRequest(experiment=self._experiment), None
+        for message in self._link.stream("WatchRanges", request, self._timeout):
+            if message != last:  # A renewed stream starts with the current ranges.
+                yield wire.decode_ranges(last := message)
 
     def status(self) -> Status:
-        with self._translated_errors():
-            request = pb.GetStatusRequest(experiment=self._experiment)
-            return wire.decode_status(self._stub.GetStatus(request, self._timeout))
+        return wire.decode_status(self._call("GetStatus", pb.GetStatusRequest()))
 
     def receipt(self, id: str) -> Receipt:
-        with self._translated_errors():
-            request = pb.GetReceiptRequest(experiment=self._experiment, id=id)
-            return wire.decode_receipt(self._stub.GetReceipt(request, self._timeout))
+        return wire.decode_receipt(self._call("GetReceipt", pb.GetReceiptRequest(id=id)))
 
     def close(self) -> None:
-        self._closed = True
-        if (link := self._links.get(os.getpid())) is not None:
-            link[0].close()
+        self._link.close()
+
+    def _without_retries(self) -> "Client":
+        return Client(self._link, self._experiment, self._timeout, retry=False)
 
     def _history(self, after: int) -> list[Ranges]:
-        with self._translated_errors():
-            request = pb.GetHistoryRequest(experiment=self._experiment, after=after)
-            return list(
-                map(wire.decode_ranges, self._stub.GetHistory(request, self._timeout).versions)
-            )
+        response = self._call("GetHistory", pb.GetHistoryRequest(after=after))
+        return list(map(wire.decode_ranges, response.versions))
 
     def _steer(self, order: Order) -> Ranges:
-        with self._translated_errors():
-            request = wire.encode_order(order, self._experiment)
-            return wire.decode_ranges(self._stub.Steer(request, self._timeout))
+        return wire.decode_ranges(self._call("Steer", wire.encode_order(order)))
 
     def _measurements(self, after: int) -> list[Listing]:
-        with self._translated_errors():
-            request = pb.ListMeasurementsRequest(experiment=self._experiment, after=after)
-            response = self._stub.ListMeasurements(request, self._timeout)
-            return list(map(wire.decode_listing, response.measurements))
+        response = self._call("ListMeasurements", pb.ListMeasurementsRequest(after=after))
+        return list(map(wire.decode_listing, response.measurements))
 
     def _review(self, id: str, verdict: Verdict) -> Receipt:
-        with self._translated_errors():
-            call = self._stub.Accept if verdict == "accept" else self._stub.Retract
-            request = pb.ReviewRequest(experiment=self._experiment, id=id)
-            return wire.decode_receipt(call(request, self._timeout))
+        request = pb.ReviewRequest(id=id)
+        if verdict == "retract":
+            return wire.decode_receipt(self._call("Retract", request))
+        # Never twice: the first may undo a retraction, and the second then overrule the gate.
+        return wire.decode_receipt(self._without_retries()._call("Accept", request))
 
     def _submit(self, measurement: Measurement) -> Receipt:
         data = measurement.data
-        with self._translated_errors():
-            if isinstance(data, Value):
-                request = wire.encode_value(measurement, data, self._experiment)
-                return wire.decode_receipt(self._stub.SubmitValue(request, self._timeout))
-            if isinstance(data, Outcomes):
-                outcomes = wire.encode_outcomes(measurement, data, self._experiment)
-                return wire.decode_receipt(self._stub.SubmitOutcomes(outcomes, self._timeout))
-            stream = wire.encode_logs(measurement, data, self._experiment)
-            timeout = self._timeout * _LOG_TIMEOUT_FACTOR
-            return wire.decode_receipt(self._stub.SubmitLogs(stream, timeout))
+        if isinstance(data, Value):
+            answer = self._call("SubmitValue", wire.encode_value(measurement, data))
+        elif isinstance(data, Outcomes):
+            answer = self._call("SubmitOutcomes", wire.encode_outcomes(measurement, data))
+        else:
+            answer = self._link.call(
+                "SubmitLogs",
+                lambda: wire.encode_logs(measurement, data, self._experiment),
+                self._timeout * _LOG_TIMEOUT_FACTOR,
+                self._timeout * self._retry,
+            )
+        return wire.decode_receipt(answer)
 
-    @contextmanager
-    def _translated_errors(self) -> Iterator[None]:
-        if self._closed:
-            raise UnavailableError("the connection is closed.")
-        try:
-            yield
-        except grpc.RpcError as error:
-            code, details = error.code(), error.details()
-            if code == grpc.StatusCode.INVALID_ARGUMENT:
-                raise InputError(details) from None
-            if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
-                raise UnavailableError(
-                    f"{self._address}: no answer. Is adr run or adr serve listening there? "
-                    f"({details})"
-                ) from None
-            raise AdrError(f"{self._address}: {code.name}: {details}") from None
+    def _call(self, method: str, request: Any) -> Any:
+        request.experiment = self._experiment
+        return self._link.call(method, lambda: request, self._timeout, self._timeout * self._retry)
 
 
 def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:

@@ -77,6 +77,10 @@ class Endpoint(Inlet):
     @abstractmethod
     def _review(self, id: str, verdict: Verdict) -> Receipt: ...
 
+    def _without_retries(self) -> "Endpoint":
+        """Return the same experiment, for a caller that has better things to do than wait."""
+        return self
+
     def assign_arrays(self, count: int) -> AssignmentArrays:
         """`assign` for a simulator that runs many environments at once."""
         assignments = self.assign(count)

@@ -18,6 +18,29 @@ class UnavailableError(AdrError):
     """A service, port, directory or cluster cannot be had now. Trying later may help."""
 
 
+class AccessError(AdrError):
+    """The service knows no such token, or the token's role does not allow the call."""
+
+
+class TooLargeError(InputError):
+    """It exceeds a stated limit."""
+
+
+class BusyError(UnavailableError):
+    """A stated limit is reached for now. Try again after `seconds`."""
+
+    def __init__(self, message: str, seconds: float = 60.0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class DiskFullError(BusyError):
+    """Nothing was written, and nothing was damaged."""
+
+    def __init__(self, place: object, cause: str = "the disk is full") -> None:
+        super().__init__(f"{place}: {cause}. Free some space there.")
+
+
 class DiedError(AdrError):
     """A process ended in the middle of its work, which may be done again."""
 

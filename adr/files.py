@@ -1,10 +1,13 @@
 """Reading a user's files with clear errors, and writing files that survive a power cut."""
 
 import codecs
+import contextlib
+import errno
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
-from adr.errors import InputError
+from adr.errors import DiskFullError, InputError
 
 
 def read_file(path: Path) -> bytes:
@@ -37,13 +40,32 @@ def write_output(path: Path, content: bytes) -> None:
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace `path`, so that a reader or a crash finds the old content or the new, whole."""
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
+    with writing_to(path):
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+@contextlib.contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Tell a full disk from other failures."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise DiskFullError(path) from None
+        raise

@@ -5,19 +5,21 @@ import json
 import os
 import time as clock
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import Literal
 
-from adr.errors import InputError
+from adr.errors import InputError, TooLargeError
 from adr.files import read_file
 
 DEFAULT_ROBOT = "default"
 MOST_LOG_BYTES = 128 * 2**20
 """The size limit for the logs of one measurement together."""
 _LONGEST_ID = 200
+_LATEST_TIME = 1e11
+_CHUNK_BYTES = 2**20
 
 State = Literal["pending", "applied", "held", "retracted", "superseded"]
 Verdict = Literal["accept", "retract"]
@@ -71,6 +73,18 @@ class LogFile:
     def digest(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
+    def chunks(self) -> Iterator[bytes]:
+        starts = range(0, len(self.content), _CHUNK_BYTES)
+        return (self.content[start : start + _CHUNK_BYTES] for start in starts)
+
+
+@dataclass(frozen=True)
+class LogStream:
+    """`Logs` as they arrive, to be read once: each file's name and its chunks."""
+
+    files: Iterable[tuple[str, Iterable[bytes]]]
+    columns: Mapping[str, str]
+
 
 @dataclass(frozen=True)
 class Logs:
@@ -87,11 +101,14 @@ class Logs:
         several = [paths] if isinstance(paths, str | os.PathLike) else paths
         files = [file for path in several for file in _files_of(Path(path))]
         check_log_size(sum(file.stat().st_size for file in files if file.is_file()))
-        names = map(_printable, _distinct_names(files))
+        names = map(printable, _distinct_names(files))
         return cls(tuple(map(LogFile, names, map(read_file, files))), columns or {})
 
     def digest(self) -> str:
-        return _digest([sorted({file.digest() for file in self.files}), dict(self.columns)])
+        return logs_digest([file.digest() for file in self.files], self.columns)
+
+    def stream(self) -> LogStream:
+        return LogStream(((file.name, file.chunks()) for file in self.files), self.columns)
 
     def __str__(self) -> str:
         return ", ".join(file.name for file in self.files)
@@ -101,12 +118,16 @@ Data = Value | Logs | Outcomes
 
 
 @dataclass(frozen=True)
-class Measurement:
+class Origin:
     id: str
     """Made by the client. A second measurement with this id is the same one, sent again."""
     robot: str
     time: float
     """When it was taken, in seconds since the epoch."""
+
+
+@dataclass(frozen=True)
+class Measurement(Origin):
     data: Data
 
 
@@ -144,9 +165,15 @@ def measure(data: Data, robot: str, id: str | None, time: float | None) -> Measu
     """
     if id is None:
         id = content_id(data, robot) if isinstance(data, Logs) else uuid.uuid4().hex
+    return Measurement(**vars(origin(id, robot, time)), data=data)
+
+
+def origin(id: str, robot: str, time: float | None) -> Origin:
     check_name("id", id)
     check_name("robot", robot)
-    return Measurement(id, robot, clock.time() if time is None else time, data)
+    if time is not None and not abs(time) < _LATEST_TIME:
+        raise InputError(f"a measurement's time must be in seconds since the epoch, not {time}.")
+    return Origin(id, robot, clock.time() if time is None else time)
 
 
 def check_name(field: str, text: str) -> None:
@@ -160,9 +187,13 @@ def content_id(data: Data, robot: str) -> str:
     return _digest([robot, data.digest()])[:16]
 
 
+def logs_digest(files: Iterable[str], columns: Mapping[str, str]) -> str:
+    return _digest([sorted(set(files)), dict(columns)])
+
+
 def check_log_size(size: int) -> None:
     if size > MOST_LOG_BYTES:
-        raise InputError(
+        raise TooLargeError(
             f"the logs of one measurement may take {MOST_LOG_BYTES // 2**20} MiB together, and "
             "these take more. Send them separately, or cut them to the parts with motion."
         )
@@ -184,7 +215,7 @@ def _files_of(path: Path) -> list[Path]:
     return sorted([*path.glob("*.db3"), *path.glob("*.mcap"), *path.glob("*.zstd")]) or [path]
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     return "".join(each if each.isprintable() else "?" for each in name)
 
 

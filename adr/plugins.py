@@ -1,8 +1,10 @@
 """Finds a user's own task, strategy or actuator, named as `module:attribute`."""
 
+import ast
 import importlib
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +20,58 @@ def check_name(name: str, built_ins: Collection[str], noun: str) -> None:
         )
 
 
-def local_module(name: str, folder: Path) -> Path | None:
-    """Make the module importable from `folder` or from here, and return its file if it is there."""
-    module, colon, _ = name.partition(":")
-    if not colon:
-        return None
-    places = (folder.resolve(), Path.cwd())
-    # They stay on the path, which an embedded Ray's workers get too.
+def local_modules(names: Iterable[str], folder: Path) -> tuple[Path, ...]:
+    """Make modules importable from `folder` or from here. Return the files and packages there.
+
+    Those that they import from there are included, so that all of them can travel together.
+    """
+    wanted = [name.partition(":")[0] for name in names if ":" in name]
+    places = (folder.resolve(), Path.cwd()) if wanted else ()
+    # They stay on the path, which the run's other processes get too.
     sys.path.extend(str(place) for place in places if str(place) not in sys.path)
-    return next((file for place in places if (file := place / f"{module}.py").is_file()), None)
+    found: dict[str, Path | None] = {"adr": None}
+    while wanted:
+        if (top := wanted.pop().partition(".")[0]) not in found:
+            found[top] = source = _source(top, places)
+            for file in files_of([source] if source else []).values():
+                wanted += _imports(file) if file.suffix == ".py" else []
+    return tuple(filter(None, found.values()))
+
+
+def files_of(modules: Iterable[Path]) -> dict[str, Path]:
+    """Return their files by relative name, with the data in a package."""
+    files = {
+        file.relative_to(module.parent): file
+        for module in modules
+        for file in (sorted(module.rglob("*")) if module.is_dir() else [module])
+    }
+    return {
+        name.as_posix(): file
+        for name, file in files.items()
+        if file.is_file() and not any(part.startswith((".", "__pycache__")) for part in name.parts)
+    }
+
+
+def _source(module: str, places: Iterable[Path]) -> Path | None:
+    for place in places if module.isidentifier() else ():
+        if (place / module / "__init__.py").is_file():
+            return place / module
+        if (place / f"{module}.py").is_file():
+            return place / f"{module}.py"
+    # A folder without __init__.py is a package only if nothing installed has its name.
+    spec = PathFinder.find_spec(module) if module.isidentifier() else None
+    folders = map(Path, (spec and spec.submodule_search_locations) or ())
+    return next((each for each in folders if each.parent in places), None)
+
+
+def _imports(file: Path) -> list[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    except (OSError, SyntaxError, ValueError):
+        return []  # Importing it will say what is wrong.
+    plain = [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
+    sources = [node for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    return plain + [node.module for node in sources if node.module]
 
 
 def load(name: str) -> Any:

@@ -1,7 +1,7 @@
 """Converts between plain data and the messages of `adr.v1`, for the client and the server alike."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, get_args
 
@@ -13,21 +13,25 @@ from adr.measurements import (
     DEFAULT_ROBOT,
     Data,
     Listing,
-    LogFile,
     Logs,
+    LogStream,
     Measurement,
+    Origin,
     Outcomes,
     Receipt,
     Value,
     check_log_size,
-    measure,
+    origin,
+    printable,
 )
 from adr.orders import Order
 from adr.parameters import Range, Ranges
 from adr.status import Status
 from adr.v1 import controller_pb2 as pb
 
-_CHUNK_BYTES = 2**20
+RETRY_AFTER = "adr-retry-after-ms"
+"""The trailer of RESOURCE_EXHAUSTED. Below 0, trying again cannot help."""
+_NOT_AS_DECLARED = "the stream does not hold the number of files and bytes that it declares."
 _MOST_FILES = 1000
 
 
@@ -38,8 +42,8 @@ def split_address(address: str) -> tuple[str, int]:
     return match[1], int(match[2])
 
 
-def encode_value(measurement: Measurement, value: Value, experiment: str) -> pb.SubmitValueRequest:
-    return pb.SubmitValueRequest(experiment=experiment, origin=_origin(measurement), **vars(value))
+def encode_value(measurement: Measurement, value: Value) -> pb.SubmitValueRequest:
+    return pb.SubmitValueRequest(origin=_origin(measurement), **vars(value))
 
 
 def decode_value(request: pb.SubmitValueRequest) -> Measurement:
@@ -48,11 +52,8 @@ def decode_value(request: pb.SubmitValueRequest) -> Measurement:
     return _measurement(request.origin, Value(request.name, request.value, request.stderr))
 
 
-def encode_outcomes(
-    measurement: Measurement, outcomes: Outcomes, experiment: str
-) -> pb.SubmitOutcomesRequest:
-    origin = _origin(measurement)
-    return pb.SubmitOutcomesRequest(experiment=experiment, origin=origin, **vars(outcomes))
+def encode_outcomes(measurement: Measurement, outcomes: Outcomes) -> pb.SubmitOutcomesRequest:
+    return pb.SubmitOutcomesRequest(origin=_origin(measurement), **vars(outcomes))
 
 
 def decode_outcomes(request: pb.SubmitOutcomesRequest) -> Measurement:
@@ -72,34 +73,46 @@ def encode_logs(
     )
     for file in logs.files:
         yield pb.SubmitLogsRequest(file={"name": file.name, "size": len(file.content)})
-        for start in range(0, len(file.content), _CHUNK_BYTES):
-            yield pb.SubmitLogsRequest(chunk=file.content[start : start + _CHUNK_BYTES])
+        yield from (pb.SubmitLogsRequest(chunk=chunk) for chunk in file.chunks())
 
 
 def decode_logs(
-    header: pb.SubmitLogsRequest.Header, rest: Iterable[pb.SubmitLogsRequest]
-) -> Measurement:
-    files: list[tuple[pb.SubmitLogsRequest.File, list[bytes]]] = []
-    size = 0
-    for request in rest:
-        part = request.WhichOneof("part")
-        if part == "file" and len(files) < _MOST_FILES:
-            files.append((request.file, []))
-        elif part == "chunk" and files:
-            files[-1][1].append(request.chunk)
-            check_log_size(size := size + len(request.chunk))
-        else:
-            raise InputError(
-                f"after its header, a stream holds up to {_MOST_FILES} logs, "
-                "each as a file and then its chunks."
-            )
-    # To gRPC's server, a stream that broke off can look just like one that ended.
-    if len(files) != header.files or any(
-        file.size != sum(map(len, chunks)) for file, chunks in files
-    ):
-        raise InputError("the stream does not hold the number of files and bytes that it declares.")
-    logs = tuple(LogFile(file.name[:200], b"".join(chunks)) for file, chunks in files)
-    return _measurement(header.origin, Logs(logs, dict(header.columns)))
+    header: pb.SubmitLogsRequest.Header, rest: Iterator[pb.SubmitLogsRequest]
+) -> tuple[Origin, LogStream]:
+    """The stream raises as soon as it is seen to be malformed or too large."""
+    if not 0 < header.files <= _MOST_FILES:
+        raise InputError(f"a stream holds 1 to {_MOST_FILES} logs, not {header.files}.")
+    return _decode_origin(header.origin), LogStream(
+        _files(header.files, rest), dict(header.columns)
+    )
+
+
+def _files(
+    count: int, requests: Iterator[pb.SubmitLogsRequest]
+) -> Iterator[tuple[str, Iterator[bytes]]]:
+    requests = (each for each in requests if each.chunk or not each.HasField("chunk"))
+
+    def part(kind: str) -> Any:
+        # To gRPC's server, a stream that broke off can look just like one that ended.
+        if (request := next(requests, None)) is None:
+            raise InputError(_NOT_AS_DECLARED)
+        if request.WhichOneof("part") != kind:
+            raise InputError(_NOT_AS_DECLARED + " Each log is a file and then its chunks.")
+        return getattr(request, kind)
+
+    def chunks(size: int) -> Iterator[bytes]:
+        while size:
+            if (size := size - len(chunk := part("chunk"))) < 0:
+                raise InputError(_NOT_AS_DECLARED)
+            yield chunk
+
+    total = 0
+    for _ in range(count):
+        file = part("file")
+        check_log_size(total := total + file.size)
+        yield printable(file.name[:200]), chunks(file.size)
+    if next(requests, None) is not None:
+        raise InputError(_NOT_AS_DECLARED)
 
 
 def encode_receipt(receipt: Receipt) -> pb.Receipt:
@@ -133,8 +146,9 @@ def decode_ranges(message: pb.Ranges) -> Ranges:
     return Ranges(ranges, message.version, message.cause, message.time, message.episodes)
 
 
-def encode_order(order: Order, experiment: str) -> pb.SteerRequest:
-    return pb.SteerRequest(experiment=experiment, **{type(order).__name__.lower(): vars(order)})
+def encode_order(order: Order) -> pb.SteerRequest:
+    fields: dict[str, Any] = {type(order).__name__.lower(): vars(order)}
+    return pb.SteerRequest(**fields)
 
 
 def decode_order(request: pb.SteerRequest) -> Order:
@@ -194,8 +208,13 @@ def _origin(measurement: Measurement) -> pb.Origin:
     return pb.Origin(id=measurement.id, robot=measurement.robot, time=measurement.time)
 
 
-def _measurement(origin: pb.Origin, data: Data) -> Measurement:
-    return measure(data, origin.robot or DEFAULT_ROBOT, origin.id, _fields(origin)["time"])
+def _decode_origin(message: pb.Origin) -> Origin:
+    time = message.time if message.HasField("time") else None
+    return origin(message.id, message.robot or DEFAULT_ROBOT, time)
+
+
+def _measurement(message: pb.Origin, data: Data) -> Measurement:
+    return Measurement(**vars(_decode_origin(message)), data=data)
 
 
 def _fields(message: Message) -> dict[str, Any]:

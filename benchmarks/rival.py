@@ -21,7 +21,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecNormalize
 
 import adr
-from adr.runtime.workers import make_environment
+from adr.runtime.sampling import make_environment
 from adr.sim.bullet import pybullet
 from adr.tasks import pendulum
 

@@ -18,7 +18,7 @@ import adr
 from adr.config import config_document
 from adr.learn.sampler import play
 from adr.policy import Policy
-from adr.runtime.workers import ROBOTS_PER_WORKER, make_environment
+from adr.runtime.sampling import ROBOTS_PER_WORKER, make_environment
 from adr.store import RunDirectory
 
 SEEDS = range(5)

@@ -18,7 +18,7 @@ import adr
 from adr.learn.rollout import Shapes
 from adr.learn.sampler import ROLLOUT_STEPS
 from adr.policy import Policy
-from adr.runtime.workers import ROBOTS_PER_WORKER, make_sampler
+from adr.runtime.sampling import ROBOTS_PER_WORKER, make_sampler
 from adr.sim.bullet import pybullet
 from adr.tasks.built_ins import BUILT_INS
 from adr.tasks.task import Senses

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import adr
-from adr.runtime.workers import make_environment
+from adr.runtime.sampling import make_environment
 from adr.sim.catalogue import CATALOGUE
 
 import test_joints

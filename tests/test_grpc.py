@@ -19,7 +19,6 @@ from adr.v1 import controller_pb2 as pb
 from adr.v1.controller_pb2_grpc import ControllerStub
 
 import reference
-from processes import until
 
 Part = pb.SubmitLogsRequest
 HEADER = Part(header=Part.Header(origin=pb.Origin(id="log-1"), files=1))
@@ -108,9 +107,9 @@ def test_the_server_refuses_a_flawed_result_itself(channel):
         ([HEADER], "the number of files and bytes"),
         ([HEADER, FILE, Part(chunk=b"time")], "the number of files and bytes"),
         ([HEADER, Part(chunk=b"time")], "a file and then its chunks"),
-        ([HEADER, FILE, *[Part(chunk=bytes(2**21))] * 65], "128 MiB"),
+        ([HEADER, FILE, Part(chunk=bytes(10))], "the number of files and bytes"),
     ],
-    ids=["empty", "no header", "no log", "cut short", "no name", "too large"],
+    ids=["empty", "no header", "no log", "cut short", "no name", "too long"],
 )
 def test_a_malformed_stream_stores_nothing(channel, controller, parts, message):
     assert message in refused(ControllerStub(channel).SubmitLogs, iter(parts))
@@ -134,24 +133,6 @@ def test_a_stream_that_breaks_off_stores_nothing(controller, tmp_path):
             ControllerStub(channel).SubmitLogs(parts(), timeout=0.5)
         over.set()
     assert controller.status().measurements == 0
-
-
-def test_watchers_are_limited_and_leave_room_for_other_calls(address):
-    with adr.connect(address) as client:
-        watchers = [client.watch() for _ in range(16)]
-        assert [next(each).version for each in watchers] == [1] * 16
-        with pytest.raises(adr.UnavailableError, match="16 clients are watching"):
-            next(client.watch())
-        assert client.ranges().version == 1
-        watchers.pop().close()
-
-        def can_watch():
-            try:
-                return next(client.watch())
-            except adr.UnavailableError:
-                return None
-
-        until(can_watch, "the closed watcher's place")
 
 
 def test_two_servers_cannot_share_a_port(controller, address):

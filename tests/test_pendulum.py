@@ -8,7 +8,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import adr
-from adr.runtime.workers import make_environment
+from adr.runtime.sampling import make_environment
 from adr.tasks.task import Truth
 
 import reference

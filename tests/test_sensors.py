@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from adr.runtime.workers import make_environment
+from adr.runtime.sampling import make_environment
 from adr.tasks import quadruped
 from adr.tasks.environment import Environment
 from adr.tasks.exercise import Exercise

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 import adr
+from adr.controller.fits import InThread
 from adr.store import RunDirectory
 from adr.tasks import pendulum
 
@@ -85,12 +86,13 @@ def test_what_was_acknowledged_is_on_disk_and_no_id_is_issued_twice(config, run,
 def test_a_fit_that_a_stop_cuts_short_runs_again(config, run, tmp_path):
     log, started = reference.write_log(tmp_path / "swing.csv", 3, mass=0.8), threading.Event()
 
-    def endless(config, logs, progress):
-        while True:
-            started.set()
-            progress(0)
+    class Endless(InThread):
+        def fit(self, config, logs, progress):
+            while True:
+                started.set()
+                progress(0)
 
-    with adr.Controller(config, directory=run, _fitter=endless) as controller:
+    with adr.Controller(config, directory=run, _fitter=Endless()) as controller:
         id = controller.submit_logs(log).id
         assert started.wait(30)
     log.unlink()
@@ -100,10 +102,11 @@ def test_a_fit_that_a_stop_cuts_short_runs_again(config, run, tmp_path):
 
 
 def test_a_fit_that_fails_is_held_and_the_next_one_runs(config, tmp_path):
-    def broken(config, logs, progress):
-        raise ZeroDivisionError(str(logs))
+    class Broken(InThread):
+        def fit(self, config, logs, progress):
+            raise ZeroDivisionError(str(logs.read()))
 
-    with adr.Controller(config, _fitter=broken) as controller:
+    with adr.Controller(config, _fitter=Broken()) as controller:
         logs = [reference.write_log(tmp_path / f"{seed}.csv", 1, seed) for seed in range(2)]
         receipts = [controller.wait(controller.submit_logs(log).id) for log in logs]
     assert [(each.state, each.reason) for each in receipts] == [

@@ -11,7 +11,7 @@ from PIL import Image
 
 import adr
 from adr.learn.sampler import play
-from adr.runtime.workers import make_environment
+from adr.runtime.sampling import make_environment
 from adr.sim.kinematics import frames
 from adr.sim.robot import Pose
 from adr.sim.state import BodyState

@@ -109,10 +109,10 @@ def test_mlflow_names_a_conflict_and_gets_the_pictures(make_config, tmp_path):
             assert (np.abs(pixels - to_rgb(color)).max(axis=-1) < 0.05).sum() > 20
 
 
-def test_a_broken_mlflow_database_costs_only_a_warning(config, tmp_path, capfd):
+def test_a_broken_mlflow_database_costs_only_a_warning(config, tmp_path, caplog):
     path = tmp_path / "run"
     with adr.Controller(config, directory=path) as controller:
         (path / "mlflow.db").write_text("Not a database at all. " * 20)
         with mirroring(RunDirectory(path)):
             assert controller.submit_value("link.arm.mass", 0.8, 0.01).state == "applied"
-    assert capfd.readouterr().err.count("MLflow is behind") == 1
+    assert caplog.text.count("MLflow is behind") == 1

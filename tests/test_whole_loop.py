@@ -27,7 +27,7 @@ def test_train_widen_measure_recenter_stop_and_resume(start, tmp_path):
     running = start(*arguments, "--workers", 2)
     with adr.connect(running.address) as service:
         running.until(lambda: service.ranges()[MASS].low < 0.45, "the range to widen")
-        running.printed("(Ray's workers have taken over)")
+        running.printed("(Workers at work: 2 of 2)")
         assert sum("ray::Worker" in each.cmdline()[0] for each in running.descendants()) == 2
         listening = [
             connection.laddr.ip

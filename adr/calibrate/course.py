@@ -4,12 +4,16 @@ A measurement that contradicts the earlier ones is held. If the next agrees with
 changed, and the two take the place of what they contradict.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
 
 from adr.arrays import Array, Mask
+from adr.belief import Evidence
+from adr.calibrate.bench import Bench
 from adr.calibrate.likelihood import LIMITS, Likelihood, of_one_robot
 from adr.errors import listed
 from adr.parameters import Space
@@ -21,57 +25,72 @@ _CLEAR_SHIFT = 3.0
 _FORGOTTEN = 1e4
 
 
-@dataclass
+@dataclass(frozen=True)
+class Turn:
+    """What one measurement did to a course."""
+
+    held: str = ""
+    """Why it does not count, unless a later one confirms it."""
+    change: str = ""
+    confirmed: tuple[str, ...] = ()
+    """The ids of the held measurements that showed the change first."""
+
+
+@dataclass(frozen=True)
 class Course:
     space: Space
-    held: dict[str, str] = field(default_factory=dict)
-    """The reason for each, by id."""
-    changes: dict[str, str] = field(default_factory=dict)
-    """What changed, by the id of the first measurement that showed it."""
-    _counted: list[Likelihood] = field(default_factory=list)
-    _suspects: dict[str, Likelihood] = field(default_factory=dict)
+    named: frozenset[str] = frozenset()
+    """The parameters that the measurements which count are about."""
+    _fits: tuple[Likelihood, ...] = ()
+    _bench: Bench = field(default_factory=Bench)
+    _suspects: Mapping[str, tuple[Evidence, Likelihood]] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self.now = of_one_robot(self.space, [])
+    @cached_property
+    def now(self) -> Likelihood:
+        bench = self._bench.likelihood(self.space)
+        if not self._fits:
+            return bench
+        return of_one_robot(self.space, [*self._fits, bench] if self._bench else self._fits)
 
-    def add(self, id: str, new: Likelihood, accepted: bool) -> None:
+    def then(self, id: str, evidence: Evidence, accepted: bool) -> tuple["Course", Turn]:
         """`accepted` is a user's word that the measurement is right, whatever the others say."""
-        related = {
-            key: each
-            for key, each in self._suspects.items()
-            if (each.informed & new.informed).any()
-        }
-        for key in related:
-            del self._suspects[key]
-        strain = _strain(self.now, new)
-        allies = {key: each for key, each in related.items() if _strain(each, new) < min(strain, 1)}
-        together = of_one_robot(self.space, [*allies.values(), new]) if allies else new
+        new = Likelihood.of(self.space, evidence)
+        strain, unrelated, allies = _strain(self.now, new), {}, {}
+        for key, suspect in self._suspects.items():
+            if not (suspect[1].informed & new.informed).any():
+                unrelated[key] = suspect
+            elif _strain(suspect[1], new) < min(strain, 1):
+                allies[key] = suspect
+        course, news = replace(self, _suspects=unrelated), [*allies.values(), (evidence, new)]
+        together = of_one_robot(self.space, [each for _, each in news]) if allies else new
         if (allies or accepted) and _strain(self.now, together) > 1:
-            self._change(allies | {id: new}, together)
-        elif strain > 1:
-            self._suspects[id] = new
-            self.held[id] = (
-                f"it contradicts this robot's earlier measurements: {_shifts(self.now, new)}. "
-                "Check its units, and which robot it is of. If the robot has changed, "
-                "a second measurement that agrees with it will be followed."
-            )
-            return
-        else:
-            self._counted.append(new)
-        self.now = of_one_robot(self.space, self._counted)
+            course = course._forgetting(together)
+            for each in news:
+                course = course._counting(*each)
+            return course, Turn(change=_shifts(self.now, together), confirmed=tuple(allies))
+        if strain <= 1:
+            return course._counting(evidence, new), Turn()
+        reason = (
+            f"it contradicts this robot's earlier measurements: {_shifts(self.now, new)}. "
+            "Check its units, and which robot it is of. If the robot has changed, "
+            "a second measurement that agrees with it will be followed."
+        )
+        return replace(self, _suspects=unrelated | {id: (evidence, new)}), Turn(held=reason)
 
-    def _change(self, news: dict[str, Likelihood], together: Likelihood) -> None:
+    def _counting(self, evidence: Evidence, likelihood: Likelihood) -> "Course":
+        named = self.named.union(evidence.names)
+        if evidence.fitted:
+            return replace(self, named=named, _fits=(*self._fits, likelihood))
+        return replace(self, named=named, _bench=self._bench.adding(evidence))
+
+    def _forgetting(self, news: Likelihood) -> "Course":
         """Earlier logs keep what they say of other parameters, and bench values what holds."""
-        self.changes[next(iter(news))] = _shifts(self.now, together)
-        forgotten = _FORGOTTEN * together.informed
-        self._counted = [
-            each.blurred(forgotten) if each.fitted else each
-            for each in self._counted
-            if each.fitted or _strain(each, together) <= 1
-        ]
-        self._counted += news.values()
-        for id in news:
-            self.held.pop(id, None)
+        fits = tuple(each.blurred(_FORGOTTEN * news.informed) for each in self._fits)
+        bench = self._bench.sifted(
+            np.compress(news.informed, self.space.names).tolist(),
+            lambda value: _strain(Likelihood.of(self.space, value), news) <= 1,
+        )
+        return replace(self, _fits=fits, _bench=bench)
 
 
 def _strain(one: Likelihood, other: Likelihood) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from scipy.special import betaincinv
 
 from adr.measurements import Outcomes
@@ -16,14 +17,11 @@ def extra_margin(reports: Sequence[tuple[Outcomes, float]]) -> float:
 
     What was once needed stays: a policy that does better with more margin would lose it again.
     """
-    most = 0.0
-    for last in range(len(reports)):
-        successes, episodes, expected = 0, 0, 0.0
-        for outcomes, simulated in reversed(reports[max(last - _RECENT_EPISODES, 0) : last + 1]):
-            if episodes < _RECENT_EPISODES:
-                successes, episodes = successes + outcomes.successes, episodes + outcomes.episodes
-                expected += simulated * outcomes.episodes
-        if failures := episodes - successes:
-            at_best = float(betaincinv(successes + 1, failures, _CONFIDENCE))
-            most = max(most, _MARGIN_PER_SHORTFALL * (expected / episodes - at_best))
-    return most
+    rows = [(each.episodes, each.successes, rate * each.episodes) for each, rate in reports]
+    totals = np.cumsum([(0, 0, 0), *rows], axis=0)
+    # Each report is judged with as few of those before it as make up the recent episodes.
+    firsts = np.searchsorted(totals[:, 0], totals[1:, 0] - _RECENT_EPISODES, side="right") - 1
+    recent = totals[1:] - totals[np.maximum(firsts, 0)]
+    episodes, successes, expected = recent[recent[:, 1] < recent[:, 0]].T
+    at_best = betaincinv(successes + 1, episodes - successes, _CONFIDENCE)
+    return _MARGIN_PER_SHORTFALL * float(np.max(expected / episodes - at_best, initial=0))

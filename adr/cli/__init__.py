@@ -62,6 +62,7 @@ for command in (
 def main() -> None:
     # gRPC's fork handlers would print a line for every process that Ray starts.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its failures are reported as errors.
     # The matrices are small, and threads of their own would only fight the workers for cores.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:

@@ -90,13 +90,13 @@ def _knowledge(source: str, robot: str | None) -> "tuple[Config, Belief, Array]"
             raise InputError("--robot goes with a run directory, which has the measurements.")
         config = load_config(source)
         return config, Ledger(config.space, []).belief, np.ones(len(config.space))
-    config = load_config(directory.config)
+    status, config = directory.read_status(), load_config(directory.config)
     with closing(Store.existing(directory.database)) as store:
         entries = store.measurements()
     if robot is not None and robot not in (robots := dict.fromkeys(e.robot for e in entries)):
         raise InputError(f'no robot "{robot}". {suggest(robot, robots, "Robots")}')
     belief = Ledger(config.space, [each for each in entries if robot in (None, each.robot)]).belief
-    return config, belief, importance(directory.read_status(), config.space)
+    return config, belief, importance(status, config.space)
 
 
 def _named(text: str) -> str:

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,11 +13,15 @@ from rich.console import Console
 from rich.live import Live
 
 from adr.cli.display import panel, plain_lines
+from adr.cli.options import LogFormat
 
 if TYPE_CHECKING:
     from adr.runtime.service import Service
 
 _PLAIN_SECONDS = 5.0
+_LOGGED_FIELDS = ("version", "episodes", "steps", "success_rate", "measurements")
+
+_log = logging.getLogger(__name__)
 
 
 class StopRequest:
@@ -47,36 +50,33 @@ def _on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> None
             signal.signal(number, handler)
 
 
-class _Printer(logging.Handler):
-    """Looks the stream up for each message, because the live view replaces it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        with contextlib.suppress(OSError):
-            print(self.format(record), file=sys.stderr, flush=True)
-
-
-def print_log_messages() -> None:
-    logger = logging.getLogger("adr")
-    logger.addHandler(_Printer())
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-
-
 def default_directory(name: str) -> Path:
     return Path("runs", name.replace("/", "_"))
 
 
+def say(text: str, format: LogFormat, **fields: object) -> None:
+    if format is LogFormat.json:
+        _log.info("%s", text, extra={"fields": fields})
+    else:
+        print(text, flush=True)
+
+
 @contextlib.contextmanager
-def showing(service: "Service", total_steps: int | None = None) -> Iterator[None]:
-    """Show the status until the context ends: live on a terminal, otherwise as plain lines."""
+def showing(
+    service: "Service", format: LogFormat, total_steps: int | None = None
+) -> Iterator[None]:
+    """Show the status until the context ends: live on a terminal, otherwise as lines."""
     status = service.controller.status()
     verb = "Resuming" if status.episodes or status.measurements else "Starting"
     path = service.directory.path
-    print(f"{verb} {status.experiment} in {path}. Ctrl-C stops it; the same command resumes it.")
-    print(f"Listening on {service.address}")
-    print(f"Charts: adr ui {path}", flush=True)
+    hint = "Ctrl-C stops it; the same command resumes it."
+    say(f"{verb} {status.experiment} in {path}. {hint}", format)
+    say(f"Listening on {service.address}", format, address=service.address)
+    if service.monitor_address:
+        say(f"Metrics: http://{service.monitor_address}/metrics", format)
+    say(f"Charts: {service.mlflow_server or f'adr ui {path}'}", format)
     console = Console()
-    if console.is_terminal:
+    if console.is_terminal and format is LogFormat.text:
         with Live(
             console=console,
             get_renderable=lambda: panel(service.controller.status(), total_steps),
@@ -85,7 +85,7 @@ def showing(service: "Service", total_steps: int | None = None) -> Iterator[None
             yield
         return
     done = threading.Event()
-    thread = threading.Thread(target=_print_changes, args=(service, total_steps, done))
+    thread = threading.Thread(target=_print_changes, args=(service, format, total_steps, done))
     thread.start()
     try:
         yield
@@ -94,15 +94,18 @@ def showing(service: "Service", total_steps: int | None = None) -> Iterator[None
         thread.join()
 
 
-def _print_changes(service: "Service", total_steps: int | None, done: threading.Event) -> None:
+def _print_changes(
+    service: "Service", format: LogFormat, total_steps: int | None, done: threading.Event
+) -> None:
     printed, last = None, False
     with contextlib.suppress(BrokenPipeError):  # The reader has gone, and the run goes on.
         while not last:
             last = done.wait(_PLAIN_SECONDS)
             status = service.controller.status()
             progress, *ranges = plain_lines(status, total_steps)
+            fields = {name: getattr(status, name) for name in _LOGGED_FIELDS}
             if printed is None or ranges != printed[1]:
-                print(progress, *ranges, sep="\n", flush=True)
+                say("\n".join([progress, *ranges]), format, **fields)
             elif status.episodes != printed[0]:
-                print(progress, flush=True)
+                say(progress, format, **fields)
             printed = (status.episodes, ranges)

@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import enum
 import json
 import os
 from collections.abc import Collection, Iterable
@@ -13,6 +14,12 @@ from adr.errors import InputError, suggest
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 HELD = 3
 """The exit code for a measurement that must not count."""
+
+
+class LogFormat(enum.StrEnum):
+    text = "text"
+    json = "json"
+
 
 ConfigSource = Annotated[
     str,
@@ -31,7 +38,13 @@ Directory = Annotated[
 Listen = Annotated[
     str, typer.Option(metavar="HOST:PORT", help="Where to listen. Port 0 picks a free one.")
 ]
-Server = Annotated[str, typer.Option(metavar="HOST:PORT", help="The service.")]
+Server = Annotated[
+    str,
+    typer.Option(
+        metavar="HOST:PORT",
+        help="The service. ADR_TOKEN and ADR_CA say how to reach a secured one.",
+    ),
+]
 ReadServer = Annotated[
     str | None,
     typer.Option(metavar="HOST:PORT", help=f"Ask a service. [default: {DEFAULT_ADDRESS}]"),

@@ -2,12 +2,16 @@
 
 import contextlib
 import os
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from adr.cli.options import DEFAULT_ADDRESS, ConfigSource, Directory, Listen, cores
+from adr.cli import serving
+from adr.cli.options import DEFAULT_ADDRESS, ConfigSource, Directory, Listen, LogFormat, cores
 from adr.errors import InputError
+
+if TYPE_CHECKING:
+    from adr.runtime.workers import Headcount
 
 _MOST_DEFAULT_WORKERS = 4
 """More would make each update larger, not the learning sooner."""
@@ -33,51 +37,65 @@ def run(
         str | None,
         typer.Option(metavar="HOST:PORT", help="Join this Ray cluster instead of starting one."),
     ] = None,
+    elastic: Annotated[
+        bool,
+        typer.Option("--elastic", help="Take up to --workers, as the cluster finds room for them."),
+    ] = False,
+    tls_cert: serving.TlsCert = None,
+    tls_key: serving.TlsKey = None,
+    client_ca: serving.ClientCa = None,
+    tokens: serving.Tokens = None,
+    insecure: serving.Insecure = False,
+    rate_limit: serving.RateLimit = serving.RATE_LIMIT,
+    metrics: serving.MetricsAddress = None,
+    log_format: serving.Format = LogFormat.text,
 ) -> None:
     """Train a policy while the ranges adapt, and take measurements."""
-    from adr.cli.foreground import StopRequest, default_directory, print_log_messages, showing
+    from adr.cli.foreground import StopRequest, default_directory, say, showing
+    from adr.cli.logs import logging_as
 
     stop = StopRequest()
-    print_log_messages()
+    with logging_as(log_format):
+        from adr.config import load_config
+        from adr.runtime.access import Access
+        from adr.runtime.cluster import Cluster
+        from adr.runtime.service import Ports, open_service
+        from adr.runtime.training import train
+        from adr.store import RunDirectory
 
-    from adr import twin
-    from adr.config import load_config
-    from adr.runtime.cluster import Cluster
-    from adr.runtime.service import open_service
-    from adr.runtime.workers import Workers
-    from adr.store import RunDirectory
+        access = Access.read(tls_cert, tls_key, client_ca, tokens)
+        ports, config = Ports(listen, access, insecure, rate_limit, metrics), load_config(source)
+        config.require_task("adr run")
+        headcount, cluster = _headcount(workers, elastic, ray_address), Cluster(ray_address)
+        directory = RunDirectory(path or default_directory(config.name))
+        with (
+            contextlib.ExitStack() as ray,
+            open_service(config, directory, ports, cluster if ray_address else None) as service,
+            showing(service, log_format, steps),
+        ):
 
-    config = load_config(source)
-    config.require_task("adr run")
+            def go_on() -> bool:
+                done = steps is not None and service.controller.status().steps >= steps
+                return not (stop.made or done)
+
+            if go_on():
+                up = (
+                    ray.enter_context(cluster.joined(config, headcount)) if headcount.most else None
+                )
+                train(service, headcount, up, go_on)
+        path = directory.path
+        say(f"Saved in {path}. Score the policy with: adr evaluate {path}", log_format)
+
+
+def _headcount(workers: int | None, elastic: bool, ray_address: str | None) -> "Headcount":
+    from adr.runtime.workers import Headcount
+
     if workers == 0 and ray_address is not None:
         raise InputError("--workers 0 runs without Ray, so it cannot go with --ray-address.")
+    if elastic and (ray_address is None or workers is None):
+        raise InputError("--elastic goes with --ray-address, and --workers N for the most to take.")
     count = min(cores(), _MOST_DEFAULT_WORKERS) if workers is None else workers
-    directory = RunDirectory(path or default_directory(config.name))
-    cluster = Cluster(ray_address)
     if ray_address is None:
         # XLA sizes its thread pool by this. Leave it the cores that the workers leave.
         os.environ.setdefault("NPROC", str(max(cores() - count, 1)))
-
-    with (
-        contextlib.ExitStack() as ray,
-        open_service(
-            config, directory, listen, cluster.fit if count else twin.calibrate
-        ) as service,
-        showing(service, steps),
-    ):
-
-        def go_on() -> bool:
-            return not stop.made and (steps is None or service.controller.status().steps < steps)
-
-        if go_on():
-            seed = (config.seed, service.controller.status().episodes)
-            coming = ray.enter_context(cluster.workers(config, count, seed)) if count else None
-
-            from adr.runtime.training import train  # Last, so that Ray starts meanwhile.
-
-            train(
-                service,
-                Workers(config, service.controller, (*seed, count), max(count, 1), coming),
-                go_on,
-            )
-    print(f"Saved in {directory.path}. Score the policy with: adr evaluate {directory.path}")
+    return Headcount(least=0 if elastic else count, most=count)

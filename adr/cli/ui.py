@@ -4,20 +4,24 @@ import os
 import sys
 
 from adr.cli.options import Listen, RunDirectoryArgument
+from adr.cli.serving import Insecure
 from adr.errors import AdrError
 
 
-def ui(path: RunDirectoryArgument, listen: Listen = "127.0.0.1:5000") -> None:
+def ui(
+    path: RunDirectoryArgument, listen: Listen = "127.0.0.1:5000", insecure: Insecure = False
+) -> None:
     """Open a run's charts in MLflow, while it runs or afterwards."""
     import webbrowser
 
-    from adr.cli.foreground import ended_by_signals, print_log_messages
+    from adr.cli.foreground import ended_by_signals
+    from adr.runtime.access import check_exposure
     from adr.runtime.viewer import open_viewer
     from adr.store import RunDirectory
 
     directory = RunDirectory(path)
     directory.read_status()
-    print_log_messages()
+    check_exposure(listen, "TLS and credentials, as MLflow has neither", insecure)
     print("Starting MLflow. Ctrl-C stops it.", flush=True)
     with ended_by_signals(), open_viewer(directory, listen) as viewer:
         print(f"Charts: {viewer.url}", flush=True)

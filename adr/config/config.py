@@ -40,7 +40,8 @@ class Config:
     task_name: str | None
     task: Task | None
     local_modules: tuple[Path, ...]
-    """The files of a user's task, strategy and actuator, if they are not installed."""
+    """The files and packages of a user's task, strategy and actuator, if not installed."""
+    tracking_uri: str | None
 
     def require_simulation(self, purpose: str) -> Simulation:
         if self.simulation is None:

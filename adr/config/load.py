@@ -47,7 +47,7 @@ def parse_config(text: str, path: Path) -> Config:
 def _resolve(document: Document, path: Path) -> Config:
     strategy = document.adaptation.strategy
     own = (document.task, strategy, document.robot.actuator if document.robot else None)
-    modules = [plugins.local_module(name, path.parent) for name in own if name]
+    modules = plugins.local_modules(filter(None, own), path.parent)
     with _located("adaptation.strategy"):
         plugins.check_name(strategy, strategies.BUILT_INS, "strategy")
         if strategy not in strategies.BUILT_INS:
@@ -74,7 +74,8 @@ def _resolve(document: Document, path: Path) -> Config:
         simulation=simulation,
         task_name=document.task,
         task=task,
-        local_modules=tuple(filter(None, modules)),
+        local_modules=modules,
+        tracking_uri=document.tracking_uri,
     )
 
 

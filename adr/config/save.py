@@ -36,6 +36,8 @@ def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
     document["adaptation"] = config.adaptation.model_dump()
     if config.columns:
         document["columns"] = dict(config.columns)
+    if config.tracking_uri:
+        document["tracking_uri"] = config.tracking_uri
     return document
 
 

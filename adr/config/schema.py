@@ -1,5 +1,6 @@
 """The keys of a config and the types of their values."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -34,6 +35,17 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
     if pair[0] > pair[1]:
         raise ValueError(f"the ends cross: {pair[0]:g} is above {pair[1]:g}. Write [low, high]")
     return pair
+
+
+def _server(uri: str) -> str:
+    if "@" in uri or "?" in uri:
+        raise ValueError(
+            "a config is stored and shown, so it must hold no password. Give the address alone, "
+            "and set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
+        )
+    if not re.fullmatch(r"https?://[^\s/]+\S*", uri):
+        raise ValueError(f'expected an MLflow server, as in http://mlflow:5000, not "{uri:.60}"')
+    return uri
 
 
 Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
@@ -104,6 +116,7 @@ class Document(Section):
     parameters: dict[str, ParameterSection] | None = None
     adaptation: Adaptation = Adaptation()
     columns: dict[str, str] = {}
+    tracking_uri: Annotated[str, AfterValidator(_server)] | None = None
 
 
 _SECTIONS: dict[object, type[Section]] = {

@@ -1,49 +1,43 @@
 """`adr.Controller`: opens an experiment, lets threads share it, and sees to its fits."""
 
-import logging
+import math
 import os
-import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NoReturn
 
-from adr import twin
-from adr.belief import Evidence
-from adr.calibrate.fit import Progress
 from adr.config import Config
 from adr.controller import intake
+from adr.controller.batches import Batches
 from adr.controller.experiment import Experiment
+from adr.controller.fits import Fits, Fitter, InThread
 from adr.controller.resume import Changes, compare
 from adr.endpoint import Endpoint
 from adr.episodes import Assignment, AssignmentArrays, EpisodeResult, check_count
 from adr.errors import InputError, UnavailableError
-from adr.measurements import Listing, Logs, Measurement, Receipt, Verdict
+from adr.measurements import Listing, Logs, LogStream, Measurement, Origin, Receipt, Value, Verdict
 from adr.orders import Order
 from adr.parameters import Ranges
 from adr.status import Status
-from adr.store import RunDirectory, Store, StoredMeasurement
+from adr.store import RunDirectory, Shelf, Store, StoredMeasurement
 
-Fitter = Callable[[Config, Logs, Progress], twin.Calibration]
-
+_CATCH_UP_SECONDS = 1.0
 _PAGE = 100
 _ONE_PROCESS = (
     "a Controller lives in one process, and a copy in another would adapt on its own. For "
     "subprocesses, start adr serve and give them adr.connect(address)."
 )
 
-_log = logging.getLogger(__name__)
-
 
 class Controller(Endpoint):
     """Adapts the ranges of one experiment.
 
     With a `directory` it keeps its state there, and resumes what it finds. Without one it lives
-    in memory. Logs are fitted one measurement at a time, in the background.
+    in memory. Logs are fitted in the background.
     """
 
     def __init__(
@@ -51,32 +45,34 @@ class Controller(Endpoint):
         config: Config,
         *,
         directory: str | os.PathLike[str] | None = None,
-        _fitter: Fitter = twin.calibrate,
+        _fitter: Fitter | None = None,
         _clock: Callable[[], float] = time.time,
     ) -> None:
         if not isinstance(config, Config):
             raise InputError(f"Controller takes the result of adr.load_config, not {config!r:.60}.")
         self._config = config
-        self._fitter = _fitter
         self._changed = threading.Condition()
         self._closed = False
         self._process = os.getpid()
-        self._fit_thread: threading.Thread | None = None
-        self._run = None if directory is None else RunDirectory(Path(directory).absolute())
+        self._catching_up: threading.Timer | None = None
+        self._submissions = Batches(self._enter)
+        run = None if directory is None else RunDirectory(Path(directory).absolute())
         with ExitStack() as resources:
             changes = Changes([])
-            if self._run is not None:
-                resources.enter_context(self._run.locked())
-            store = Store(self._run.database if self._run else None)
+            if run is not None:
+                resources.enter_context(run.locked())
+            store = Store(run.database if run else None)
             resources.callback(store.close)
-            if self._run is not None:
+            if run is not None:
                 if (earlier := store.document("settings")) is not None:
-                    changes = compare(earlier, config, self._run)
-                self._run.save_config(config)
+                    changes = compare(earlier, config, run)
+                run.save_config(config)
+            logs = run.logs if run else Path(resources.enter_context(TemporaryDirectory()))
+            self._shelf = Shelf(logs)
             self._experiment = Experiment(config, store, changes, _clock)
             self._resources = resources.pop_all()
-        with self._turn():
-            self._start_fits()
+        self._fits = Fits(config, _fitter or InThread(), self._shelf, self._turn)
+        self._fits.start_due()
 
     def assign(self, count: int) -> list[Assignment]:
         arrays = self.assign_arrays(count)
@@ -122,14 +118,17 @@ class Controller(Endpoint):
                 return
             self._closed = True
             self._changed.notify_all()
-            fit_thread = self._fit_thread
-        if fit_thread is not None:
-            fit_thread.join()
+        self._fits.stop()
         with self._changed, self._resources:
             self._experiment.stop()
 
     def __reduce__(self) -> NoReturn:
         raise InputError(_ONE_PROCESS)
+
+    def _answers_within(self, seconds: float) -> bool:
+        if answers := self._changed.acquire(timeout=seconds):
+            self._changed.release()
+        return answers
 
     def _history(self, after: int) -> list[Ranges]:
         with self._turn() as experiment:
@@ -147,26 +146,54 @@ class Controller(Endpoint):
 
     def _measurements(self, after: int) -> list[Listing]:
         with self._turn() as experiment:
-            entries = list(experiment.ledger.entries.values())
-        return [entry.listing() for entry in entries[after : after + _PAGE]]
+            return [entry.listing() for entry in experiment.ledger.page(after, _PAGE)]
 
     def _review(self, id: str, verdict: Verdict) -> Receipt:
         with self._turn() as experiment:
-            return experiment.enter(experiment.ledger.ruled(id, verdict), f"{verdict}ed ").receipt()
+            experiment.enter([experiment.ledger.ruled(id, verdict)], f"{verdict}ed ")
+            return experiment.ledger[id].receipt()
 
     def _submit(self, measurement: Measurement) -> Receipt:
+        config, data = self._config, measurement.data
+        if isinstance(data, Value):
+            return self._submissions.ask(intake.of_value(config, measurement, data))
+        if isinstance(data, Logs):
+            return self._receive(measurement, data.stream())
         with self._turn() as experiment:
             simulated = experiment.center_success_rate
-        entry = intake.admit(self._config, measurement, simulated)  # Reads logs, so unlocked.
+        return self._submissions.ask(intake.of_outcomes(config, measurement, data, simulated))
+
+    def _receive(self, origin: Origin, stream: LogStream, most_queued: float = math.inf) -> Receipt:
         with self._turn() as experiment:
-            if (earlier := experiment.ledger.earlier(entry)) is not None:
-                return earlier.receipt(duplicate=True)
-            if isinstance(measurement.data, Logs):
-                intake.save_logs(self._log_folder, measurement.data)
-            entry = experiment.enter(entry)
-            self._start_fits()
-        _announce(entry)
+            intake.check_queue(origin, experiment.ledger, most_queued)
+        with self._shelf.receiving(stream) as logs:
+            entry = intake.of_logs(self._config, origin, logs)
+            with self._turn() as experiment:
+                if (earlier := intake.repeated(entry, experiment.ledger, {})) is not None:
+                    return earlier.receipt(duplicate=True)
+                intake.check_queue(origin, experiment.ledger, most_queued)
+                with self._shelf.keeping(logs):
+                    experiment.enter([entry])
+        self._fits.start_due()
         return entry.receipt()
+
+    def _enter(self, entries: list[StoredMeasurement]) -> Sequence[Receipt | Exception]:
+        new: dict[str, StoredMeasurement] = {}
+        refusals = {}
+        with self._turn() as experiment:
+            for index, entry in enumerate(entries):
+                try:
+                    if intake.repeated(entry, experiment.ledger, new) is None:
+                        new[entry.id] = entry
+                except InputError as error:
+                    refusals[index] = error
+            if new:
+                experiment.enter(list(new.values()))
+            return [
+                refusals.get(index)
+                or experiment.ledger[entry.id].receipt(duplicate=new.get(entry.id) is not entry)
+                for index, entry in enumerate(entries)
+            ]
 
     @contextmanager
     def _turn(self) -> Iterator[Experiment]:
@@ -180,52 +207,13 @@ class Controller(Endpoint):
                 yield self._experiment
             finally:
                 self._changed.notify_all()
+                unsaved = self._experiment.unsaved_news or self._experiment.disk_is_full
+                if unsaved and self._catching_up is None:
+                    self._catching_up = threading.Timer(_CATCH_UP_SECONDS, self._catch_up)
+                    self._catching_up.daemon = True
+                    self._catching_up.start()
 
-    @cached_property
-    def _log_folder(self) -> Path:
-        if self._run is not None:
-            return self._run.logs
-        return Path(self._resources.enter_context(tempfile.TemporaryDirectory()))
-
-    def _start_fits(self) -> None:
-        if self._fit_thread is None and self._experiment.ledger.next_pending() is not None:
-            self._fit_thread = threading.Thread(target=self._fit_pending, name="fits", daemon=True)
-            self._fit_thread.start()
-
-    def _fit_pending(self) -> None:
-        """Fit until nothing is pending. A fit that a stop cuts short runs again on resume."""
-        with suppress(UnavailableError):
-            while True:
-                with self._turn() as experiment:
-                    if (entry := experiment.ledger.next_pending()) is None:
-                        self._fit_thread = None
-                        return
-                evidence, fault = self._fit(entry)
-                with self._turn() as experiment:
-                    latest = experiment.ledger[entry.id]  # It may have been retracted meanwhile.
-                    entry = replace(latest, state="applied", evidence=evidence, fault=fault)
-                    _announce(experiment.enter(entry))
-
-    def _fit(self, entry: StoredMeasurement) -> tuple[Evidence | None, str]:
-        """Return the evidence if there is any, and why it must not count if it must not."""
-
-        def stop_if_closed(_: float) -> None:
-            if self._closed:
-                raise UnavailableError("the controller is closed.")
-
-        try:
-            logs = intake.load_logs(self._log_folder, entry)
-            found = self._fitter(self._config, logs, stop_if_closed)
-            return found.evidence if found.evidence.names else None, found.fault
-        except UnavailableError:
-            raise
-        except InputError as error:
-            return None, str(error)
-        except Exception as error:
-            _log.exception("The fit of %s failed", entry.id)
-            return None, f"the fit failed: {type(error).__name__}: {error}"
-
-
-def _announce(entry: StoredMeasurement) -> None:
-    event = "Received" if entry.state == "pending" else entry.state.capitalize()
-    _log.info("%s %s%s", event, entry, entry.reason and f": {entry.reason}")
+    def _catch_up(self) -> None:
+        with suppress(UnavailableError), self._turn() as experiment:
+            self._catching_up = None
+            experiment.catch_up()

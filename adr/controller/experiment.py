@@ -8,10 +8,12 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from adr.allowance import Allowance
 from adr.config import Config
 from adr.controller.arrivals import Arrivals, Outcome
 from adr.controller.assignments import Assignments, Open, episode_seeds
 from adr.controller.intake import reconsider
+from adr.controller.journal import Journal
 from adr.controller.ledger import Ledger
 from adr.controller.resume import Changes, settings
 from adr.controller.steering import obey
@@ -28,6 +30,7 @@ from adr.store import Store, StoredMeasurement
 _RESERVED_IDS = 100_000
 """Ids are reserved on disk ahead of use, so that none is issued again after a crash."""
 _SAVE_SECONDS = 1.0
+_SAVES_IN_A_BURST = 20
 _LONGEST_SAMPLING = 60.0
 
 _log = logging.getLogger(__name__)
@@ -40,6 +43,9 @@ class Experiment:
         """Start the experiment in an empty store, or resume it with these changes of config."""
         self._config = config
         self.store = store
+        self._journal = Journal(store)
+        self._saves_for_news = Allowance(1 / _SAVE_SECONDS, _SAVES_IN_A_BURST)
+        self.unsaved_news = False
         self._clock = clock
         self._last_save = self._last_sample = self._last_news = clock()
         entries = store.measurements()
@@ -63,26 +69,21 @@ class Experiment:
                 self._kept_at_stop()[name].restore(state)
         self.ranges = earlier if earlier is not None else Ranges({}, 0, "", 0.0, 0)
 
-        with store.transaction(durable=True):
-            store.put_document("id", store.document("id") or uuid.uuid4().hex)
-            store.put_document("settings", settings(config))
-            store.put_document("at_stop", {})
-            for entry in entries:
-                if self.ledger[entry.id] != entry:
-                    store.put_measurement(self.ledger[entry.id])
-            if earlier is None:
-                self._add_version("started")
-            elif changes.keys:
-                self._add_version(f"resumed with changes to {', '.join(changes.keys)}")
-            elif self._rule.ranges() != dict(earlier):
-                self._add_version("resumed with a measurement that a crash had left unapplied")
-            self._save(sample=True)
+        self._journal.put_entries(new for old in entries if (new := self.ledger[old.id]) != old)
+        if earlier is None:
+            self._add_version("started")
+        elif changes.keys:
+            self._add_version(f"resumed with changes to {', '.join(changes.keys)}")
+        elif self._rule.ranges() != dict(earlier):
+            self._add_version("resumed with a measurement that a crash had left unapplied")
+        self._note(sample=True)
+        id = store.document("id") or uuid.uuid4().hex
+        self._journal.commit(id=id, settings=settings(config), at_stop={})
 
     def assign(self, count: int) -> AssignmentArrays:
         first = self._assignments.next_id
         if first + count > self._reserved:
-            with self.store.transaction(durable=True):
-                self.store.put_document("reserved_ids", first + count + _RESERVED_IDS)
+            self._journal.commit(reserved_ids=first + count + _RESERVED_IDS)
             self._reserved = first + count + _RESERVED_IDS
         draws = self._curriculum.draw(count, np.random.default_rng([self._config.seed, first]))
         ids = self._assignments.issue(draws.points, draws.roles.tolist(), self._clock())
@@ -116,34 +117,49 @@ class Experiment:
         for id in ids:
             self._assignments.close(id, self._clock())
 
-    def enter(self, entry: StoredMeasurement, cause: str = "") -> StoredMeasurement:
-        """Store a new or changed measurement, and let the ranges follow the estimate."""
-        if entry.step is None and entry.state != "pending":
-            entry = replace(entry, step=self._tally.steps or self._tally.episodes)
-        # On disk before anything else knows of it, so that a failed write can be retried.
-        with self.store.transaction(durable=True):
-            self.store.put_measurement(entry)
-        known, margin = self.ledger.changes(entry.robot), self._rule.max_margin
-        judged = self.ledger.put(entry)
+    def enter(self, entries: Sequence[StoredMeasurement], cause: str = "") -> None:
+        """Store new or changed measurements, and let the ranges follow the estimate."""
+        step = self._tally.steps or self._tally.episodes
+        entries = [
+            replace(each, step=step) if each.step is None and each.state != "pending" else each
+            for each in entries
+        ]
+        # On disk before anything else knows of them, so that a failed write can be retried.
+        self._journal.commit(entries)
+        robots = dict.fromkeys(entry.robot for entry in entries)
+        known, margin = self.ledger.changes(robots), self._rule.max_margin
+        self._journal.put_entries(self.ledger.put(entries))
         # Before the first episode there is no policy that a jump could lose.
         self._rule.follow(self.ledger.belief, at_once=self._tally.episodes == 0)
         news = [
-            f"robot {entry.robot} has changed: {change.summary}"
-            for change in self.ledger.changes(entry.robot)
-            if change not in known
+            f"robot {robot} has changed: {change.summary}"
+            for robot, change in self.ledger.changes(robots)
+            if (robot, change) not in known
         ]
         if self._rule.max_margin != margin:
             news.append(f"max_margin went from {margin:.3g} to {self._rule.max_margin:.3g}")
-        with self.store.transaction(durable=False):
-            for each in judged:
-                self.store.put_measurement(each)
-            if news or self._rule.ranges() != dict(self.ranges):
-                self._add_version("\n".join([f"{cause}{entry}", *news]))
-            self._last_news = self._clock()
-            self._save(sample=True)
+        if news or self._rule.ranges() != dict(self.ranges):
+            more = f" and {len(entries) - 1} more" if entries[1:] else ""
+            self._add_version("\n".join([f"{cause}{entries[0]}{more}", *news]))
+        self._last_news, self.unsaved_news = self._clock(), True
+        if self._saves_for_news.spend(self._clock()):
+            self._note(sample=True)
+        self._journal.flush()
+        for entry in (self.ledger[each.id] for each in entries):
+            event = "Received" if entry.state == "pending" else entry.state.capitalize()
+            _log.info("%s %s%s", event, entry, entry.reason and f": {entry.reason}")
         for line in news:
             _log.warning("%s", line[0].upper() + line[1:])
-        return self.ledger[entry.id]
+
+    def catch_up(self) -> None:
+        """Save what a burst of measurements or a full disk has left unsaved."""
+        if self.unsaved_news:
+            self._note(sample=True)
+        self._journal.flush()
+
+    @property
+    def disk_is_full(self) -> bool:
+        return self._journal.behind
 
     @property
     def center_success_rate(self) -> float | None:
@@ -151,11 +167,12 @@ class Experiment:
         return rate
 
     def steer(self, order: Order) -> Ranges:
-        cause = obey(order, self._curriculum, self.store)
-        with self.store.transaction(durable=True):
-            self._add_version(cause)
-            self._last_news = self._clock()
-            self._save(sample=True)
+        self._note(sample=False)
+        self._journal.commit()  # So that a full disk refuses the order before it is obeyed.
+        self._add_version(obey(order, self._curriculum, self.store))
+        self._last_news = self._clock()
+        self._note(sample=True)
+        self._journal.commit()
         return self.ranges
 
     def status(self) -> Status:
@@ -172,13 +189,11 @@ class Experiment:
 
     def stop(self) -> None:
         """Save all that the next start needs to go on as if there had been no break."""
-        with self.store.transaction(durable=True):
-            self.store.put_document("reserved_ids", self._assignments.next_id)
-            states = {name: part.state() for name, part in self._kept_at_stop().items()}
-            self.store.put_document("at_stop", states)
-            self._save(sample=True)
-            self._tally.forget_pace()
-            self._save(sample=False)
+        self._note(sample=True)
+        self._tally.forget_pace()
+        self._note(sample=False)
+        states = {name: part.state() for name, part in self._kept_at_stop().items()}
+        self._journal.commit(reserved_ids=self._assignments.next_id, at_stop=states)
 
     def _kept_at_stop(self) -> dict[str, Assignments | Arrivals | Record]:
         """Too large to save every second, and no great loss in a crash."""
@@ -195,33 +210,39 @@ class Experiment:
 
     def _record(self, causes: Sequence[str]) -> None:
         now = self._clock()
-        save_due = now - self._last_save >= _SAVE_SECONDS
-        if causes or save_due:
-            with self.store.transaction(durable=False):
-                if causes:
-                    self._add_version("\n".join(causes))
-                if save_due:
-                    # Samples thin out as the last news recedes, so that a run of days stays small.
-                    interval = min((now - self._last_news) / 100, _LONGEST_SAMPLING)
-                    self._save(sample=now - self._last_sample >= interval)
+        if causes:
+            self._add_version("\n".join(causes))
+        if save_due := now - self._last_save >= _SAVE_SECONDS:
+            # Samples thin out as the last news recedes, so that a run of days stays small.
+            interval = min((now - self._last_news) / 100, _LONGEST_SAMPLING)
+            self._note(sample=now - self._last_sample >= interval)
+        if save_due or (causes and not self.disk_is_full):
+            self._journal.flush()
 
     def _add_version(self, cause: str) -> None:
         version, episodes = self.ranges.version + 1, self._tally.episodes
         self.ranges = Ranges(self._rule.ranges(), version, cause, self._clock(), episodes)
-        self.store.add_version(self.ranges)
+        self._journal.add_version(self.ranges)
 
-    def _save(self, *, sample: bool) -> None:
+    def _note(self, *, sample: bool) -> None:
+        """Hand the working state to the journal."""
         self._last_save, status = self._clock(), asdict(self.status())
-        self.store.put_document("curriculum", self._curriculum.state())
-        self.store.put_document("holds", self._rule.holds())
-        self.store.put_document("tally", self._tally.state())
-        self.store.put_document("status", status)
+        self._journal.put_documents(
+            {
+                "curriculum": self._curriculum.state(),
+                "holds": self._rule.holds(),
+                "tally": self._tally.state(),
+                "status": status,
+            }
+        )
         if sample:
             # Never in one millisecond, or MLflow could not tell which sample is the latest.
             self._last_sample = max(self._last_save, self._last_sample + 0.002)
-            for parameter in status["parameters"].values():
-                parameter["bins"] = []  # Only the latest are shown, and they are most of its size.
-            self.store.add_sample(self._last_sample, status | {"robots": {}})
+            self.unsaved_news = False
+            # Only the latest bins are shown, and they are most of its size.
+            parameters = {name: each | {"bins": []} for name, each in status["parameters"].items()}
+            brief = status | {"parameters": parameters, "robots": {}}
+            self._journal.add_sample(self._last_sample, brief)
 
 
 def _outcome(assignment: Open, result: EpisodeResult) -> Outcome:

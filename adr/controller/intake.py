@@ -1,36 +1,58 @@
 """Checks each kind of measurement as it arrives, and makes its entry."""
 
-import math
-from dataclasses import asdict, replace
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import replace
 
 from adr import twin
 from adr.calibrate.estimate import evidence_of
 from adr.config import Config
-from adr.errors import InputError
-from adr.files import read_file, write_atomically
-from adr.measurements import LogFile, Logs, Measurement, Outcomes, Value
-from adr.store import StoredMeasurement
+from adr.controller.ledger import Ledger
+from adr.errors import BusyError, InputError
+from adr.measurements import Origin, Outcomes, Value
+from adr.store import SavedLogs, StoredMeasurement
 
 _LEAST_STDERR, _MOST_STDERR = 1e-30, 1e30
+_MOST_BYTES_CHECKED = 4 * 2**20
+"""Reading takes many times a log's size in memory, so larger ones are left to the fit."""
 
 
-def admit(config: Config, measurement: Measurement, simulated: float | None) -> StoredMeasurement:
-    """`simulated` is the policy's success rate at the center, to compare real outcomes with."""
-    if not math.isfinite(measurement.time):
-        raise InputError(f"a measurement's time must be finite, not {measurement.time}.")
-    data = measurement.data
-    heading = (measurement.id, measurement.robot, measurement.time, data.digest())
-    if isinstance(data, Value):
-        return _weighed(config, StoredMeasurement(*heading, "value", asdict(data), "applied"))
-    if isinstance(data, Outcomes):
-        expected = config.adaptation.widen_above if simulated is None else simulated
-        counts = {name: int(count) for name, count in vars(data).items()}
-        return StoredMeasurement(*heading, "outcomes", counts | {"simulated": expected}, "applied")
-    files = [{"name": file.name, "digest": file.digest()} for file in data.files]
+def of_value(config: Config, origin: Origin, value: Value) -> StoredMeasurement:
+    heading = (origin.id, origin.robot, origin.time, value.digest())
+    return _weighed(config, StoredMeasurement(*heading, "value", dict(vars(value)), "applied"))
+
+
+def of_outcomes(
+    config: Config, origin: Origin, outcomes: Outcomes, simulated: float | None
+) -> StoredMeasurement:
+    """`simulated` is the policy's success rate at the center, to compare them with."""
+    heading = (origin.id, origin.robot, origin.time, outcomes.digest())
+    expected = config.adaptation.widen_above if simulated is None else simulated
+    counts = {name: int(count) for name, count in vars(outcomes).items()}
+    return StoredMeasurement(*heading, "outcomes", counts | {"simulated": expected}, "applied")
+
+
+def of_logs(config: Config, origin: Origin, logs: SavedLogs) -> StoredMeasurement:
+    heading = (origin.id, origin.robot, origin.time, logs.digest())
+    files = [{"name": name, "digest": path.name} for name, path in logs.files]
     # The mapping is stored whole, so that a later config cannot change how the logs are read.
-    columns = twin.read_logs(config, data).columns
+    small = logs.size() <= _MOST_BYTES_CHECKED
+    columns = twin.read_logs(config, logs.read()).columns if small else dict(logs.columns)
     return StoredMeasurement(*heading, "logs", {"files": files, "columns": columns}, "pending")
+
+
+def check_queue(origin: Origin, ledger: Ledger, most: float) -> None:
+    if len(ledger.pending) >= most and origin.id not in ledger:
+        raise BusyError(f"{most} measurements wait for their fit already. Send this one later.")
+
+
+def repeated(
+    entry: StoredMeasurement, ledger: Ledger, coming: Mapping[str, StoredMeasurement]
+) -> StoredMeasurement | None:
+    """Return the measurement, stored or about to be, that says all that this one does, if any."""
+    known = ledger[entry.id] if entry.id in ledger else coming.get(entry.id)
+    if known is not None and (known.robot, known.digest) != (entry.robot, entry.digest):
+        raise InputError(f'the id "{entry.id}" belongs to another measurement. Use a new id.')
+    return known or ledger.earlier(entry)
 
 
 def reconsider(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
@@ -43,19 +65,6 @@ def reconsider(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
         except InputError as error:
             return replace(entry, fault=str(error), evidence=None)
     return entry
-
-
-def save_logs(folder: Path, logs: Logs) -> None:
-    folder.mkdir(exist_ok=True)
-    for file in logs.files:
-        write_atomically(folder / file.digest(), file.content)
-
-
-def load_logs(folder: Path, entry: StoredMeasurement) -> Logs:
-    files = (
-        LogFile(each["name"], read_file(folder / each["digest"])) for each in entry.data["files"]
-    )
-    return Logs(tuple(files), entry.data["columns"])
 
 
 def _weighed(config: Config, entry: StoredMeasurement) -> StoredMeasurement:

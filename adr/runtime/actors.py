@@ -1,31 +1,36 @@
-"""What runs on Ray's workers."""
+"""What runs on Ray's nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from adr.config import Config
 from adr.episodes import Assignment
 from adr.learn.sampler import Harvest
-from adr.measurements import Logs
+from adr.measurements import LogFile, Logs
 from adr.policy import Policy
-from adr.runtime.workers import make_sampler
+from adr.runtime.sampling import make_sampler
 
 if TYPE_CHECKING:
-    from adr.twin import Calibration
+    from adr.twin import Finding
 
 
 class Worker:
-    def __init__(self, config: Config, seed: Sequence[int]) -> None:
-        self._sampler = make_sampler(config, seed)
+    """Its constructor does nothing, since Ray reports a failure there as a death."""
 
-    def wanted(self) -> int:
+    def start(self, config: Config, seed: Sequence[int]) -> int:
+        self._sampler = make_sampler(config, seed)
         return self._sampler.introduce()[1]
 
     def collect(self, policy: Policy, assignments: list[Assignment]) -> Harvest:
         return self._sampler.collect(policy, assignments)
 
 
-def fit(config: Config, logs: Logs) -> "Calibration":
+def fit(
+    config: Config, sizes: Sequence[tuple[str, int]], columns: Mapping[str, str], *chunks: bytes
+) -> "Finding":
+    """`sizes` has each file's name, and how many of the chunks are its own."""
     from adr import twin  # Late, so that workers start without it.
 
-    return twin.calibrate(config, logs)
+    rest = iter(chunks)
+    files = (LogFile(name, b"".join(next(rest) for _ in range(count))) for name, count in sizes)
+    return twin.examine(config, Logs(tuple(files), columns))

@@ -3,34 +3,41 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import os
+import re
 import secrets
 import socket
 import sys
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from adr.errors import AdrError, UnavailableError
+from adr.errors import AdrError, DiedError, UnavailableError
 from adr.runtime.head import head
 
 if TYPE_CHECKING:  # The head imports this module too, and needs none of these.
     from adr.calibrate.fit import Progress
     from adr.config import Config
-    from adr.learn.sampler import Harvest
-    from adr.measurements import Logs
+    from adr.episodes import Assignment
     from adr.policy import Policy
-    from adr.runtime.workers import Assign, RemoteWorkers
-    from adr.twin import Calibration
+    from adr.runtime.pool import Hire
+    from adr.runtime.workers import Headcount
+    from adr.store import SavedLogs
+    from adr.twin import Finding
 
 _POLL_SECONDS = 0.2
-_PLACEMENT_SECONDS = 900
-"""Ray yields to the training that goes on meanwhile, and so needs minutes on busy cores."""
+_RELEASE_SECONDS = 5
+"""How long Ray may take to free the CPUs of a run that has just ended."""
 _OBJECT_STORE_BYTES = 256 * 2**20
+_CHUNK_BYTES = 8 * 2**20
+
+_log = logging.getLogger(__name__)
 
 
 class Cluster:
@@ -42,10 +49,8 @@ class Cluster:
         self._up = threading.Event()
 
     @contextlib.contextmanager
-    def workers(
-        self, config: Config, count: int, seed: Sequence[int]
-    ) -> Iterator[Future[RemoteWorkers]]:
-        """Bring up Ray and the workers in the background. A cluster that is named is waited for."""
+    def joined(self, config: Config, headcount: Headcount) -> Iterator[Future[Hire]]:
+        """Bring Ray up in the background. A cluster that is named is waited for."""
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
         with contextlib.ExitStack() as stack:
@@ -53,17 +58,21 @@ class Cluster:
                 # This Ray listens on loopback alone, and asks for a token.
                 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
                 os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
-                address = stack.enter_context(head(count))
+                address = stack.enter_context(head(headcount.most))
             elif self._address != "auto":
                 _check_reachable(self._address)
 
-            def bring_up() -> RemoteWorkers:
-                # Our head has a home of its own. Workers run the user's code, and get the real one,
-                # with the folders in which that code was found.
-                ours = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(sys.path)}
-                _join(self._address or address(), {} if self._address else ours)
+            def bring_up() -> Hire:
+                if self._address is None:
+                    # Our head has a home of its own. Workers run the user's code, and get the
+                    # real one, with the folders in which that code was found.
+                    ours = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(sys.path)}
+                    _join(address(), {"env_vars": ours})
+                else:
+                    _join(self._address, _travelling(config))
+                    _check_room(headcount)
                 self._up.set()
-                return RayWorkers(config, count, seed)
+                return functools.partial(_RayWorker, config)
 
             stack.callback(lambda: _ray().shutdown())
             coming = stack.enter_context(ThreadPoolExecutor(1)).submit(bring_up)
@@ -72,60 +81,53 @@ class Cluster:
             yield coming
             coming.result()  # A run that ended before Ray was up still tells if Ray failed.
 
-    def fit(self, config: Config, logs: Logs, progress: Progress) -> Calibration:
+    def places(self) -> int:
+        """One fit to a node."""
+        return sum(node["Alive"] for node in _ray().nodes()) if self._up.is_set() else 1
+
+    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> Finding:
         from adr.runtime import actors
 
         while not self._up.wait(_POLL_SECONDS):
             progress(0.0)
-        ray = _ray()
+        ray, sizes, chunks = _ray(), [], []
+        for name, path in logs.files:
+            with path.open("rb") as file:
+                own = list(map(ray.put, iter(functools.partial(file.read, _CHUNK_BYTES), b"")))
+            sizes.append((name, len(own)))
+            chunks += own
         # It claims no CPU, since workers may hold them all for as long as the run lasts.
-        pending = ray.remote(num_cpus=0, max_calls=1)(actors.fit).remote(config, logs).future()
-        while True:
+        task = ray.remote(num_cpus=0, max_calls=1, max_retries=0, scheduling_strategy="SPREAD")
+        running = task(actors.fit).remote(config, sizes, logs.columns, *chunks)
+        call = running.future()
+        while not wait([call], _POLL_SECONDS).done:
             progress(0.0)
-            try:
-                fit: Calibration = pending.result(_POLL_SECONDS)
-                return fit
-            except TimeoutError:
-                continue
-            except ray.exceptions.RayTaskError as error:
-                raise error.cause from None
+        found: Finding = _answer(call)
+        return found
 
 
-class RayWorkers:
-    """Actors that keep collecting while the learner updates."""
+class _RayWorker:
+    """An actor. Until Ray finds it a CPU it is a demand, which an autoscaler sees."""
 
-    def __init__(self, config: Config, count: int, seed: Sequence[int]) -> None:
+    def __init__(self, config: Config) -> None:
         from adr.runtime import actors
 
-        ray = _ray()
-        if (free := ray.available_resources().get("CPU", 0)) < count:
-            raise UnavailableError(
-                f"--workers {count} needs {count} CPUs, and the Ray cluster has {free:g} free. "
-                "Ask for fewer workers, or add nodes."
-            )
-        actor = ray.remote(num_cpus=1)(actors.Worker)
-        self._actors = [actor.remote(config, [*seed, index]) for index in range(count)]
-        self._running: dict[Any, Any] = {}
-        with _worker_errors():
-            wanted = ray.get(
-                [each.wanted.remote() for each in self._actors], timeout=_PLACEMENT_SECONDS
-            )
-        self._idle = list(zip(self._actors, wanted, strict=True))
+        self._config = config
+        self._actor = _ray().remote(num_cpus=1)(actors.Worker).remote()
 
-    def collect(self, policy: Policy, assign: Assign) -> list[Harvest]:
-        ray = _ray()
-        harvests: list[Harvest] = []
-        while True:
-            while self._idle:
-                actor, wanted = self._idle.pop()
-                self._running[actor.collect.remote(policy, assign(wanted))] = actor
-            if len(harvests) == len(self._actors):
-                return harvests
-            # Whichever is ready: a quick worker delivers twice rather than wait for a slow one.
-            with _worker_errors():
-                [ready], _ = ray.wait(list(self._running))
-                harvests.append(ray.get(ready))
-            self._idle.append((self._running.pop(ready), harvests[-1].wanted))
+    def start(self, seed: Sequence[int]) -> Future[Any]:
+        call: Future[Any] = self._actor.start.remote(self._config, seed).future()
+        return call
+
+    def collect(self, policy: Policy, assignments: list[Assignment]) -> Future[Any]:
+        call: Future[Any] = self._actor.collect.remote(policy, assignments).future()
+        return call
+
+    def answer(self, call: Future[Any]) -> Any:
+        return _answer(call)
+
+    def dismiss(self) -> None:
+        _ray().kill(self._actor)
 
 
 @contextlib.contextmanager
@@ -147,14 +149,43 @@ def hosting(cpus: int, folder: str) -> Iterator[str]:
         ray.shutdown()
 
 
-@contextlib.contextmanager
-def _worker_errors() -> Iterator[None]:
+def _answer(call: Future[Any]) -> Any:
+    """Tell a process that died, whose work can be done again, from code that raised."""
+    errors = _ray().exceptions
     try:
-        yield
-    except _ray().exceptions.RayError as error:
+        return call.result()
+    except (errors.RayTaskError, errors.RuntimeEnvSetupError) as error:
         if isinstance(cause := getattr(error, "cause", None), AdrError):
             raise cause from None
-        raise AdrError(f"a worker failed, and the run was saved and stopped.\n{error}") from None
+        if not isinstance(cause, errors.ObjectLostError):
+            raise AdrError(f"the work failed on a Ray node.\n{error}") from None
+        raise DiedError("a node was lost") from None
+    except errors.RayError as error:
+        if getattr(error, "actor_init_failed", False):
+            raise AdrError(f"a worker cannot start. Has every node this adr?\n{error}") from None
+        lost = "node" if re.search("node (has )?died|node is dead", str(error)) else "process"
+        cause = "ran out of memory" if isinstance(error, errors.OutOfMemoryError) else "died"
+        raise DiedError(f"its {lost} {cause}") from None
+
+
+def _travelling(config: Config) -> dict[str, Any]:
+    """What nodes need beside the config itself, which holds the URDF and its meshes."""
+    modules = {"py_modules": list(map(str, config.local_modules))} if config.local_modules else {}
+    return modules | {"env_vars": {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")}}
+
+
+def _check_room(headcount: Headcount) -> None:
+    ray, deadline = _ray(), time.monotonic() + _RELEASE_SECONDS
+    total = sum(node["Resources"].get("CPU", 0) // 1 for node in ray.nodes() if node["Alive"])
+    while (free := min(ray.available_resources().get("CPU", 0), total)) < headcount.least:
+        if total < headcount.least or time.monotonic() > deadline:
+            raise UnavailableError(
+                f"--workers {headcount.least} needs {headcount.least} CPUs, and the Ray cluster "
+                f"has {free:g} free. Ask for fewer, add nodes, or pass --elastic."
+            )
+        time.sleep(_POLL_SECONDS)
+    if free < headcount.most:
+        _log.info("The cluster has room for %d of %d workers. More can join.", free, headcount.most)
 
 
 def _ray() -> ModuleType:
@@ -164,10 +195,10 @@ def _ray() -> ModuleType:
     return ray
 
 
-def _join(address: str, environment: dict[str, str]) -> None:
+def _join(address: str, environment: dict[str, Any]) -> None:
     ray = _ray()
     try:
-        ray.init(address, runtime_env={"env_vars": environment}, logging_level=logging.ERROR)
+        ray.init(address, runtime_env=environment, logging_level=logging.ERROR)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise UnavailableError(f"cannot join the Ray cluster at {address}: {error}") from None
 

@@ -7,27 +7,31 @@ import contextlib
 import select
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 
 @contextlib.contextmanager
 def companion(
-    module: str, argument: str, patience: float | None = None
+    module: str,
+    argument: str,
+    patience: float | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> Iterator[subprocess.Popen[str]]:
     """Run a module until the context ends, and then wait `patience` seconds for it to finish."""
-    command = [sys.executable, "-P", "-m", module, argument]
+    command, pipe = [sys.executable, "-P", "-m", module, argument], subprocess.PIPE
     # In a group of its own, where Ctrl-C does not reach it before the run has saved.
     process = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, process_group=0
+        command, stdin=pipe, stdout=pipe, env=environment, text=True, process_group=0
     )
     try:
         yield process
     finally:
-        try:
-            process.communicate(timeout=patience)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
+        if process.stdin:
+            process.stdin.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(patience)
+        process.kill()
+        process.wait()
 
 
 def dismissed(timeout: float | None = None) -> bool:

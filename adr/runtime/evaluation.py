@@ -14,7 +14,7 @@ from adr.config import held_at, load_config
 from adr.errors import InputError
 from adr.learn.sampler import play
 from adr.policy import Policy
-from adr.runtime.workers import ROBOTS_PER_WORKER
+from adr.runtime.sampling import ROBOTS_PER_WORKER
 from adr.sim.model import Model
 from adr.sim.names import unmet_needs
 from adr.sim.world import EngineName

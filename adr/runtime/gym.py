@@ -10,7 +10,7 @@ from gymnasium.spaces import Box
 from adr.arrays import Array
 from adr.config import Config, load_config
 from adr.errors import InputError, suggest
-from adr.runtime.workers import make_environment
+from adr.runtime.sampling import make_environment
 
 _ONLY_ROBOT = np.zeros(1, dtype=np.intp)
 

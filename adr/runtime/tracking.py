@@ -19,6 +19,14 @@ QUIET = {
 }
 """Settings that keep MLflow from contacting its makers. It reads them on import."""
 
+_DEFAULTS = {
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
+    # Its own retries would go on for minutes. The mirror tries again, and says what is wrong.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_ARTIFACT_UPLOAD_DOWNLOAD_TIMEOUT": "20",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
 _SAMPLES_PER_FLUSH = 200
 _SAMPLES_DRAWN = 400
 _FIRST_DRAWING_SECONDS = 20
@@ -80,16 +88,21 @@ def find_experiment(directory: RunDirectory, store: Store) -> str | None:
 class Tracking:
     """One MLflow run for one run directory. It remembers in MLflow how far it has got."""
 
-    def __init__(self, directory: RunDirectory, store: Store) -> None:
+    def __init__(self, directory: RunDirectory, store: Store, server: str = "") -> None:
+        """Without a server, the run goes into the directory's own copy."""
         os.environ.update(QUIET)
-        os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+        for name, value in _DEFAULTS.items():
+            os.environ.setdefault(name, value)
         from mlflow import MlflowClient
 
-        _follow_move(directory)
-        self._store = store
-        self._client = MlflowClient(tracking_uri(directory))
+        if not server:
+            _follow_move(directory)
+        self._directory, self._store = directory, store
+        self._client = MlflowClient(server or tracking_uri(directory))
         settings = store.document("settings")
-        run = self._find_run(store.document("id")) or self._create_run(directory, settings["name"])
+        # A server knows where its artifacts go, and a bare database does not.
+        artifacts = None if server.startswith("http") else _artifact_root(directory)
+        run = self._find_run(store.document("id")) or self._create_run(settings["name"], artifacts)
         self._run_id = run.info.run_id
         self._state = run.info.status
         self._cursor = int(run.data.tags.get(_CURSOR_TAG, 0))
@@ -98,9 +111,9 @@ class Tracking:
         self._log_settings(settings, run.data.params)
         view = saved_view(settings["order"])
         self._client.set_experiment_tag(run.info.experiment_id, VIEW_TAG, view)
-        self._client.log_artifact(self._run_id, str(directory.config))
 
     def catch_up(self, state: str) -> None:
+        """Safe to repeat after any failure: MLflow ignores a point that it has already."""
         from mlflow.entities import Metric, RunTag
 
         while samples := self._store.samples(after=self._cursor, most=_SAMPLES_PER_FLUSH):
@@ -114,27 +127,29 @@ class Tracking:
             conflicts = ", ".join(" ".join(each) for each in samples[-1].status.conflicts)
             tags = {_CURSOR_TAG: str(self._cursor), _CONFLICTS_TAG: conflicts or "none"}
             self._client.log_batch(self._run_id, tags=[RunTag(*each) for each in tags.items()])
-        if self._drawn != self._cursor and (
-            state == "FINISHED" or time.monotonic() > self._next_drawing
-        ):
-            self._log_pictures()
         if state != self._state and state == "FINISHED":
             self._client.set_terminated(self._run_id, state)
         elif state != self._state:
             self._client.update_run(self._run_id, status=state)
         self._state = state
+        # Last, so that an artifact store that cannot be reached costs nothing else.
+        if self._drawn != self._cursor and (
+            state == "FINISHED" or time.monotonic() > self._next_drawing
+        ):
+            self._log_artifacts()
 
-    def _log_pictures(self) -> None:
+    def _log_artifacts(self) -> None:
         from adr.runtime.pictures import performance_picture, ranges_picture  # Slow to import.
 
         started = time.monotonic()
         samples = self._store.overview(about=_SAMPLES_DRAWN)
-        pictures = {
+        artifacts = {
+            "config.yaml": self._directory.config.read_bytes(),
             "ranges.png": ranges_picture(samples, self._store.measurements()),
             "success.png": performance_picture(Status.from_dict(self._store.document("status"))),
         }
         with tempfile.TemporaryDirectory() as folder:
-            for name, content in pictures.items():
+            for name, content in artifacts.items():
                 Path(folder, name).write_bytes(content)
             self._client.log_artifacts(self._run_id, folder)
         self._drawn = self._cursor
@@ -142,11 +157,15 @@ class Tracking:
 
     def _find_run(self, id: str) -> Any:
         experiments = [each.experiment_id for each in self._client.search_experiments()]
-        return next(
-            iter(self._client.search_runs(experiments, f"tags.`{_RUN_TAG}` = '{id}'")), None
-        )
+        found = self._client.search_runs(experiments, f"tags.`{_RUN_TAG}` = '{id}'")
+        runs = sorted(found, key=lambda run: int(run.data.tags.get(_CURSOR_TAG, 0)), reverse=True)
+        # A slow server may have carried out a request to create it after that had timed out.
+        for run in runs[1:]:
+            if not run.data.metrics:
+                self._client.delete_run(run.info.run_id)
+        return next(iter(runs), None)
 
-    def _create_run(self, directory: RunDirectory, name: str) -> Any:
+    def _create_run(self, name: str, artifacts: str | None) -> Any:
         # MLflow's own Default experiment would put artifacts in the working directory.
         name = "adr" if name == "Default" else name
         if (experiment := self._client.get_experiment_by_name(name)) is not None:
@@ -154,13 +173,16 @@ class Tracking:
         else:
             experiment_id = self._client.create_experiment(
                 name,
-                _artifact_root(directory),
+                artifacts,
                 {"mlflow.experimentKind": "custom_model_development"},
             )
         [first] = self._store.samples(after=0, most=1)
         tags = {_RUN_TAG: self._store.document("id"), "mlflow.source.name": "adr"}
         return self._client.create_run(
-            experiment_id, int(first.time * 1000), tags, run_name=directory.path.resolve().name
+            experiment_id,
+            int(first.time * 1000),
+            tags,
+            run_name=self._directory.path.resolve().name,
         )
 
     def _log_settings(self, settings: Mapping[str, Any], logged: Mapping[str, str]) -> None:

@@ -1,69 +1,56 @@
-"""Workers that collect rollouts, wherever they run."""
+"""Gathers the rollouts of an update: from the pool or, while it gives none, in this process."""
 
 import logging
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from adr.config import Config
 from adr.endpoint import Endpoint
-from adr.episodes import Assignment
-from adr.learn.sampler import Harvest, Sampler
+from adr.learn.sampler import Harvest
 from adr.policy import Policy
-from adr.sim.world import EngineName
-from adr.tasks.environment import Environment
-
-ROBOTS_PER_WORKER = 64
+from adr.runtime.pool import Pool, assign
+from adr.runtime.sampling import make_sampler
 
 _log = logging.getLogger(__name__)
 
-Assign = Callable[[int], list[Assignment]]
 
-
-class RemoteWorkers(Protocol):
-    def collect(self, policy: Policy, assign: Assign) -> list[Harvest]:
-        """Return one harvest per worker. They may come from the policy of the call before."""
-
-
-def make_environment(config: Config, robots: int, engine: EngineName = "pybullet") -> Environment:
-    task, simulation = config.require_task("running episodes")
-    return Environment(task, simulation.model, robots, engine)
-
-
-def make_sampler(config: Config, seed: Sequence[int]) -> Sampler:
-    return Sampler(make_environment(config, ROBOTS_PER_WORKER), config.space, seed)
+@dataclass(frozen=True)
+class Headcount:
+    least: int
+    """How many workers the cluster must have room for at the start."""
+    most: int
 
 
 class Workers:
-    """Collects in this process, until the remote workers are ready, if any are coming."""
-
     def __init__(
         self,
         config: Config,
         endpoint: Endpoint,
         seed: Sequence[int],
-        count: int,
-        coming: Future[RemoteWorkers] | None,
+        headcount: Headcount,
+        pool: Pool | None,
     ) -> None:
-        self._endpoint = endpoint
-        self._count = count
-        self._coming = coming
-        self._remote: RemoteWorkers | None = None
-        self._environment = make_environment(config, ROBOTS_PER_WORKER)
-        self._sampler = Sampler(self._environment, config.space, seed)
+        self._endpoint, self._least, self._pool = endpoint, max(headcount.least, 1), pool
+        self._sampler = make_sampler(config, seed)
         self.shapes, self._wanted = self._sampler.introduce()
+        self._here = True
 
     def collect(self, policy: Policy) -> list[Harvest]:
-        """Return as many harvests from here as from there, so that the update compiles once."""
-        if self._coming is not None and self._coming.done():
-            self._remote, self._coming = self._coming.result(), None
-            self._endpoint.abandon(self._sampler.unfinished())
-            self._environment.close()
-            _log.info("Ray's workers have taken over.")
-        if self._remote is not None:
-            return self._remote.collect(policy, self._endpoint.assign)
-        harvests = []
-        for _ in range(self._count):
-            harvests.append(self._sampler.collect(policy, self._endpoint.assign(self._wanted)))
-            self._wanted = harvests[-1].wanted
-        return harvests
+        """Their number changes only by doubling, since the update compiles anew for each."""
+        at_work = self._pool.at_work if self._pool else 0
+        count = max(self._least, (1 << at_work.bit_length()) // 2)
+        return [self._next(policy) for _ in range(count)]
+
+    def _next(self, policy: Policy) -> Harvest:
+        if self._pool and (harvest := self._pool.take(policy)) is not None:
+            if self._here:
+                self._endpoint.abandon(self._sampler.unfinished())
+                _log.info("Ray's workers have taken over.")
+            self._here = False
+            return harvest
+        if not self._here:
+            _log.warning("No worker delivers. This process collects until one does.")
+        self._here = True
+        harvest = self._sampler.collect(policy, assign(self._endpoint, self._wanted))
+        self._wanted = harvest.wanted
+        return harvest

@@ -4,12 +4,12 @@ import contextlib
 import json
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from adr.belief import Evidence
-from adr.errors import InputError
+from adr.errors import DiskFullError, InputError
 from adr.parameters import Range, Ranges
 from adr.status import Status
 from adr.store.entry import StoredMeasurement
@@ -53,21 +53,22 @@ class Store:
 
     def __init__(self, path: Path | None) -> None:
         """Open or create the database at `path`, or one in memory that spills to a hidden file."""
+        self._path = path or "the temporary folder"
+        if path is not None:
+            check_format(path)
         try:
             self._sql = sqlite3.connect(path or "", check_same_thread=False)
-            [found] = self._sql.execute("PRAGMA user_version").fetchone()
+            with contextlib.ExitStack() as on_failure, self._writing():
+                on_failure.callback(self._sql.close)
+                self._prepare()
+                on_failure.pop_all()
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path}: not the database of a run: {error}.") from None
-        if found > FORMAT_VERSION:
-            self._sql.close()
-            raise InputError(
-                f"{path}: written in format {found} by a newer adr; this one reads up to format "
-                f"{FORMAT_VERSION}. Upgrade adr."
-            )
-        if found == 0:
+
+    def _prepare(self) -> None:
+        if _format_of(self._sql, self._path) == 0:
             if self._sql.execute("SELECT * FROM sqlite_master").fetchone():
-                self._sql.close()
-                raise InputError(f"{path}: not the database of a run: it holds other tables.")
+                raise sqlite3.DatabaseError("it holds other tables")
             self._sql.execute("PRAGMA journal_mode = WAL")
             self._sql.executescript(_SCHEMA)
 
@@ -82,8 +83,19 @@ class Store:
     def transaction(self, *, durable: bool) -> Iterator[None]:
         """Any transaction outlives this process. A durable one also outlives a power cut."""
         self._sql.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        with self._sql:
+        with self._writing(), self._sql:
             yield
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname == "SQLITE_FULL":
+                raise DiskFullError(self._path) from None
+            if error.sqlite_errorname.startswith("SQLITE_IOERR"):  # As at a quota.
+                raise DiskFullError(self._path, "the disk is full or failing") from None
+            raise
 
     def document(self, name: str) -> Any:
         row = self._sql.execute("SELECT content FROM documents WHERE name = ?", (name,)).fetchone()
@@ -121,7 +133,7 @@ class Store:
 
     def put_measurement(self, measurement: StoredMeasurement) -> None:
         """Add a measurement, or record what became of it."""
-        row = asdict(measurement)
+        row = vars(measurement) | {"evidence": measurement.evidence and vars(measurement.evidence)}
         self._sql.execute(
             f"INSERT INTO measurements ({', '.join(_FIELDS)}) VALUES (:{', :'.join(_FIELDS)}) "
             f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{key} = :{key}' for key in _FIELDS)}",
@@ -151,6 +163,26 @@ class Store:
 
     def close(self) -> None:
         self._sql.close()
+
+
+def check_format(path: Path) -> None:
+    """Refuse a newer format without leaving a trace, as opening it in any other way would."""
+    uri = f"{path.absolute().as_uri()}?immutable=1"
+    with (
+        contextlib.suppress(sqlite3.DatabaseError),
+        contextlib.closing(sqlite3.connect(f"{uri}&mode=ro", uri=True)) as sql,
+    ):
+        _format_of(sql, path)
+
+
+def _format_of(sql: sqlite3.Connection, path: object) -> int:
+    found: int = sql.execute("PRAGMA user_version").fetchone()[0]
+    if found > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: written in format {found} by a newer adr; this one reads up to format "
+            f"{FORMAT_VERSION}. Upgrade adr."
+        )
+    return found
 
 
 def _measurement(row: dict[str, Any]) -> StoredMeasurement:

@@ -14,9 +14,10 @@ import numpy as np
 from adr.arrays import Array
 from adr.config import Config, config_document, dump_config
 from adr.errors import InputError, UnavailableError
-from adr.files import read_file, write_atomically
+from adr.files import read_file, write_atomically, writing_to
+from adr.plugins import files_of
 from adr.status import Status
-from adr.store.database import Store
+from adr.store.database import Store, check_format
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,13 @@ class RunDirectory:
     def mlflow_artifacts(self) -> Path:
         return self.path / "mlflow-artifacts"
 
-    @property
-    def mlflow_lock(self) -> Path:
-        return self.path / "mlflow.lock"
+    def mlflow_lock(self, remote: bool) -> Path:
+        return self.path / ("mlflow-server.lock" if remote else "mlflow.lock")
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the directory. The system frees the lock if this process dies."""
+        check_format(self.database)
         own = (self.config, self.urdf, self.checkpoint)
         if not self.database.exists() and (taken := [each.name for each in own if each.exists()]):
             raise InputError(
@@ -81,8 +82,8 @@ class RunDirectory:
                     "Stop that one first, or choose another directory."
                 ) from None
             file.truncate(0)
-            file.write(str(os.getpid()))
-            file.flush()
+            with writing_to(self.path):
+                os.write(file.fileno(), str(os.getpid()).encode())
             try:
                 yield
             finally:
@@ -108,11 +109,11 @@ class RunDirectory:
     def save_config(self, config: Config) -> None:
         if config.simulation is not None:
             write_atomically(self.urdf, config.simulation.urdf.content)
-            for name, content in config.simulation.urdf.meshes.items():
-                (self.path / name).parent.mkdir(exist_ok=True)
-                write_atomically(self.path / name, content)
-        for module in config.local_modules:
-            write_atomically(self.path / module.name, read_file(module))
+        meshes = config.simulation.urdf.meshes if config.simulation else {}
+        sources = {name: read_file(file) for name, file in files_of(config.local_modules).items()}
+        for name, content in {**meshes, **sources}.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.path / name, content)
         text = dump_config(config_document(config, self.urdf.name))
         write_atomically(self.config, text.encode())
 

@@ -58,6 +58,17 @@ class Calibration:
     """The RMSE of the median window with motion, before and after: pushes leave it alone."""
     traces: Sequence[Trace] = ()
     simulator_steps: int = 0
+    columns: dict[str, str] = field(default_factory=dict)
+    """The part of the mapping that the logs have headers for."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The part of a calibration that an experiment keeps."""
+
+    evidence: Evidence | None = None
+    fault: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
 
 
 def replay_error(config: Config, logs: Logs, window: float = WINDOW) -> float:
@@ -70,6 +81,11 @@ def replay_error(config: Config, logs: Logs, window: float = WINDOW) -> float:
     if diverged(errors):
         raise InputError(f"{config.source}: the simulation diverged on {logs}. Try adr check.")
     return rmse(errors)
+
+
+def examine(config: Config, logs: Logs, progress: Progress = lambda _: None) -> Finding:
+    found = calibrate(config, logs, progress)
+    return Finding(found.evidence if found.evidence.names else None, found.fault, found.columns)
 
 
 def calibrate(
@@ -99,7 +115,8 @@ def calibrate(
         or _beyond_limits(space, sensors)
         or _why_uninformative(space, evidence, sensors, bool(result.values))
     )
-    return replace(result, evidence=evidence, values=values, fault=fault, sensors=sensors)
+    result = replace(result, evidence=evidence, values=values, sensors=sensors)
+    return replace(result, fault=fault, columns=recorded.columns)
 
 
 def _fit_motion(

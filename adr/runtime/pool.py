@@ -1,0 +1,148 @@
+"""Keeps remote workers busy while they come, go, die and lag. It knows nothing of Ray."""
+
+import itertools
+import logging
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from adr.endpoint import Endpoint
+from adr.episodes import Assignment
+from adr.errors import AdrError, DiedError, DiskFullError
+from adr.learn.sampler import Harvest
+from adr.policy import Policy
+from adr.runtime.metrics import Metrics
+
+_LATE, _STUCK = 5, 60
+"""In usual rollouts, each taken to last at least a second."""
+_STALE_UPDATES = 8
+_FRUITLESS_DEATHS = 3
+"""For each worker asked for, in a row, before the cause is taken to lie in the task."""
+
+_log = logging.getLogger(__name__)
+
+
+class RemoteWorker(Protocol):
+    def start(self, seed: Sequence[int]) -> Future[Any]:
+        """Ask how many assignments it wants, which it answers once it has a place to run."""
+
+    def collect(self, policy: Policy, assignments: list[Assignment]) -> Future[Any]: ...
+
+    def answer(self, call: Future[Any]) -> Any:
+        """Return the result of a call that is done. Raise `DiedError` if the worker is gone."""
+
+    def dismiss(self) -> None: ...
+
+
+Hire = Callable[[], RemoteWorker]
+
+
+@dataclass(eq=False)
+class _Place:
+    worker: RemoteWorker
+    call: Future[Any]
+    since: float | None = None
+    """When its rollout was asked for. None while it waits for a CPU, or starts."""
+    update: int = 0
+    ids: set[int] = field(default_factory=set)
+
+
+class Pool:
+    def __init__(
+        self,
+        hire: Future[Hire],
+        size: int,
+        endpoint: Endpoint,
+        seed: Sequence[int],
+        metrics: Metrics,
+    ) -> None:
+        """`hire` is done once there is a cluster."""
+        self._hire, self._size, self._endpoint, self._metrics = hire, size, endpoint, metrics
+        self._seeds = ([*seed, number] for number in itertools.count(1))
+        self._places: list[_Place] = []
+        self._durations = deque([1.0], maxlen=9)
+        self._policy: Policy | None = None
+        self._update = self._deaths = 0
+
+    @property
+    def at_work(self) -> int:
+        return sum(place.since is not None for place in self._places)
+
+    def take(self, policy: Policy) -> Harvest | None:
+        """Return the harvest that has waited longest, or none if no worker is about to deliver."""
+        self._update, self._policy = self._update + (policy is not self._policy), policy
+        while self._hire.done():
+            while len(self._places) < self._size:
+                worker = self._hire.result()()
+                self._places.append(_Place(worker, worker.start(next(self._seeds))))
+            usual = max(statistics.median(self._durations), 1)
+            if (place := self._next_due(time.monotonic() - _STUCK * usual)) is None:
+                latest = max((each.since for each in self._places if each.since), default=None)
+                if latest is None or (patience := latest + _LATE * usual - time.monotonic()) <= 0:
+                    break
+                wait([each.call for each in self._places], patience, FIRST_COMPLETED)
+            elif (harvest := self._attend(place, policy)) is not None:
+                return harvest
+        return None
+
+    def _next_due(self, stuck_before: float) -> _Place | None:
+        due = (p for p in self._places if p.call.done() or (p.since and p.since < stuck_before))
+        return next(due, None)
+
+    def _attend(self, place: _Place, policy: Policy) -> Harvest | None:
+        """Take a worker's answer, and give it more to do at once."""
+        self._places.remove(place)
+        try:
+            if not place.call.done():
+                raise DiedError("it stopped answering")
+            answer = place.worker.answer(place.call)
+        except DiedError as error:
+            self._bury(place, error)
+            return None
+        since, age = place.since, self._update - place.update
+        assignments = assign(self._endpoint, answer if since is None else answer.wanted)
+        place.ids.update(each.id for each in assignments)
+        place.call = place.worker.collect(policy, assignments)
+        place.since, place.update = time.monotonic(), self._update
+        self._places.append(place)
+        if since is None:
+            self._metrics.workers.set(self.at_work)
+            _log.info("Workers at work: %d of %d.", self.at_work, self._size)
+            return None
+        harvest: Harvest = answer
+        place.ids.difference_update(result.id for result in harvest.results)
+        self._durations.append(place.since - since)
+        self._deaths = 0
+        if age > _STALE_UPDATES:  # PPO cannot learn from so old a policy.
+            self._endpoint.report(harvest.results)
+            return None
+        return harvest
+
+    def _bury(self, place: _Place, error: DiedError) -> None:
+        place.worker.dismiss()
+        self._endpoint.abandon(place.ids)
+        self._metrics.deaths.labels("worker").inc()
+        self._metrics.workers.set(self.at_work)
+        self._deaths += 1
+        if self._deaths >= _FRUITLESS_DEATHS * self._size:
+            raise AdrError(
+                f"{self._deaths} workers died without a rollout in between, and the run was saved "
+                f"and stopped. The last: {error}."
+            ) from None
+        _log.warning(
+            "A worker is lost, and its %d episodes count for nothing: %s. Another takes its place "
+            "once a CPU is free. Workers at work: %d of %d.",
+            *(len(place.ids), error, self.at_work, self._size),
+        )
+
+
+def assign(endpoint: Endpoint, count: int) -> list[Assignment]:
+    """Without assignments robots repeat their values, and so a full disk does not stop them."""
+    try:
+        return endpoint.assign(count)
+    except DiskFullError:
+        return []
