@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import settings
 import adr
 
 from processes import Running
+from servers import CHECKOUT, program
 
 # For the MLflow client that tests open themselves. It reads this on import.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -66,3 +68,14 @@ def start(tmp_path):
     yield start
     for running in started:
         running.kill()
+
+
+@pytest.fixture(scope="session")
+def secrets(tmp_path_factory):
+    """The folder that deploy/make-secrets.sh makes."""
+    program("openssl")
+    folder = tmp_path_factory.mktemp("deploy") / "secrets"
+    subprocess.run(
+        ["sh", CHECKOUT / "deploy/make-secrets.sh", folder, "adr.lab", "10.1.2.3"], check=True
+    )
+    return folder

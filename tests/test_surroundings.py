@@ -12,7 +12,7 @@ import pytest
 
 from adr.tasks import pendulum
 
-from processes import command, json_of, refusal, until
+from processes import command, json_of, until
 
 CHECKOUT = Path(__file__).parent.parent
 BRIEF_RUN = ("--dir", "run", "--listen", "127.0.0.1:0", "--steps", 5000)
@@ -25,17 +25,6 @@ class Spy(Pendulum):
     def start(self, rng):
         pathlib.Path(__file__).with_name(f"home-{os.getpid()}").write_text(os.environ["HOME"])
         return super().start(rng)
-"""
-
-RAY_CLUSTER = """
-import sys
-from ray.cluster_utils import Cluster
-
-cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False})
-cluster.add_node(num_cpus=1)
-print(cluster.address, flush=True)
-sys.stdin.read()
-cluster.shutdown()
 """
 
 
@@ -97,27 +86,6 @@ def test_nothing_outlives_a_run_that_is_killed(start):
     assert len(running.descendants()) > 5
     running.process.kill()
     until(lambda: not running.descendants(), "its processes to end")
-
-
-@pytest.mark.slow
-def test_it_joins_a_cluster_and_leaves_it_running(tmp_path):
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
-    env = os.environ | {
-        "HOME": str(tmp_path),
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": "a token for this test",
-    }
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", RAY_CLUSTER], env=env, **pipes) as cluster:
-        join = ("run", "pendulum", *BRIEF_RUN, "--ray-address", cluster.stdout.readline().strip())
-        too_many = refusal(*join, "--workers", 3, cwd=tmp_path, env=env)
-        assert "needs 3 CPUs, and the Ray cluster has 2 free" in too_many
-        result = command(*join, "--workers", 2, cwd=tmp_path, env=env)
-        assert result.returncode == 0, result.stderr
-    assert json_of("status", "--dir", tmp_path / "run")["steps"] >= 5000
 
 
 @pytest.mark.slow

@@ -65,7 +65,7 @@ def open_service(
         metrics.free_bytes.set_function(lambda: shutil.disk_usage(directory.path).free)
         monitor.answers = controller._answers_within
         stack.enter_context(mirroring(directory, server, metrics))
-        stack.callback(controller.close)  # Before the mirror ends, so that it gets the last sample.
+        stack.callback(controller.close)  # Before the mirror ends, which gets its last sample.
         limits = Limits(ports.rate_limit)
         address = stack.enter_context(
             serving(controller, ports.listen, ports.access, limits, metrics)

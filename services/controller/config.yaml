@@ -1,0 +1,3 @@
+# Put your own in its place, with its URDF and its task beside it. See docs/config.md.
+name: pendulum
+task: pendulum

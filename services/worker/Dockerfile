@@ -1,0 +1,17 @@
+# Build from the repository's root: docker build -f services/worker/Dockerfile -t adr-worker .
+FROM python:3.11-slim
+
+# KubeRay needs Ray's job server and agent, which are in ray[default].
+COPY . /source
+RUN pip install --no-cache-dir -c /source/constraints.txt "/source[bags]" "ray[default]"
+
+RUN useradd --uid 10001 --create-home adr
+USER 10001
+WORKDIR /home/adr
+# Without this file Ray asks cloud metadata addresses where it runs. And a head sends one report
+# even when they are switched off.
+RUN echo '{}' > ray_bootstrap_config.yaml
+ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
+
+ENV RAY_HEAD=controller:6379 WORKER_CPUS=1
+ENTRYPOINT ["sh", "/source/services/worker/start.sh"]
