@@ -95,6 +95,11 @@ class Running:
         assert "Traceback" not in self.output
         until(lambda: not self.descendants(), "its processes to end")
 
+    def terminate(self):
+        self.process.terminate()
+        assert self.process.wait(PATIENCE) == 0, self.output
+        assert "SIGTERM" not in self.output
+
     def kill(self):
         leftovers = self.descendants()
         self.process.kill()

@@ -90,8 +90,7 @@ def test_an_own_task_goes_on_learning_while_a_node_dies_and_another_joins(
     assert [service.wait(id).state for id in ids] == ["applied"] * 2
     assert metric(running, 'adr_deaths_total{part="fit"}') == 1
     running.until(lambda: (service.status().center_success_rate or 0) > 0.9, "success")
-    running.process.terminate()
-    assert running.process.wait(200) == 0, running.output
+    running.terminate()
     # The run directory has the task too, with its package.
     assert json_of("evaluate", tmp_path / "run")["success_rate"] >= 0.9
 

@@ -36,6 +36,7 @@ def trains_on(running, service, steps=10_000):
     running.until(lambda: service.status().steps > goal, "more training")
 
 
+@pytest.mark.slow
 def test_a_worker_the_learner_a_fit_and_the_mirror_die_and_the_run_goes_on(start, tmp_path):
     running = start("run", "pendulum", *WATCHED, "--workers", 1)
     service = adr.connect(running.address)
@@ -55,7 +56,7 @@ def test_a_worker_the_learner_a_fit_and_the_mirror_die_and_the_run_goes_on(start
         running.until(lambda deaths=deaths: metric(running, deaths) == 1, deaths)
     running.until(lambda: metric(running, "adr_workers") == 1, "a new worker")
     trains_on(running, service)
-    running.interrupt()
+    running.terminate()
     assert np.load(tmp_path / "run/checkpoint.npz")["features/count"] > seen
     status = json_of("status", "--dir", tmp_path / "run")
     assert history(tmp_path / "run", "version")[-1] == (status["steps"], status["version"])

@@ -9,25 +9,18 @@ import grpc
 import pytest
 
 import adr
-from adr.controller.fits import InThread
 from adr.runtime.limits import Limits
 from adr.runtime.server import serving
 from adr.v1 import controller_pb2 as pb
 from adr.v1.controller_pb2_grpc import ControllerStub
 
 import reference
+from fitters import Endless
 from processes import until
 
 MASS = "link.arm.mass"
 Part = pb.SubmitLogsRequest
 HEADER = Part(header=Part.Header(origin=pb.Origin(id="log-1"), files=1))
-
-
-class Endless(InThread):
-    def fit(self, config, logs, progress):
-        while True:
-            time.sleep(0.05)
-            progress(0)
 
 
 @pytest.fixture

@@ -1,7 +1,4 @@
 import shutil
-import sqlite3
-import threading
-from contextlib import closing
 
 import pytest
 
@@ -11,6 +8,7 @@ from adr.store import RunDirectory
 from adr.tasks import pendulum
 
 import reference
+from fitters import Endless
 
 MASS = "link.arm.mass"
 FRICTION = "joint.hinge.friction"
@@ -84,17 +82,10 @@ def test_what_was_acknowledged_is_on_disk_and_no_id_is_issued_twice(config, run,
 
 
 def test_a_fit_that_a_stop_cuts_short_runs_again(config, run, tmp_path):
-    log, started = reference.write_log(tmp_path / "swing.csv", 3, mass=0.8), threading.Event()
-
-    class Endless(InThread):
-        def fit(self, config, logs, progress):
-            while True:
-                started.set()
-                progress(0)
-
-    with adr.Controller(config, directory=run, _fitter=Endless()) as controller:
+    log, fitter = reference.write_log(tmp_path / "swing.csv", 3, mass=0.8), Endless()
+    with adr.Controller(config, directory=run, _fitter=fitter) as controller:
         id = controller.submit_logs(log).id
-        assert started.wait(30)
+        assert fitter.started.wait(30)
     log.unlink()
     with adr.Controller(config, directory=run) as controller:
         assert controller.wait(id).state == "applied"
@@ -182,17 +173,6 @@ def test_one_controller_to_a_directory(config, run):
 def test_a_user_s_own_config_is_never_overwritten(config, tmp_path):
     with pytest.raises(adr.InputError, match=r"would overwrite config\.yaml"):
         adr.Controller(config, directory=tmp_path)
-
-
-def test_a_newer_format_is_refused_untouched(config, run):
-    adr.Controller(config, directory=run).close()
-    with closing(sqlite3.connect(run / "adr.db")) as sql:
-        assert sql.execute("PRAGMA user_version").fetchone() == (1,)
-        sql.execute("PRAGMA user_version = 2")
-    before = (run / "adr.db").read_bytes()
-    with pytest.raises(adr.InputError, match="format 2 by a newer adr"):
-        adr.Controller(config, directory=run)
-    assert (run / "adr.db").read_bytes() == before
 
 
 def test_damaged_files_are_named(config, run):

@@ -4,9 +4,6 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from adr import plugins
 from adr.config.channels import channels
@@ -14,6 +11,7 @@ from adr.config.config import Config, Simulation
 from adr.config.parameters import resolve_parameters
 from adr.config.rig import resolve_rig
 from adr.config.schema import Document, RobotSection, validate
+from adr.config.syntax import parse_yaml
 from adr.errors import InputError, suggest
 from adr.files import decode_text, read_file
 from adr.logs.columns import check_mapping
@@ -41,7 +39,7 @@ def load_config(source: str | os.PathLike[str]) -> Config:
 def parse_config(text: str, path: Path) -> Config:
     """Load YAML as if it were the content of the file at `path`."""
     with _located(str(path)):
-        return _resolve(validate(_parse_yaml(text)), path)
+        return _resolve(validate(parse_yaml(text)), path)
 
 
 def _resolve(document: Document, path: Path) -> Config:
@@ -115,27 +113,3 @@ def _located(where: str) -> Iterator[None]:
     except InputError as error:
         lines = (f"{where}: {line}" for line in str(error).splitlines())
         raise InputError("\n".join(lines)) from error.__cause__
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, where YAML's usual reader silently keeps the last."""
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise InputError(f'line {key.start_mark.line + 1}: "{key.value}" appears twice.')
-            seen.add(str(key.value))
-        return node
-
-
-def _parse_yaml(text: str) -> object:
-    try:
-        data = yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise InputError(f"{line}not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"not valid YAML: {str(error).splitlines()[0]}.") from None
-    return {} if data is None else data

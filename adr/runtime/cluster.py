@@ -61,6 +61,8 @@ class Cluster:
                 address = stack.enter_context(head(headcount.most))
             elif self._address != "auto":
                 _check_reachable(self._address)
+            # Ray's handler takes SIGTERM for a crash, and aborts this process 3 s later.
+            os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"
 
             def bring_up() -> Hire:
                 if self._address is None:

@@ -123,8 +123,9 @@ class ControllerServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def SubmitLogs(self, request_iterator, context):
-        """Streams logs that are to be fitted together. When the call returns, they are checked and on
-        disk; poll GetReceipt for the outcome of the fit. A broken stream stores nothing.
+        """Streams logs that are to be fitted together. When the call returns, they are on disk; poll
+        GetReceipt for the outcome of the fit. A broken stream stores nothing. Up to 4 MiB in all, what
+        cannot be read is refused at once; larger logs are first read by their fit, and then held.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

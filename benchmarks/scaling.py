@@ -1,0 +1,96 @@
+"""What a second Ray worker adds, and how many the controller and the learner could keep up with.
+
+OMP_NUM_THREADS=1 NPROC=1 python benchmarks/scaling.py
+"""
+
+import contextlib
+import tempfile
+import time
+from concurrent.futures import Future
+
+import numpy as np
+
+import adr
+from adr.learn.host import HostedLearner
+from adr.learn.rollout import Rollout
+from adr.learn.sampler import Harvest
+from adr.policy import Policy
+from adr.runtime.cluster import Cluster
+from adr.runtime.metrics import Metrics
+from adr.runtime.pool import Hire, Pool
+from adr.runtime.sampling import make_sampler
+from adr.runtime.workers import Headcount
+from adr.tasks.built_ins import BUILT_INS
+
+TURNS, SECONDS = 3, 5
+
+
+def collect(
+    hire: Hire, size: int, controller: adr.Controller, policy: Policy
+) -> tuple[float, float, list[Harvest]]:
+    """Return the seconds between harvests, this process's CPU time for each, and them."""
+
+    def hire_and_note():
+        hired.append(hire())
+        return hired[-1]
+
+    def take() -> Harvest:
+        while (harvest := pool.take(policy)) is None:
+            time.sleep(0.05)
+        controller.report(harvest.results)
+        return harvest
+
+    hired, ready = [], Future()
+    ready.set_result(hire_and_note)
+    pool = Pool(ready, size, controller, [0], Metrics())
+    while pool.at_work < size:
+        take()
+    for _ in range(size):
+        take()
+    began, spent, harvests = time.monotonic(), time.process_time(), []
+    while time.monotonic() < began + SECONDS:
+        harvests += [take() for _ in range(size)]
+    costs = np.array([time.monotonic() - began, time.process_time() - spent]) / len(harvests)
+    for worker in hired:
+        worker.dismiss()
+    return *costs, harvests
+
+
+def update_seconds(learner: HostedLearner, harvests: list[Harvest]) -> float:
+    """For each harvest, in an update on two."""
+    rollout, seconds = Rollout.join([each.rollout for each in harvests[:2]]), []
+    for _ in range(6):
+        began = time.monotonic()
+        learner.update(rollout, 0.0)
+        seconds.append(time.monotonic() - began)
+    return np.median(seconds) / 2
+
+
+def row(task: str) -> str:
+    config = adr.load_config(task)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        adr.Controller(config, directory=folder) as controller,
+        contextlib.closing(HostedLearner(on_death=lambda: None)) as learner,
+        Cluster(None).joined(config, Headcount(2, 2)) as coming,
+    ):
+        shapes, _ = make_sampler(config, [0]).introduce()
+        learner.start(shapes, config.simulation.model.rig.control_period, 0, {})
+        policy, turns = learner.policy(), []
+        for _ in range(TURNS):
+            alone, _, _ = collect(coming.result(), 1, controller, policy)
+            together, spent, harvests = collect(coming.result(), 2, controller, policy)
+            turns.append((alone / together, alone, spent, update_seconds(learner, harvests)))
+    ratio, worker, central, update = np.median(turns, axis=0)
+    times = (f"{1000 * seconds:.1f} ms" for seconds in (worker, central, update))
+    counts = (f"{worker / seconds:.0f}" for seconds in (central, central + update))
+    return f"| `{task}` | {ratio:.2f} | {' | '.join([*times, *counts])} |"
+
+
+if __name__ == "__main__":
+    print(
+        "| Task | Two to one | Worker | Controller | Learner | Workers to fill it | With learner |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    for task in BUILT_INS:
+        print(row(task), flush=True)

@@ -1,0 +1,93 @@
+"""Run directories as each format's release wrote them. They are never changed or made anew."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import adr
+from adr.store.database import FORMAT_VERSION
+
+from mlflow_runs import history
+from processes import command, json_of, refusal
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def kept(request):
+    return FORMATS / str(request.param)
+
+
+@pytest.fixture
+def run(kept, tmp_path):
+    return shutil.copytree(kept / "run", tmp_path / "run")
+
+
+def holds(now, then):
+    """Later releases may add fields."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == (pytest.approx(then) if isinstance(then, float) else then)
+
+
+def printed_then(kept, name):
+    return json.loads((kept / f"{name}.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["status", "history", "measurements"])
+def test_a_command_prints_what_it_did_then(kept, run, name):
+    assert holds(json_of(name, "--dir", run), printed_then(kept, name))
+
+
+def test_it_resumes_with_every_measurement_and_fits_what_was_pending(kept, run):
+    then = printed_then(kept, "status")
+    states = {e["id"]: e["state"] for e in printed_then(kept, "measurements")["measurements"]}
+    assert {*states.values()} == {"applied", "held", "retracted", "pending"}
+    with adr.Controller(adr.load_config(run / "config.yaml"), directory=run) as controller:
+        assert (controller.status().steps, controller.status().episodes) == (
+            then["steps"],
+            then["episodes"],
+        )
+        assert controller.wait("late").state == "applied"
+        controller.retract("late")
+        assert {e.id: e.state for e in controller.measurements()} == states | {"late": "retracted"}
+        for name, parameter in controller.status().parameters.items():
+            estimate = parameter.estimate and vars(parameter.estimate)
+            assert holds(estimate, then["parameters"][name]["estimate"])
+        assert controller.status().parameters["joint.hinge.damping"].high == 0.05
+
+
+def test_its_policy_succeeds_and_trains_on(kept, run):
+    then, seen = printed_then(kept, "status"), np.load(run / "checkpoint.npz")["features/count"]
+    assert json_of("evaluate", run, "--episodes", 32)["success_rate"] > 0.9
+    options = ("--listen", "127.0.0.1:0", "--workers", 0, "--steps", then["steps"] + 1)
+    result = command("run", run / "config.yaml", "--dir", run, *options)
+    assert result.returncode == 0, result.stderr
+    assert np.load(run / "checkpoint.npz")["features/count"] > seen
+    assert (then["steps"], then["version"]) in history(run, "version")
+
+
+def test_a_newer_format_is_refused_untouched(run):
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in run.rglob("*")}
+
+    with closing(sqlite3.connect(run / "adr.db")) as sql:
+        sql.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+    before, message = files(), f"format {FORMAT_VERSION + 1} by a newer adr"
+    with pytest.raises(adr.InputError, match=message):
+        adr.Controller(adr.load_config("pendulum"), directory=run)
+    for arguments in (
+        *((name, "pendulum", "--dir", run) for name in ("run", "serve")),
+        *((name, "--dir", run) for name in ("status", "history", "measurements")),
+        *((name, run) for name in ("evaluate", "ui")),
+        ("excite", run, "--speed", 5, "-o", run / "next.csv"),
+    ):
+        assert message in refusal(*arguments), arguments
+    assert files() == before
