@@ -3,6 +3,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
@@ -13,6 +14,8 @@ from adr.runtime.tracking import Tracking
 from adr.store import RunDirectory, Store
 
 from mlflow_runs import history, only_run
+from processes import until
+from servers import titled
 
 PARAMETERS = {
     "link.arm.mass": {"limits": [0.3, 1]},
@@ -116,3 +119,15 @@ def test_a_broken_mlflow_database_costs_only_a_warning(config, tmp_path, caplog)
         with mirroring(RunDirectory(path)):
             assert controller.submit_value("link.arm.mass", 0.8, 0.01).state == "applied"
     assert caplog.text.count("MLflow is behind") == 1
+
+
+def test_a_mirror_that_dies_while_it_makes_its_tables_starts_afresh(config, tmp_path):
+    path = tmp_path / "run"
+    status = train(config, path, 3)
+    with mirroring(RunDirectory(path)):
+        until(lambda: list(path.glob("mlflow-unfinished-*")), "its first tables")
+        [mirror] = titled(psutil.Process().children(), str(path))
+        mirror.kill()
+        until((path / "mlflow.db").exists, "a new mirror")
+    assert history(path, "version")[-1] == (300, status.version)
+    assert not list(path.glob("mlflow-unfinished-*"))

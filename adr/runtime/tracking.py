@@ -34,12 +34,12 @@ _DRAWING_SHARE = 0.04
 """Of one core, which pictures may take from training."""
 _CONFLICTS_TAG = "adr.conflicts"
 _RUN_TAG = "adr.run"
+_UNFINISHED = "mlflow-unfinished-"
 _CURSOR_TAG = "adr.mirrored_samples"
 
 
-def tracking_uri(directory: RunDirectory) -> str:
-    path = str(directory.mlflow_database.absolute())
-    return "sqlite:///" + path.replace("%", "%25").replace("?", "%3F")
+def tracking_uri(database: Path) -> str:
+    return "sqlite:///" + str(database.absolute()).replace("%", "%25").replace("?", "%3F")
 
 
 def metrics(status: Status) -> dict[str, float]:
@@ -95,10 +95,12 @@ class Tracking:
             os.environ.setdefault(name, value)
         from mlflow import MlflowClient
 
-        if not server:
+        if not server and directory.mlflow_database.exists():
             _follow_move(directory)
+        elif not server:
+            _create(directory.mlflow_database)
         self._directory, self._store = directory, store
-        self._client = MlflowClient(server or tracking_uri(directory))
+        self._client = MlflowClient(server or tracking_uri(directory.mlflow_database))
         settings = store.document("settings")
         # A server knows where its artifacts go, and a bare database does not.
         artifacts = None if server.startswith("http") else _artifact_root(directory)
@@ -213,10 +215,19 @@ def _artifact_root(directory: RunDirectory) -> str:
     return directory.mlflow_artifacts.resolve().as_uri()
 
 
+def _create(database: Path) -> None:
+    """Under another name, since MLflow cannot open tables whose making was cut short."""
+    from mlflow import MlflowClient
+
+    for leftover in database.parent.glob(f"{_UNFINISHED}*"):
+        leftover.unlink()
+    unfinished = database.with_name(f"{_UNFINISHED}{time.time_ns()}")  # MLflow caches by name.
+    MlflowClient(tracking_uri(unfinished)).search_experiments()
+    unfinished.replace(database)
+
+
 def _follow_move(directory: RunDirectory) -> None:
     """MLflow keeps absolute paths to artifacts, and has no call to change them."""
-    if not directory.mlflow_database.exists():
-        return
     folder = f"/{directory.mlflow_artifacts.name}"
     with contextlib.closing(sqlite3.connect(directory.mlflow_database)) as sql, sql:
         for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):

@@ -37,7 +37,7 @@ def open_viewer(directory: RunDirectory, listen: str) -> Iterator[Viewer]:
     page = charts.page(mirrored_experiment(directory))
     command = [
         *(sys.executable, "-m", "mlflow", "server", "--workers", "1"),
-        *("--backend-store-uri", tracking_uri(directory), "--no-serve-artifacts"),
+        *("--backend-store-uri", tracking_uri(directory.mlflow_database), "--no-serve-artifacts"),
         *("--default-artifact-root", directory.mlflow_artifacts.resolve().as_uri()),
         *("--host", host, "--port", str(port)),
     ]
