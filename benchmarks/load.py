@@ -65,7 +65,7 @@ def many_clients(service: Service) -> None:
 
     def client(number: int, connection) -> dict[str, float]:
         rng, latencies = np.random.default_rng(number), {}
-        for index, offset in enumerate(np.sort(rng.uniform(0, SECONDS, each))):
+        for index, offset in enumerate((np.arange(each) + rng.random()) * SECONDS / each):
             time.sleep(max(began + offset - time.monotonic(), 0))
             value, id = rng.normal(0.8, 0.01), f"{number}-{index}"
             connection.submit_value(MASS, value, 0.01, robot=f"robot-{number}", id=id)

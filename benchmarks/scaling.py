@@ -6,7 +6,8 @@ OMP_NUM_THREADS=1 NPROC=1 python benchmarks/scaling.py
 import contextlib
 import tempfile
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 
@@ -92,5 +93,6 @@ if __name__ == "__main__":
         "| Task | Two to one | Worker | Controller | Learner | Workers to fill it | With learner |"
     )
     print("|---|---|---|---|---|---|---|")
-    for task in BUILT_INS:
-        print(row(task), flush=True)
+    # A process can join only one cluster that asks for a token.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
+        print(*processes.map(row, BUILT_INS), sep="\n")

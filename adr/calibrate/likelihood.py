@@ -42,7 +42,7 @@ class Likelihood:
         spans = np.outer(space.span, space.span)
         return cls(space, mean / space.span, precision * spans, evidence.fitted)
 
-    @property
+    @cached_property
     def informed(self) -> Mask:
         """Which parameters it says anything about, if only in combination."""
         informed: Mask = np.diag(self.precision) > LIMITS

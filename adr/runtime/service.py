@@ -1,6 +1,7 @@
 """A running service: the controller, its gRPC server, its MLflow mirror and its monitor."""
 
 import contextlib
+import gc
 import os
 import shutil
 from collections.abc import Iterator
@@ -70,6 +71,7 @@ def open_service(
         address = stack.enter_context(
             serving(controller, ports.listen, ports.access, limits, metrics)
         )
+        gc.freeze()  # Under load, going through the imports again and again took a tenth of a core.
         monitor.ready = True
         stack.callback(setattr, monitor, "ready", False)
         shown = server and redacted(server, server)
