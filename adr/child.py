@@ -46,8 +46,11 @@ class Child:
     def answered(self, timeout: float = 0.0) -> bool:
         return self._line.poll(timeout)
 
-    def receive(self) -> Any:
+    def receive(self, timeout: float | None = None) -> Any:
         """Return the next answer, or raise what the call raised."""
+        if not self._line.poll(timeout):
+            self.close()
+            raise DiedError(f"its process did not answer for {timeout:g} s")
         try:
             answer, error = self._line.recv()
         except (EOFError, OSError):

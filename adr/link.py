@@ -70,7 +70,7 @@ class Link:
 
     def stream(self, method: str, request: Any, timeout: float) -> Iterator[Any]:
         """Yield answers until the service ends the stream. It is renewed at each deadline."""
-        heard = time.monotonic()
+        heard, renewed = time.monotonic(), False
         while not self.closed:
             stream, began = self._start(method, request, timeout), time.monotonic()
             try:
@@ -80,11 +80,14 @@ class Link:
                 return
             except grpc.RpcError as failure:
                 if heard >= began:
-                    heard = time.monotonic()
+                    heard, renewed = time.monotonic(), True
                     continue
+                # The service takes a moment to free the place of the stream before.
+                error = self._translated(failure)
                 passing = self._reached and failure.code() in _BROKEN
+                passing |= renewed and isinstance(error, BusyError)
                 if not self.closed and (not passing or time.monotonic() - heard > timeout):
-                    raise self._translated(failure) from None
+                    raise error from None
                 time.sleep(min(_FIRST_PAUSE + time.monotonic() - heard, _LONGEST_PAUSE))
             finally:
                 stream.cancel()

@@ -16,6 +16,7 @@ services:
   controller:
     <<: *service
     build: {context: .., dockerfile: services/controller/Dockerfile}
+    platform: linux/amd64
     command:
       - /config/config.yaml
       - --dir=/data/run
@@ -34,7 +35,8 @@ services:
       - ${ADR_CONFIG_FOLDER:-../services/controller}:/config:ro
       - run:/data
     ports: ["50051:50051", "127.0.0.1:9090:9090"]
-    networks: [ray, tracking]
+    # One network alone, or Ray might advertise an address on another.
+    networks: [cluster]
     shm_size: 1gb
     stop_grace_period: 2m
     healthcheck:
@@ -49,12 +51,13 @@ services:
   worker:
     <<: *service
     build: {context: .., dockerfile: services/worker/Dockerfile}
+    platform: linux/amd64
     environment:
       <<: *ray-token
       RAY_HEAD: controller:6379
       WORKER_CPUS: "1"
     secrets: [ray.token]
-    networks: [ray]
+    networks: [cluster]
     depends_on:
       controller: {condition: service_healthy}
     shm_size: 1gb
@@ -78,7 +81,7 @@ services:
     volumes: [artifacts:/artifacts]
     # MLflow asks for no credentials, so only this machine gets to see it.
     ports: ["127.0.0.1:5000:5000"]
-    networks: [tracking, database]
+    networks: [cluster, database]
     depends_on:
       postgres: {condition: service_healthy}
 
@@ -97,8 +100,7 @@ services:
       interval: 5s
 
 networks:
-  ray: {internal: true}
-  tracking: {}
+  cluster: {}
   database: {internal: true}
 
 volumes:

@@ -90,7 +90,7 @@ def test_the_images_commands_work_together_as_plain_processes(secrets, tmp_path)
             r"/(run/)?secrets/": f"{secrets}/",
             r"/source/": f"{CHECKOUT}/",
             r"/config/": f"{CHECKOUT}/services/controller/",
-            r"(?<![\w/])/(?=data/|artifacts|outbox)": f"{tmp_path}/",
+            r"(?<![\w/])/(tmp/(?=adr-evicted)|(?=data/|artifacts|outbox))": f"{tmp_path}/",
             r"\$\$": "$",
         }.items():
             text = re.sub(old, new, text)
@@ -130,13 +130,16 @@ def test_the_images_commands_work_together_as_plain_processes(secrets, tmp_path)
         for line in ("adr_workers 1.0", "adr_measurements_total 1.0", "adr_mlflow_up 1.0"):
             until(lambda line=line: has(line), line)
 
-        head = RAY_JOB["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
-        hook = list(map(local, head["containers"][0]["lifecycle"]["preStop"]["exec"]["command"]))
-        subprocess.run(hook, check=True, timeout=200)
+        controller.terminate()
         assert controller.wait(200) == 0
-        assert differences("http://127.0.0.1:5000", run) == ({}, {})
 
-        # KubeRay's entrypoint, on the cluster that is still up.
+        # KubeRay's entrypoint, on the cluster that is still up, and an eviction.
         command = shlex.split(RAY_JOB["spec"]["entrypoint"])
         controller = launch(images["controller"], COMPOSE["controller"], command)
         until(lambda: has("adr_workers 1.0") and has("adr_measurements_total 1.0"), "the job")
+        head = RAY_JOB["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
+        hook = list(map(local, head["containers"][0]["lifecycle"]["preStop"]["exec"]["command"]))
+        subprocess.run(hook, check=True, timeout=200)
+        assert (tmp_path / "controller.txt").read_text().count("Saved in") == 2
+        assert controller.wait(200) == 1
+        assert differences("http://127.0.0.1:5000", run) == ({}, {})

@@ -8,7 +8,7 @@ from adr import twin
 from adr.calibrate.estimate import belief_from
 from adr.measurements import Logs
 from adr.tasks import pendulum
-from adr.twin.excitation import Limits, excite
+from adr.twin.excitation import Limits, envelope_of, excite
 
 import reference
 from processes import json_of
@@ -78,3 +78,14 @@ def test_a_run_says_what_is_known_and_what_the_policy_needs(make_config, tmp_pat
     assert [each["weight"] for each in plan.values()] == pytest.approx([0.05, 0.05, 1], abs=0.15)
     lines = (tmp_path / "next.csv").read_text().splitlines()
     assert (lines[0], len(lines)) == ("time,hinge.command", 101)
+
+
+def test_a_start_for_all_joints_leaves_a_passive_one_at_rest():
+    def start(**given):
+        limits = Limits(speed={"*": 5}, torque={"*": 5}, start=given)
+        return envelope_of(config, limits).start.tolist()
+
+    config = adr.load_config("cartpole")
+    [passive] = config.simulation.model.rig.passive
+    assert start(**{"*": 0.3}) == [0.3, 0]
+    assert start(**{"*": 0.3, passive: 0.1}) == [0.3, 0.1]

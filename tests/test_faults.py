@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 import adr
+from adr.child import Child
 from adr.controller.fits import InThread
 from adr.errors import DiedError
 from adr.store import RunDirectory
@@ -73,6 +74,12 @@ def test_a_fit_that_always_dies_is_held_after_three_attempts(tmp_path):
         id = controller.submit_logs(reference.write_log(tmp_path / "swing.csv", 1)).id
         assert "cut short 3 times: its process died" in controller.wait(id).reason
     assert len(attempts) == 3
+
+
+def test_a_process_that_hangs_counts_as_dead():
+    child = Child(time.sleep, 1000)
+    with pytest.raises(DiedError, match=r"did not answer for 0\.5 s"):
+        child.receive(0.5)
 
 
 def test_sigterm_lets_an_upload_finish_and_json_logs_tell_of_it(start, tmp_path):

@@ -162,3 +162,24 @@ def test_a_client_and_its_watch_outlast_a_break(controller):
     time.sleep(1)
     with serving(controller, address):
         assert waiting.result().state == "applied"
+
+
+def test_silent_calls_of_one_client_leave_threads_for_others(controller):
+    with (
+        serving(controller, "127.0.0.1:0") as address,
+        grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
+    ):
+        call = channel.stream_unary("/adr.v1.Controller/GetStatus")
+        calls = [call.future(stalling(), timeout=100) for _ in range(200)]
+        until(lambda: sum(each.done() for each in calls) >= 200 - 64, "the refusals")
+        codes = [each.code().name for each in calls if not each.cancel()]
+        assert codes == ["RESOURCE_EXHAUSTED"] * (200 - 64)
+        assert adr.connect(address).ranges().version == 1
+
+
+def test_all_watchers_outlast_their_renewals(controller):
+    with served(controller) as (address, _), adr.connect(address, timeout=3.2) as client:
+        watchers = [client.watch() for _ in range(16)]
+        assert [next(each).version for each in watchers] == [1] * 16
+        threading.Timer(5, controller.freeze).start()
+        assert [each.version for each in ThreadPoolExecutor(16).map(next, watchers)] == [2] * 16

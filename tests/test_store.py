@@ -100,9 +100,9 @@ def test_a_fit_that_fails_is_held_and_the_next_one_runs(config, tmp_path):
     with adr.Controller(config, _fitter=Broken()) as controller:
         logs = [reference.write_log(tmp_path / f"{seed}.csv", 1, seed) for seed in range(2)]
         receipts = [controller.wait(controller.submit_logs(log).id) for log in logs]
-    assert [(each.state, each.reason) for each in receipts] == [
-        ("held", f"the fit failed: ZeroDivisionError: {seed}.csv") for seed in range(2)
-    ]
+    for seed, receipt in enumerate(receipts):
+        assert receipt.state == "held"
+        assert f"3 times: ZeroDivisionError: {seed}.csv" in receipt.reason
 
 
 def test_other_limits_and_more_parameters_make_a_version_and_refit_the_logs(

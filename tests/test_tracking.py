@@ -1,4 +1,5 @@
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -131,3 +132,24 @@ def test_a_mirror_that_dies_while_it_makes_its_tables_starts_afresh(config, tmp_
         until((path / "mlflow.db").exists, "a new mirror")
     assert history(path, "version")[-1] == (300, status.version)
     assert not list(path.glob("mlflow-unfinished-*"))
+
+
+def test_a_restored_backup_and_a_deleted_experiment_are_mirrored(config, tmp_path):
+    def mirror():
+        with closing(Store.existing(path / "adr.db")) as store:
+            Tracking(RunDirectory(path), store).catch_up("RUNNING")
+
+    path, backup = tmp_path / "run", tmp_path / "backup.db"
+    train(config, path, 1)
+    with closing(sqlite3.connect(path / "adr.db")) as sql:
+        sql.execute("VACUUM INTO ?", [str(backup)])
+    train(config, path, 9)
+    mirror()
+    backup.replace(path / "adr.db")
+    train(config, path, 1, steps=77)
+    mirror()
+    assert history(path, "version")[-1][0] == 7700
+    client, run = only_run(path)
+    client.delete_experiment(run.info.experiment_id)
+    mirror()
+    assert {step for step, _ in history(path, "version")} == {0, 100, 7700}

@@ -141,7 +141,7 @@ class Scrutiny:
                 yield slip.replace("positions", "positions and commands"), undo(metric, metric)
         for index, name in enumerate(names):
             flip = same - 2 * np.outer(same[index], same[index])
-            mend = f'--column "HEADER={name}.position * -1"'
+            mend = f'--column "HEADER={name}.position * -1", or turn the sign of its factor'
             yield (
                 f"the sign of {name}.position seems flipped. If so, pass {mend}.",
                 undo(flip, same),

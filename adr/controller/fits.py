@@ -1,10 +1,13 @@
 """Fits pending logs in the background, until each has a result on disk."""
 
 import logging
+import math
 import threading
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from adr import twin
@@ -16,6 +19,7 @@ from adr.store import SavedLogs, Shelf, StoredMeasurement
 
 _ATTEMPTS = 3
 _RETRY_SECONDS = 1.0
+_LONGEST_HOURS = 2
 
 _log = logging.getLogger(__name__)
 
@@ -27,7 +31,7 @@ class Fitter(Protocol):
         """Return how many may run at once."""
 
     def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> twin.Finding:
-        """Call `progress` often: it raises to end the fit. Raise `DiedError` to be run again."""
+        """Call `progress` often: it raises to end the fit."""
 
 
 class InThread:
@@ -88,25 +92,32 @@ class Fits:
         return False
 
     def _fit(self, entry: StoredMeasurement) -> twin.Finding:
-        for _ in range(_ATTEMPTS):
+        """Whatever goes wrong but the logs themselves may pass, and is tried again."""
+        for attempt in range(_ATTEMPTS):
+            self._stopping.wait(attempt * _RETRY_SECONDS)
+            go_on = partial(self._go_on, time.monotonic() + _LONGEST_HOURS * 3600)
             try:
-                return self._fitter.fit(self._config, self._shelf.logs_of(entry), self._go_on)
-            except DiedError as error:
-                self._go_on(0)
-                self.on_death()
-                _log.warning("The fit of %s was cut short: %s.", entry.id, death := str(error))
+                go_on(0)
+                return self._fitter.fit(self._config, self._shelf.logs_of(entry), go_on)
             except UnavailableError:
                 raise
             except InputError as error:
                 return twin.Finding(fault=str(error))
             except Exception as error:
-                _log.exception("The fit of %s failed", entry.id)
-                return twin.Finding(fault=f"the fit failed: {type(error).__name__}: {error}")
+                self._go_on(math.inf, 0)
+                self.on_death()
+                known = isinstance(error, DiedError)
+                cause = str(error) if known else f"{type(error).__name__}: {error}"
+                _log.warning(
+                    "The fit of %s was cut short: %s.", entry.id, cause, exc_info=not known
+                )
         return twin.Finding(
-            fault=f"its fit was cut short {_ATTEMPTS} times: {death}. If memory ran out, send "
+            fault=f"its fit was cut short {_ATTEMPTS} times: {cause}. If memory ran out, send "
             "shorter logs. To try these again, send them with another id."
         )
 
-    def _go_on(self, _: float) -> None:
+    def _go_on(self, deadline: float, _: float) -> None:
         if self._stopping.is_set():
             raise UnavailableError("the controller is closed.")
+        if time.monotonic() > deadline:
+            raise DiedError(f"it had not ended after {_LONGEST_HOURS} hours")

@@ -11,6 +11,7 @@ from adr.learn.rollout import Rollout, Shapes
 from adr.policy import Policy
 
 _MOST_DEATHS_IN_A_ROW = 3
+_LONGEST_SECONDS = 600
 
 _log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ class HostedLearner:
         self._settings, self.checkpoint = (shapes, control_period, seed), checkpoint
         while True:
             try:
-                self._child.receive()
+                self._child.receive(_LONGEST_SECONDS)
                 self._call(_Guest.start, *self._settings, self.checkpoint)
                 return
             except DiedError as error:
@@ -51,7 +52,7 @@ class HostedLearner:
 
     def _call(self, method: Callable[..., object], *arguments: object) -> None:
         self._child.send(method, *arguments)
-        self.checkpoint = self._child.receive()
+        self.checkpoint = self._child.receive(_LONGEST_SECONDS)
 
     def _replace(self, error: DiedError) -> None:
         self._on_death()

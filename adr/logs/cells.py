@@ -60,7 +60,7 @@ def _thousands_mark(texts: Sequence[str]) -> str:
         marked = [text for text in texts if mark in text]
         grouped = all(_GROUPED[mark].fullmatch(text) for text in marked)
         # A column of decimals would have the mark in nearly every cell, also below 1.
-        whole = any(text.lstrip("-+").isdecimal() and abs(int(text[:9])) >= 100 for text in texts)
+        whole = any(re.fullmatch(r"[-+]?0*[1-9]\d{2,}", text) for text in texts)
         if grouped and marked and (whole or any(other in t or t.count(mark) > 1 for t in texts)):
             return mark
     return ""

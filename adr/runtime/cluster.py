@@ -102,8 +102,12 @@ class Cluster:
         task = ray.remote(num_cpus=0, max_calls=1, max_retries=0, scheduling_strategy="SPREAD")
         running = task(actors.fit).remote(config, sizes, logs.columns, *chunks)
         call = running.future()
-        while not wait([call], _POLL_SECONDS).done:
-            progress(0.0)
+        try:
+            while not wait([call], _POLL_SECONDS).done:
+                progress(0.0)
+        except AdrError:
+            ray.cancel(running, force=True)
+            raise
         found: Finding = _answer(call)
         return found
 

@@ -74,8 +74,8 @@ class Guard(grpc.ServerInterceptor):  # type: ignore[misc]
         self, method: str, handler: Any, messages: Iterator[bytes], context: grpc.ServicerContext
     ) -> Iterator[Any]:
         with self._reported(method, context):
-            self._admit(method, context)
-            with self._limits.place(method):
+            client = self._admit(method, context)
+            with self._limits.counted(client), self._limits.place(method):
                 timed = self._limits.timed(messages, context.cancel)
                 request: Any = (_parsed(each, handler.request_deserializer) for each in timed)
                 if not handler.request_streaming and (request := next(request, None)) is None:
@@ -84,7 +84,8 @@ class Guard(grpc.ServerInterceptor):  # type: ignore[misc]
                 answer = serve(request, context)
                 yield from answer if handler.response_streaming else [answer]
 
-    def _admit(self, method: str, context: grpc.ServicerContext) -> None:
+    def _admit(self, method: str, context: grpc.ServicerContext) -> tuple[str, str]:
+        """Return who is calling: an address, and the token if it is a known one."""
         needed = next((role for role, names in _NEEDED.items() if method in names), "administer")
         scheme, _, token = (
             dict(context.invocation_metadata()).get("authorization", "").partition(" ")
@@ -96,7 +97,7 @@ class Guard(grpc.ServerInterceptor):  # type: ignore[misc]
         if needed is not None and needed not in roles:
             raise AccessError(f'{method} needs a token with the role "{needed}".')
         known = self._access.roles and roles
-        self._limits.count((_host(context), token if known else ""))
+        return _host(context), token if known else ""
 
     @contextlib.contextmanager
     def _reported(self, method: str, context: grpc.ServicerContext) -> Iterator[None]:

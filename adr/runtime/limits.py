@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from adr.allowance import Allowance
@@ -12,6 +13,8 @@ MESSAGE_BYTES = 4 * 2**20
 QUEUED_FITS = 100
 OPEN_CALLS = 512
 THREADS = 128
+_OPEN_CALLS_OF_ONE = 64
+"""So that no one client can hold all the threads."""
 OPEN_STREAMS = {
     "WatchRanges": 16,
     "SubmitLogs": 8,
@@ -32,10 +35,12 @@ class Limits:
         self._rate, self._silence = rate, silence
         self._lock = threading.Lock()
         self._allowances: dict[object, Allowance] = {}
+        self._open = Counter[object]()
         self._places = {name: threading.Semaphore(most) for name, most in OPEN_STREAMS.items()}
         self._awaited: dict[Callable[[], None], float] = {}
 
-    def count(self, client: object) -> None:
+    @contextlib.contextmanager
+    def counted(self, client: object) -> Iterator[None]:
         with self._lock:
             if client not in self._allowances:
                 if len(self._allowances) >= _MOST_CLIENTS:
@@ -43,6 +48,14 @@ class Limits:
                 self._allowances[client] = Allowance(self._rate, _BURST_SECONDS * self._rate)
             if not self._allowances[client].spend(time.monotonic()):
                 raise BusyError(f"a client may make {self._rate} calls a second.", 1 / self._rate)
+            if self._open[client] >= _OPEN_CALLS_OF_ONE:
+                raise BusyError(f"a client may have {_OPEN_CALLS_OF_ONE} calls open.", 0.1)
+            self._open[client] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._open -= Counter([client])  # Which forgets those that have none.
 
     @contextlib.contextmanager
     def place(self, method: str) -> Iterator[None]:

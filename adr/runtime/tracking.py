@@ -35,7 +35,8 @@ _DRAWING_SHARE = 0.04
 _CONFLICTS_TAG = "adr.conflicts"
 _RUN_TAG = "adr.run"
 _UNFINISHED = "mlflow-unfinished-"
-_CURSOR_TAG = "adr.mirrored_samples"
+_CURSOR_TAG, _CURSOR_TIME_TAG = "adr.mirrored_samples", "adr.mirrored_until"
+_MOST_EXPERIMENTS = 50_000
 
 
 def tracking_uri(database: Path) -> str:
@@ -108,6 +109,10 @@ class Tracking:
         self._run_id = run.info.run_id
         self._state = run.info.status
         self._cursor = int(run.data.tags.get(_CURSOR_TAG, 0))
+        # A store that is restored from a backup gives new samples the numbers of lost ones.
+        last = [str(each.time) for each in store.samples(after=self._cursor - 1, most=1)]
+        if last != [run.data.tags.get(_CURSOR_TIME_TAG)]:
+            self._cursor = 0
         self._drawn = -1
         self._next_drawing = time.monotonic() + _FIRST_DRAWING_SECONDS
         self._log_settings(settings, run.data.params)
@@ -127,7 +132,11 @@ class Tracking:
             self._client.log_batch(self._run_id, metrics=batch)
             self._cursor = samples[-1].number
             conflicts = ", ".join(" ".join(each) for each in samples[-1].status.conflicts)
-            tags = {_CURSOR_TAG: str(self._cursor), _CONFLICTS_TAG: conflicts or "none"}
+            tags = {
+                _CURSOR_TAG: str(self._cursor),
+                _CURSOR_TIME_TAG: str(samples[-1].time),
+                _CONFLICTS_TAG: conflicts or "none",
+            }
             self._client.log_batch(self._run_id, tags=[RunTag(*each) for each in tags.items()])
         if state != self._state and state == "FINISHED":
             self._client.set_terminated(self._run_id, state)
@@ -158,8 +167,10 @@ class Tracking:
         self._next_drawing = started + (time.monotonic() - started) / _DRAWING_SHARE
 
     def _find_run(self, id: str) -> Any:
-        experiments = [each.experiment_id for each in self._client.search_experiments()]
-        found = self._client.search_runs(experiments, f"tags.`{_RUN_TAG}` = '{id}'")
+        experiments = self._client.search_experiments(max_results=_MOST_EXPERIMENTS)
+        found = self._client.search_runs(
+            [each.experiment_id for each in experiments], f"tags.`{_RUN_TAG}` = '{id}'"
+        )
         runs = sorted(found, key=lambda run: int(run.data.tags.get(_CURSOR_TAG, 0)), reverse=True)
         # A slow server may have carried out a request to create it after that had timed out.
         for run in runs[1:]:
@@ -170,7 +181,10 @@ class Tracking:
     def _create_run(self, name: str, artifacts: str | None) -> Any:
         # MLflow's own Default experiment would put artifacts in the working directory.
         name = "adr" if name == "Default" else name
-        if (experiment := self._client.get_experiment_by_name(name)) is not None:
+        experiment = self._client.get_experiment_by_name(name)
+        if experiment is not None and experiment.lifecycle_stage == "deleted":
+            return self._create_run(f"{name} (new)", artifacts)  # A deleted one keeps its name.
+        if experiment is not None:
             experiment_id = experiment.experiment_id
         else:
             experiment_id = self._client.create_experiment(

@@ -66,10 +66,11 @@ class Store:
             raise InputError(f"{path}: not the database of a run: {error}.") from None
 
     def _prepare(self) -> None:
-        if _format_of(self._sql, self._path) == 0:
-            if self._sql.execute("SELECT * FROM sqlite_master").fetchone():
-                raise sqlite3.DatabaseError("it holds other tables")
-            self._sql.execute("PRAGMA journal_mode = WAL")
+        new = _format_of(self._sql, self._path) == 0
+        if new and self._sql.execute("SELECT * FROM sqlite_master").fetchone():
+            raise sqlite3.DatabaseError("it holds other tables")
+        self._sql.execute("PRAGMA journal_mode = WAL")  # A backup may have lost it.
+        if new:
             self._sql.executescript(_SCHEMA)
 
     @classmethod

@@ -117,7 +117,9 @@ def envelope_of(config: Config, limits: Limits) -> Envelope:
     speed = by_joint("speed", [np.inf] * len(joints))
     passive = [name in rig.passive for name in names]
     torque = np.where(passive, 1.0, by_joint("torque", [joint.effort for joint in joints]))
-    start = by_joint("start", rest_pose(rig.robot).tolist())
+    # No motor can put a passive joint in the pose that is meant for all.
+    rest, loose = rest_pose(rig.robot), [name in {*rig.passive} - {*limits.start} for name in names]
+    start = np.where(loose, rest, by_joint("start", rest.tolist()))
     for column, name in enumerate(names):
         for option, bound in (("speed", speed), ("torque", torque)):
             if not 0 < bound[column] < np.inf:

@@ -4,10 +4,12 @@ kind: RayJob
 metadata:
   name: adr
 spec:
+  # A run that is stopped for an eviction must count as failed, or KubeRay would not start it again.
   entrypoint: >-
-    adr run /config/config.yaml --dir=/data/run --ray-address=auto --workers=8 --elastic
+    sh -c "adr run /config/config.yaml --dir=/data/run --ray-address=auto --workers=8 --elastic
     --listen=0.0.0.0:50051 --tls-cert=/secrets/server.crt --tls-key=/secrets/server.key
     --tokens=/secrets/tokens --metrics=0.0.0.0:9090 --log-format=json
+    && test ! -e /tmp/adr-evicted"
   # After a failure KubeRay makes a new cluster, and the run resumes from the volume.
   backoffLimit: 100
   shutdownAfterJobFinishes: true
@@ -52,7 +54,7 @@ spec:
                 periodSeconds: 20
                 timeoutSeconds: 10
                 failureThreshold: 6
-              # SIGTERM goes to Ray, so pass it to adr first, and wait until it lets go of the run.
+              # SIGTERM goes to Ray, so pass it to adr first, and wait until it has ended.
               lifecycle:
                 preStop:
                   exec:
@@ -60,8 +62,9 @@ spec:
                       - sh
                       - -c
                       - >-
-                        lock=/data/run/adr.lock; flock -n $lock true
-                        || { kill -TERM "$(cat $lock)"; flock $lock true; }
+                        touch /tmp/adr-evicted; lock=/data/run/adr.lock; pid=$(cat $lock);
+                        flock -n $lock true
+                        || { kill -TERM $pid; while kill -0 $pid 2>/dev/null; do sleep 1; done; }
           volumes:
             - {name: run, persistentVolumeClaim: {claimName: adr-run}}
             - {name: config, configMap: {name: adr-config}}
