@@ -213,3 +213,9 @@ def test_a_ray_address_where_nothing_listens(tmp_path):
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         arguments = ("run", "pendulum", "--listen", "127.0.0.1:0", "--ray-address", address)
         assert f"no Ray cluster answers at {address}" in refusal(*arguments, cwd=tmp_path)
+
+
+def test_a_name_that_the_locale_cannot_print_is_escaped(make_config, tmp_path):
+    adr.Controller(make_config(name="zoë", task="pendulum"), directory=tmp_path / "run").close()
+    result = command("status", "--dir", tmp_path / "run", env={"PYTHONIOENCODING": "ascii"})
+    assert r"zo\xeb" in result.stdout, result.stderr

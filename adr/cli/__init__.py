@@ -3,6 +3,7 @@
 Each imports what is heavy inside its function, so that `adr --help` answers at once.
 """
 
+import io
 import os
 import sys
 
@@ -65,6 +66,8 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its failures are reported as errors.
     # The matrices are small, and threads of their own would only fight the workers for cores.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names may hold what the locale cannot print.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="adr")
     except AdrError as error:
