@@ -10,7 +10,8 @@ from adr.calibrate.replay import Simulator
 from adr.errors import InputError
 from adr.recordings import Excerpt, Joint, Paths
 
-_SHRINK, _MOST_SHRINKS = 0.9, 30
+_SHRINK, _MOST_SHRINKS = 0.9, 50
+"""Down to a 200th: a joint without friction gathers speed from very little, at its resonance."""
 
 
 @dataclass(frozen=True)
