@@ -8,7 +8,7 @@ PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -I protos protos/adr/v1/*
 setup: .venv/installed .venv/installed-trainer
 
 demo: .venv/installed
-	$(BIN)/python examples/close_the_loop.py
+	$(BIN)/adr demo
 
 test: .venv/installed
 	$(BIN)/pytest -m "not slow" --numprocesses auto --maxprocesses 4 --dist worksteal

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from adr.outbox import Outbox
     from adr.parameters import Range, Ranges
     from adr.ranges.strategy import Verdict
+    from adr.robot_policy import RobotPolicy, load_policy
     from adr.tasks.task import Setup, Solid, Start
     from adr.wrapper import Randomize
 
@@ -31,6 +32,7 @@ __all__ = [
     "Randomize",
     "Range",
     "Ranges",
+    "RobotPolicy",
     "Setup",
     "Solid",
     "Start",
@@ -38,6 +40,7 @@ __all__ = [
     "Verdict",
     "connect",
     "load_config",
+    "load_policy",
 ]
 
 # Loaded on first use, so that `adr --help` is quick and a robot never imports a simulator.
@@ -52,6 +55,7 @@ _HOMES = {
     "Range": "parameters",
     "Ranges": "parameters",
     "Randomize": "wrapper",
+    "RobotPolicy": "robot_policy",
     "Setup": "tasks.task",
     "Solid": "tasks.task",
     "Start": "tasks.task",
@@ -59,6 +63,7 @@ _HOMES = {
     "Verdict": "ranges.strategy",
     "connect": "client",
     "load_config": "config",
+    "load_policy": "robot_policy",
 }
 
 

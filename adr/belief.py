@@ -8,6 +8,7 @@ from adr.arrays import Array, Mask
 from adr.parameters import Space
 
 Z_95 = 1.959964
+TRIES = 8
 _AT_LIMIT = 1e-4
 """As a share of the limits."""
 
@@ -72,6 +73,43 @@ class Belief:
     combinations: list[Combination]
     extra_margin: float = 0.0
     """What the outcomes of real episodes add to `max_margin`."""
+
+    def located_values(self, space: Space) -> dict[str, float]:
+        named = zip(space.names, self.mean.tolist(), self.located, strict=True)
+        return {name: value for name, value, located in named if located}
+
+    def plausible(self, space: Space, count: int, rng: np.random.Generator) -> Array:
+        """Draw robots that a real one may be like. What nothing is known of is drawn evenly."""
+        likely = self.mean + self.scatter(count * TRIES, rng)
+        even = space.from_unit(rng.random(likely.shape))
+        even = np.where(np.isfinite(space.prior), likely, even)
+        limits = np.array([space.lower, space.upper])
+        robots: Array = np.clip(self.reconciled(likely, even, limits), *limits)
+        return robots
+
+    def scatter(self, count: int, rng: np.random.Generator) -> Array:
+        """Draw how robots differ from the mean."""
+        std, correlation = self._standardized()
+        if not len(std):
+            return np.empty((count, 0))
+        return std * rng.multivariate_normal(0 * std, correlation, count, check_valid="ignore")
+
+    def reconciled(self, likely: Array, even: Array, edges: Array) -> Array:
+        """Return one robot for every `TRIES` draws from the estimate and from between the edges.
+
+        Values that are known only in combination are drawn evenly, then moved until it holds.
+        """
+        std, correlation = self._standardized()
+        free = np.where(self.identified, 1e6, (np.diff(edges, axis=0)[0] / std) ** 2 / 12)
+        gain = np.linalg.solve(correlation + np.diag(free + 1e-12), np.diag(free))
+        values = np.where(self.located, even + (likely - even) / std @ gain * std, even)
+        # Clipping would break the combination, so those that lie within the edges go first.
+        beyond = ((values < edges[0]) | (values > edges[1])) & ~self.identified
+        return values[np.argsort(beyond.sum(axis=1), kind="stable")[: len(values) // TRIES]]
+
+    def _standardized(self) -> tuple[Array, Array]:
+        std = np.sqrt(np.diag(self.robot_covariance))
+        return std, self.robot_covariance / np.outer(std, std)
 
     def estimates(self, space: Space) -> dict[str, Estimate | None]:
         low = np.maximum(self.mean - Z_95 * self.stderr, space.lower)

@@ -112,6 +112,10 @@ class Client(Endpoint):
         response = self._call("ListMeasurements", pb.ListMeasurementsRequest(after=after))
         return list(map(wire.decode_listing, response.measurements))
 
+    def _policy_file(self) -> bytes:
+        content: bytes = self._call("GetPolicy", pb.GetPolicyRequest()).npz
+        return content
+
     def _review(self, id: str, verdict: Verdict) -> Receipt:
         request = pb.ReviewRequest(id=id)
         if verdict == "retract":

@@ -3,7 +3,7 @@
 import math
 import time
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 from numbers import Integral
 from types import TracebackType
@@ -18,6 +18,7 @@ from adr.inlet import Inlet
 from adr.measurements import Listing, Receipt, Verdict
 from adr.orders import Freeze, Order, Pin, Rollback, Unfreeze, Unpin
 from adr.parameters import Ranges
+from adr.robot_policy import RobotPolicy, unpack
 from adr.status import Status
 
 _POLL_SECONDS = 0.1
@@ -73,6 +74,9 @@ class Endpoint(Inlet):
     @abstractmethod
     def _measurements(self, after: int) -> list[Listing]:
         """Return the next few after so many, or none at the end."""
+
+    @abstractmethod
+    def _policy_file(self) -> bytes: ...
 
     @abstractmethod
     def _review(self, id: str, verdict: Verdict) -> Receipt: ...
@@ -138,6 +142,10 @@ class Endpoint(Inlet):
         if not isinstance(version, Integral) or not 0 < version < 2**63:
             raise InputError(f"there is no version {version!r}. They count up from 1.")
         return self._steer(Rollback(version))
+
+    def policy(self, *, joints: Sequence[str] | None = None) -> RobotPolicy:
+        """Return the built-in learner's latest policy, as `adr.load_policy` would."""
+        return unpack(self._policy_file(), "the service's policy", joints)
 
     def measurements(self) -> list[Listing]:
         """Return every measurement with its state, in order of arrival."""

@@ -1,8 +1,12 @@
 """Matplotlib's one home. It is slow to import, so import this late."""
 
 import io
+import logging
 import os
 import tempfile
+
+# On busy cores it would announce the making of its font cache.
+logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
 
 # Matplotlib would otherwise write its font cache into the user's home, and draw in their style.
 with tempfile.TemporaryDirectory(prefix="adr-") as _settings:
@@ -27,7 +31,7 @@ def png(figure: Figure) -> bytes:
         legend.update(zip(labels, handles, strict=True))
     if legend:
         figure.legend(
-            list(legend.values()), list(legend), loc="outside upper center", ncols=5, frameon=False
+            list(legend.values()), list(legend), loc="outside upper center", ncols=6, frameon=False
         )
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=100)

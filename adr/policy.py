@@ -14,11 +14,11 @@ HISTORY_LENGTH = 6
 class History:
     """The latest observations of many robots, each with the action that led to it."""
 
-    def __init__(self, observation: Array, action_size: int) -> None:
+    def __init__(self, observation: Array, action_size: int, length: int = HISTORY_LENGTH) -> None:
         """Start from first observations, shaped (robots, observations)."""
         robots, self._observation_size = observation.shape
         frame = self._observation_size + action_size
-        self._frames = np.zeros((robots, HISTORY_LENGTH, frame), np.float32)
+        self._frames = np.zeros((robots, length, frame), np.float32)
         self.reset(np.arange(robots), observation)
 
     def reset(self, robots: Indices, observation: Array) -> None:

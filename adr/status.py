@@ -91,6 +91,41 @@ class RobotStatus:
 
 
 @dataclass(frozen=True)
+class Chance:
+    """Of at least one success in so many attempts on one robot, with a 90% interval."""
+
+    attempts: int
+    success_rate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Of success on hardware in one attempt, with a 90% interval."""
+
+    success_rate: float
+    low: float
+    high: float
+    within: list[Chance]
+    step: int
+    """It is for the policy of this step of training."""
+    simulated: dict[str, float]
+    """By engine, the success on robots that the real one may be like."""
+    real_episodes: float
+    """How many episodes of this policy the reported outcomes are worth."""
+    measured: list[str]
+    unmeasured: list[str]
+    """The parameters that those robots have from the estimate, and from anywhere in the limits."""
+    refusals: dict[str, str]
+    """Why an engine is missing from `simulated`."""
+
+    @classmethod
+    def from_dict(cls, document: dict[str, Any]) -> "Forecast":
+        return replace(cls(**document), within=[Chance(**each) for each in document["within"]])
+
+
+@dataclass(frozen=True)
 class Status:
     experiment: str
     version: int
@@ -115,6 +150,8 @@ class Status:
     parameters: dict[str, ParameterStatus]
     combinations: list[Combination]
     robots: dict[str, RobotStatus]
+    forecast: Forecast | None = None
+    """None while there is neither a policy nor a real outcome."""
 
     @property
     def conflicts(self) -> list[tuple[str, str]]:
@@ -144,4 +181,5 @@ class Status:
             parameters=parameters,
             combinations=[Combination(**each) for each in document["combinations"]],
             robots={name: RobotStatus.from_dict(each) for name, each in document["robots"].items()},
+            forecast=Forecast.from_dict(found) if (found := document.get("forecast")) else None,
         )

@@ -92,5 +92,6 @@ class WatchedRun:
             self._directory, self._directory.with_name("copy"), dirs_exist_ok=True
         )
         (copy / "checkpoint.npz").write_bytes(moment.checkpoint)
-        scored = json.loads(subprocess.check_output([*ADR, "evaluate", copy, "--json", *options]))
+        command = [*ADR, "evaluate", copy, "--json", "--no-forecast", *options]
+        scored = json.loads(subprocess.check_output(command))
         return float(scored["success_rate"])

@@ -1,4 +1,4 @@
-"""Run directories as each format's release wrote them. They are never changed or made anew."""
+"""Runs and policies as each format's release wrote them. They are never changed or made anew."""
 
 import json
 import shutil
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import adr
+from adr import robot_policy
 from adr.store.database import FORMAT_VERSION
 
 from mlflow_runs import history
@@ -74,6 +75,14 @@ def test_its_policy_succeeds_and_trains_on(kept, run):
     assert (then["steps"], then["version"]) in history(run, "version")
 
 
+@pytest.mark.parametrize("version", range(1, robot_policy.FORMAT_VERSION + 1))
+def test_an_exported_policy_commands_what_it_did_then(version):
+    kept = FORMATS / f"policy-{version}"
+    policy = adr.load_policy(kept / "policy.npz")
+    for position, velocity, then in printed_then(kept, "steps"):
+        assert policy.act(position=position, velocity=velocity) == pytest.approx([then], abs=1e-4)
+
+
 def test_a_newer_format_is_refused_untouched(run):
     def files():
         return {path: path.is_file() and path.read_bytes() for path in run.rglob("*")}
@@ -86,7 +95,7 @@ def test_a_newer_format_is_refused_untouched(run):
     for arguments in (
         *((name, "pendulum", "--dir", run) for name in ("run", "serve")),
         *((name, "--dir", run) for name in ("status", "history", "measurements")),
-        *((name, run) for name in ("evaluate", "ui")),
+        *((name, run) for name in ("evaluate", "export", "ui")),
         ("excite", run, "--speed", 5, "-o", run / "next.csv"),
     ):
         assert message in refusal(*arguments), arguments

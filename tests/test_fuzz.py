@@ -176,6 +176,7 @@ def sample_requests(rng):
         "GetHistory": [pb.GetHistoryRequest(after=1)],
         "Steer": [pb.SteerRequest(**dict([rng.choice(list(orders.items()))]))],
         "GetStatus": [pb.GetStatusRequest()],
+        "GetPolicy": [pb.GetPolicyRequest()],
         "Assign": [pb.AssignRequest(count=5)],
         "Report": [pb.ReportRequest(results=[result, result | {"id": rng.randrange(50)}])],
         "Abandon": [pb.AbandonRequest(ids=[1, 2])],

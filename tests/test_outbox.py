@@ -122,12 +122,14 @@ for module in pkgutil.walk_packages(adr.__path__, "adr."):
 assert not any(importlib.util.find_spec(name) for name in ("ray", "jax", "pybullet", "scipy"))
 outbox = adr.Outbox("outbox")
 outbox.submit_logs("log.csv")
+assert len(adr.load_policy(sys.argv[3]).act(position=3.1, velocity=0)) == 1
 print(outbox.send(adr.connect(sys.argv[2]))[0].state)
 adr.Controller
 """
     reference.write_log(tmp_path / "log.csv", 1)
+    policy = Path(__file__).parent / "formats/policy-1/policy.npz"
     with serving(controller, "127.0.0.1:0") as address:
-        arguments = [sys.executable, "-I", "-S", "-c", script, site, address]
+        arguments = [sys.executable, "-I", "-S", "-c", script, site, address, policy]
         result = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout == "pending\n", result.stderr
     assert "adr.Controller needs the full package" in result.stderr

@@ -17,6 +17,7 @@ _LEAST_BLOCKS, _LEAST_SAMPLES = 4, 4
 _MOST_SPREAD = {"position": 0.02, "velocity": 0.5, "gyro": 0.05, "accelerometer": 0.5}
 _MOST_MEAN = {"velocity": 0.1, "gyro": 0.1}
 _QUIET, _NOISE_LIKE = 2.0, 6.0
+_WHITE, _MOST_WHITE_SPREAD = 1.3, 0.1
 _LEAST_SHARE = 0.05
 """Of a figure: a sensor is no more like itself than this from one day to the next."""
 _GRAVITY, _GRAVITY_DOUBT = 9.81, 0.02
@@ -76,6 +77,8 @@ def _quiet(channel: str, blocks: list[Array]) -> Mask:
     ).T
     kind = _kind(channel)
     still = full & (spread <= np.minimum(_NOISE_LIKE * noise + 1e-12, _MOST_SPREAD[kind]))
+    if kind == "position":  # A poor encoder shows more than that, and all of it is white.
+        still |= full & (spread <= np.minimum(_WHITE * noise, _MOST_WHITE_SPREAD))
     still &= np.abs(mean) <= _MOST_MEAN.get(kind, np.inf)
     if kind != "position" and still.any():  # An encoder flickers between steps, or does not.
         still &= spread <= _QUIET * np.percentile(spread[still], 25)

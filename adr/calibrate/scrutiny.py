@@ -12,6 +12,7 @@ from adr.calibrate.estimate import belief_from
 from adr.calibrate.fit import Fit, rough_fit
 from adr.calibrate.problem import Unknowns
 from adr.calibrate.replay import WINDOW, Simulator, Window, cut_windows, replay, spread_out
+from adr.calibrate.smoothing import jitter
 from adr.errors import listed
 from adr.recordings import Joint, Motion
 
@@ -28,6 +29,8 @@ _LEAST_FREEZE, _LEAST_FROZEN_SHARE = 1.0, 0.1
 _SUDDEN, _LEAST_STEPS = 0.3, 3.5
 _LEAST_SWING = 0.02
 _DWARFS = 10
+_NOISE_GAIN = 1.7
+"""Noise also spoils the state that a window starts from."""
 
 Reading = Callable[[Motion], Motion]
 
@@ -214,11 +217,19 @@ def _unexplained(replays: Sequence[tuple[Window, Array]], least_motion: float = 
     """Return the error as a share of the motion, in the typical window of the livelier half."""
     lively = _motion([window for window, _ in replays], percentile=50)
     shares = [
-        np.sqrt(np.mean(error**2, axis=0).sum()) / max(motion, least_motion)
+        _beyond_noise(error) / max(motion, least_motion)
         for window, error in replays
         if window.moves.any() and (motion := np.linalg.norm(window.motion)) >= lively
     ]
     return float(np.median(shares)) if shares else 0.0
+
+
+def _beyond_noise(error: Array) -> float:
+    """Return an error's size without the sensor's own noise, which excuses at most half of it."""
+    squares = np.mean(error**2, axis=0)
+    return float(
+        np.sqrt(np.maximum(squares - (_NOISE_GAIN * jitter(error)) ** 2, squares / 4).sum())
+    )
 
 
 def _liveliest(motion: Motion) -> Motion:

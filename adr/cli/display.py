@@ -1,8 +1,10 @@
 """How a status looks: each range as a bar within its limits, or as plain lines."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from rich.console import Console, ConsoleOptions, Group, RenderResult
 from rich.progress import Progress
@@ -10,8 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from adr.belief import Combination, Estimate
+from adr.errors import listed
 from adr.parameters import Parameter, Space
-from adr.status import ParameterStatus, Status
+from adr.status import Chance, Forecast, ParameterStatus, Status
 
 
 def progress_line(status: Status, total_steps: int | None = None) -> str:
@@ -59,6 +62,7 @@ def plain_lines(status: Status, total_steps: int | None = None) -> list[str]:
         + combination_lines(status.combinations)
         + robot_lines(status)
         + conflict_lines(status)
+        + ([forecast_line(status.forecast)] if status.forecast else [])
     )
 
 
@@ -80,16 +84,19 @@ def panel(status: Status, total_steps: int | None = None) -> Group:
         table,
         *map(Text, robot_lines(status)),
         *(Text(line, style="red") for line in conflict_lines(status)),
+        *([Text(forecast_line(status.forecast))] if status.forecast else []),
     )
 
 
 def show_status(status: Status) -> None:
-    console = Console()
+    console, brief = Console(), replace(status, forecast=None)
     if console.is_terminal:
-        console.print(panel(status))
+        console.print(panel(brief))
         print_estimates(status)
     else:
-        print("\n".join(plain_lines(status)))
+        print("\n".join(plain_lines(brief)))
+    if status.forecast:
+        print("", *forecast_lines(status.forecast), sep="\n")
 
 
 @contextmanager
@@ -143,6 +150,41 @@ def robot_lines(status: Status) -> list[str]:
             for each in robot.changes[-1:]
         )
     return lines
+
+
+def forecast_line(forecast: Forecast) -> str:
+    caution = ", a guess until the robot is measured" * _is_guess(forecast)
+    return f"Forecast on hardware: {_chance(forecast)}{caution}."
+
+
+def forecast_lines(forecast: Forecast) -> list[str]:
+    lines = [f"Forecast on hardware for the policy of step {forecast.step:,}, with 90% intervals:"]
+    chances = {"one attempt": _chance(forecast)}
+    chances |= {f"within {each.attempts} attempts": _chance(each) for each in forecast.within}
+    lines += (f"  {name:<{max(map(len, chances))}}  {text}" for name, text in chances.items())
+    if forecast.simulated:
+        rates = " and ".join(f"{rate:.0%} in {name}" for name, rate in forecast.simulated.items())
+        lines.append(f"  On robots that the real one may be like, it succeeds {rates}.")
+    lines += (f"  It was not tried in {name}: {why}" for name, why in forecast.refusals.items())
+    if forecast.real_episodes:
+        lines.append(f"  The real outcomes are worth {forecast.real_episodes:.3g} of its episodes.")
+    if _is_guess(forecast):
+        lines.append("  Nothing has been measured, so this is a guess over the whole limits.")
+    elif forecast.unmeasured:
+        lines.append(
+            f"  Not measured, and so anywhere in the limits: {listed(forecast.unmeasured)}."
+        )
+    return lines
+
+
+def _is_guess(forecast: Forecast) -> bool:
+    return not (forecast.measured or forecast.real_episodes)
+
+
+def _chance(each: Forecast | Chance) -> str:
+    """No forecast is certain, and so none is rounded to that."""
+    rate = {"100%": "over 99%", "0%": "under 1%"}.get(text := f"{each.success_rate:.0%}", text)
+    return f"{rate} ({math.floor(100 * each.low)}% to {math.ceil(100 * each.high)}%)"
 
 
 def local_time(seconds: float) -> str:

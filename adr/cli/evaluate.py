@@ -29,9 +29,20 @@ def evaluate(
     animation: Annotated[
         Path | None, typer.Option(metavar="FILE.gif", help="Save the first episode.")
     ] = None,
+    forecast: Annotated[
+        bool | None,
+        typer.Option(
+            "--forecast/--no-forecast", help="Forecast success on hardware. [default: without --at]"
+        ),
+    ] = None,
+    attempts: Annotated[
+        list[int] | None,
+        typer.Option(min=1, max=10**6, metavar="K", help="Forecast it within K. Repeatable."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Score a run's policy, with every parameter at its center."""
+    """Score a run's policy, with every parameter at its center, and forecast it on hardware."""
+    from adr.cli.display import forecast_lines
     from adr.files import write_output
     from adr.runtime.evaluation import Evaluation
     from adr.store import RunDirectory
@@ -50,8 +61,10 @@ def evaluate(
         points = [{"value": value, **asdict(score)} for value, score in scores.items()]
         document["sweep"] = {"name": sweep, "points": points}
     score = evaluation.score(episodes)
+    wanted = bool(attempts or not at) if forecast is None else forecast
+    expected = evaluation.forecast(attempts or ()) if wanted else None
     if as_json:
-        print_json(asdict(score) | document)
+        print_json(asdict(score) | document | {"forecast": expected and asdict(expected)})
         return
     print(
         f"Success {score.success_rate:.1%} in {score.episodes} episodes "
@@ -67,5 +80,7 @@ def evaluate(
                 f"{each.low:.1%} to {each.high:.1%}",
             )
             print(f"  {value:>10.4g}  {bar:.<{_BAR}} {each.success_rate:6.1%} ({interval})")
+    if expected is not None:
+        print(*forecast_lines(expected), sep="\n")
     if animation is not None:
         print(f"Saved the first episode as {animation}.")

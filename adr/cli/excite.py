@@ -1,13 +1,12 @@
 """`adr excite`: designs the next experiment."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from adr.cli.options import Json, check_output, parse_value, print_json
-from adr.errors import InputError, suggest
+from adr.errors import InputError
 
 if TYPE_CHECKING:
     from adr.arrays import Array
@@ -83,7 +82,7 @@ def _knowledge(source: str, robot: str | None) -> "tuple[Config, Belief, Array]"
     from adr.calibrate.importance import importance
     from adr.config import load_config
     from adr.controller.ledger import Ledger
-    from adr.store import RunDirectory, Store
+    from adr.store import RunDirectory
 
     if not (directory := RunDirectory(Path(source))).database.exists():
         if robot is not None:
@@ -91,11 +90,7 @@ def _knowledge(source: str, robot: str | None) -> "tuple[Config, Belief, Array]"
         config = load_config(source)
         return config, Ledger(config.space, []).belief, np.ones(len(config.space))
     status, config = directory.read_status(), load_config(directory.config)
-    with closing(Store.existing(directory.database)) as store:
-        entries = store.measurements()
-    if robot is not None and robot not in (robots := dict.fromkeys(e.robot for e in entries)):
-        raise InputError(f'no robot "{robot}". {suggest(robot, robots, "Robots")}')
-    belief = Ledger(config.space, [each for each in entries if robot in (None, each.robot)]).belief
+    belief = Ledger(config.space, directory.measurements(robot)).belief
     return config, belief, importance(status, config.space)
 
 

@@ -65,7 +65,7 @@ def say(text: str, format: LogFormat, **fields: object) -> None:
 def showing(
     service: "Service", format: LogFormat, total_steps: int | None = None
 ) -> Iterator[None]:
-    """Show the status until the context ends: live on a terminal, otherwise as lines."""
+    """Say where the service is, and follow it."""
     status = service.controller.status()
     verb = "Resuming" if status.episodes or status.measurements else "Starting"
     path = service.directory.path
@@ -75,6 +75,15 @@ def showing(
     if service.monitor_address:
         say(f"Metrics: http://{service.monitor_address}/metrics", format)
     say(f"Charts: {service.mlflow_server or f'adr ui {path}'}", format)
+    with following(service, format, total_steps):
+        yield
+
+
+@contextlib.contextmanager
+def following(
+    service: "Service", format: LogFormat, total_steps: int | None = None
+) -> Iterator[None]:
+    """Show the status until the context ends: live on a terminal, otherwise as lines."""
     console = Console()
     if console.is_terminal and format is LogFormat.text:
         with Live(

@@ -61,6 +61,10 @@ Columns = Annotated[
         "--column", metavar="HEADER=CHANNEL", help="Read a column as a channel. Repeatable."
     ),
 ]
+Real = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=V", help="A hidden value; the others are nominal. Repeatable."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
 

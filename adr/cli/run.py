@@ -59,6 +59,7 @@ def run(
         from adr.config import load_config
         from adr.runtime.access import Access
         from adr.runtime.cluster import Cluster
+        from adr.runtime.forecasting import refresh_forecast
         from adr.runtime.service import Ports, open_service
         from adr.runtime.training import train
         from adr.store import RunDirectory
@@ -83,6 +84,8 @@ def run(
                     ray.enter_context(cluster.joined(config, headcount)) if headcount.most else None
                 )
                 train(service, headcount, up, go_on)
+            if not stop.made:
+                refresh_forecast(config, directory, service.controller)
         path = directory.path
         say(f"Saved in {path}. Score the policy with: adr evaluate {path}", log_format)
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NoReturn
 
+from adr.belief import Belief
+from adr.calibrate.forecast import Trials
 from adr.config import Config
 from adr.controller import intake
 from adr.controller.batches import Batches
@@ -19,9 +21,11 @@ from adr.controller.resume import Changes, compare
 from adr.endpoint import Endpoint
 from adr.episodes import Assignment, AssignmentArrays, EpisodeResult, check_count
 from adr.errors import InputError, UnavailableError
+from adr.export.policy import packaged
 from adr.measurements import Listing, Logs, LogStream, Measurement, Origin, Receipt, Value, Verdict
 from adr.orders import Order
 from adr.parameters import Ranges
+from adr.robot_policy import pack
 from adr.status import Status
 from adr.store import RunDirectory, Shelf, Store, StoredMeasurement
 
@@ -56,7 +60,7 @@ class Controller(Endpoint):
         self._process = os.getpid()
         self._catching_up: threading.Timer | None = None
         self._submissions = Batches(self._enter)
-        run = None if directory is None else RunDirectory(Path(directory).absolute())
+        self._run = run = None if directory is None else RunDirectory(Path(directory).absolute())
         with ExitStack() as resources:
             changes = Changes([])
             if run is not None:
@@ -147,6 +151,21 @@ class Controller(Endpoint):
     def _measurements(self, after: int) -> list[Listing]:
         with self._turn() as experiment:
             return [entry.listing() for entry in experiment.ledger.page(after, _PAGE)]
+
+    def _forecast_basis(self) -> tuple[Trials | None, Belief, int]:
+        """Return the latest trials, and the estimate and the step that new ones would be for."""
+        with self._turn() as experiment:
+            return experiment.forecaster.trials, experiment.ledger.belief, experiment.step
+
+    def _take_trials(self, trials: Trials) -> None:
+        with self._turn() as experiment:
+            experiment.take_trials(trials)
+
+    def _policy_file(self) -> bytes:
+        if self._run is None:
+            raise InputError("a controller without a directory has no policy. adr run trains one.")
+        policy = packaged(self._run, self._config)
+        return pack(policy.manifest, policy.network)
 
     def _review(self, id: str, verdict: Verdict) -> Receipt:
         with self._turn() as experiment:

@@ -5,10 +5,12 @@ import math
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
+from functools import cached_property
 
 import numpy as np
 
 from adr.allowance import Allowance
+from adr.calibrate.forecast import Forecaster, Trials
 from adr.config import Config
 from adr.controller.arrivals import Arrivals, Outcome
 from adr.controller.assignments import Assignments, Open, episode_seeds
@@ -24,7 +26,7 @@ from adr.parameters import Ranges
 from adr.ranges.curriculum import Curriculum
 from adr.ranges.performance import CENTER, Record
 from adr.ranges.rule import Rule
-from adr.status import Status
+from adr.status import Forecast, Status
 from adr.store import Store, StoredMeasurement
 
 _RESERVED_IDS = 100_000
@@ -51,6 +53,8 @@ class Experiment:
         entries = store.measurements()
         stood = [reconsider(config, each) for each in entries] if changes.of_parameters else entries
         self.ledger = Ledger(config.space, stood)
+        trials = None if changes.of_parameters else store.document("trials")
+        self.forecaster = Forecaster(trials and Trials(**trials))
         self._tally = Tally()
         self._arrivals = Arrivals()
         self._reserved = store.document("reserved_ids") or 1
@@ -78,7 +82,7 @@ class Experiment:
             self._add_version("resumed with a measurement that a crash had left unapplied")
         self._note(sample=True)
         id = store.document("id") or uuid.uuid4().hex
-        self._journal.commit(id=id, settings=settings(config), at_stop={})
+        self._journal.commit(id=id, settings=settings(config), at_stop={}, trials=trials)
 
     def assign(self, count: int) -> AssignmentArrays:
         first = self._assignments.next_id
@@ -119,7 +123,7 @@ class Experiment:
 
     def enter(self, entries: Sequence[StoredMeasurement], cause: str = "") -> None:
         """Store new or changed measurements, and let the ranges follow the estimate."""
-        step = self._tally.steps or self._tally.episodes
+        step = self.step
         entries = [
             replace(each, step=step) if each.step is None and each.state != "pending" else each
             for each in entries
@@ -129,6 +133,7 @@ class Experiment:
         robots = dict.fromkeys(entry.robot for entry in entries)
         known, margin = self.ledger.changes(robots), self._rule.max_margin
         self._journal.put_entries(self.ledger.put(entries))
+        vars(self).pop("_forecast", None)
         # Before the first episode there is no policy that a jump could lose.
         self._rule.follow(self.ledger.belief, at_once=self._tally.episodes == 0)
         news = [
@@ -149,13 +154,26 @@ class Experiment:
             event = "Received" if entry.state == "pending" else entry.state.capitalize()
             _log.info("%s %s%s", event, entry, entry.reason and f": {entry.reason}")
         for line in news:
-            _log.warning("%s", line[0].upper() + line[1:])
+            _log.warning("%s", line.replace("robot", "Robot", 1))
+
+    def take_trials(self, trials: Trials) -> None:
+        if self.forecaster.trials is None or self.forecaster.trials.step <= trials.step:
+            self.forecaster = Forecaster(trials)
+            vars(self).pop("_forecast", None)
+            self._journal.put_documents({"trials": asdict(trials)})
+            self._note(sample=True)
+            self._journal.flush()
 
     def catch_up(self) -> None:
         """Save what a burst of measurements or a full disk has left unsaved."""
         if self.unsaved_news:
             self._note(sample=True)
         self._journal.flush()
+
+    @property
+    def step(self) -> int:
+        """How far training has got: in environment steps, or in episodes if none are reported."""
+        return self._tally.steps or self._tally.episodes
 
     @property
     def disk_is_full(self) -> bool:
@@ -183,6 +201,7 @@ class Experiment:
             frozen=self._rule.frozen,
             max_margin=self._rule.max_margin,
             parameters=self._curriculum.parameters(),
+            forecast=self._forecast,
             **self._tally.summary(self._clock()),
             **self.ledger.summary(),
         )
@@ -194,6 +213,10 @@ class Experiment:
         self._note(sample=False)
         states = {name: part.state() for name, part in self._kept_at_stop().items()}
         self._journal.commit(reserved_ids=self._assignments.next_id, at_stop=states)
+
+    @cached_property
+    def _forecast(self) -> Forecast | None:
+        return self.forecaster.forecast(self.ledger.reports())
 
     def _kept_at_stop(self) -> dict[str, Assignments | Arrivals | Record]:
         """Too large to save every second, and no great loss in a crash."""

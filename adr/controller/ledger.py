@@ -13,6 +13,7 @@ import numpy as np
 
 from adr.belief import Belief
 from adr.calibrate.estimate import combine
+from adr.calibrate.forecast import Report
 from adr.controller.robot import Robot
 from adr.errors import InputError
 from adr.measurements import State, Verdict
@@ -96,6 +97,9 @@ class Ledger:
     def changes(self, robots: Iterable[str]) -> list[tuple[str, Change]]:
         known = (name for name in robots if name in self.robots)
         return [(name, change) for name in known for change in self.robots[name].changes]
+
+    def reports(self) -> list[list[Report]]:
+        return [robot.reports for robot in self.robots.values()]
 
     def summary(self) -> dict[str, Any]:
         """Return the fields of `Status` that are about measurements."""

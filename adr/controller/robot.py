@@ -1,5 +1,6 @@
 """One robot's measurements, and the state that each has in the light of the others."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from adr.calibrate.estimate import combine
+from adr.calibrate.forecast import Report
 from adr.calibrate.outcomes import extra_margin
 from adr.calibrate.timeline import Step, Timeline
 from adr.measurements import Outcomes, State
@@ -81,6 +83,16 @@ class Robot:
             estimates={name: each for name, each in estimates.items() if each is not None},
             changes=self.changes,
         )
+
+    @property
+    def reports(self) -> list[Report]:
+        """The real episodes that count, since the robot last changed."""
+        since = max((change.time for change in self.changes), default=-math.inf)
+        return [
+            Report(each.data["successes"], each.data["episodes"], each.step or 0)
+            for each in self.of_kind("outcomes")
+            if _is_sound(each) and each.time >= since
+        ]
 
     def _count_outcomes(self) -> None:
         counting = sorted(filter(_is_sound, self.of_kind("outcomes")), key=lambda each: each.time)

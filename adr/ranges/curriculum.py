@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from adr.arrays import Array, Indices, Mask
+from adr.belief import TRIES
 from adr.errors import InputError
 from adr.ranges.performance import CENTER, SPECIAL, Record, roles_of
 from adr.ranges.reasons import conflicts, reasons
@@ -19,7 +20,6 @@ from adr.status import SIDES, ParameterStatus, Side
 _CENTER_SHARE = 0.1
 _ESTIMATE_SHARE = 0.15
 _CONFLICT_SHARE = 0.25
-_TRIES = 8
 _EPISODES_PER_STRIDE = 4
 _STRIDE = 0.05
 """How far a center travels at once, in unit coordinates, when all episodes at it succeed."""
@@ -134,22 +134,12 @@ class Curriculum:
         """Draw robots like the real one, with the estimate's correlations, about the center.
 
         In a conflict they lean toward the measured robot, all along the way from the center.
-        Values that are known only in combination are drawn evenly, then moved until it holds.
         """
-        rule, belief, space = self.rule, self.rule.belief, self.rule.space
-        covariance, tries = belief.robot_covariance, count * _TRIES
-        std = np.sqrt(np.diag(covariance))
-        correlation = covariance / np.outer(std, std)
-        standard = rng.multivariate_normal(0 * std, correlation, tries, check_valid="ignore")
+        rule, belief, space, tries = self.rule, self.rule.belief, self.rule.space, count * TRIES
+        scatter = belief.scatter(tries, rng)
         lean = strained * (belief.mean - rule.center) * rng.random((tries, 1))
-        likely = rule.center + lean + standard * std
         even = space.from_unit(rule.box.uniform(tries, rng))
-        free = np.where(belief.identified, 1e6, (np.diff(rule.edges, axis=0)[0] / std) ** 2 / 12)
-        gain = np.linalg.solve(correlation + np.diag(free + 1e-12), np.diag(free))
-        values = np.where(belief.located, even + (likely - even) / std @ gain * std, even)
-        # Clipping would break the combination, so those that lie within the ranges go first.
-        beyond = ((values < rule.edges[0]) | (values > rule.edges[1])) & ~belief.identified
-        return space.to_unit(values[np.argsort(beyond.sum(axis=1), kind="stable")[:count]])
+        return space.to_unit(belief.reconciled(rule.center + lean + scatter, even, rule.edges))
 
     def _adapt(self, points: Array, success: Mask) -> list[str]:
         rule, before = self.rule, self.rule.edges

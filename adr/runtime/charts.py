@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 VIEW_TAG = "mlflow.sharedViewState.ranges"
 RANGE_PARTS = ("center", "low", "high", "estimate")
+FORECAST_PARTS = ("success_rate", "low", "high")
 _MOST_CHARTS = 60
 
 
@@ -40,6 +41,7 @@ def saved_view(parameters: Sequence[str]) -> str:
         "Training": {
             "success": ["success_rate", "success_rate_at_center"],
             "return": ["return"],
+            "forecast": [f"forecast/{part}" for part in FORECAST_PARTS],
         },
     }
     view = {

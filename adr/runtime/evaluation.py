@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -10,14 +10,18 @@ import numpy as np
 from scipy.special import betaincinv
 
 from adr.arrays import Indices
+from adr.calibrate.forecast import ATTEMPTS, Forecaster
 from adr.config import held_at, load_config
+from adr.controller.ledger import Ledger
 from adr.errors import InputError
 from adr.learn.sampler import play
 from adr.policy import Policy
 from adr.runtime.sampling import ROBOTS_PER_WORKER
+from adr.runtime.trials import run_trials
 from adr.sim.model import Model
 from adr.sim.names import unmet_needs
 from adr.sim.world import EngineName
+from adr.status import Forecast
 from adr.store import RunDirectory
 from adr.tasks.environment import Environment
 
@@ -43,10 +47,8 @@ class Evaluation:
     def __init__(
         self, directory: RunDirectory, at: Mapping[str, float], engine: EngineName
     ) -> None:
-        status = directory.read_status()
-        if not (checkpoint := directory.load_checkpoint()):
-            raise InputError(f"{directory.path}: has no policy yet. Train one with adr run.")
-        self._policy = Policy.from_checkpoint(checkpoint)
+        self._directory, self._status = directory, (status := directory.read_status())
+        self._policy = Policy.from_checkpoint(directory.trained_checkpoint())
         self._config = config = load_config(directory.config)
         self._engine = engine
         centers = {name: parameter.center for name, parameter in status.parameters.items()}
@@ -84,6 +86,12 @@ class Evaluation:
         for unit in np.linspace(0, 1, _SWEEP_POINTS):
             value = float(space.from_unit(np.full(len(space), unit))[index])
             yield value, self.score(episodes, held_at(self._varied, self.values | {name: value}))
+
+    def forecast(self, attempts: Sequence[int]) -> Forecast | None:
+        """Make it anew, for the saved policy."""
+        ledger = Ledger(self._config.space, self._directory.measurements())
+        trials = run_trials(self._config, self._policy, ledger.belief, self._status.steps)
+        return Forecaster(trials).forecast(ledger.reports(), attempts or ATTEMPTS)
 
     def animation(self) -> bytes:
         """Return the first episode as a GIF, in real time."""

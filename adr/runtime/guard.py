@@ -22,7 +22,7 @@ _NEEDED: dict[Role | None, tuple[str, ...]] = {
     None: ("Check", "Watch"),  # Health checks carry no token.
     "read": (
         *("GetStatus", "GetRanges", "WatchRanges", "GetHistory", "ListMeasurements", "GetReceipt"),
-        "ServerReflectionInfo",
+        *("GetPolicy", "ServerReflectionInfo"),
     ),
     "submit": ("SubmitValue", "SubmitLogs", "SubmitOutcomes"),
     "train": ("Assign", "Report", "Abandon"),

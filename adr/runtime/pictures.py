@@ -11,12 +11,18 @@ from adr.plotting import BLUE, GRAY, ORANGE, RED, Axes, Figure, png
 from adr.status import ParameterStatus, Performance, Status
 from adr.store import Sample, StoredMeasurement
 
+SAMPLES_DRAWN = 400
 _MOST_PANELS = 60
 _MOST_MARKS = 200
 _RANGE, _ESTIMATE, _TROUBLE, _RETURN = BLUE, ORANGE, RED, GRAY
 
 
-def ranges_picture(samples: Sequence[Sample], measurements: Sequence[StoredMeasurement]) -> bytes:
+def ranges_picture(
+    samples: Sequence[Sample],
+    measurements: Sequence[StoredMeasurement],
+    hidden: Mapping[str, float] | None = None,
+    caption: str = "",
+) -> bytes:
     latest = samples[-1].status
     marks = _marks(latest, measurements[-_MOST_MARKS:])
     figure, panels = _grid(latest)
@@ -50,11 +56,15 @@ def ranges_picture(samples: Sequence[Sample], measurements: Sequence[StoredMeasu
             axes.plot(
                 *np.transpose(marks[name]), "x", color="black", clip_on=False, label="measurement"
             )
+        if hidden is not None:
+            axes.axhline(hidden[name], color=_TROUBLE, lw=1, label="hidden value")
         for limit in history[-1].limits:
             axes.axhline(limit, color="gray", linestyle=":", label="limits")
         axes.set(
             yscale=history[-1].scale, xlabel="environment steps" if latest.steps else "episodes"
         )
+    if caption:
+        figure.supxlabel(caption, fontweight="bold")
     return png(figure)
 
 

@@ -12,6 +12,7 @@ from adr.controller import Controller
 from adr.controller.fits import Fitter
 from adr.runtime.access import Access, check_exposure
 from adr.runtime.fitting import InProcesses
+from adr.runtime.forecasting import forecasting
 from adr.runtime.limits import Limits
 from adr.runtime.metrics import Metrics
 from adr.runtime.mirror import mirroring, redacted
@@ -67,6 +68,7 @@ def open_service(
         monitor.answers = controller._answers_within
         stack.enter_context(mirroring(directory, server, metrics))
         stack.callback(controller.close)  # Before the mirror ends, which gets its last sample.
+        stack.enter_context(forecasting(config, directory, controller))
         limits = Limits(ports.rate_limit)
         address = stack.enter_context(
             serving(controller, ports.listen, ports.access, limits, metrics)

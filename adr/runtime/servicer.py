@@ -79,6 +79,9 @@ class Servicer(controller_pb2_grpc.ControllerServicer):
     def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.Status:
         return wire.encode_status(self._of(request.experiment).status())
 
+    def GetPolicy(self, request: pb.GetPolicyRequest, context: Context) -> pb.Policy:
+        return pb.Policy(npz=self._of(request.experiment)._policy_file())
+
     def Assign(self, request: pb.AssignRequest, context: Context) -> pb.AssignResponse:
         controller = self._of(request.experiment)
         check_count(request.count)

@@ -9,7 +9,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from adr.runtime.charts import VIEW_TAG, allowed_name, range_metric, saved_view
+from adr.errors import InputError
+from adr.export.policy import packaged
+from adr.robot_policy import pack
+from adr.runtime.charts import FORECAST_PARTS, VIEW_TAG, allowed_name, range_metric, saved_view
 from adr.status import Status
 from adr.store import RunDirectory, Store
 
@@ -28,7 +31,6 @@ _DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
 _SAMPLES_PER_FLUSH = 200
-_SAMPLES_DRAWN = 400
 _FIRST_DRAWING_SECONDS = 20
 _DRAWING_SHARE = 0.04
 """Of one core, which pictures may take from training."""
@@ -55,6 +57,9 @@ def metrics(status: Status) -> dict[str, float]:
         "held_measurements": status.held_measurements,
         "max_margin": status.max_margin,
     }
+    if (forecast := status.forecast) is not None:
+        values |= {f"forecast/{part}": getattr(forecast, part) for part in FORECAST_PARTS}
+        values |= {f"forecast/within_{c.attempts}": c.success_rate for c in forecast.within}
     for name, parameter in status.parameters.items():
         parts = {"low": parameter.low, "high": parameter.high, "center": parameter.center}
         if parameter.estimate is not None:
@@ -150,15 +155,18 @@ class Tracking:
             self._log_artifacts()
 
     def _log_artifacts(self) -> None:
-        from adr.runtime.pictures import performance_picture, ranges_picture  # Slow to import.
+        from adr.runtime.pictures import SAMPLES_DRAWN, performance_picture, ranges_picture  # Slow.
 
         started = time.monotonic()
-        samples = self._store.overview(about=_SAMPLES_DRAWN)
+        samples = self._store.overview(about=SAMPLES_DRAWN)
         artifacts = {
             "config.yaml": self._directory.config.read_bytes(),
             "ranges.png": ranges_picture(samples, self._store.measurements()),
             "success.png": performance_picture(Status.from_dict(self._store.document("status"))),
         }
+        with contextlib.suppress(InputError):  # There is none yet, or the trainer is the user's.
+            policy = packaged(self._directory)
+            artifacts["policy.npz"] = pack(policy.manifest, policy.network)
         with tempfile.TemporaryDirectory() as folder:
             for name, content in artifacts.items():
                 Path(folder, name).write_bytes(content)

@@ -60,24 +60,35 @@ def expand(pattern: str, rig: Rig) -> dict[str, float]:
     return matches
 
 
+def gains_of(rig: Rig) -> tuple[Quantity, ...]:
+    return _GAINS[rig.control] if rig.actuator is None else ()
+
+
+def idle_names(model: Model) -> dict[str, str]:
+    """Return the names that have no effect for want of another, each with that other."""
+    idle: dict[str, str] = {}
+    for quantity in quantities(model.rig).values():
+        if (needed := quantity.needs) is not None:
+            unmet = np.isin(model.largest(needed), (0, np.inf)) & model.uses(quantity)
+            parts = np.compress(unmet, list(quantity.defaults(model.rig)))
+            idle |= {quantity.name(part): needed.name(part) for part in parts}
+    return idle
+
+
 def unmet_needs(model: Model) -> list[str]:
     """Return a line for each value that another needs and lacks, or is at odds with."""
     rig, faults = model.rig, []
-    for gain in _GAINS[rig.control][:1] if rig.actuator is None else ():
+    for gain in gains_of(rig)[:1]:
         for joint, largest in zip(gain.defaults(rig), model.largest(gain), strict=True):
             if largest == 0 and joint not in rig.passive:
                 faults.append(
                     f"parameters: {rig.control} control needs {gain.name(joint)}. "
                     f"Add it, as in {gain.name('*')}: {{nominal: 10}}."
                 )
-    for quantity in quantities(rig).values():
-        if (needed := quantity.needs) is not None:
-            unmet = np.isin(model.largest(needed), (0, np.inf)) & model.uses(quantity)
-            faults += (
-                f"parameters.{quantity.name(part)}: has no effect without {needed.name(part)}. "
-                "Add that, with limits or a nominal."
-                for part in np.compress(unmet, list(quantity.defaults(rig)))
-            )
+    faults += (
+        f"parameters.{name}: has no effect without {needed}. Add that, with limits or a nominal."
+        for name, needed in idle_names(model).items()
+    )
     both = model.uses(RESTITUTION) & model.uses(CONTACT_STIFFNESS)
     faults += (
         f"parameters.{RESTITUTION.name(part)}: a soft contact bounces by its own stiffness and "

@@ -33,7 +33,7 @@ class Playback:
     def __init__(self, model: Model, settings: Sequence[Mapping[str, float]] = ()) -> None:
         """`settings` are those of every excerpt to come. They override the config's values."""
         self._settings = list(settings[0]) if settings else []
-        self._model = _on_a_stand(model, settings)
+        self._model = on_a_stand(model, settings)
         self.time_step = model.rig.physics_step
         self.holds_position = model.rig.control == "position"
         self.lead_steps = math.ceil(_memory(self._model) / self.time_step)
@@ -86,7 +86,7 @@ class Playback:
         return np.transpose(rows, (1, 2, 0, 3))
 
 
-def _on_a_stand(model: Model, settings: Sequence[Mapping[str, float]]) -> Model:
+def on_a_stand(model: Model, settings: Sequence[Mapping[str, float]]) -> Model:
     """Return the model to replay. Its parameters are the config's, and then the settings."""
     rig = model.rig
     falling = model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING).any()

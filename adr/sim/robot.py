@@ -93,6 +93,8 @@ class Joint:
     friction: float = 0.0
     damping: float = 0.0
     effort: float = np.inf
+    speed: float = field(default=np.inf, compare=False)
+    """The URDF's limit, which the simulation does not apply."""
     kp: float = 0.0
     kd: float = 0.0
     """No URDF has gains. These are a task's."""

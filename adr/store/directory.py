@@ -13,11 +13,12 @@ import numpy as np
 
 from adr.arrays import Array
 from adr.config import Config, config_document, dump_config
-from adr.errors import InputError, UnavailableError
+from adr.errors import InputError, UnavailableError, suggest
 from adr.files import read_file, write_atomically, writing_to
 from adr.plugins import files_of
 from adr.status import Status
 from adr.store.database import Store, check_format
+from adr.store.entry import StoredMeasurement
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,14 @@ class RunDirectory:
             document["parameters"][name].update(vars(each))
         return Status.from_dict(document | {"version": latest.version, "cause": latest.cause})
 
+    def measurements(self, robot: str | None = None) -> list[StoredMeasurement]:
+        """Return those of one robot or of all, whether or not a controller is running."""
+        with contextlib.closing(Store.existing(self.database)) as store:
+            entries = store.measurements()
+        if robot is not None and robot not in (robots := dict.fromkeys(e.robot for e in entries)):
+            raise InputError(f'no robot "{robot}". {suggest(robot, robots, "Robots")}')
+        return [each for each in entries if robot in (None, each.robot)]
+
     def save_config(self, config: Config) -> None:
         if config.simulation is not None:
             write_atomically(self.urdf, config.simulation.urdf.content)
@@ -121,6 +130,12 @@ class RunDirectory:
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **arrays)
         write_atomically(self.checkpoint, content.getvalue())
+
+    def trained_checkpoint(self) -> dict[str, Array]:
+        """Refuse a run that stopped before its first update, whose weights are random."""
+        if not (checkpoint := self.load_checkpoint()).get("features/count"):
+            raise InputError(f"{self.path}: has no policy yet. Train one with adr run.")
+        return checkpoint
 
     def load_checkpoint(self) -> dict[str, Array]:
         """Return the learner's arrays by name: none if it has not saved yet."""

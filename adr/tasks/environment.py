@@ -67,8 +67,13 @@ class Environment:
 
     def step(self, action: Array) -> Transition:
         """Advance one control period. Actions have a row for each robot, and are clipped to ±1."""
-        action, everyone = read_only(np.clip(action, -1, 1)), slice(None)
-        self._advance(self._rules.command(action, self._senses(self._sensed, everyone)))
+        action = read_only(np.clip(action, -1, 1))
+        return self.drive(self._rules.command(action, self.senses()), action)
+
+    def drive(self, command: Array, action: Array | None = None) -> Transition:
+        """Advance one control period under commands that the task need not have made."""
+        action, everyone = np.zeros_like(self._action) if action is None else action, slice(None)
+        self._advance(command)
         joints, bodies = self.world.joints(), self.world.bodies()
         self._steps += 1
         self._sensed, perfect = self._sensors.read(joints, bodies)
@@ -80,6 +85,9 @@ class Environment:
         over = lost | (self._steps >= self._last_step)
         observation, state = self._observe(everyone, perfect, bodies)
         return Transition(observation, state, reward, over, lost, success=over & self._on_track)
+
+    def senses(self) -> Senses:
+        return self._senses(self._sensed, slice(None))
 
     def truth(self) -> Truth:
         return self._truth(self.world.joints(), self.world.bodies())

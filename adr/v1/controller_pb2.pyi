@@ -375,7 +375,7 @@ class ParameterStatus(_message.Message):
     def __init__(self, name: _Optional[str] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., center: _Optional[float] = ..., limits: _Optional[_Iterable[float]] = ..., scale: _Optional[str] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., no_effect: bool = ..., sides: _Optional[_Union[ParameterStatus.Sides, _Mapping]] = ..., bins: _Optional[_Iterable[_Union[Performance, _Mapping]]] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("experiment", "version", "cause", "parameters", "episodes", "steps", "measurements", "pending_measurements", "held_measurements", "success_rate", "center_success_rate", "mean_return", "episodes_per_second", "steps_per_second", "frozen", "max_margin", "combinations", "robots")
+    __slots__ = ("experiment", "version", "cause", "parameters", "episodes", "steps", "measurements", "pending_measurements", "held_measurements", "success_rate", "center_success_rate", "mean_return", "episodes_per_second", "steps_per_second", "frozen", "max_margin", "combinations", "robots", "forecast")
     class RobotsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -401,6 +401,7 @@ class Status(_message.Message):
     MAX_MARGIN_FIELD_NUMBER: _ClassVar[int]
     COMBINATIONS_FIELD_NUMBER: _ClassVar[int]
     ROBOTS_FIELD_NUMBER: _ClassVar[int]
+    FORECAST_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     version: int
     cause: str
@@ -419,7 +420,69 @@ class Status(_message.Message):
     max_margin: float
     combinations: _containers.RepeatedCompositeFieldContainer[Combination]
     robots: _containers.MessageMap[str, RobotStatus]
-    def __init__(self, experiment: _Optional[str] = ..., version: _Optional[int] = ..., cause: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[ParameterStatus, _Mapping]]] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., measurements: _Optional[int] = ..., pending_measurements: _Optional[int] = ..., held_measurements: _Optional[int] = ..., success_rate: _Optional[float] = ..., center_success_rate: _Optional[float] = ..., mean_return: _Optional[float] = ..., episodes_per_second: _Optional[float] = ..., steps_per_second: _Optional[float] = ..., frozen: bool = ..., max_margin: _Optional[float] = ..., combinations: _Optional[_Iterable[_Union[Combination, _Mapping]]] = ..., robots: _Optional[_Mapping[str, RobotStatus]] = ...) -> None: ...
+    forecast: Forecast
+    def __init__(self, experiment: _Optional[str] = ..., version: _Optional[int] = ..., cause: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[ParameterStatus, _Mapping]]] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., measurements: _Optional[int] = ..., pending_measurements: _Optional[int] = ..., held_measurements: _Optional[int] = ..., success_rate: _Optional[float] = ..., center_success_rate: _Optional[float] = ..., mean_return: _Optional[float] = ..., episodes_per_second: _Optional[float] = ..., steps_per_second: _Optional[float] = ..., frozen: bool = ..., max_margin: _Optional[float] = ..., combinations: _Optional[_Iterable[_Union[Combination, _Mapping]]] = ..., robots: _Optional[_Mapping[str, RobotStatus]] = ..., forecast: _Optional[_Union[Forecast, _Mapping]] = ...) -> None: ...
+
+class Forecast(_message.Message):
+    __slots__ = ("success_rate", "low", "high", "within", "step", "simulated", "real_episodes", "measured", "unmeasured", "refusals")
+    class Chance(_message.Message):
+        __slots__ = ("attempts", "success_rate", "low", "high")
+        ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+        SUCCESS_RATE_FIELD_NUMBER: _ClassVar[int]
+        LOW_FIELD_NUMBER: _ClassVar[int]
+        HIGH_FIELD_NUMBER: _ClassVar[int]
+        attempts: int
+        success_rate: float
+        low: float
+        high: float
+        def __init__(self, attempts: _Optional[int] = ..., success_rate: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
+    class SimulatedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class RefusalsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    SUCCESS_RATE_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    WITHIN_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    SIMULATED_FIELD_NUMBER: _ClassVar[int]
+    REAL_EPISODES_FIELD_NUMBER: _ClassVar[int]
+    MEASURED_FIELD_NUMBER: _ClassVar[int]
+    UNMEASURED_FIELD_NUMBER: _ClassVar[int]
+    REFUSALS_FIELD_NUMBER: _ClassVar[int]
+    success_rate: float
+    low: float
+    high: float
+    within: _containers.RepeatedCompositeFieldContainer[Forecast.Chance]
+    step: int
+    simulated: _containers.ScalarMap[str, float]
+    real_episodes: float
+    measured: _containers.RepeatedScalarFieldContainer[str]
+    unmeasured: _containers.RepeatedScalarFieldContainer[str]
+    refusals: _containers.ScalarMap[str, str]
+    def __init__(self, success_rate: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., within: _Optional[_Iterable[_Union[Forecast.Chance, _Mapping]]] = ..., step: _Optional[int] = ..., simulated: _Optional[_Mapping[str, float]] = ..., real_episodes: _Optional[float] = ..., measured: _Optional[_Iterable[str]] = ..., unmeasured: _Optional[_Iterable[str]] = ..., refusals: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class GetPolicyRequest(_message.Message):
+    __slots__ = ("experiment",)
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    def __init__(self, experiment: _Optional[str] = ...) -> None: ...
+
+class Policy(_message.Message):
+    __slots__ = ("npz",)
+    NPZ_FIELD_NUMBER: _ClassVar[int]
+    npz: bytes
+    def __init__(self, npz: _Optional[bytes] = ...) -> None: ...
 
 class AssignRequest(_message.Message):
     __slots__ = ("experiment", "count")

@@ -94,6 +94,11 @@ class ControllerStub(object):
                 request_serializer=adr_dot_v1_dot_controller__pb2.GetStatusRequest.SerializeToString,
                 response_deserializer=adr_dot_v1_dot_controller__pb2.Status.FromString,
                 _registered_method=True)
+        self.GetPolicy = channel.unary_unary(
+                '/adr.v1.Controller/GetPolicy',
+                request_serializer=adr_dot_v1_dot_controller__pb2.GetPolicyRequest.SerializeToString,
+                response_deserializer=adr_dot_v1_dot_controller__pb2.Policy.FromString,
+                _registered_method=True)
         self.Assign = channel.unary_unary(
                 '/adr.v1.Controller/Assign',
                 request_serializer=adr_dot_v1_dot_controller__pb2.AssignRequest.SerializeToString,
@@ -132,7 +137,7 @@ class ControllerServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def SubmitOutcomes(self, request, context):
-        """Submits how the policy did on a real robot. It may raise the margin, and changes nothing else.
+        """Submits how the policy did on a real robot. It informs the forecast, and may raise the margin.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -200,6 +205,13 @@ class ControllerServicer(object):
 
     def GetStatus(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPolicy(self, request, context):
+        """Returns the built-in learner's latest policy. Refused while there is none.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -289,6 +301,11 @@ def add_ControllerServicer_to_server(servicer, server):
                     servicer.GetStatus,
                     request_deserializer=adr_dot_v1_dot_controller__pb2.GetStatusRequest.FromString,
                     response_serializer=adr_dot_v1_dot_controller__pb2.Status.SerializeToString,
+            ),
+            'GetPolicy': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPolicy,
+                    request_deserializer=adr_dot_v1_dot_controller__pb2.GetPolicyRequest.FromString,
+                    response_serializer=adr_dot_v1_dot_controller__pb2.Policy.SerializeToString,
             ),
             'Assign': grpc.unary_unary_rpc_method_handler(
                     servicer.Assign,
@@ -630,6 +647,33 @@ class Controller(object):
             '/adr.v1.Controller/GetStatus',
             adr_dot_v1_dot_controller__pb2.GetStatusRequest.SerializeToString,
             adr_dot_v1_dot_controller__pb2.Status.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPolicy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/adr.v1.Controller/GetPolicy',
+            adr_dot_v1_dot_controller__pb2.GetPolicyRequest.SerializeToString,
+            adr_dot_v1_dot_controller__pb2.Policy.FromString,
             options,
             channel_credentials,
             insecure,

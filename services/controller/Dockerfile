@@ -3,7 +3,7 @@ FROM python:3.11-slim
 
 # KubeRay needs Ray's job server and agent, which are in ray[default].
 COPY . /source
-RUN pip install --no-cache-dir -c /source/constraints.txt "/source[bags]" "ray[default]"
+RUN pip install --no-cache-dir -c /source/constraints.txt "/source[bags,onnx]" "ray[default]"
 
 RUN useradd --uid 10001 --create-home adr && install -d -o adr /data
 USER 10001

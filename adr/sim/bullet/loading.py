@@ -4,19 +4,18 @@ import tempfile
 import uuid
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-import numpy as np
-from numpy.typing import ArrayLike
-from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from adr.arrays import Array
 from adr.sim.bullet import pybullet
 from adr.sim.bullet.ballast import Layout
-from adr.sim.robot import Joint, Link, Robot, Shape
+from adr.sim.robot import Joint, Link, Robot
+from adr.sim.urdf.write import add_origin, add_shape, spaced
 
 _TOP_SPEED = 1e4
 """Keeps a robot that has diverged from overflowing, which would spoil its whole world."""
@@ -82,12 +81,12 @@ class Blueprint:
         for piece, center, turn in pieces:
             element = SubElement(self._root, "link", name=piece)
             inertial = SubElement(element, "inertial")
-            _add_origin(inertial, center, _euler(turn))
+            add_origin(inertial, center, _euler(turn))
             SubElement(inertial, "mass", value="1")
             SubElement(inertial, "inertia", ixx="1", iyy="1", izz="1", ixy="0", ixz="0", iyz="0")
             if piece == name:
                 for shape in link.collisions:
-                    self._add_shape(element, shape)
+                    add_shape(element, self._tag, shape, partial(self._write, ".obj"))
             else:
                 self._add_joint(Joint("", "fixed", "", ""), name, piece)
 
@@ -96,24 +95,10 @@ class Blueprint:
         element = SubElement(self._root, "joint", name=f"to_{child}", type=kind)
         SubElement(element, "parent", link=parent)
         SubElement(element, "child", link=child)
-        SubElement(element, "axis", xyz=_spaced(joint.axis))
-        _add_origin(element, joint.origin.xyz, joint.origin.rpy)
+        SubElement(element, "axis", xyz=spaced(joint.axis))
+        add_origin(element, joint.origin.xyz, joint.origin.rpy)
         lower, upper = joint.limits or (1.0, -1.0)  # PyBullet reads crossed limits as none.
         SubElement(element, "limit", lower=repr(lower), upper=repr(upper), effort="0", velocity="0")
-
-    def _add_shape(self, link: Element, shape: Shape) -> None:
-        element = SubElement(link, self._tag)
-        _add_origin(element, shape.pose.xyz, shape.pose.rpy)
-        geometry = SubElement(element, "geometry")
-        if shape.kind == "hull":
-            SubElement(
-                geometry, "mesh", filename=self._write(".obj", _obj(np.array(shape.corners)))
-            )
-        elif shape.kind == "box":
-            SubElement(geometry, "box", size=_spaced(shape.size))
-        else:
-            sizes = zip(("radius", "length"), map(repr, shape.size), strict=False)
-            SubElement(geometry, shape.kind, dict(sizes))
 
     def _write(self, suffix: str, content: bytes) -> str:
         # PyBullet caches files by their paths, so each gets one never used before.
@@ -122,24 +107,7 @@ class Blueprint:
         return str(path)
 
 
-def _obj(corners: Array) -> bytes:
-    hull = ConvexHull(corners, qhull_options="QJ")
-    lines = [f"v {_spaced(corner)}" for corner in corners]
-    for face, plane in zip(hull.simplices, hull.equations, strict=True):
-        outward = np.cross(*(corners[face[1:]] - corners[face[0]])) @ plane[:3] > 0
-        lines.append("f {} {} {}".format(*1 + face[:: 1 if outward else -1]))
-    return "\n".join(lines).encode()
-
-
 def _euler(turn: Array) -> Array:
     with warnings.catch_warnings(action="ignore"):  # In gimbal lock any of the answers will do.
         angles: Array = Rotation.from_matrix(turn).as_euler("xyz")
     return angles
-
-
-def _add_origin(parent: Element, xyz: ArrayLike, rpy: ArrayLike) -> None:
-    SubElement(parent, "origin", xyz=_spaced(xyz), rpy=_spaced(rpy))
-
-
-def _spaced(vector: ArrayLike) -> str:
-    return " ".join(map(repr, np.asarray(vector, dtype=float).tolist()))

@@ -1,5 +1,6 @@
 """Turns URDF, as CAD tools and people write it, into a `Robot`."""
 
+import contextlib
 import math
 import re
 from collections import Counter
@@ -136,7 +137,16 @@ def _joint(joint: Reader) -> Joint:
         friction=max(joint.number("dynamics", "friction"), 0),
         damping=max(joint.number("dynamics", "damping"), 0),
         effort=effort if effort > 0 else math.inf,
+        speed=_speed(joint),
     )
+
+
+def _speed(joint: Reader) -> float:
+    """It is only passed on, so whatever stands there is no reason to refuse the file."""
+    with contextlib.suppress(ValueError):
+        if (speed := float(joint.text("limit", "velocity", "0"))) > 0:
+            return speed
+    return math.inf
 
 
 def _with_free_root(robot: Robot) -> Robot:

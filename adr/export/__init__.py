@@ -1,0 +1,1 @@
+"""What a run hands to others: the policy, the ranges and the calibrated twin."""

@@ -1,0 +1,70 @@
+"""What a robot runs: it tries the latest policy, records an excitation, and reports both.
+
+This is the file to copy for a real robot. It needs the slim distribution alone, and a `Hardware`
+around your driver.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
+
+from numpy.typing import ArrayLike
+
+import adr
+
+LOG_PERIOD = 0.005
+
+
+class Hardware(Protocol):
+    """Arrays have a number for each joint, in SI units."""
+
+    joints: Sequence[str]
+    """Named as in the URDF, in any order."""
+    control: str
+    """What a command is: `torque`, `position` or `velocity`."""
+
+    def begin_episode(self, period: float) -> None:
+        """Put the robot at a start of the task, and tick every `period` seconds from now."""
+
+    def come_to_rest(self, period: float) -> None:
+        """Leave the robot still and clear of all contact, and tick every `period` seconds."""
+
+    def sense(self) -> Mapping[str, ArrayLike]:
+        """Return `position`, `velocity`, and whatever else is in the policy's `inputs`."""
+
+    def drive(self, command: ArrayLike) -> None:
+        """Send the command, and wait for the next tick."""
+
+    def time(self) -> float:
+        """In seconds, from any start."""
+
+    def outcome(self) -> bool | None:
+        """Tell whether the episode has succeeded, or None while it goes on."""
+
+
+def try_policy(
+    hardware: Hardware, policy: adr.RobotPolicy, episodes: int, outbox: adr.Outbox
+) -> int:
+    """Queue how often the policy succeeded, and return that."""
+    if policy.control != hardware.control:
+        raise adr.InputError(
+            f"the policy gives {policy.control} commands, and the robot takes {hardware.control}."
+        )
+    successes = 0
+    for _ in range(episodes):
+        hardware.begin_episode(policy.control_period)
+        policy.reset()
+        while (success := hardware.outcome()) is None:
+            hardware.drive(policy.act(**hardware.sense()))
+        successes += success
+    outbox.submit_outcomes(successes, episodes)
+    return successes
+
+
+def record(hardware: Hardware, commands: Iterable[ArrayLike], outbox: adr.Outbox) -> None:
+    """Queue a log of these commands, which are `LOG_PERIOD` apart."""
+    hardware.come_to_rest(LOG_PERIOD)
+    with outbox.record(hardware.joints) as log:
+        for command in commands:
+            readings = hardware.sense()
+            log.add(command, readings["position"], readings["velocity"], time=hardware.time())
+            hardware.drive(command)

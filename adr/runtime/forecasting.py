@@ -1,0 +1,98 @@
+"""Keeps the trials behind a service's forecast fresh, from a process of their own."""
+
+import contextlib
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from adr.belief import Belief
+from adr.calibrate.forecast import Trials
+from adr.child import Child
+from adr.config import Config
+from adr.controller import Controller
+from adr.errors import AdrError, InputError
+from adr.policy import Policy
+from adr.store import RunDirectory
+
+_FIRST_SECONDS, _POLL_SECONDS = 30.0, 0.5
+_USUAL_SHARE, _URGENT_SHARE = 0.03, 0.2
+"""Of one core, which trials may take: as training goes on, and when they are far behind."""
+_MOVED = 0.02
+"""As a share of the limits."""
+_NICENESS = 5
+
+_log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def forecasting(config: Config, directory: RunDirectory, controller: Controller) -> Iterator[None]:
+    ending = threading.Event()
+    thread = threading.Thread(target=_keep_fresh, args=(config, directory, controller, ending))
+    thread.start()
+    try:
+        yield
+    finally:
+        ending.set()
+        thread.join()
+
+
+def refresh_forecast(config: Config, directory: RunDirectory, controller: Controller) -> None:
+    """Try the saved policy now and in this process, unless that has been done."""
+    trials, belief, step = controller._forecast_basis()
+    if trials is None or trials.step != step or _far_behind(config, trials, belief, step):
+        with contextlib.suppress(InputError):  # There is no policy.
+            policy = Policy.from_checkpoint(directory.trained_checkpoint())
+            controller._take_trials(_Trier(config).run(policy, belief, step)[0])
+
+
+def _keep_fresh(
+    config: Config, directory: RunDirectory, controller: Controller, ending: threading.Event
+) -> None:
+    last, cost = time.monotonic(), _FIRST_SECONDS * _URGENT_SHARE
+    while not ending.wait(_POLL_SECONDS):
+        if (idle := time.monotonic() - last) < cost / _URGENT_SHARE:
+            continue
+        trials, belief, step = controller._forecast_basis()
+        urgent = trials is None or _far_behind(config, trials, belief, step)
+        usual = trials is not None and trials.step != step and idle > cost / _USUAL_SHARE
+        if not (urgent or usual) or not directory.checkpoint.exists():
+            continue
+        try:
+            policy = Policy.from_checkpoint(directory.trained_checkpoint())
+            with contextlib.closing(Child(_Trier, config, _NICENESS)) as child:
+                child.send(_Trier.run, policy, belief, step)
+                for _ in ("made", "run"):
+                    while not child.answered(_POLL_SECONDS):
+                        if ending.is_set():
+                            return
+                    answer = child.receive()
+            trials, cost = answer
+            controller._take_trials(trials)
+        except AdrError as error:
+            _log.warning("The forecast could not be renewed: %s", error)
+            cost *= 2
+        last = time.monotonic()
+
+
+def _far_behind(config: Config, trials: Trials, belief: Belief, step: int) -> bool:
+    space, now = config.space, belief.located_values(config.space)
+    if step > 2 * trials.step or now.keys() != trials.measured.keys():
+        return True
+    moves = [(now[name] - trials.measured[name]) / space.span[space.index(name)] for name in now]
+    return bool(np.max(np.abs(moves), initial=0) > _MOVED)
+
+
+class _Trier:
+    def __init__(self, config: Config, niceness: int = 0) -> None:
+        os.nice(niceness)
+        self._config = config
+
+    def run(self, policy: Policy, belief: Belief, step: int) -> tuple[Trials, float]:
+        """Also return the seconds of CPU that this process has taken."""
+        from adr.runtime.trials import run_trials  # Late, since it loads PyBullet.
+
+        return run_trials(self._config, policy, belief, step), time.process_time()

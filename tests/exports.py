@@ -1,0 +1,54 @@
+"""Plays an episode as training does, for the two exports of its policy to follow."""
+
+from contextlib import closing
+
+import numpy as np
+import onnx
+import onnxruntime
+
+import adr
+from adr.export.onnx import onnx_model
+from adr.export.policy import packaged
+from adr.policy import History, Policy
+from adr.robot_policy import pack, unpack
+from adr.runtime.sampling import make_environment
+
+
+def episode(directory):
+    """Yield the readings of each step as training has them, with its action and its command."""
+    config, network = adr.load_config(directory.config), directory.load_checkpoint()
+    with closing(make_environment(config, 1)) as environment:
+        observation, _ = environment.reset(np.arange(1), config.space.nominal[None], [3])
+        history = History(observation, environment.action_size)
+        for _ in range(environment.episode_steps):
+            action, senses = (
+                Policy.from_checkpoint(network).act(history.features()),
+                environment.senses(),
+            )
+            readings = {name: getattr(senses, name) for name in ("position", "velocity", "goal")}
+            readings |= {f"sensor_{name}": each for name, each in senses.sensors.items()}
+            readings = {name: each[0].copy() for name, each in readings.items()}
+            wanted = config.task.command(action.astype(float), senses)[0]
+            yield readings | {"observation": observation[0]}, action[0], wanted
+            history.push(observation := environment.step(action).observation, action)
+
+
+class UnderOnnx:
+    def __init__(self, content):
+        onnx.checker.check_model(content, full_check=True)
+        self._session = onnxruntime.InferenceSession(content)
+        self.ports = {each.name: each.shape[1] for each in self._session.get_inputs()}
+        self._memory = np.zeros((2, self.ports["memory"]))
+
+    def act(self, **readings):
+        inputs = {name: np.tile(readings[name], (2, 1)) for name in self.ports.keys() - {"memory"}}
+        commands, self._memory, actions = self._session.run(None, inputs | {"memory": self._memory})
+        self.action = actions[1]
+        return commands[1]
+
+
+def both_exports(directory, joints=None):
+    policy = packaged(directory)
+    manifest = policy.manifest.for_joints(joints)
+    slim = unpack(pack(manifest, policy.network), "policy.npz", None)
+    return slim, UnderOnnx(onnx_model(manifest, policy.network))
