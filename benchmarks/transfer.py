@@ -1,0 +1,118 @@
+"""The full loop against eight rivals, on robots that no trainer sees.
+
+python benchmarks/transfer.py FOLDER [TASK...]
+
+Each result is kept in FOLDER as soon as it is known, so the same command resumes.
+"""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+os.environ.update(OMP_NUM_THREADS="1", NPROC="1")  # A process for each core, so a thread for each.
+
+import numpy as np
+import transfer_methods as methods
+from hidden_robots import ROBOTS, Hidden
+from transfer_methods import AROUND_POINT, FULL, POINT, STEPS, WITHOUT_DATA
+
+from adr.files import write_atomically
+
+SEEDS = range(3)
+POSSIBLE = 0.8
+"""A robot is dropped if a policy that was trained at its true values does worse."""
+_RESAMPLES = 10_000
+
+
+def kept(file: Path, function: Callable, *arguments: object) -> object:
+    if not file.exists():
+        write_atomically(file, json.dumps(function(*arguments)).encode())
+        print(f"Done: {file.stem}", file=sys.stderr, flush=True)
+    return json.loads(file.read_text())
+
+
+def measure(task: str, start: Callable[..., Future]) -> tuple[dict[str, np.ndarray], list[dict]]:
+    """Return each method's scores, shaped (robots, seeds, drifted), and the full loop's runs."""
+    robots, drawn = [], 0
+    while missing := ROBOTS - len(robots):
+        candidates = [Hidden(task, drawn + each) for each in range(missing)]
+        truths = [start(f"truth {each.number}", methods.at_the_truth, each) for each in candidates]
+        for robot, truth in zip(candidates, truths, strict=True):
+            if truth.result() >= POSSIBLE:
+                robots.append(robot)
+            else:
+                print(f"Dropped robot {robot.number}, at {truth.result():.0%}: {robot.values}")
+        drawn += missing
+    cases = [
+        (robot, seed, f"robot {robot.number} seed {seed}") for robot in robots for seed in SEEDS
+    ]
+    loops = [start(f"{FULL} {name}", methods.full_loop, *case) for *case, name in cases]
+    blind = {
+        method: [start(f"{method} {n}", methods.without_data, method, robots, n) for n in SEEDS]
+        for method in WITHOUT_DATA
+    }
+    loops = [each.result() for each in loops]
+    fitted = {
+        method: [
+            start(f"{method} {name}", methods.around, *case, loop["point"], width)
+            for (*case, name), loop in zip(cases, loops, strict=True)
+        ]
+        for method, width in ((POINT, 0), (AROUND_POINT, 0.2))
+    }
+    shape = (ROBOTS, len(SEEDS), 2)
+    scores = {FULL: np.reshape([each["scores"] for each in loops], shape)}
+    scores |= {name: np.stack([f.result() for f in each], axis=1) for name, each in blind.items()}
+    scores |= {name: np.reshape([f.result() for f in each], shape) for name, each in fitted.items()}
+    return scores, loops
+
+
+def with_interval(scores: np.ndarray, sign: str = "") -> str:
+    """A 95% bootstrap interval, drawing both the robots and the seeds anew."""
+    rng = np.random.default_rng(0)
+    robots, seeds = (rng.integers(size, size=(_RESAMPLES, size)) for size in scores.shape)
+    means = scores[robots[:, :, None], seeds[:, None]].mean(axis=(1, 2))
+    low, high = 100 * np.quantile(means, [0.025, 0.975])
+    return f"{100 * scores.mean():{sign}.1f} ({low:{sign}.0f} to {high:{sign}.0f})"
+
+
+def report(scores: dict[str, np.ndarray], loops: list[dict]) -> None:
+    print("| Method |" + " Success, % | Worst | The loop's lead |" * 2, "|---" * 7 + "|", sep="\n")
+    for method, own in scores.items():
+        cells = [method]
+        for mine, full in zip(own.transpose(2, 0, 1), scores[FULL].transpose(2, 0, 1), strict=True):
+            lead = "" if method == FULL else with_interval(full - mine, "+")
+            cells += with_interval(mine), f"{100 * mine.mean(axis=1).min():.0f}", lead
+        print(f"| {' | '.join(cells)} |")
+    print(f"\nLogs that were held: {sum(each['log'] != 'applied' for each in loops)}")
+    true = np.array([each["true_rate"] for each in loops])
+    for index, when in enumerate(("before any real episode", "after 10")):
+        rate, low, high = np.transpose(
+            [[e["forecasts"][index][key] for key in ("success_rate", "low", "high")] for e in loops]
+        )
+        print(
+            f"The forecast {when} holds {np.sum((low <= true) & (true <= high))} of {len(true)} "
+            f"true rates. It is {100 * np.mean(high - low):.0f} points wide, and its mean is "
+            f"{rate.mean():.1%} for a true {true.mean():.1%}."
+        )
+
+
+def run(task: str, folder: Path, pool: ProcessPoolExecutor) -> None:
+    def start(name: str, *job: object) -> Future:
+        return pool.submit(
+            kept, folder / f"{'-'.join(re.findall(r'[a-z0-9]+', name.lower()))}.json", *job
+        )
+
+    folder.mkdir(parents=True, exist_ok=True)
+    print(f"\n`{task}`: as measured, and then after the drift\n")
+    report(*measure(task, start))
+
+
+if __name__ == "__main__":
+    with ProcessPoolExecutor(mp_context=get_context("spawn"), max_tasks_per_child=10) as pool:
+        for task in sys.argv[2:] or STEPS:
+            run(task, Path(sys.argv[1], task), pool)

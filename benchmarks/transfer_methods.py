@@ -1,0 +1,114 @@
+"""The full loop and its rivals. All train with the built-in learner, for the same steps."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from hidden_robots import Hidden
+
+import adr
+from adr import twin
+from adr.calibrate.forecast import Forecaster, Report
+from adr.config import Config, config_document, dump_config, parse_config
+from adr.learn.ppo import Learner
+from adr.learn.sampler import ROLLOUT_STEPS
+from adr.measurements import Logs
+from adr.policy import Policy
+from adr.runtime.sampling import ROBOTS_PER_WORKER
+from adr.runtime.trials import run_trials
+from adr.runtime.workers import Headcount, Workers
+
+STEPS = {"pendulum": 600_000, "cartpole": 1_200_000}
+FULL, POINT, AROUND_POINT = "The full loop", "The fitted point", "The fitted point ±20%"
+WITHOUT_DATA = {
+    "No randomization": {"strategy": "fixed", "width": 0},
+    "Fixed ±20%": {"strategy": "fixed", "width": 0.2},
+    "The full limits": {"strategy": "fixed", "width": np.inf},
+    "`classic`": {"strategy": "classic", "buffer": 10},
+    "`entropy`": {"strategy": "entropy"},
+    "`adaptive` without measurements": {"strategy": "adaptive"},
+}
+_MEASURED_AFTER = 0.25
+"""The share of the full loop's steps that pass before its log arrives."""
+_TRUE_EPISODES, _TOLD_EPISODES = 256, 10
+
+
+def configured(
+    task: str, seed: int, at: dict | None = None, width: float | None = None, **adaptation
+) -> Config:
+    """`width` is a share of each value to either side, or of its limits where the value is 0."""
+    document = config_document(adr.load_config(task), None)
+    for name, section in document["parameters"].items():
+        value = section["nominal"] = (at or {}).get(name, section["nominal"])
+        if width is not None:
+            reach = width * (value or np.ptp(section["limits"]))
+            section["range"] = np.clip([value - reach, value + reach], *section["limits"]).tolist()
+    for name, value in (at or {}).items():
+        document["parameters"].setdefault(name, {"nominal": value})
+    return parse_config(
+        dump_config(document | {"seed": seed, "adaptation": adaptation}), Path(task)
+    )
+
+
+def train(
+    config: Config, controller: adr.Controller, measure: Callable[[], None] = lambda: None
+) -> Policy:
+    """As `adr run --workers 0` does, in one process."""
+    workers = Workers(config, controller, (config.seed, 0, 0), Headcount(0, 0), None)
+    learner = Learner(workers.shapes, config.simulation.model.rig.control_period, config.seed, {})
+    updates = STEPS[config.task_name] // (ROLLOUT_STEPS * ROBOTS_PER_WORKER)
+    for update in range(updates):
+        if update == round(_MEASURED_AFTER * updates):
+            measure()
+        [harvest] = workers.collect(learner.policy())
+        controller.report(results := harvest.results)
+        learner.update(harvest.rollout, sum(r.success for r in results) / max(len(results), 1))
+    return learner.policy()
+
+
+def trained(config: Config) -> Policy:
+    with adr.Controller(config) as controller:
+        return train(config, controller)
+
+
+def at_the_truth(robot: Hidden) -> float:
+    """Return the success of a policy that was trained at the true values, with all the effects."""
+    config = configured(robot.task, 0, dict(robot.model().fixed), 0, strategy="fixed")
+    return float(robot.episodes(trained(config)).mean())
+
+
+def without_data(method: str, robots: list[Hidden], seed: int) -> list[list[float]]:
+    """One policy serves every robot."""
+    policy = trained(configured(robots[0].task, seed, **WITHOUT_DATA[method]))
+    return [robot.scores(policy, seed) for robot in robots]
+
+
+def full_loop(robot: Hidden, seed: int) -> dict:
+    config, found = configured(robot.task, seed), {}
+    with tempfile.TemporaryDirectory() as folder:
+        outbox, run = robot.outbox(seed, Path(folder, "outbox")), Path(folder, "run")
+        with adr.Controller(config, directory=run) as controller:
+            policy = train(
+                config, controller, lambda: controller.wait(outbox.send(controller)[0].id)
+            )
+            [log], (_, belief, step) = controller.measurements(), controller._forecast_basis()
+        found["log"], found["point"] = log.reason or log.state, belief.located_values(config.space)
+        if log.state == "held":  # The rivals have no gate, and use the fit all the same.
+            found["point"] = twin.calibrate(config, Logs.read((run / "logs").glob("*"), {})).values
+    forecaster = Forecaster(run_trials(config, policy, belief, step))
+    told, unseen = np.split(
+        robot.episodes(policy, _TOLD_EPISODES + _TRUE_EPISODES), [_TOLD_EPISODES]
+    )
+    reports = ([], [Report(int(told.sum()), len(told), step)])
+    return found | {
+        "scores": robot.scores(policy, seed),
+        "true_rate": float(unseen.mean()),
+        "forecasts": [asdict(forecaster.forecast([each], ())) for each in reports],
+    }
+
+
+def around(robot: Hidden, seed: int, point: dict, width: float) -> list[float]:
+    """It has the fit from its first step on."""
+    return robot.scores(trained(configured(robot.task, seed, point, width, strategy="fixed")), seed)
