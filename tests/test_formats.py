@@ -67,7 +67,7 @@ def test_it_resumes_with_every_measurement_and_fits_what_was_pending(kept, run):
 
 def test_its_policy_succeeds_and_trains_on(kept, run):
     then, seen = printed_then(kept, "status"), np.load(run / "checkpoint.npz")["features/count"]
-    assert json_of("evaluate", run, "--episodes", 32)["success_rate"] > 0.9
+    assert json_of("evaluate", run, "--episodes", 32, "--no-forecast")["success_rate"] > 0.9
     options = ("--listen", "127.0.0.1:0", "--workers", 0, "--steps", then["steps"] + 1)
     result = command("run", run / "config.yaml", "--dir", run, *options)
     assert result.returncode == 0, result.stderr

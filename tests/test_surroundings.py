@@ -76,7 +76,9 @@ def test_run_and_ui_call_no_other_host_and_leave_the_home_alone(
     running.interrupt()
     assert proxy.requests == []
     assert list(home.iterdir()) == []
-    assert [path.read_text() for path in tmp_path.glob("project/home-*")] == [str(home)] * 2
+    homes = [path.read_text() for path in tmp_path.glob("project/home-*")]
+    assert len(homes) >= 2  # The run's and the worker's; the forecast's, if it was due.
+    assert set(homes) == {str(home)}
 
 
 @pytest.mark.slow

@@ -113,6 +113,7 @@ def _tell(status: "Status", hidden: Mapping[str, float], before: "Visit", after:
         each = status.parameters.get(name)
         found = describe(each.estimate, each.limits) if each and each.estimate else "not measured"
         print(f"{name:<{width}}  {value:<8.4g}  {found}")
+    print("The estimates also absorb effects that the config lacks, such as the motor's lag.")
     print(
         f"\nSuccess on the robot: {before.success_rate:.0%} before it was measured, "
         f"{after.success_rate:.0%} after, in {after.episodes} episodes each."
