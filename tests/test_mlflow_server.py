@@ -50,7 +50,7 @@ def test_the_history_is_whole_after_the_server_was_absent_dead_and_frozen(
             running.interrupt()
             assert differences(uri, run) == ({}, {})
     assert {path.name for path in tmp_path.glob("artifacts/*/*/*/*")} == {
-        *("config.yaml", "ranges.png", "success.png")
+        *("config.yaml", "policy.npz", "ranges.png", "success.png")
     }
     assert not (run / "mlflow.db").exists()
     assert PASSWORD.encode() not in b"".join(path.read_bytes() for path in run.iterdir())

@@ -71,9 +71,11 @@ class Ensemble:
         command = np.vstack([self.command, steps])
         return Excerpt(self.position[robot], self.velocity[robot], command, np.ones_like(command))
 
-    def run(self, steps: Array) -> Paths:
-        excerpts = [self.excerpt(robot, steps) for robot in range(len(self.values))]
-        return self.simulator.simulate(excerpts, self.values)
+    def run(self, steps: Array, first: int | None = None) -> Paths:
+        """Run so many of the robots, or all."""
+        values = self.values[:first]
+        excerpts = [self.excerpt(robot, steps) for robot in range(len(values))]
+        return self.simulator.simulate(excerpts, values)
 
     def after(self, steps: Array, paths: Paths) -> "Ensemble":
         """Move on by these steps, with which `paths` began."""

@@ -21,10 +21,11 @@ ASSUMED_ERROR = 0.003
 _CANDIDATES, _KNOTS = 16, (1, 1, 2, 2, 3, 5, 8)
 _SHAKING = 0.5
 """The share of candidates that go evenly to and fro, which moves little and so may push harder."""
-_ROBOTS, _CHECKED_ROBOTS = 32, 128
+_ROBOTS, _SCOUTS = 128, 32
+"""Most unsafe windows show on the first few robots, which spares running the others."""
 _JUDGES, _MOST_JUDGED_PARAMETERS = 3, 10
 """An open loop that suits one robot's resonance would miss another's, so a few judge together."""
-_ROOM = 0.9
+_ROOM, _ROOM_FOR_TARGETS = 0.98, 0.8
 _ROUNDS = 3
 
 
@@ -55,11 +56,10 @@ class Designer:
     def design(self, aim: Aim, seconds: float, progress: Progress) -> tuple[Array, Array]:
         """Return a command for each control period, and the precision that they should add."""
         size, total = max(round(WINDOW / self.period), 1), round(seconds / self.period)
-        checked = Ensemble.at_start(self.simulator, self.plausible(_CHECKED_ROBOTS), self.envelope)
+        checked = Ensemble.at_start(self.simulator, self.plausible(_ROBOTS), self.envelope)
         commands = np.tile(self.envelope.idle, (2 * size, 1))
         made_safe(commands, self.period, checked, self.envelope)
-        commands, vigor = commands[:1], 0.7
-        ensemble = Ensemble.at_start(self.simulator, self.plausible(_ROBOTS), self.envelope)
+        commands, vigor, ensemble = commands[:1], 0.7, checked
         learned = np.zeros_like(aim.precision)[None]
         while len(commands) <= total:
             progress(len(commands) / (total + size))
@@ -89,7 +89,10 @@ class Designer:
             for tried, best in enumerate(np.argsort(np.log(aim.cost(lessons)).mean(axis=1))):
                 steps = self._steps(windows[best])
                 alone = self._steps(self._resting(windows[best][-1], 2 * size))
-                if not room.breach(paths := ensemble.run(np.vstack([steps, alone]))):
+                both = np.vstack([steps, alone])
+                if room.breach(ensemble.run(both, _SCOUTS)):
+                    continue
+                if not room.breach(paths := ensemble.run(both)):
                     vigor = min(vigor * (1.2 if tried < _CANDIDATES / 4 else 0.9), 1.5)
                     return windows[best], lessons[best], ensemble.after(steps, paths), vigor
             vigor *= 0.6
@@ -109,7 +112,7 @@ class Designer:
         held *= [not joint.passive for joint in envelope.joints]
         if envelope.control == "position":
             travel = np.cumsum(held * envelope.speed * self.period, axis=0)
-            room = envelope.tightened(_ROOM**2)
+            room = envelope.tightened(_ROOM_FOR_TARGETS)
             path: Array = np.clip(last + travel, room.low, room.high)
             return path
         scaled: Array = held * (envelope.torque if envelope.control == "torque" else envelope.speed)
