@@ -49,7 +49,9 @@ def outcome(chain: Chain, commands: np.ndarray, seed: int) -> tuple[float, float
     positions, space = chain.move(values, samples), config.space
     found = twin.calibrate(config, chain.logs(samples, noisy(positions, rng)))
     belief = belief_from(space, found.evidence)
-    widths = [each.high - each.low for each in belief.estimates(space).values()]
+    # A command that is too weak to move the robot leaves the whole limits.
+    estimates = zip(belief.estimates(space).values(), space.span, strict=True)
+    widths = [each.high - each.low if each else span for each, span in estimates]
     errors = belief.mean - space.vector(values)
     width, error = (np.sqrt(np.mean((each / space.span) ** 2)) for each in (widths, errors))
     return width, error, np.abs(positions).max()

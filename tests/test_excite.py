@@ -60,7 +60,8 @@ def test_it_gives_narrower_intervals_than_a_chirp_that_moves_as_far(make_config,
 @pytest.mark.slow
 def test_the_weights_decide_what_it_goes_after(make_config):
     config = make_config(task="pendulum", parameters=PARAMETERS)
-    damping, delay = (design(config, weights).reach for weights in ((0, 1, 0), (0, 0, 1)))
+    # In less time damping stays as unknown as its limits, whatever the weights.
+    damping, delay = (design(config, weights, 12).reach for weights in ((0, 1, 0), (0, 0, 1)))
     assert damping["joint.hinge.damping"][1] < delay["joint.hinge.damping"][1]
     assert delay["actuator.hinge.delay"][1] < damping["actuator.hinge.delay"][1]
 

@@ -219,7 +219,7 @@ def _unexplained(replays: Sequence[tuple[Window, Array]], least_motion: float = 
     shares = [
         _beyond_noise(error) / max(motion, least_motion)
         for window, error in replays
-        if window.moves.any() and (motion := np.linalg.norm(window.motion)) >= lively
+        if window.moves.any() and (motion := float(np.linalg.norm(window.motion))) >= lively
     ]
     return float(np.median(shares)) if shares else 0.0
 
