@@ -110,6 +110,7 @@ def test_bad_input_exits_with_2_and_writes_nothing(write_config, tmp_path, argum
     assert set(tmp_path.iterdir()) == before
 
 
+@pytest.mark.slow
 def test_a_service_refuses_what_is_wrong_and_loses_nothing_even_when_killed(start, tmp_path):
     run, serve = tmp_path / "runs/pendulum", ("serve", "pendulum", "--listen", "127.0.0.1:0")
     service = start(*serve)

@@ -95,6 +95,7 @@ def test_its_intervals_hold_planted_rates(episodes):
     assert np.mean(held) > 0.85
 
 
+@pytest.mark.slow
 def test_trials_follow_the_estimate_in_both_engines():
     config = adr.load_config("pendulum")
     policy = Policy.from_checkpoint(RunDirectory(KEPT).load_checkpoint())

@@ -65,6 +65,7 @@ def test_it_resumes_with_every_measurement_and_fits_what_was_pending(kept, run):
         assert controller.status().parameters["joint.hinge.damping"].high == 0.05
 
 
+@pytest.mark.slow
 def test_its_policy_succeeds_and_trains_on(kept, run):
     then, seen = printed_then(kept, "status"), np.load(run / "checkpoint.npz")["features/count"]
     assert json_of("evaluate", run, "--episodes", 32, "--no-forecast")["success_rate"] > 0.9

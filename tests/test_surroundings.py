@@ -43,6 +43,7 @@ def proxy():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_run_and_ui_call_no_other_host_and_leave_the_home_alone(
     proxy, start, write_config, tmp_path
 ):
