@@ -13,23 +13,22 @@ from pathlib import Path
 
 from watched_run import ADR, WatchedRun
 
-# Seconds of training, the success to reach, and the seeds.
+# Steps of training, seconds between looks, the success to reach, and the seeds.
 TASKS = {
-    "pendulum": (40, 0.9, (0, 1, 2)),
-    "cartpole": (40, 0.9, (0, 1, 2)),
-    "push": (480, 0.8, (0,)),
-    "quadruped": (480, 0.8, (0,)),
+    "pendulum": (1_000_000, 1, 0.9, (0, 1, 2)),
+    "cartpole": (700_000, 1, 0.9, (0, 1, 2)),
+    "push": (1_200_000, 30, 0.8, (0,)),
+    "quadruped": (1_800_000, 30, 0.8, (0,)),
 }
 
 
 def row(task: str, seed: int, folder: Path) -> str:
-    seconds, goal, _ = TASKS[task]
+    steps, every, goal, _ = TASKS[task]
     folder.mkdir(parents=True)
     config = folder / f"{task}.yaml"
     config.write_text(f"task: {task}\nseed: {seed}\n")
     run = WatchedRun(config, folder)
-    while run.seconds < seconds:
-        run.watch(1 if seconds <= 60 else 30)
+    run.watch_until(steps, every)
     left = run.stop()
     first, last = run.first_at(goal), run.moments[-1]
     width = statistics.mean(
@@ -39,7 +38,7 @@ def row(task: str, seed: int, folder: Path) -> str:
     cells = [
         f"`{task}`, seed {seed}",
         f"{goal:.0%} after {first.seconds:.0f} s" if first else "never",
-        f"{seconds} s",
+        f"{last.seconds:.0f} s",
         f"{run.success(last):.1%}",
         f"{run.success(last, '--engine', 'mujoco'):.1%}",
         f"{width:.0%}",
@@ -61,5 +60,5 @@ if __name__ == "__main__":
     print("| Run | Reached | Trained | Success | In MuJoCo | Width | Steps/s | Memory | Left |")
     print("|---|---|---|---|---|---|---|---|---|")
     for task in sys.argv[2:] or TASKS:
-        for seed in TASKS[task][2]:
+        for seed in TASKS[task][-1]:
             print(row(task, seed, Path(sys.argv[1], f"{task}-{seed}")), flush=True)

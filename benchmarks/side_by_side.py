@@ -14,7 +14,9 @@ import numpy as np
 from watched_run import WatchedRun
 
 SEEDS = (0, 1, 2)
-OUR_SECONDS, THEIR_SECONDS = 50, 22
+OUR_STEPS = 1_200_000
+PATIENCE = 2
+"""A rival gets so many times as long as `adr` took to reach 90%."""
 # The kind of VecEnv, its environments, and PyTorch's threads.
 SETUPS = {
     "`DummyVecEnv` × 16": "dummy-16-2",
@@ -30,24 +32,29 @@ def ours(seed: int) -> tuple[float, float, float]:
         config = Path(folder, "pendulum.yaml")
         config.write_text(f"task: pendulum\nseed: {seed}\n")
         run = WatchedRun(config, Path(folder))
-        while run.seconds < OUR_SECONDS:
-            run.watch(0.5)
+        run.watch_until(OUR_STEPS, every=0.5)
         run.stop()
         began = max(each.seconds for each in run.moments if not each.status.steps)
-        seconds = first.seconds if (first := run.first_at(0.9)) else math.inf
-        return run.steps_per_second(), seconds, seconds - began
+        if (first := run.first_at(0.9)) is None:
+            sys.exit(f"adr did not reach 90% with seed {seed}")
+        return run.steps_per_second(), first.seconds, first.seconds - began
 
 
-def theirs(setup: str, seed: int) -> tuple[float, float, float]:
+def theirs(setup: str, seed: int, allowed: float) -> tuple[float, float, float]:
     script = Path(__file__).with_name("rival.py")
-    output = subprocess.check_output([sys.executable, script, setup, str(seed), str(THEIR_SECONDS)])
+    output = subprocess.check_output([sys.executable, script, setup, str(seed), str(allowed)])
     report = json.loads(output.splitlines()[-1])
     seconds = report["seconds"] or math.inf
     return report["steps_per_second"], seconds, seconds - report["began"]
 
 
+def turn(seed: int) -> list[tuple[float, float, float]]:
+    own = ours(seed)
+    return [own, *(theirs(each, seed, PATIENCE * own[1]) for each in SETUPS.values())]
+
+
 if __name__ == "__main__":
-    turns = [[ours(seed), *(theirs(each, seed) for each in SETUPS.values())] for seed in SEEDS]
+    turns = [turn(seed) for seed in SEEDS]
     print("| Trainer | Steps/s | Ratio | 90% from the start, by seed | From the first step |")
     print("|---|---|---|---|---|")
     by_trainer = np.transpose(turns, (1, 2, 0))

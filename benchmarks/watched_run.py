@@ -66,6 +66,10 @@ class WatchedRun:
         self.moments.append(Moment(self.seconds, self._service.status(), checkpoint))
         return self.moments[-1]
 
+    def watch_until(self, steps: int, every: float) -> None:
+        while self.watch(every).status.steps < steps:
+            pass
+
     def stop(self) -> int:
         """Stop the run, and return how many of its processes are left."""
         self._service.close()
