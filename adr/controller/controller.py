@@ -25,7 +25,6 @@ from adr.export.policy import packaged
 from adr.measurements import Listing, Logs, LogStream, Measurement, Origin, Receipt, Value, Verdict
 from adr.orders import Order
 from adr.parameters import Ranges
-from adr.robot_policy import pack
 from adr.status import Status
 from adr.store import RunDirectory, Shelf, Store, StoredMeasurement
 
@@ -164,8 +163,7 @@ class Controller(Endpoint):
     def _policy_file(self) -> bytes:
         if self._run is None:
             raise InputError("a controller without a directory has no policy. adr run trains one.")
-        policy = packaged(self._run, self._config)
-        return pack(policy.manifest, policy.network)
+        return packaged(self._run, self._config).npz()
 
     def _review(self, id: str, verdict: Verdict) -> Receipt:
         with self._turn() as experiment:

@@ -154,7 +154,7 @@ class Experiment:
             event = "Received" if entry.state == "pending" else entry.state.capitalize()
             _log.info("%s %s%s", event, entry, entry.reason and f": {entry.reason}")
         for line in news:
-            _log.warning("%s", line.replace("robot", "Robot", 1))
+            _log.warning("%s", line)
 
     def take_trials(self, trials: Trials) -> None:
         if self.forecaster.trials is None or self.forecaster.trials.step <= trials.step:

@@ -11,8 +11,9 @@ from adr.errors import InputError
 from adr.export.tracing import formulas_of, unknown
 from adr.formulas import Formulas
 from adr.policy import HISTORY_LENGTH, Policy
-from adr.robot_policy import BARE, BY_JOINT, Manifest
+from adr.robot_policy import BARE, BY_JOINT, Manifest, pack
 from adr.sim import catalogue
+from adr.sim.names import gains_of
 from adr.store import RunDirectory
 from adr.tasks.task import Senses, Task
 
@@ -26,16 +27,18 @@ class Packaged:
     why_bare: str
     """What kept the task's formulas out, if anything did."""
 
+    def npz(self) -> bytes:
+        return pack(self.manifest, self.network)
+
 
 def packaged(directory: RunDirectory, config: Config | None = None) -> Packaged:
     """Return the run's latest policy, or refuse a run that has none."""
-    checkpoint, config = directory.trained_checkpoint(), config or load_config(directory.config)
-    (task, simulation), network = (
-        config.require_task("a policy"),
-        Policy.from_checkpoint(checkpoint),
-    )
-    rig, actions = simulation.model.rig, len(network.log_std)
-    joints, physics = rig.robot.movable_joints, simulation.model.physics(config.space.nominal[None])
+    checkpoint = directory.trained_checkpoint()
+    network = Policy.from_checkpoint(checkpoint)
+    config = config or load_config(directory.config)
+    task, simulation = config.require_task("a policy")
+    model, rig = simulation.model, simulation.model.rig
+    joints, actions = rig.robot.movable_joints, len(network.log_std)
     sizes = {
         **dict.fromkeys(BY_JOINT, len(joints)),
         **{f"sensor_{name}": len(axes) for name, axes in rig.sensors.items()},
@@ -50,6 +53,8 @@ def packaged(directory: RunDirectory, config: Config | None = None) -> Packaged:
         sizes = {"observation": len(network.feature_mean) // HISTORY_LENGTH - actions}
         observe = formulas_of(unknown("observation", sizes["observation"]))
         command = formulas_of(unknown("action", actions))
+    gains = {gain.key: model.nominal(gain).tolist() for gain in gains_of(rig)}
+    unused = [0.0] * len(joints)
     manifest = Manifest(
         experiment=config.name,
         task=str(config.task_name),
@@ -57,9 +62,9 @@ def packaged(directory: RunDirectory, config: Config | None = None) -> Packaged:
         joints=[joint.name for joint in joints],
         units=["rad" if joint.kind == "revolute" else "m" for joint in joints],
         control=control,
-        control_period=physics[catalogue.PERIOD].item(),
-        kp=(physics[catalogue.KP][0] * (rig.control == "position")).tolist(),
-        kd=(physics[catalogue.KD][0] * (rig.control != "torque")).tolist(),
+        control_period=model.nominal(catalogue.PERIOD).item(),
+        kp=gains.get(catalogue.KP.key, unused),
+        kd=gains.get(catalogue.KD.key, unused),
         inputs={
             name: size for name, size in sizes.items() if name in observe.inputs | command.inputs
         },

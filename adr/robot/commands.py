@@ -1,20 +1,24 @@
 """The stand-in's excitation: a rest, which shows its sensors, and then a sweep or a file's rows."""
 
-import csv
 from pathlib import Path
 
 import numpy as np
 
 from adr.arrays import Array
 from adr.config import Config
+from adr.config.channels import channels
 from adr.errors import InputError
-from adr.files import decode_text, read_file
+from adr.files import read_file
+from adr.logs.reader import read_log
+from adr.measurements import LogFile
 from adr.robot.program import LOG_PERIOD
 from adr.sim.kinematics import rest_pose
 from adr.sim.rig import Rig
 from adr.tasks.task import Senses, Setup, Task
 
 REST_SECONDS, _LONGEST = 3.0, 600.0
+_ROUNDING = 1e-6
+"""In seconds: how far off a time in a file may be."""
 _LOWEST, _HIGHEST = 0.5, 3.0
 _SLIDES_FULLY_FROM = 2.2
 """In Hz. Nothing brings a sliding joint back, so slower swings are weaker, or it would run off."""
@@ -35,7 +39,8 @@ def sweep(config: Config, seconds: float) -> Array:
     if not REST_SECONDS + 1 <= seconds <= _LONGEST:
         raise InputError(f"a log lasts {REST_SECONDS + 1:g} to {_LONGEST:g} s, not {seconds:g}.")
     task, simulation = config.require_task("a stand-in robot")
-    rig, time = simulation.model.rig, np.arange(0, seconds - REST_SECONDS, LOG_PERIOD)[:, None]
+    rig = simulation.model.rig
+    time = np.arange(0, seconds - REST_SECONDS, LOG_PERIOD)[:, None]
     pose = np.tile(resting_pose(task, rig), (len(time), 1))
     actions = getattr(task, "setup", Setup()).actions or pose.shape[1]
     height = 1 - np.abs(1 - 2 * ((time / time[-1] + np.arange(actions) / actions) % 1))
@@ -53,26 +58,25 @@ def sweep(config: Config, seconds: float) -> Array:
 def from_file(config: Config, path: Path) -> Array:
     """Read what `adr excite` writes. Each command holds until the next."""
     task, simulation = config.require_task("a stand-in robot")
-    rig, rows = (
-        simulation.model.rig,
-        list(csv.DictReader(decode_text(read_file(path)).splitlines())),
-    )
+    rig = simulation.model.rig
+    file = LogFile(str(path), read_file(path))
+    log = read_log(file, channels(rig, config.space), {}, rig.control)
     joints = [joint.name for joint in rig.robot.movable_joints]
-    needed = ["time", *(f"{name}.command" for name in joints if name not in rig.passive)]
-    try:
-        table = np.array([[float(row[name]) for name in needed] for row in rows])
-    except (KeyError, TypeError, ValueError):
-        table = np.empty(0)
-    if len(table) < 2 or not np.isfinite(table).all() or not (np.diff(table[:, 0]) > 0).all():
+    driven = {joints.index(name): f"{name}.command" for name in joints if name not in rig.passive}
+    if not all(name in log.signals and len(log.signals[name].time) > 1 for name in driven.values()):
         raise InputError(
-            f"{path}: needs numbers under {', '.join(needed)}, at rising times, as from adr excite."
+            f"{path}: needs two or more rows of numbers under time, {', '.join(driven.values())}, "
+            "as from adr excite."
         )
-    if (seconds := np.ptp(table[:, 0])) > _LONGEST:
+    signals = {column: log.signals[name] for column, name in driven.items()}
+    first = max(each.time[0] for each in signals.values())
+    if (seconds := max(each.time[-1] for each in signals.values()) - first) > _LONGEST:
         raise InputError(f"{path}: lasts {seconds:g} s, and the most is {_LONGEST:g}.")
-    ticks = table[0, 0] + np.arange(0, seconds + LOG_PERIOD / 2, LOG_PERIOD)
+    ticks = np.arange(0, seconds + LOG_PERIOD / 2, LOG_PERIOD)
     commands = np.zeros((len(ticks), len(joints)))
-    current = np.searchsorted(table[:, 0], ticks + 1e-9, side="right") - 1
-    commands[:, [name not in rig.passive for name in joints]] = table[current, 1:]
+    for column, signal in signals.items():
+        latest = np.searchsorted(signal.time - first, ticks + _ROUNDING, side="right") - 1
+        commands[:, column] = signal.values[latest]
     return _after_a_rest(commands, task, rig)
 
 

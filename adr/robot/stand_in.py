@@ -35,8 +35,8 @@ def hidden_model(config: Config, values: Mapping[str, float]) -> Model:
         for quantity, sizes in _OF_JOINTS.items()
         for joint in model.rig.robot.movable_joints
     }
-    named = {*model.fixed, *(name for each in model.space.parameters for name in each.targets)}
-    return held_at(replace(model, fixed=_without(effects, named) | {**model.fixed}), values)
+    varied = {name for each in model.space.parameters for name in each.targets}
+    return held_at(replace(model, fixed=_without(effects, varied) | {**model.fixed}), values)
 
 
 class StandIn:
@@ -45,7 +45,7 @@ class StandIn:
     def __init__(self, config: Config, values: Mapping[str, float], seed: int | None) -> None:
         self._task, simulation = config.require_task("a stand-in robot")
         self._model, self._rng = hidden_model(config, values), np.random.default_rng(seed)
-        self._period = simulation.model.physics(config.space.nominal[None])[catalogue.PERIOD].item()
+        self._period = simulation.model.nominal(catalogue.PERIOD).item()
         self.joints: Sequence[str] = [each.name for each in self._model.rig.robot.movable_joints]
         self.control: str = self._model.rig.control
         self._at_task = self._environment = Environment(self._task, self._model, 1, "mujoco")

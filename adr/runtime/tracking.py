@@ -11,7 +11,6 @@ from typing import Any
 
 from adr.errors import InputError
 from adr.export.policy import packaged
-from adr.robot_policy import pack
 from adr.runtime.charts import FORECAST_PARTS, VIEW_TAG, allowed_name, range_metric, saved_view
 from adr.status import Status
 from adr.store import RunDirectory, Store
@@ -165,8 +164,7 @@ class Tracking:
             "success.png": performance_picture(Status.from_dict(self._store.document("status"))),
         }
         with contextlib.suppress(InputError):  # There is none yet, or the trainer is the user's.
-            policy = packaged(self._directory)
-            artifacts["policy.npz"] = pack(policy.manifest, policy.network)
+            artifacts["policy.npz"] = packaged(self._directory).npz()
         with tempfile.TemporaryDirectory() as folder:
             for name, content in artifacts.items():
                 Path(folder, name).write_bytes(content)

@@ -47,6 +47,11 @@ class Model:
             return Physics(self, table, np.full((len(values), 1), time_step))
         return Physics(self, table, table[:, layout.columns[catalogue.PERIOD.key]] / self.substeps)
 
+    def nominal(self, quantity: Quantity) -> Array:
+        """Return each part's value, with all parameters at their nominal ones."""
+        values: Array = self.physics(self.space.nominal[None])[quantity][0]
+        return values
+
     @cached_property
     def substeps(self) -> int:
         """Physics steps in a control period."""
