@@ -3,6 +3,7 @@
 Calls are pickled over a socket pair, which no other process can reach.
 """
 
+import operator
 import os
 import pickle
 import signal
@@ -12,10 +13,15 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, TypeVar
 
 from adr.errors import DiedError
+
+_POLL_SECONDS = 0.2
+_Answer = TypeVar("_Answer")
 
 
 class Child:
@@ -69,6 +75,19 @@ class Child:
         if (code := self._process.returncode) < 0:
             return DiedError(f"its process was ended by signal {-code} ({signal.strsignal(-code)})")
         return DiedError(f"its process ended with exit code {code}")
+
+
+def computed_apart(
+    function: Callable[..., _Answer], *arguments: object, waiting: Callable[[], None]
+) -> _Answer:
+    """Make one call in a new process. `waiting` is called meanwhile, and ends it by raising."""
+    with closing(Child(partial, function, *arguments)) as child:
+        child.send(operator.call)
+        for _ in ("made", "called"):
+            while not child.answered(_POLL_SECONDS):
+                waiting()
+            answer: _Answer = child.receive()
+    return answer
 
 
 def _serve(line: Connection) -> None:

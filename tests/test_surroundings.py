@@ -18,12 +18,13 @@ CHECKOUT = Path(__file__).parent.parent
 BRIEF_RUN = ("--dir", "run", "--listen", "127.0.0.1:0", "--steps", 5000)
 
 SPYING_TASK = """
-import os, pathlib
+import os, pathlib, sys
 from adr.tasks.pendulum import Pendulum
 
 class Spy(Pendulum):
     def start(self, rng):
-        pathlib.Path(__file__).with_name(f"home-{os.getpid()}").write_text(os.environ["HOME"])
+        program = pathlib.Path(sys.argv[0]).stem
+        pathlib.Path(__file__).with_name(f"home-{program}").write_text(os.environ["HOME"])
         return super().start(rng)
 """
 
@@ -77,9 +78,9 @@ def test_run_and_ui_call_no_other_host_and_leave_the_home_alone(
     running.interrupt()
     assert proxy.requests == []
     assert list(home.iterdir()) == []
-    homes = [path.read_text() for path in tmp_path.glob("project/home-*")]
-    assert len(homes) >= 2  # The run's and the worker's; the forecast's, if it was due.
-    assert set(homes) == {str(home)}
+    homes = {path.name: path.read_text() for path in tmp_path.glob("project/home-*")}
+    assert homes.pop("home-child", str(home)) == str(home)  # The forecast's, if it was due.
+    assert homes == {"home-__main__": str(home), "home-default_worker": str(home)}
 
 
 @pytest.mark.slow

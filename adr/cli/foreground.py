@@ -14,6 +14,7 @@ from rich.live import Live
 
 from adr.cli.display import panel, plain_lines
 from adr.cli.options import LogFormat
+from adr.runtime.background import in_background
 
 if TYPE_CHECKING:
     from adr.runtime.service import Service
@@ -93,14 +94,8 @@ def following(
         ):
             yield
         return
-    done = threading.Event()
-    thread = threading.Thread(target=_print_changes, args=(service, format, total_steps, done))
-    thread.start()
-    try:
+    with in_background(_print_changes, service, format, total_steps):
         yield
-    finally:
-        done.set()
-        thread.join()
 
 
 def _print_changes(

@@ -5,17 +5,17 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
 
 import numpy as np
 
 from adr.belief import Belief
 from adr.calibrate.forecast import Trials
-from adr.child import Child
+from adr.child import computed_apart
 from adr.config import Config
 from adr.controller import Controller
 from adr.errors import AdrError, InputError
 from adr.policy import Policy
+from adr.runtime.background import in_background
 from adr.store import RunDirectory
 
 _FIRST_SECONDS, _POLL_SECONDS = 30.0, 0.5
@@ -28,16 +28,14 @@ _NICENESS = 5
 _log = logging.getLogger(__name__)
 
 
-@contextlib.contextmanager
-def forecasting(config: Config, directory: RunDirectory, controller: Controller) -> Iterator[None]:
-    ending = threading.Event()
-    thread = threading.Thread(target=_keep_fresh, args=(config, directory, controller, ending))
-    thread.start()
-    try:
-        yield
-    finally:
-        ending.set()
-        thread.join()
+class _EndedError(Exception):
+    """The service stops, so the trials are not waited for."""
+
+
+def forecasting(
+    config: Config, directory: RunDirectory, controller: Controller
+) -> contextlib.AbstractContextManager[None]:
+    return in_background(_keep_fresh, config, directory, controller)
 
 
 def refresh_forecast(config: Config, directory: RunDirectory, controller: Controller) -> None:
@@ -46,12 +44,16 @@ def refresh_forecast(config: Config, directory: RunDirectory, controller: Contro
     if trials is None or trials.step != step or _far_behind(config, trials, belief, step):
         with contextlib.suppress(InputError):  # There is no policy.
             policy = Policy.from_checkpoint(directory.trained_checkpoint())
-            controller._take_trials(_Trier(config).run(policy, belief, step)[0])
+            controller._take_trials(_tried(config, policy, belief, step))
 
 
 def _keep_fresh(
     config: Config, directory: RunDirectory, controller: Controller, ending: threading.Event
 ) -> None:
+    def check_for_the_end() -> None:
+        if ending.is_set():
+            raise _EndedError
+
     last, cost = time.monotonic(), _FIRST_SECONDS * _URGENT_SHARE
     while not ending.wait(_POLL_SECONDS):
         if (idle := time.monotonic() - last) < cost / _URGENT_SHARE:
@@ -63,15 +65,12 @@ def _keep_fresh(
             continue
         try:
             policy = Policy.from_checkpoint(directory.trained_checkpoint())
-            with contextlib.closing(Child(_Trier, config, _NICENESS)) as child:
-                child.send(_Trier.run, policy, belief, step)
-                for _ in ("made", "run"):
-                    while not child.answered(_POLL_SECONDS):
-                        if ending.is_set():
-                            return
-                    answer = child.receive()
-            trials, cost = answer
+            trials, cost = computed_apart(
+                _at_low_priority, config, policy, belief, step, waiting=check_for_the_end
+            )
             controller._take_trials(trials)
+        except _EndedError:
+            return
         except AdrError as error:
             _log.warning("The forecast could not be renewed: %s", error)
             cost *= 2
@@ -86,13 +85,15 @@ def _far_behind(config: Config, trials: Trials, belief: Belief, step: int) -> bo
     return bool(np.max(np.abs(moves), initial=0) > _MOVED)
 
 
-class _Trier:
-    def __init__(self, config: Config, niceness: int = 0) -> None:
-        os.nice(niceness)
-        self._config = config
+def _at_low_priority(
+    config: Config, policy: Policy, belief: Belief, step: int
+) -> tuple[Trials, float]:
+    """Also return the seconds of CPU that this process has taken."""
+    os.nice(_NICENESS)
+    return _tried(config, policy, belief, step), time.process_time()
 
-    def run(self, policy: Policy, belief: Belief, step: int) -> tuple[Trials, float]:
-        """Also return the seconds of CPU that this process has taken."""
-        from adr.runtime.trials import run_trials  # Late, since it loads PyBullet.
 
-        return run_trials(self._config, policy, belief, step), time.process_time()
+def _tried(config: Config, policy: Policy, belief: Belief, step: int) -> Trials:
+    from adr.runtime.trials import run_trials  # Late, since it loads PyBullet.
+
+    return run_trials(config, policy, belief, step)

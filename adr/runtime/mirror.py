@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from adr.errors import UnavailableError
+from adr.runtime.background import in_background
 from adr.runtime.companion import companion, dismissed
 from adr.runtime.metrics import Metrics
 from adr.runtime.tracking import Tracking, find_experiment
@@ -31,15 +32,14 @@ _MARK = "Mirrored: "
 _log = logging.getLogger(__name__)
 
 
-@contextlib.contextmanager
 def mirroring(
     directory: RunDirectory, server: str | None = None, metrics: Metrics | None = None
-) -> Iterator[None]:
+) -> contextlib.AbstractContextManager[None]:
     """Mirror to the server or the directory until the context ends, then bring it up to date."""
-    ending, metrics = threading.Event(), metrics or Metrics()
+    metrics = metrics or Metrics()
     environment = os.environ | {_SERVER_VARIABLE: server or ""}
 
-    def keep_alive() -> None:
+    def keep_alive(ending: threading.Event) -> None:
         while True:
             with companion(
                 __name__, str(directory.path), _PATIENCE_SECONDS, environment
@@ -54,13 +54,7 @@ def mirroring(
             metrics.deaths.labels("mirror").inc()
             _log.warning("The MLflow mirror died, and starts again.")
 
-    keeper = threading.Thread(target=keep_alive)
-    keeper.start()
-    try:
-        yield
-    finally:
-        ending.set()
-        keeper.join()
+    return in_background(keep_alive)
 
 
 def mirrored_experiment(directory: RunDirectory) -> str:
