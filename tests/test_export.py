@@ -22,6 +22,7 @@ from adr.policy import HISTORY_LENGTH
 from adr.runtime.sampling import make_environment
 from adr.runtime.server import serving
 from adr.store import RunDirectory
+from adr.tasks import push
 
 from exports import UnderOnnx, both_exports, episode
 from processes import json_of, refusal
@@ -42,6 +43,13 @@ class Own:
     def observe(self, senses):
         q, v, goal, time = senses.position, senses.velocity, senses.goal, senses.time
         {}
+"""
+STIFF_MOTOR = """
+class Stiff:
+    parameters = {"kp": 3.0}
+    def __init__(self, robots, joints): pass
+    def reset(self, robots, values): pass
+    def torque(self, command, joints): return 3 * (command - joints.position)
 """
 
 
@@ -156,6 +164,21 @@ def test_what_has_no_formula_leaves_a_policy_of_observations(body, why, tmp_path
             )
     with pytest.raises(adr.InputError, match="List the joints as slider, hinge"):
         both_exports(directory, ["hinge", "slider"])
+
+
+def test_the_gains_are_those_that_the_servo_loop_uses(make_config, tmp_path):
+    (tmp_path / "stiff.py").write_text(STIFF_MOTOR)
+    gains = {"actuator.*.kp": {"nominal": 7}, "actuator.*.kd": {"nominal": 0.5}}
+    own = {"urdf": str(push.URDF), "actuator": "stiff:Stiff"}
+    cases = [
+        ({"task": "cartpole"}, ([0, 0], [0, 0])),
+        ({"task": "push", "parameters": gains}, ([7, 7], [0.5, 0.5])),
+        ({"task": "push", "robot": own, "parameters": {}}, ([3, 3], [0, 0])),
+    ]
+    for number, (document, expected) in enumerate(cases):
+        config = make_config(**document)
+        manifest = packaged(with_random_policy(config, tmp_path / str(number))).manifest
+        assert (manifest.kp, manifest.kd) == expected
 
 
 def test_an_untrained_run_is_refused_and_still_has_ranges(tmp_path):

@@ -88,8 +88,15 @@ def test_a_sweep_moves_every_joint_and_stays_near(task):
     assert np.abs(path - path[0])[:, 0].max() < 1
 
 
-def test_a_files_commands_hold_until_the_next(tmp_path):
-    (file := tmp_path / "next.csv").write_text("time,slider.command\n0,1\n0.02,-2\n0.03,3\n")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,slider.command\n0,1\n0.02,-2\n0.03,3\n",
+        "Time (ms);Slider.Command\n500;1,0\n520;-2,0\n530;3,0\n",
+    ],
+)
+def test_a_files_commands_hold_until_the_next(text, tmp_path):
+    (file := tmp_path / "next.csv").write_text(text)
     after_rest = commands.from_file(adr.load_config("cartpole"), file)[600:]
     assert after_rest.tolist() == [[each, 0] for each in (1, 1, 1, 1, -2, -2, 3)]
 
