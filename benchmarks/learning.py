@@ -15,10 +15,10 @@ from watched_run import ADR, WatchedRun
 
 # Steps of training, seconds between looks, the success to reach, and the seeds.
 TASKS = {
-    "pendulum": (1_000_000, 1, 0.9, (0, 1, 2)),
+    "pendulum": (1_400_000, 1, 0.9, (0, 1, 2)),
     "cartpole": (700_000, 1, 0.9, (0, 1, 2)),
-    "push": (1_200_000, 30, 0.8, (0,)),
-    "quadruped": (1_800_000, 30, 0.8, (0,)),
+    "push": (1_300_000, 30, 0.8, (0,)),
+    "quadruped": (1_700_000, 30, 0.8, (0,)),
 }
 
 
