@@ -113,6 +113,6 @@ def run(task: str, folder: Path, pool: ProcessPoolExecutor) -> None:
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor(mp_context=get_context("spawn"), max_tasks_per_child=10) as pool:
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for task in sys.argv[2:] or STEPS:
             run(task, Path(sys.argv[1], task), pool)
