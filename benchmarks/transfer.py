@@ -2,9 +2,11 @@
 
 python benchmarks/transfer.py FOLDER [TASK...]
 
-Each result is kept in FOLDER as soon as it is known, so the same command resumes.
+Each result is kept in FOLDER as soon as it is known, so the same command resumes. After a change
+of the code, name a new folder.
 """
 
+import argparse
 import json
 import os
 import re
@@ -26,6 +28,7 @@ from adr.files import write_atomically
 SEEDS = range(3)
 POSSIBLE = 0.8
 """A robot is dropped if a policy that was trained at its true values does worse."""
+_FIRST_FOR_TUNING = 100 * ROBOTS
 _RESAMPLES = 10_000
 
 
@@ -34,6 +37,24 @@ def kept(file: Path, function: Callable, *arguments: object) -> object:
         write_atomically(file, json.dumps(function(*arguments)).encode())
         print(f"Done: {file.stem}", file=sys.stderr, flush=True)
     return json.loads(file.read_text())
+
+
+def tuned(task: str, start: Callable[..., Future]) -> dict[str, dict]:
+    """Return each rival's best settings, by robots and a seed that are not scored."""
+    others = [Hidden(task, _FIRST_FOR_TUNING + each) for each in range(ROBOTS)]
+    tries = {
+        method: [
+            start(f"tuning {each}", methods.without_data, each, others, len(SEEDS))
+            for each in choices
+        ]
+        for method, choices in WITHOUT_DATA.items()
+        if choices[1:]
+    }
+    chosen = {method: choices[0] for method, choices in WITHOUT_DATA.items()}
+    for method, futures in tries.items():
+        chosen[method] = WITHOUT_DATA[method][np.argmax([np.mean(f.result()) for f in futures])]
+        print(f"{method} gets {chosen[method]}")
+    return chosen
 
 
 def measure(task: str, start: Callable[..., Future]) -> tuple[dict[str, np.ndarray], list[dict]]:
@@ -51,10 +72,11 @@ def measure(task: str, start: Callable[..., Future]) -> tuple[dict[str, np.ndarr
     cases = [
         (robot, seed, f"robot {robot.number} seed {seed}") for robot in robots for seed in SEEDS
     ]
+    chosen = tuned(task, start)
     loops = [start(f"{FULL} {name}", methods.full_loop, *case) for *case, name in cases]
     blind = {
-        method: [start(f"{method} {n}", methods.without_data, method, robots, n) for n in SEEDS]
-        for method in WITHOUT_DATA
+        method: [start(f"{own} seed {n}", methods.without_data, own, robots, n) for n in SEEDS]
+        for method, own in chosen.items()
     }
     loops = [each.result() for each in loops]
     fitted = {
@@ -113,6 +135,15 @@ def run(task: str, folder: Path, pool: ProcessPoolExecutor) -> None:
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        for task in sys.argv[2:] or STEPS:
-            run(task, Path(sys.argv[1], task), pool)
+    parser = argparse.ArgumentParser(description="Compare the full loop with eight rivals.")
+    parser.add_argument("folder", type=Path, help="keeps the results, and resumes from them")
+    parser.add_argument("tasks", nargs="*", default=list(STEPS), help=" or ".join(STEPS))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.tasks) - STEPS.keys():
+        parser.error(f"there is no benchmark for {unknown.pop()}")
+    pool = ProcessPoolExecutor(mp_context=get_context("spawn"))
+    try:
+        for task in arguments.tasks:
+            run(task, arguments.folder / task, pool)
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -24,13 +24,14 @@ from adr.runtime.trials import run_trials
 STEPS = {"pendulum": 600_000, "cartpole": 1_200_000}
 FULL, POINT, AROUND_POINT = "The full loop", "The fitted point", "The fitted point ±20%"
 WITHOUT_DATA = {
-    "No randomization": {"strategy": "fixed", "width": 0},
-    "Fixed ±20%": {"strategy": "fixed", "width": 0.2},
-    "The full limits": {"strategy": "fixed", "width": np.inf},
-    "`classic`": {"strategy": "classic", "buffer": 10},
-    "`entropy`": {"strategy": "entropy"},
-    "`adaptive` without measurements": {"strategy": "adaptive"},
+    "No randomization": [{"strategy": "fixed", "width": 0}],
+    "Fixed ±20%": [{"strategy": "fixed", "width": 0.2}],
+    "The full limits": [{"strategy": "fixed", "width": np.inf}],
+    "`classic`": [{"strategy": "classic", "buffer": 10, "step": s} for s in (0.05, 0.1, 0.2)],
+    "`entropy`": [{"strategy": "entropy", "buffer": size} for size in (32, 64, 128)],
+    "`adaptive` without measurements": [{"strategy": "adaptive"}],
 }
+"""The settings to choose from. With their defaults, `classic` and `entropy` widen too slowly."""
 _MEASURED_AFTER = 0.25
 """The share of the full loop's steps that pass before its log arrives."""
 _TRUE_EPISODES, _TOLD_EPISODES = 256, 10
@@ -83,9 +84,9 @@ def at_the_truth(robot: Hidden) -> float:
     return float(robot.episodes(trained(config)).mean())
 
 
-def without_data(method: str, robots: list[Hidden], seed: int) -> list[list[float]]:
+def without_data(settings: dict, robots: list[Hidden], seed: int) -> list[list[float]]:
     """One policy serves every robot."""
-    policy = trained(configured(robots[0].task, seed, **WITHOUT_DATA[method]))
+    policy = trained(configured(robots[0].task, seed, **settings))
     return [robot.scores(policy, seed) for robot in robots]
 
 
