@@ -52,12 +52,17 @@ class Inlet(ABC):
         successes: int,
         episodes: int,
         *,
+        policy_steps: int = 0,
         robot: str | None = None,
         id: str | None = None,
         time: float | None = None,
     ) -> Receipt:
-        """Submit how the policy did on the real robot. Give an `id` to make a retry safe."""
-        return self._submit(measure(Outcomes(successes, episodes), self._named(robot), id, time))
+        """Submit how the policy did on the real robot. Give an `id` to make a retry safe.
+
+        `policy_steps` is that policy's `steps`. Without it they count for the latest policy.
+        """
+        outcomes = Outcomes(successes, episodes, policy_steps)
+        return self._submit(measure(outcomes, self._named(robot), id, time))
 
     def _named(self, robot: str | None) -> str:
         return self._robot if robot is None else robot

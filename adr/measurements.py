@@ -47,8 +47,12 @@ class Outcomes:
 
     successes: int
     episodes: int
+    policy_steps: int = 0
+    """How far that policy had been trained; 0 for the latest one."""
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.policy_steps, Integral) and 0 <= self.policy_steps < 2**63):
+            raise InputError(f"policy_steps is a count, not {self.policy_steps!r}.")
         whole = all(isinstance(each, Integral) for each in (self.successes, self.episodes))
         if not (whole and 0 <= self.successes <= self.episodes and 0 < self.episodes < 2**32):
             raise InputError(

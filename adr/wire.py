@@ -57,7 +57,8 @@ def encode_outcomes(measurement: Measurement, outcomes: Outcomes) -> pb.SubmitOu
 
 
 def decode_outcomes(request: pb.SubmitOutcomesRequest) -> Measurement:
-    return _measurement(request.origin, Outcomes(request.successes, request.episodes))
+    outcomes = Outcomes(request.successes, request.episodes, request.policy_steps)
+    return _measurement(request.origin, outcomes)
 
 
 def encode_logs(

@@ -25,7 +25,7 @@ from adr.store import RunDirectory
 from adr.tasks import push
 
 from exports import UnderOnnx, both_exports, episode
-from processes import json_of, refusal
+from processes import command, json_of, refusal
 
 KEPT = Path(__file__).parent / "formats/1"
 OWN_TASK = """
@@ -179,6 +179,23 @@ def test_the_gains_are_those_that_the_servo_loop_uses(make_config, tmp_path):
         config = make_config(**document)
         manifest = packaged(with_random_policy(config, tmp_path / str(number))).manifest
         assert (manifest.kp, manifest.kd) == expected
+
+
+def test_an_export_spares_a_task_that_was_edited_since(tmp_path, make_config):
+    run = own_run("return q", tmp_path, make_config)
+    [source] = tmp_path.glob("*.py")
+    assert source.name in json_of("export", run.path, "--only", "twin", "-o", tmp_path)["files"]
+    source.write_text(edited := source.read_text() + "# An afternoon's work\n")
+    assert source.name in refusal("export", run.path, "--only", "twin", "-o", tmp_path)
+    assert source.read_text() == edited
+
+
+def test_a_twin_says_what_is_fitted(tmp_path):
+    config = adr.load_config("pendulum")
+    run = with_random_policy(config, tmp_path / "run")
+    assert "the twin is nominal" in command("export", run.path, "--only", "twin").stderr
+    urdf = written_twin(config, tmp_path / "twin", {"link.arm.mass": 0.8})
+    assert "# Fitted: link.arm.mass. Nominal: joint." in urdf.with_suffix(".yaml").read_text()
 
 
 def test_an_untrained_run_is_refused_and_still_has_ranges(tmp_path):

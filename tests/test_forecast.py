@@ -136,6 +136,34 @@ def test_outcomes_reach_the_status_and_a_retraction_takes_them_out():
         assert service.status().forecast is None
 
 
+def test_outcomes_that_name_an_earlier_policy_fade_though_they_arrive_last(tmp_path):
+    with (
+        adr.Controller(adr.load_config("pendulum")) as controller,
+        serving(controller, "127.0.0.1:0") as address,
+        adr.connect(address) as service,
+    ):
+        service.report([adr.EpisodeResult(each.id, True, steps=1000) for each in service.assign(8)])
+        service.submit_outcomes(20, 20, policy_steps=9000)
+        outbox = adr.Outbox(tmp_path)
+        outbox.submit_outcomes(0, 100, policy_steps=2000)
+        outbox.send(service)
+        found = service.status().forecast
+        assert (found.step, found.real_episodes) == (8000, pytest.approx(20, abs=0.1))
+        assert found.success_rate > 0.9
+        with pytest.raises(adr.InputError, match="policy_steps is a count"):
+            service.submit_outcomes(1, 1, policy_steps=-1)
+
+
+def test_the_status_says_when_its_forecast_predates_a_measurement(tmp_path):
+    config = adr.load_config("pendulum")
+    with adr.Controller(config, directory=tmp_path / "run") as controller:
+        controller._take_trials(Trials(1, {"mujoco": [4]}, 4, {}, list(config.space.names), {}))
+        controller.submit_value(MASS, 0.8, 0.001)
+    told = command("status", "--dir", tmp_path / "run").stdout
+    assert f"It predates the estimates of {MASS}." in told
+    assert "Nothing has been measured" not in told
+
+
 @pytest.mark.slow
 def test_a_run_leaves_a_forecast_in_status_evaluate_and_mlflow(tmp_path):
     run = tmp_path / "run"

@@ -66,6 +66,7 @@ def test_another_robot_and_bad_values_are_refused_before_anything_is_sent(servic
     for arguments, message in [
         (["cartpole"], "is for the joints hinge, and this robot has slider, hinge"),
         (["pendulum", "--real", f"{MASS}=5"], "outside the limits"),
+        (["pendulum", "--real", "link.a*.mass=5"], f"{MASS}: 5 is outside the limits"),
         (["pendulum", "--excitation", tmp_path / "bad.csv"], "under time, hinge.command"),
     ]:
         assert message in refusal("robot", *arguments, *server)
@@ -117,7 +118,7 @@ def test_the_demo_refuses_a_value_beyond_the_limits_before_it_trains(tmp_path):
 
 @pytest.mark.slow
 def test_the_demo_closes_the_loop(tmp_path):
-    result = command("demo", "--real", f"{MASS}=0.85", "--dir", tmp_path / "run", "--json")
+    result = command("demo", "--real", "link.a*.mass=0.85", "--dir", tmp_path / "run", "--json")
     assert result.returncode == 0, result.stderr
     told = json.loads(result.stdout)
     assert told["before"]["policy_steps"] <= told["after"]["policy_steps"]

@@ -51,7 +51,7 @@ class Trials:
 
 @dataclass(frozen=True)
 class Report:
-    """Real episodes, and how far training had got when they arrived."""
+    """Real episodes, and how far their policy had been trained."""
 
     successes: int
     episodes: int

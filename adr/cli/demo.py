@@ -47,8 +47,9 @@ def demo(
 
     config = parse_config(f"task: {TASK}", Path(TASK))
     given = dict(parse_value(text, "--real") for text in real) if real else EXAMPLE
-    held_at(config.require_simulation("the demo").model, given)
-    hidden = config.space.named(config.space.nominal) | given
+    model = config.require_simulation("the demo").model
+    fixed = held_at(model, given).fixed
+    hidden = {name: value for name, value in fixed.items() if value != model.fixed.get(name)}
     directory = RunDirectory(path or Path(time.strftime("runs/demo-%Y%m%d-%H%M%S")))
     if directory.database.exists():
         raise InputError(f"{directory.path}: holds a run, and the demo starts anew. Name another.")

@@ -96,7 +96,8 @@ def show_status(status: Status) -> None:
     else:
         print("\n".join(plain_lines(brief)))
     if status.forecast:
-        print("", *forecast_lines(status.forecast), sep="\n")
+        known = [n for n, e in status.parameters.items() if e.estimate and e.estimate.identified]
+        print("", *forecast_lines(status.forecast, known), sep="\n")
 
 
 @contextmanager
@@ -153,11 +154,12 @@ def robot_lines(status: Status) -> list[str]:
 
 
 def forecast_line(forecast: Forecast) -> str:
-    caution = ", a guess until the robot is measured" * _is_guess(forecast)
+    caution = ", a guess without measurements" * _is_guess(forecast)
     return f"Forecast on hardware: {_chance(forecast)}{caution}."
 
 
-def forecast_lines(forecast: Forecast) -> list[str]:
+def forecast_lines(forecast: Forecast, known: Sequence[str] = ()) -> list[str]:
+    """`known` are the parameters that have been measured by now."""
     lines = [f"Forecast on hardware for the policy of step {forecast.step:,}, with 90% intervals:"]
     chances = {"one attempt": _chance(forecast)}
     chances |= {f"within {each.attempts} attempts": _chance(each) for each in forecast.within}
@@ -168,7 +170,9 @@ def forecast_lines(forecast: Forecast) -> list[str]:
     lines += (f"  It was not tried in {name}: {why}" for name, why in forecast.refusals.items())
     if forecast.real_episodes:
         lines.append(f"  The real outcomes are worth {forecast.real_episodes:.3g} of its episodes.")
-    if _is_guess(forecast):
+    if missed := [name for name in forecast.unmeasured if name in known]:
+        lines.append(f"  It predates the estimates of {listed(missed)}. adr evaluate has them.")
+    elif _is_guess(forecast):
         lines.append("  Nothing has been measured, so this is a guess over the whole limits.")
     elif forecast.unmeasured:
         lines.append(

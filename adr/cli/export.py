@@ -4,7 +4,7 @@ import enum
 import importlib.util
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +12,7 @@ import typer
 
 from adr.cli.options import Json, RunDirectoryArgument, print_json
 from adr.errors import InputError
+from adr.files import read_file, write_output
 
 if TYPE_CHECKING:
     from adr.store import RunDirectory
@@ -45,7 +46,6 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a run's policy, its ranges and its calibrated twin."""
-    from adr.files import write_output
     from adr.store import RunDirectory
 
     parts, output = only or list(Part), output or path / "export"
@@ -60,6 +60,7 @@ def export(
         raise InputError("--robot is for the twin, which --only leaves out.")
     order = None if joints is None else joints.replace(",", " ").split()
     files = _files(RunDirectory(path), parts, order, robot)
+    _spare_sources(output, files)
     for name, content in files.items():
         try:
             (output / name).parent.mkdir(parents=True, exist_ok=True)
@@ -70,6 +71,20 @@ def export(
         print_json({"output": str(output), "files": list(files)})
     else:
         print(f"Wrote to {output}: {', '.join(dict.fromkeys(n.split('/')[0] for n in files))}.")
+
+
+def _spare_sources(output: Path, files: Mapping[str, bytes]) -> None:
+    """The twin has the run's copies of the user's modules, and the originals may have moved on."""
+    for name, content in files.items():
+        if (
+            (file := output / name).suffix == ".py"
+            and file.is_file()
+            and read_file(file) != content
+        ):
+            raise InputError(
+                f"{file}: the twin would replace it with the run's copy, which differs. "
+                "Export to another folder."
+            )
 
 
 def _files(
@@ -107,5 +122,8 @@ def _files(
         files["ranges.yaml"] = dump_config(document).encode()
         files["ranges.json"] = f"{json.dumps(document, indent=2)}\n".encode()
     if Part.twin in parts:
-        files |= twin_files(config, Ledger(config.space, directory.measurements(robot)).belief)
+        belief = Ledger(config.space, directory.measurements(robot)).belief
+        if not belief.located.any():
+            print("No measurement determines a parameter, so the twin is nominal.", file=sys.stderr)
+        files |= twin_files(config, belief)
     return files

@@ -86,8 +86,8 @@ def robot(
 def _tell(report: dict[str, Any]) -> None:
     if report["episodes"]:
         print(
-            f"The policy of step {report['policy_steps']:,} succeeded in {report['successes']} of "
-            f"{report['episodes']} episodes."
+            f"The policy, which has learned from {report['policy_steps']:,} steps, succeeded in "
+            f"{report['successes']} of {report['episodes']} episodes."
         )
     if log := report["log"]:
         print(

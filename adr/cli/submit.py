@@ -38,6 +38,9 @@ def submit(
     episodes: Annotated[
         int | None, typer.Option(metavar="N", help="Episodes of the policy on the real robot.")
     ] = None,
+    policy_steps: Annotated[
+        int, typer.Option(metavar="N", help="The steps of an earlier policy that ran --episodes.")
+    ] = 0,
     robot: Annotated[str, typer.Option(metavar="ID", help="Which robot was measured.")] = "default",
     wait: Annotated[
         bool, typer.Option("--wait", help="Return once it is applied (exit 0) or held (exit 3).")
@@ -64,6 +67,8 @@ def submit(
         )
     if columns and not logs:
         raise InputError("--column goes with logs.")
+    if policy_steps and episodes is None:
+        raise InputError("--policy-steps goes with --episodes.")
     if stderr is not None and not value:
         raise InputError("--stderr goes with --value. A fit works out its own errors.")
     with connect(server, experiment=experiment) as service:
@@ -79,7 +84,9 @@ def submit(
         elif successes is None or episodes is None:
             raise InputError("give both --successes K and --episodes N.")
         else:
-            receipt = service.submit_outcomes(successes, episodes, robot=robot, id=id)
+            receipt = service.submit_outcomes(
+                successes, episodes, policy_steps=policy_steps, robot=robot, id=id
+            )
         duplicate = receipt.duplicate
         if not as_json and duplicate:
             print("The service has this already, and counts it once. A new reading needs an --id.")

@@ -61,9 +61,10 @@ def held_at(model: Model, values: Mapping[str, float]) -> Model:
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         if name in space.names:
-            if not neutral:
-                space.check(name, value)
             targets = dict.fromkeys(space.parameters[space.index(name)].targets, value)
+        for parameter in space.parameters:
+            if not neutral and targets.keys() & parameter.targets:
+                space.check(parameter.name, value)
         fixed.update(dict.fromkeys(targets, value))
     return Model(model.rig, Space([]), fixed)
 

@@ -89,7 +89,7 @@ class Robot:
         """The real episodes that count, since the robot last changed."""
         since = max((change.time for change in self.changes), default=-math.inf)
         return [
-            Report(each.data["successes"], each.data["episodes"], each.step or 0)
+            Report(each.data["successes"], each.data["episodes"], _policy_step(each))
             for each in self.of_kind("outcomes")
             if _is_sound(each) and each.time >= since
         ]
@@ -119,6 +119,12 @@ class Robot:
             return "superseded", f"its logs are part of {self._superseded[entry.id]}."
         reason = self._timeline.why_held(entry.id) if _is_sound(entry) else entry.fault
         return ("held", reason) if reason else ("applied", "")
+
+
+def _policy_step(outcomes: StoredMeasurement) -> int:
+    """No policy is newer than the training was when its outcomes arrived."""
+    arrived = outcomes.step or 0
+    return min(outcomes.data.get("policy_steps") or arrived, arrived)
 
 
 def _is_sound(entry: StoredMeasurement) -> bool:

@@ -1,5 +1,7 @@
 """The calibrated robot: a URDF, and beside it a config with all that a URDF cannot hold."""
 
+import textwrap
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +25,7 @@ _HEADING = f"# What {_URDF} cannot hold, in SI units. This is also a config for 
 def twin_files(config: Config, belief: Belief) -> dict[str, bytes]:
     """Return files by their names. What the measurements leave open is nominal."""
     simulation = config.require_simulation("a twin")
-    model = held_at(simulation.model, belief.located_values(config.space))
+    model = held_at(simulation.model, measured := belief.located_values(config.space))
     physics = model.physics(np.empty((1, 0)))
     urdf, meshes = portable_urdf(_fitted(simulation.urdf.robot, physics), config.name)
     document = config_document(config, _URDF)
@@ -33,7 +35,14 @@ def twin_files(config: Config, belief: Belief) -> dict[str, bytes]:
     for key in ("seed", "adaptation", "tracking_uri"):
         document.pop(key, None)
     sources = {name: read_file(file) for name, file in files_of(config.local_modules).items()}
-    return {_URDF: urdf, _SIDE_FILE: (_HEADING + dump_config(document)).encode()} | meshes | sources
+    heading = _HEADING + textwrap.indent(textwrap.fill(_origins(config, measured), 98), "# ")
+    side_file = f"{heading}\n{dump_config(document)}".encode()
+    return {_URDF: urdf, _SIDE_FILE: side_file} | meshes | sources
+
+
+def _origins(config: Config, measured: Collection[str]) -> str:
+    nominal = [name for name in config.space.names if name not in measured]
+    return f"Fitted: {', '.join(measured) or 'none'}. Nominal: {', '.join(nominal) or 'none'}."
 
 
 def _fitted(robot: Robot, physics: Physics) -> Robot:

@@ -56,7 +56,7 @@ def try_policy(
         while (success := hardware.outcome()) is None:
             hardware.drive(policy.act(**hardware.sense()))
         successes += success
-    outbox.submit_outcomes(successes, episodes)
+    outbox.submit_outcomes(successes, episodes, policy_steps=policy.steps)
     return successes
 
 

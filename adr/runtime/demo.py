@@ -103,6 +103,8 @@ class Demo:
         report = json.loads(result.stdout)
         self.visits.append(visit := Visit(**{name: report[name] for name in Visit.__annotations__}))
         self._say(f"   It succeeded in {visit.successes} of {visit.episodes} episodes.")
+        if (log := report["log"]) and log["state"] == "held":
+            self._say(f"   Its log is held, and moves no range: {log['reason']}")
 
     @property
     def _seconds(self) -> float:

@@ -66,16 +66,18 @@ class SubmitLogsRequest(_message.Message):
     def __init__(self, header: _Optional[_Union[SubmitLogsRequest.Header, _Mapping]] = ..., file: _Optional[_Union[SubmitLogsRequest.File, _Mapping]] = ..., chunk: _Optional[bytes] = ...) -> None: ...
 
 class SubmitOutcomesRequest(_message.Message):
-    __slots__ = ("experiment", "origin", "successes", "episodes")
+    __slots__ = ("experiment", "origin", "successes", "episodes", "policy_steps")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     SUCCESSES_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
+    POLICY_STEPS_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     origin: Origin
     successes: int
     episodes: int
-    def __init__(self, experiment: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., successes: _Optional[int] = ..., episodes: _Optional[int] = ...) -> None: ...
+    policy_steps: int
+    def __init__(self, experiment: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., successes: _Optional[int] = ..., episodes: _Optional[int] = ..., policy_steps: _Optional[int] = ...) -> None: ...
 
 class ListMeasurementsRequest(_message.Message):
     __slots__ = ("experiment", "after")
