@@ -27,12 +27,14 @@ _Answer = TypeVar("_Answer")
 class Child:
     """Each `send` is answered in turn, and so is the constructor, which returns at once."""
 
-    def __init__(self, make: Callable[..., object], *arguments: object) -> None:
+    def __init__(self, make: Callable[..., object], *arguments: object, title: str = "") -> None:
+        """`ps` shows the `title`, or the module of `make`."""
         ours, theirs = socket.socketpair()
+        words = [str(theirs.fileno()), title or make.__module__]
         with theirs:
             # In a group of its own, where Ctrl-C does not reach it before the parent has saved.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                [sys.executable, "-P", "-m", __name__, *words],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -81,7 +83,7 @@ def computed_apart(
     function: Callable[..., _Answer], *arguments: object, waiting: Callable[[], None]
 ) -> _Answer:
     """Make one call in a new process. `waiting` is called meanwhile, and ends it by raising."""
-    with closing(Child(partial, function, *arguments)) as child:
+    with closing(Child(partial, function, *arguments, title=function.__module__)) as child:
         child.send(operator.call)
         for _ in ("made", "called"):
             while not child.answered(_POLL_SECONDS):

@@ -26,8 +26,8 @@ STEPS = 600_000
 EPISODES = 512
 CONTENDERS = {
     "`adaptive`": ({"strategy": "adaptive"}, False),
-    "`classic`, buffer 10": ({"strategy": "classic", "buffer": 10}, False),
-    "`entropy`": ({"strategy": "entropy"}, False),
+    "`classic`, buffer 10, step 0.1": ({"strategy": "classic", "buffer": 10, "step": 0.1}, False),
+    "`entropy`, buffer 32": ({"strategy": "entropy", "buffer": 32}, False),
     "`fixed` at the start's ±2%": ({"strategy": "fixed"}, False),
     "`fixed` at the full limits": ({"strategy": "fixed"}, True),
 }

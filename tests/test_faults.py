@@ -42,11 +42,9 @@ def test_a_worker_the_learner_a_fit_and_the_mirror_die_and_the_run_goes_on(start
     running = start("run", "pendulum", *WATCHED, "--workers", 1)
     service = adr.connect(running.address)
     running.printed("(Ray's workers have taken over)")
-    [learner] = titled(running.descendants(), "adr.child")
+    [learner] = titled(running.descendants(), "adr.learn.host")
     id = service.submit_logs(reference.write_log(tmp_path / "swing.csv", 4, mass=0.8)).id
-    [fit] = running.until(
-        lambda: {*titled(running.descendants(), "adr.child")} - {learner}, "a fit"
-    )
+    [fit] = running.until(lambda: titled(running.descendants(), "adr.runtime.fitting"), "a fit")
     seen = np.load(tmp_path / "run/checkpoint.npz")["features/count"]
     [worker], [mirror] = (titled(running.descendants(), t) for t in ("ray::Worker", "e.mirror"))
     for process in (fit, learner, worker, mirror):
