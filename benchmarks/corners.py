@@ -33,7 +33,7 @@ def row(name: str, values: dict[str, float]) -> str:
 
 if __name__ == "__main__":
     space = adr.load_config("pendulum").space
-    print("| At the upper limit | Before | After | Time |\n|---|---|---|---|")
+    print("| Near the upper limit | Before | After | Time |\n|---|---|---|---|")
     print(row("The demo's own robot", {}), flush=True)
     # Any two parameters meet in each of their four corners twice.
     for high in hadamard(8)[:, 1 : 1 + len(space)] < 0:
