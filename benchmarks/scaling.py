@@ -23,7 +23,7 @@ from adr.runtime.sampling import make_sampler
 from adr.runtime.workers import Headcount
 from adr.tasks.built_ins import BUILT_INS
 
-TURNS, SECONDS = 3, 5
+TURNS, SECONDS = 7, 5
 
 
 def collect(
