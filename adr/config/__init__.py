@@ -3,13 +3,20 @@
 from adr.config.config import Adaptation, Config, Simulation
 from adr.config.load import load_config, parse_config
 from adr.config.parameters import held_at
-from adr.config.save import config_document, dump_config, path_from, write_fitted_config
+from adr.config.save import (
+    config_document,
+    document_at,
+    dump_config,
+    path_from,
+    write_fitted_config,
+)
 
 __all__ = [
     "Adaptation",
     "Config",
     "Simulation",
     "config_document",
+    "document_at",
     "dump_config",
     "held_at",
     "load_config",

@@ -47,18 +47,27 @@ def dump_config(document: dict[str, Any]) -> str:
     )
 
 
+def document_at(config: Config, path: Path) -> dict[str, Any]:
+    """Return the document for a file at `path`, from where it must find the URDF."""
+    urdf = config.simulation.urdf_path if config.simulation else None
+    return config_document(config, path_from(path, urdf) if urdf else None)
+
+
 def write_fitted_config(config: Config, fitted: Mapping[str, float], path: Path) -> None:
     """Write the config with these values as nominal. Their ranges start anew, around them."""
-    urdf = config.simulation.urdf_path if config.simulation else None
-    document = config_document(config, path_from(path, urdf) if urdf else None)
+    document = document_at(config, path)
     for name, value in fitted.items():
-        section = document["parameters"][name]
-        low, high = section["limits"]
-        section["nominal"] = min(max(float(f"{value:.6g}"), low), high)
-        section.pop("range", None)
-        # A prior lies about the nominal value, and must not come to confirm the fit.
-        section.pop("prior", None)
+        set_nominal(document, name, value)
     write_output(path, dump_config(document).encode())
+
+
+def set_nominal(document: dict[str, Any], name: str, value: float) -> None:
+    section = document["parameters"][name]
+    low, high = section["limits"]
+    section["nominal"] = min(max(float(f"{value:.6g}"), low), high)
+    section.pop("range", None)
+    # A prior lies about the nominal value, and must not come to confirm the fit.
+    section.pop("prior", None)
 
 
 def path_from(config: Path, file: Path) -> str:

@@ -156,6 +156,10 @@ class Controller(Endpoint):
         with self._turn() as experiment:
             return experiment.forecaster.trials, experiment.ledger.belief, experiment.step
 
+    def _held_logs(self) -> list[StoredMeasurement]:
+        with self._turn() as experiment:
+            return list(experiment.ledger.held_logs.values())
+
     def _take_trials(self, trials: Trials) -> None:
         with self._turn() as experiment:
             experiment.take_trials(trials)

@@ -31,6 +31,7 @@ class Ledger:
         self._arrivals: list[str] = []
         self._states: Counter[State] = Counter()
         self.pending: dict[str, StoredMeasurement] = {}
+        self.held_logs: dict[str, StoredMeasurement] = {}
         self.robots: dict[str, Robot] = {}
         self.put(entries)
 
@@ -122,3 +123,7 @@ class Ledger:
             self.pending[entry.id] = entry
         else:
             self.pending.pop(entry.id, None)
+        if entry.state == "held" and entry.kind == "logs":
+            self.held_logs[entry.id] = entry
+        else:
+            self.held_logs.pop(entry.id, None)

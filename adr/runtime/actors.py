@@ -11,7 +11,7 @@ from adr.policy import Policy
 from adr.runtime.sampling import make_sampler
 
 if TYPE_CHECKING:
-    from adr.twin import Finding
+    from adr.twin import Assessment
 
 
 class Worker:
@@ -27,10 +27,10 @@ class Worker:
 
 def fit(
     config: Config, sizes: Sequence[tuple[str, int]], columns: Mapping[str, str], *chunks: bytes
-) -> "Finding":
+) -> "Assessment":
     """`sizes` has each file's name, and how many of the chunks are its own."""
     from adr import twin  # Late, so that workers start without it.
 
     rest = iter(chunks)
     files = (LogFile(name, b"".join(next(rest) for _ in range(count))) for name, count in sizes)
-    return twin.examine(config, Logs(tuple(files), columns))
+    return twin.assess(config, Logs(tuple(files), columns))

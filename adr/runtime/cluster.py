@@ -29,7 +29,7 @@ if TYPE_CHECKING:  # The head imports this module too, and needs none of these.
     from adr.runtime.pool import Hire
     from adr.runtime.workers import Headcount
     from adr.store import SavedLogs
-    from adr.twin import Finding
+    from adr.twin import Assessment
 
 _POLL_SECONDS = 0.2
 _RELEASE_SECONDS = 5
@@ -87,7 +87,7 @@ class Cluster:
         """One fit to a node."""
         return sum(node["Alive"] for node in _ray().nodes()) if self._up.is_set() else 1
 
-    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> Finding:
+    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> Assessment:
         from adr.runtime import actors
 
         while not self._up.wait(_POLL_SECONDS):
@@ -108,7 +108,7 @@ class Cluster:
         except AdrError:
             ray.cancel(running, force=True)
             raise
-        found: Finding = _answer(call)
+        found: Assessment = _answer(call)
         return found
 
 

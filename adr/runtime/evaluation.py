@@ -24,6 +24,7 @@ from adr.sim.world import EngineName
 from adr.status import Forecast
 from adr.store import RunDirectory
 from adr.tasks.environment import Environment
+from adr.tasks.task import Task
 
 _SWEEP_POINTS = 9
 _FRAME_SECONDS = 0.04
@@ -63,21 +64,7 @@ class Evaluation:
 
     def score(self, episodes: int, model: Model | None = None) -> Score:
         model = model or self._model
-        batches = math.ceil(episodes / ROBOTS_PER_WORKER)
-        robots = math.ceil(episodes / batches)
-        with closing(Environment(self._task, model, robots, self._engine)) as environment:
-            outcomes = [
-                play(environment, self._policy, np.empty((robots, 0)), seeds.tolist())
-                for seeds in self._seeds(batches * robots).reshape(batches, robots)
-            ]
-        wins = int(np.concatenate(outcomes)[:episodes].sum())
-        losses = episodes - wins
-        return Score(
-            success_rate=wins / episodes,
-            low=float(betaincinv(wins, losses + 1, 0.025)) if wins else 0.0,
-            high=float(betaincinv(wins + 1, losses, 0.975)) if losses else 1.0,
-            episodes=episodes,
-        )
+        return score(self._task, model, self._policy, self._engine, episodes, self._config.seed)
 
     def sweep(self, name: str, episodes: int) -> Iterator[tuple[float, Score]]:
         """Score even steps from one limit of a parameter to the other."""
@@ -113,7 +100,7 @@ class Evaluation:
                 environment,
                 self._policy,
                 np.empty((1, 0)),
-                self._seeds(1).tolist(),
+                _seeds(self._config.seed, 1).tolist(),
                 note,
             )
         seconds = max(_FRAME_SECONDS, round(times[0], 2))
@@ -125,5 +112,27 @@ class Evaluation:
         )
         return content.getvalue()
 
-    def _seeds(self, count: int) -> Indices:
-        return np.random.default_rng(self._config.seed).integers(2**32, size=count)
+
+def score(
+    task: Task, model: Model, policy: Policy, engine: EngineName, episodes: int, seed: int
+) -> Score:
+    """Score a policy on a model without parameters."""
+    batches = math.ceil(episodes / ROBOTS_PER_WORKER)
+    robots = math.ceil(episodes / batches)
+    with closing(Environment(task, model, robots, engine)) as environment:
+        outcomes = [
+            play(environment, policy, np.empty((robots, 0)), seeds.tolist())
+            for seeds in _seeds(seed, batches * robots).reshape(batches, robots)
+        ]
+    wins = int(np.concatenate(outcomes)[:episodes].sum())
+    losses = episodes - wins
+    return Score(
+        success_rate=wins / episodes,
+        low=float(betaincinv(wins, losses + 1, 0.025)) if wins else 0.0,
+        high=float(betaincinv(wins + 1, losses, 0.975)) if losses else 1.0,
+        episodes=episodes,
+    )
+
+
+def _seeds(seed: int, count: int) -> Indices:
+    return np.random.default_rng(seed).integers(2**32, size=count)

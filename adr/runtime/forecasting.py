@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import threading
 import time
 
 import numpy as np
@@ -15,7 +14,7 @@ from adr.config import Config
 from adr.controller import Controller
 from adr.errors import AdrError, InputError
 from adr.policy import Policy
-from adr.runtime.background import in_background
+from adr.runtime.background import Ending, in_background
 from adr.store import RunDirectory
 
 _FIRST_SECONDS, _POLL_SECONDS = 30.0, 0.5
@@ -26,10 +25,6 @@ _MOVED = 0.02
 _NICENESS = 5
 
 _log = logging.getLogger(__name__)
-
-
-class _EndedError(Exception):
-    """The service stops, so the trials are not waited for."""
 
 
 def forecasting(
@@ -48,12 +43,8 @@ def refresh_forecast(config: Config, directory: RunDirectory, controller: Contro
 
 
 def _keep_fresh(
-    config: Config, directory: RunDirectory, controller: Controller, ending: threading.Event
+    config: Config, directory: RunDirectory, controller: Controller, ending: Ending
 ) -> None:
-    def check_for_the_end() -> None:
-        if ending.is_set():
-            raise _EndedError
-
     last, cost = time.monotonic(), _FIRST_SECONDS * _URGENT_SHARE
     while not ending.wait(_POLL_SECONDS):
         if (idle := time.monotonic() - last) < cost / _URGENT_SHARE:
@@ -66,11 +57,9 @@ def _keep_fresh(
         try:
             policy = Policy.from_checkpoint(directory.trained_checkpoint())
             trials, cost = computed_apart(
-                _at_low_priority, config, policy, belief, step, waiting=check_for_the_end
+                _at_low_priority, config, policy, belief, step, waiting=ending.check
             )
             controller._take_trials(trials)
-        except _EndedError:
-            return
         except AdrError as error:
             _log.warning("The forecast could not be renewed: %s", error)
             cost *= 2

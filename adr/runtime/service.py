@@ -11,6 +11,7 @@ from adr.config import Config
 from adr.controller import Controller
 from adr.controller.fits import Fitter
 from adr.runtime.access import Access, check_exposure
+from adr.runtime.diagnosing import diagnosing
 from adr.runtime.fitting import InProcesses
 from adr.runtime.forecasting import forecasting
 from adr.runtime.limits import Limits
@@ -69,6 +70,7 @@ def open_service(
         stack.enter_context(mirroring(directory, server, metrics))
         stack.callback(controller.close)  # Before the mirror ends, which gets its last sample.
         stack.enter_context(forecasting(config, directory, controller))
+        stack.enter_context(diagnosing(config, directory, controller))
         limits = Limits(ports.rate_limit)
         address = stack.enter_context(
             serving(controller, ports.listen, ports.access, limits, metrics)

@@ -118,6 +118,7 @@ class Tracking:
         if last != [run.data.tags.get(_CURSOR_TIME_TAG)]:
             self._cursor = 0
         self._drawn = -1
+        self._reported: set[Path] = set()
         self._next_drawing = time.monotonic() + _FIRST_DRAWING_SECONDS
         self._log_settings(settings, run.data.params)
         view = saved_view(settings["order"])
@@ -152,6 +153,9 @@ class Tracking:
             state == "FINISHED" or time.monotonic() > self._next_drawing
         ):
             self._log_artifacts()
+        for report in sorted(set(self._directory.reports.glob("*.html")) - self._reported):
+            self._client.log_artifact(self._run_id, str(report), report.parent.name)
+            self._reported.add(report)
 
     def _log_artifacts(self) -> None:
         from adr.runtime.pictures import SAMPLES_DRAWN, performance_picture, ranges_picture  # Slow.

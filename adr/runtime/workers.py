@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from adr.config import Config
 from adr.endpoint import Endpoint
-from adr.learn.sampler import Harvest
+from adr.learn.sampler import Harvest, Sampler
 from adr.policy import Policy
 from adr.runtime.pool import Pool, assign
-from adr.runtime.sampling import make_sampler
+from adr.runtime.sampling import ROBOTS_PER_WORKER, make_environment
 
 _log = logging.getLogger(__name__)
 
@@ -31,7 +31,8 @@ class Workers:
         pool: Pool | None,
     ) -> None:
         self._endpoint, self._least, self._pool = endpoint, max(headcount.least, 1), pool
-        self._sampler = make_sampler(config, seed)
+        self._environment = make_environment(config, ROBOTS_PER_WORKER)
+        self._sampler = Sampler(self._environment, config.space, seed)
         self.shapes, self._wanted = self._sampler.introduce()
         self._here = True
 
@@ -40,6 +41,9 @@ class Workers:
         at_work = self._pool.at_work if self._pool else 0
         count = max(self._least, (1 << at_work.bit_length()) // 2)
         return [self._next(policy) for _ in range(count)]
+
+    def close(self) -> None:
+        self._environment.close()
 
     def _next(self, policy: Policy) -> Harvest:
         if self._pool and (harvest := self._pool.take(policy)) is not None:

@@ -23,17 +23,23 @@ _GEARS_SETTLE = 0.3
 
 
 class Playback:
-    """Simulates batches of short runs, of the robot alone and with its base held still.
+    """Simulates batches of short runs, of the robot without objects and with its base held still.
 
     The URDF's limits are ignored, since the log shows what the robot did. A servo loop keeps its
     torque limit, which no command reveals, and so does a motor whose curve, sag or derating is
     measured from that limit.
     """
 
-    def __init__(self, model: Model, settings: Sequence[Mapping[str, float]] = ()) -> None:
+    def __init__(
+        self,
+        model: Model,
+        settings: Sequence[Mapping[str, float]] = (),
+        ground: bool = False,
+        robots: int = ROBOTS,
+    ) -> None:
         """`settings` are those of every excerpt to come. They override the config's values."""
         self._settings = list(settings[0]) if settings else []
-        self._model = on_a_stand(model, settings)
+        self._model, self._robots = on_a_stand(model, settings, ground), robots
         self.time_step = model.rig.physics_step
         self.holds_position = model.rig.control == "position"
         self.lead_steps = math.ceil(_memory(self._model) / self.time_step)
@@ -46,25 +52,25 @@ class Playback:
         )
         """Which parameters can change a replay."""
         self.steps_taken = 0
-        self._world = World(self._model, ROBOTS, time_step=self.time_step)
+        self._world = World(self._model, robots, time_step=self.time_step)
 
     def simulate(self, excerpts: Sequence[Excerpt], values: Array) -> Paths:
         """Run excerpts of one length, each with its row of `values`. Positions are as measured."""
         runs, (length, joints) = len(excerpts), excerpts[0].command.shape
         steps = length - self.lead_steps
         self.steps_taken += runs * steps
-        paths = np.empty((3, runs, steps + 1, joints))
-        for first in range(0, runs, ROBOTS):
+        paths = np.empty((runs, steps + 1, 3 * joints + len(self._model.rig.colliders)))
+        for first in range(0, runs, self._robots):
             # Robots that the last batch leaves over repeat its last run.
-            batch = np.minimum(first + np.arange(ROBOTS), runs - 1)
-            paths[:, batch] = self._run([excerpts[run] for run in batch], values[batch])
-        return Paths(*paths)
+            batch = np.minimum(first + np.arange(self._robots), runs - 1)
+            paths[batch] = self._run([excerpts[run] for run in batch], values[batch])
+        return Paths(*np.split(paths, joints * np.arange(1, 4), axis=2))
 
     def close(self) -> None:
         self._world.close()
 
     def _run(self, excerpts: Sequence[Excerpt], values: Array) -> Array:
-        """Return positions, velocities and torques, shaped (3, robots, steps + 1, joints)."""
+        """Return the fields of `Paths` side by side, shaped (robots, steps + 1, columns)."""
         world, lead = self._world, self.lead_steps
         settings = [[each.settings[name] for name in self._settings] for each in excerpts]
         physics = self._model.physics(np.hstack([values, settings]), self.time_step)
@@ -76,22 +82,26 @@ class Playback:
         # A late reading of the motion looks like the prompt reading of a late command.
         command = _delayed(command, physics[catalogue.SENSOR_DELAY] / self.time_step)
         states = [JointState(*state) for state in zip(position - bias, velocity, strict=True)]
-        no_bodies = BodyState.at_rest(np.empty((ROBOTS, 0, 4, 4)))
-        world.reset(np.arange(ROBOTS), physics, states[-1], no_bodies)
+        no_bodies = BodyState.at_rest(np.empty((self._robots, 0, 4, 4)))
+        world.reset(np.arange(self._robots), physics, states[-1], no_bodies)
         world.warm_up(physics, states, command[:lead], powered[:lead])
-        rows = [(position[-1], velocity[-1], 0 * bias)]
-        for step in range(lead, len(command)):
-            torque = world.step(command[step], powered=powered[step])
-            rows.append((world.joints().position + bias, world.joints().velocity, torque))
-        return np.transpose(rows, (1, 2, 0, 3))
+        guides = [each.guide for each in excerpts if each.guide is not None]
+        guide = np.stack(guides, axis=1) if guides else [None] * (len(command) - lead)
+        rows = [(position[-1], velocity[-1], 0 * bias, 0 * world.contact_forces())]
+        for told, on, pace in zip(command[lead:], powered[lead:], guide, strict=True):
+            torque, joints = world.step(told, powered=on, guide=pace), world.joints()
+            rows.append((joints.position + bias, joints.velocity, torque, world.contact_forces()))
+        return np.concatenate([np.stack(each, axis=1) for each in zip(*rows, strict=True)], axis=2)
 
 
-def on_a_stand(model: Model, settings: Sequence[Mapping[str, float]]) -> Model:
+def on_a_stand(
+    model: Model, settings: Sequence[Mapping[str, float]], ground: bool = False
+) -> Model:
     """Return the model to replay. Its parameters are the config's, and then the settings."""
     rig = model.rig
     falling = model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING).any()
     robot = rig.robot.without_limits(keep_efforts=rig.control != "torque" or bool(falling))
-    rig = replace(rig, robot=replace(robot, floating=False), ground=False, objects=())
+    rig = replace(rig, robot=replace(robot, floating=False), ground=ground, objects=())
     given = {name: [each[name] for each in settings] for name in (settings[0] if settings else ())}
     left = {
         quantity.name(part)

@@ -48,6 +48,10 @@ class RunDirectory:
         return self.path / "logs"
 
     @property
+    def reports(self) -> Path:
+        return self.path / "reports"
+
+    @property
     def mlflow_database(self) -> Path:
         return self.path / "mlflow.db"
 

@@ -57,6 +57,12 @@ def read_logs(config: Config, logs: Logs) -> Recorded:
     return Recorded(read, moved, used)
 
 
+def require_motion(config: Config, recorded: Recorded) -> None:
+    joints = logged_joints(config.require_simulation("a replay").model.rig)
+    for log in recorded.logs:
+        require(log, [f"{joint.name}.command" for joint in joints if not joint.passive])
+
+
 def position_unit(config: Config) -> str:
     joints = config.require_simulation("a position").urdf.robot.movable_joints
     units = {"rad" if joint.kind == "revolute" else "m" for joint in joints}
