@@ -67,6 +67,8 @@ class Excerpt:
     settings: Mapping[str, float] = field(default_factory=dict)
     guide: Array | None = None
     """The velocity that each joint is made to have after each step, or NaN where it is free."""
+    extra: Array | None = None
+    """A torque that adds to the motors' in each step."""
 
 
 @dataclass(frozen=True)

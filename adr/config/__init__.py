@@ -1,9 +1,11 @@
 """The YAML config: read, checked in full against the robot, and resolved."""
 
 from adr.config.config import Adaptation, Config, Simulation
-from adr.config.load import load_config, parse_config
+from adr.config.load import load_config, parse_config, read_network
 from adr.config.parameters import held_at
 from adr.config.save import (
+    NETWORK,
+    companions,
     config_document,
     document_at,
     dump_config,
@@ -12,9 +14,11 @@ from adr.config.save import (
 )
 
 __all__ = [
+    "NETWORK",
     "Adaptation",
     "Config",
     "Simulation",
+    "companions",
     "config_document",
     "document_at",
     "dump_config",
@@ -22,5 +26,6 @@ __all__ = [
     "load_config",
     "parse_config",
     "path_from",
+    "read_network",
     "write_fitted_config",
 ]

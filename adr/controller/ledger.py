@@ -99,6 +99,10 @@ class Ledger:
         known = (name for name in robots if name in self.robots)
         return [(name, change) for name in known for change in self.robots[name].changes]
 
+    def applied_logs(self) -> list[StoredMeasurement]:
+        logs = (entry for robot in self.robots.values() for entry in robot.of_kind("logs"))
+        return sorted((e for e in logs if e.state == "applied"), key=lambda entry: entry.time)
+
     def reports(self) -> list[list[Report]]:
         return [robot.reports for robot in self.robots.values()]
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from adr.config import Config
 from adr.episodes import Assignment
+from adr.learn.recipe import Players
 from adr.learn.sampler import Harvest
 from adr.measurements import LogFile, Logs
-from adr.policy import Policy
 from adr.runtime.sampling import make_sampler
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ class Worker:
         self._sampler = make_sampler(config, seed)
         return self._sampler.introduce()[1]
 
-    def collect(self, policy: Policy, assignments: list[Assignment]) -> Harvest:
-        return self._sampler.collect(policy, assignments)
+    def collect(self, players: Players, assignments: list[Assignment]) -> Harvest:
+        return self._sampler.collect(players, assignments)
 
 
 def fit(

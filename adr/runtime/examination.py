@@ -42,7 +42,7 @@ class Subject:
         with contextlib.suppress(InputError):
             checkpoint = directory.trained_checkpoint()
         ranges = {name: Range(p.low, p.high, p.center) for name, p in parameters.items()}
-        return cls(config, ranges, checkpoint)
+        return cls(directory.corrected(config), ranges, checkpoint)
 
 
 def examine(

@@ -33,13 +33,15 @@ def forecasting(
     return in_background(_keep_fresh, config, directory, controller)
 
 
-def refresh_forecast(config: Config, directory: RunDirectory, controller: Controller) -> None:
+def refresh_forecast(
+    config: Config, directory: RunDirectory, controller: Controller, anyway: bool = False
+) -> None:
     """Try the saved policy now and in this process, unless that has been done."""
     trials, belief, step = controller._forecast_basis()
-    if trials is None or trials.step != step or _far_behind(config, trials, belief, step):
+    if anyway or trials is None or trials.step != step or _far_behind(config, trials, belief, step):
         with contextlib.suppress(InputError):  # There is no policy.
             policy = Policy.from_checkpoint(directory.trained_checkpoint())
-            controller._take_trials(_tried(config, policy, belief, step))
+            controller._take_trials(_tried(directory.corrected(config), policy, belief, step))
 
 
 def _keep_fresh(
@@ -57,7 +59,12 @@ def _keep_fresh(
         try:
             policy = Policy.from_checkpoint(directory.trained_checkpoint())
             trials, cost = computed_apart(
-                _at_low_priority, config, policy, belief, step, waiting=ending.check
+                _at_low_priority,
+                directory.corrected(config),
+                policy,
+                belief,
+                step,
+                waiting=ending.check,
             )
             controller._take_trials(trials)
         except AdrError as error:

@@ -52,7 +52,7 @@ def check_policy(config: Config, diagnosis: Diagnosis, policy: Policy | None) ->
         for name, each in zip(trials, scores, strict=True)
     ]
     lacks = "Actions were not compared: the task reads sensors that are not replayed."
-    if not rig.sensors:
+    if not (rig.sensors or rig.camera):
         rows, lacks = rows + _actions(config, diagnosis, policy), ""
     return Check(NAME, _verdict(*(each.success_rate for each in scores)), rows, lacks)
 

@@ -114,15 +114,18 @@ class World:
         push: Array | None = None,
         powered: Array | None = None,
         guide: Array | None = None,
+        extra: Array | None = None,
     ) -> Array:
         """Advance one physics step, and return the motors' torques.
 
         `command` and `powered`, which is 0 for a motor that is off, are shaped (robots, joints).
         So is `guide`: a velocity that a joint is made to reach, or NaN. The other joints feel that
-        motion in full. It needs a model in which the armature can vary.
+        motion in full. It needs a model in which the armature can vary. And so is `extra`, a
+        torque that adds to the motors'.
         """
         joints = self.joints() if self._actuators.needs_state else self._joints
         motors = self._actuators.torque(command, joints)
+        motors = motors if extra is None else motors + extra
         torque = motors = motors if powered is None else motors * powered
         friction = armature = None
         if self._loaded:

@@ -22,6 +22,7 @@ from adr.measurements import Logs
 from adr.parameters import Parameter, Space
 from adr.recordings import Motion
 from adr.sim.playback import Playback
+from adr.twin.frames import fit_camera
 from adr.twin.reading import read_logs, require_motion
 from adr.twin.team import Team
 
@@ -92,6 +93,9 @@ def calibrate(
 ) -> Calibration:
     """Fit the motion, and measure the sensors wherever the robot is at rest."""
     space, recorded = config.space, read_logs(config, logs)
+    if recorded.frames is not None:
+        seen, fault = fit_camera(config, recorded.frames)
+        return Calibration(seen, dict(zip(seen.names, seen.mean, strict=True)), fault)
     sensors = _averaged([sensor_figures(log.signals) for log in recorded.logs])
     if not (sensors or recorded.motions):
         if any(log.has("position") for log in recorded.logs) and config.simulation:
