@@ -46,7 +46,6 @@ class MujocoEngine:
         # Each pair of geoms has its links' columns among the colliders, or −1 for what is still.
         column = {self._bodies[rig.bodies.index(link)]: i for i, link in enumerate(rig.colliders)}
         sides = first.geom_bodyid[[first.pair_geom1, first.pair_geom2]].tolist()
-        self._columns = column
         self._sides = np.array([[column.get(body, -1) for body in side] for side in sides], np.intp)
 
     def reset(
@@ -82,7 +81,7 @@ class MujocoEngine:
             data.qpos[self._free_positions] = free_positions[row]
             data.qvel[self._free_velocities] = free_velocities[row]
 
-    def step(self, drive: Drive, read: bool) -> JointState | None:
+    def step(self, drive: Drive) -> None:
         for robot, (model, data) in enumerate(self._slots):
             data.qfrc_applied[self._velocities] = drive.torque[robot]
             if drive.friction is not None:
@@ -92,12 +91,10 @@ class MujocoEngine:
             if drive.push is not None:
                 data.xfrc_applied[self._pushed, :3] = drive.push[robot]
             mujoco.mj_step(model, data, self._substeps)
-        return self.joints() if read else None
 
-    def joints(self, robots: Indices | None = None) -> JointState:
+    def joints(self) -> JointState:
         position, velocity = self._read(self._positions, self._velocities)
-        rows = slice(None) if robots is None else robots
-        return JointState((position - velocity * self._half_step)[rows], velocity[rows])
+        return JointState(position - velocity * self._half_step, velocity)
 
     def bodies(self) -> BodyState:
         position, velocity = self._read(self._free_positions, self._free_velocities)
@@ -108,15 +105,6 @@ class MujocoEngine:
             mujoco.mju_quat2Mat(matrix, quaternion)
         spin = np.einsum("rbij,rbj->rbi", rotation, velocity[..., 3:])
         return BodyState(position[..., :3], rotation, velocity[..., :3], spin)
-
-    def contact_forces(self) -> Array:
-        forces, wrench = np.zeros((len(self._slots), len(self._columns))), np.zeros(6)
-        for row, (model, data) in enumerate(self._slots):
-            for index, bodies in enumerate(model.geom_bodyid[data.contact.geom].tolist()):
-                mujoco.mj_contactForce(model, data, index, wrench)
-                for body in self._columns.keys() & bodies:
-                    forces[row, self._columns[body]] += wrench[0]
-        return forces
 
     def close(self) -> None:
         self._slots.clear()
