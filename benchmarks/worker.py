@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 
 import adr
+from adr.learn.recipe import Players
 from adr.learn.rollout import Shapes
 from adr.learn.sampler import ROLLOUT_STEPS
 from adr.policy import Policy
@@ -42,14 +43,14 @@ def worker(config) -> Callable[[], int]:
     """Return a function that collects one rollout over the full limits, and counts its episodes."""
     sampler, rng = make_sampler(config, [0]), np.random.default_rng(0)
     shapes, wanted = sampler.introduce()
-    policy = untrained_policy(shapes)
+    players = Players(untrained_policy(shapes))
 
     def collect() -> int:
         nonlocal wanted
         draws = config.space.from_unit(rng.random((wanted, len(config.space))))
         seeds = rng.integers(2**32, size=wanted).tolist()
         assignments = map(adr.Assignment, seeds, map(config.space.named, draws), seeds, seeds)
-        harvest = sampler.collect(policy, assignments)
+        harvest = sampler.collect(players, assignments)
         wanted = harvest.wanted
         return len(harvest.results)
 

@@ -7,9 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from adr.belief import Belief
-from adr.config import Config, config_document, dump_config, held_at
-from adr.files import read_file
-from adr.plugins import files_of
+from adr.config import Config, companions, config_document, dump_config, held_at
 from adr.sim import catalogue
 from adr.sim.model import Model, Physics
 from adr.sim.names import gains_of, idle_names
@@ -34,10 +32,9 @@ def twin_files(config: Config, belief: Belief) -> dict[str, bytes]:
     }
     for key in ("seed", "adaptation", "tracking_uri"):
         document.pop(key, None)
-    sources = {name: read_file(file) for name, file in files_of(config.local_modules).items()}
     heading = _HEADING + textwrap.indent(textwrap.fill(_origins(config, measured), 98), "# ")
     side_file = f"{heading}\n{dump_config(document)}".encode()
-    return {_URDF: urdf, _SIDE_FILE: side_file} | meshes | sources
+    return {_URDF: urdf, _SIDE_FILE: side_file} | meshes | companions(config)
 
 
 def _origins(config: Config, measured: Collection[str]) -> str:
