@@ -15,14 +15,17 @@ from scipy.signal import lfilter
 from adr.arrays import Array
 from adr.calibrate.fit import Progress
 from adr.calibrate.lesson import Lesson, spell_means, spells, trained, with_ripples
+from adr.calibrate.problem import Problem, Unknowns
 from adr.calibrate.replay import Simulator, Window, errors_at
 from adr.network import MEMORY, Network
+from adr.parameters import Space
 from adr.recordings import Excerpt
 
 _ROUNDS, _TRIES = 3, 3
 _PULSE = 0.1
 """As a share of the motor's RMS torque. Stiction would swallow a much smaller one."""
 _FIRST_CAUTION, _MORE_CAUTION = 10.0, 30.0
+_NO_VALUES = np.empty(0)
 
 
 class Motors(Simulator, Protocol):
@@ -32,15 +35,34 @@ class Motors(Simulator, Protocol):
 
 @dataclass(frozen=True)
 class Pupil:
-    """The simulation, at the fitted values, that is to learn from these windows."""
+    """The simulation, without parameters, that is to learn from these windows.
+
+    Its errors leave out what a window's start explains. Near a balance, that is most of them.
+    """
 
     simulating: Callable[[Network], AbstractContextManager[Motors]]
-    values: Array
     windows: Sequence[Window]
+    pardons: Sequence[Array]
+
+    @classmethod
+    def of(
+        cls,
+        simulating: Callable[[Network], AbstractContextManager[Motors]],
+        windows: Sequence[Window],
+        rival: Simulator,
+    ) -> "Pupil":
+        problem = Problem.near(_NO_VALUES, rival, Unknowns(Space([]), _NO_VALUES > 0), windows)
+        return cls(simulating, windows, problem.forgiving(_NO_VALUES).pardons or [])
 
     def errors(self, network: Network) -> list[Array]:
         with self.simulating(network) as simulator:
-            return errors_at(simulator, self.windows, self.values)
+            return self.errors_in(simulator)
+
+    def errors_in(self, simulator: Simulator, extra: Array | None = None) -> list[Array]:
+        """Return each window's, flat, perhaps under an `extra` torque shaped (steps, joints)."""
+        windows = [replace(w, excerpt=replace(w.excerpt, extra=extra)) for w in self.windows]
+        errors = (each.ravel() for each in errors_at(simulator, windows, _NO_VALUES))
+        return [e - e @ rows.T @ rows for e, rows in zip(errors, self.pardons, strict=True)]
 
     def signals(self, simulator: Motors, position: Array, velocity: Array) -> Array:
         """Return a network's along this motion of each window, which includes its start."""
@@ -52,7 +74,7 @@ class Pupil:
             )
             for each, places, speeds in zip(self.windows, position, velocity, strict=True)
         ]
-        torque = simulator.analytic_torques(excerpts, self.values)
+        torque = simulator.analytic_torques(excerpts, _NO_VALUES)
         places, speeds = (
             np.array([getattr(each, name)[:-1] for each in excerpts])
             for name in ("position", "velocity")
@@ -104,7 +126,7 @@ def _linearized(pupil: Pupil, network: Network, errors: Sequence[Array]) -> Less
     windows = pupil.windows
     with pupil.simulating(network) as simulator:
         excerpts = [each.excerpt for each in windows]
-        paths = simulator.simulate(excerpts, np.tile(pupil.values, (len(windows), 1)))
+        paths = simulator.simulate(excerpts, np.empty((len(windows), 0)))
         signals = pupil.signals(simulator, paths.position, paths.velocity)
         sizes = _PULSE * np.sqrt(np.mean(signals[..., 1] ** 2, axis=(1, 2)))
         pulses = [
@@ -112,19 +134,15 @@ def _linearized(pupil: Pupil, network: Network, errors: Sequence[Array]) -> Less
             for joint in np.diag(sizes)
             for spell in spells(signals.shape[2]).T
         ]
-        pulsed = [
-            replace(window, excerpt=replace(window.excerpt, extra=pulse))
-            for window in windows
-            for pulse in pulses
-        ]
-        beside = iter(errors_at(simulator, pulsed, pupil.values))
+        pulsed = [pupil.errors_in(simulator, pulse) for pulse in pulses]
+    heights = np.array([pulse.max() or 1 for pulse in pulses])
     effects = [
-        np.transpose([(next(beside) - error).ravel() / (pulse.max() or 1) for pulse in pulses])
-        for error in errors
+        (np.array(beside) - error).T / heights
+        for error, *beside in zip(errors, *pulsed, strict=True)
     ]
     samples = signals.reshape(len(signals), -1, signals.shape[-1])
     now = spell_means(network.torque(samples).reshape(signals.shape[:3]))
     wanted = [
-        each @ own - error.ravel() for each, own, error in zip(effects, now, errors, strict=True)
+        each @ own - error for each, own, error in zip(effects, now, errors, strict=True)
     ]
     return Lesson.of(signals, effects, wanted)

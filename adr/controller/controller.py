@@ -161,11 +161,11 @@ class Controller(Endpoint):
             return list(experiment.ledger.held_logs.values())
 
     def _applied_logs(self) -> tuple[list[SavedLogs], dict[str, float]]:
-        """Return them, oldest first, and the values to which the estimate takes the centers."""
+        """Return them, oldest first, and the values that fit best."""
         with self._turn() as experiment:
             ledger = experiment.ledger
             logs = list(map(self._shelf.logs_of, ledger.applied_logs()))
-            return logs, ledger.belief.located_values(self._config.space)
+            return logs, ledger.belief.fitted_values(self._config.space)
 
     def _take_trials(self, trials: Trials) -> None:
         with self._turn() as experiment:

@@ -21,9 +21,13 @@ _HEADING = f"# What {_URDF} cannot hold, in SI units. This is also a config for 
 
 
 def twin_files(config: Config, belief: Belief) -> dict[str, bytes]:
-    """Return files by their names. What the measurements leave open is nominal."""
+    """Return files by their names. What the measurements leave open is nominal.
+
+    A learned actuator belongs with the best fit, and so comes with all of that.
+    """
     simulation = config.require_simulation("a twin")
-    model = held_at(simulation.model, measured := belief.located_values(config.space))
+    values = belief.fitted_values if simulation.model.rig.network else belief.located_values
+    model = held_at(simulation.model, measured := values(config.space))
     physics = model.physics(np.empty((1, 0)))
     urdf, meshes = portable_urdf(_fitted(simulation.urdf.robot, physics), config.name)
     document = config_document(config, _URDF)

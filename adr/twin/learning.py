@@ -11,7 +11,7 @@ from adr.arrays import Array
 from adr.calibrate.correction import Pupil, from_motion, from_torque, log_error
 from adr.calibrate.fit import Progress
 from adr.calibrate.lesson import blank_network
-from adr.calibrate.replay import WINDOW, Window, cut_windows, errors_at, rmse, spread_out
+from adr.calibrate.replay import WINDOW, Window, cut_windows, spread_out
 from adr.calibrate.smoothing import Smoothed
 from adr.config import Config, held_at
 from adr.config.channels import logged_joints
@@ -68,16 +68,15 @@ def learn_actuator(
         cut = _windows(recorded, joints, rival)
         unseen = cut[_LEAVE_OUT_EVERY // 2 :: _LEAVE_OUT_EVERY]
         seen = [each for each in cut if not any(each is other for other in unseen)]
-        before = errors_at(rival, [window for window, _ in unseen], np.empty(0))
         full_strength = held_at(model, {catalogue.LEARNED.name("*"): 1.0})
 
         def simulating(network: Network) -> closing[Playback]:
             return closing(Playback(full_strength.with_network(network), settings))
 
         pupil, examinee = (
-            Pupil(simulating, np.empty(0), [window for window, _ in each])
-            for each in (seen, unseen)
+            Pupil.of(simulating, [window for window, _ in each], rival) for each in (seen, unseen)
         )
+        before = examinee.errors_in(rival)
         position, velocity, torque = np.stack([course for _, course in seen], axis=1)
         signals = pupil.signals(rival, position, velocity)
     network = blank_network(joints, signals, np.random.default_rng(config.seed))
@@ -95,7 +94,8 @@ def learn_actuator(
 
 def _wins(errors: Sequence[Array], rival: Sequence[Array]) -> bool:
     left = math.exp(log_error(errors) - log_error(rival))
-    return left <= _WORTH_KEEPING and rmse(errors) <= _NO_WORSE * rmse(rival)
+    together = np.linalg.norm(np.hstack(errors)) / np.linalg.norm(np.hstack(rival))
+    return bool(left <= _WORTH_KEEPING and together <= _NO_WORSE)
 
 
 def _windows(
