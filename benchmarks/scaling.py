@@ -10,6 +10,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
+from learning import TASKS
 
 import adr
 from adr.config import Config
@@ -23,7 +24,6 @@ from adr.runtime.pool import Hire, Pool
 from adr.runtime.recipes import recipe_for
 from adr.runtime.sampling import make_sampler
 from adr.runtime.workers import Headcount
-from adr.tasks.built_ins import BUILT_INS
 
 TURNS, SECONDS = 7, 5
 
@@ -97,4 +97,4 @@ if __name__ == "__main__":
     print("|---|---|---|---|---|---|---|")
     # A process can join only one cluster that asks for a token.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
-        print(*processes.map(row, BUILT_INS), sep="\n")
+        print(*processes.map(row, TASKS), sep="\n")

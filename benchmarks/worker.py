@@ -13,6 +13,7 @@ from multiprocessing import get_context
 
 import numpy as np
 import psutil
+from learning import TASKS
 
 import adr
 from adr.learn.recipe import Players
@@ -145,4 +146,4 @@ if __name__ == "__main__":
         print(speed_row(task), flush=True)
     print("\n| Task | After 10,000 episodes | After 100,000 |\n|---|---|---|")
     with ProcessPoolExecutor(mp_context=get_context("spawn"), max_tasks_per_child=1) as pool:
-        print(*pool.map(memory_row, reversed(BUILT_INS)), sep="\n")
+        print(*pool.map(memory_row, reversed(TASKS)), sep="\n")

@@ -115,6 +115,14 @@ def test_steps_of_a_command_are_not_taken_for_a_slow_loop(tmp_path):
     assert "change too seldom" in check(found, "Timing").lacks
 
 
+def test_a_slow_loop_is_found_in_a_log_with_a_gap_near_its_end(plant):
+    def pause(columns):
+        columns["time"][columns["time"] > 9.4] += 5
+
+    config, log = plant(period=0.04)
+    assert causes(diagnosed(config, edited(log, pause))) == ["control_rate"]
+
+
 def test_two_faults_share_the_error_and_mending_them_helps_on_another_log(plant, tmp_path):
     (config, log), (_, unseen) = (plant(mass=1.4, delay=0.04) for _ in range(2))
     found = diagnosed(config, log)

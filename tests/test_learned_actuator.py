@@ -16,7 +16,9 @@ from scipy.signal import lfilter, savgol_filter
 import adr
 from adr import twin
 from adr.calibrate import lesson
-from adr.measurements import Logs
+from adr.calibrate.estimate import belief_from, evidence_of
+from adr.export.twin import twin_files
+from adr.measurements import Logs, Value
 from adr.network import MEMORY, SIGNALS, unpack_network
 from adr.recordings import Joint
 from adr.runtime.sampling import make_environment
@@ -176,6 +178,17 @@ def test_both_engines_add_its_torque_times_its_strength(with_network, engine, st
     time = 0.02 * np.arange(26)
     expected = reference.swing(time, np.full(26, 0.3 + 0.4 * strength), (path[0], 0))
     assert path == pytest.approx(expected, abs=0.005)
+
+
+def test_a_twin_with_a_network_keeps_a_fitted_value_that_is_not_determined(with_network, tmp_path):
+    damping = {"joint.hinge.damping": {"limits": [0, 0.2]}}
+    config = adr.load_config(with_network(steady(0.4, "hinge"), **damping))
+    belief = belief_from(config.space, evidence_of(Value("joint.hinge.damping", 0.1, 0.2)))
+    assert not belief.located.any()
+    for name, content in twin_files(config, belief).items():
+        (tmp_path / name).write_bytes(content)
+    [hinge] = adr.load_config(tmp_path / "twin.yaml").simulation.urdf.robot.movable_joints
+    assert hinge.damping == pytest.approx(belief.mean.item(), rel=1e-3)
 
 
 def test_a_strength_without_a_network_is_refused(make_config):

@@ -142,7 +142,5 @@ def _linearized(pupil: Pupil, network: Network, errors: Sequence[Array]) -> Less
     ]
     samples = signals.reshape(len(signals), -1, signals.shape[-1])
     now = spell_means(network.torque(samples).reshape(signals.shape[:3]))
-    wanted = [
-        each @ own - error for each, own, error in zip(effects, now, errors, strict=True)
-    ]
+    wanted = [each @ own - error for each, own, error in zip(effects, now, errors, strict=True)]
     return Lesson.of(signals, effects, wanted)

@@ -35,7 +35,8 @@ def check_timing(case: Case) -> tuple[Check, list[Finding]]:
     assumed = _Loop(
         *(case.record.assumed[f"control.{key}"] for key in ("period", "jitter", "missed"))
     )
-    logs = {motion.name: motion for motion in case.record.motions}
+    # A gap splits a log into motions, and the longest speaks for it.
+    logs = {m.name: m for m in sorted(case.record.motions, key=lambda m: len(m.command_time))}
     loops = {
         name: loop for name, m in logs.items() if (loop := _loop(case.record, m, assumed.period))
     }
@@ -149,6 +150,8 @@ def _share(case: Case, period: float, loops: Container[str]) -> float:
 
 def _retimed(motion: Motion, period: float) -> Motion:
     updates, sent = _updates(motion), motion.command_time
+    if updates.sum() < 2:
+        return motion
     time = np.arange(sent[0], sent[-1] + period, period)
     longest = _PAUSE * np.median(np.diff(sent[updates]))
     # A command that was meant to hold is not blended into the next.

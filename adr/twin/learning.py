@@ -40,12 +40,12 @@ class Learned:
     """`motion`, `torque`, or `torque and motion`."""
     before: float
     after: float
-    """The position RMSE of a typical window that was left out: the geometric mean over them."""
+    """The geometric mean of the left-out windows' RMSE, beyond what their starts explain."""
 
     def __str__(self) -> str:
         change = (
             f"On motion that it has not seen, an actuator learned from {self.source} takes the "
-            f"typical position RMSE from {self.before:.3g} to {self.after:.3g}"
+            f"typical position error from {self.before:.3g} to {self.after:.3g}"
         )
         return (
             f"{change}." if self.network else f"{change}. That is no clear win, so it is not kept."
