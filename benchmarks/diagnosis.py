@@ -1,14 +1,19 @@
-"""How often `adr diagnose` names a planted fault, and how often it blames a faithful log.
+"""How often `adr diagnose` names a planted fault or blames a faithful log, and what it costs.
 
 PYTHONPATH=tests python benchmarks/diagnosis.py [FIRST_SEED]
 """
 
+import contextlib
+import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import psutil
+from watched_run import ADR
 
 import adr
 from adr.measurements import Logs
@@ -44,8 +49,29 @@ def right(causes: list[str], findings: list) -> bool:
     return set(causes) <= set(named[: 2 * len(causes) - 1]) if causes else not named
 
 
+def cost(seed: int) -> str:
+    """Of the whole command with its report, on a minute of a two-joint log with two faults."""
+    robot, rng = "double pendulum", np.random.default_rng(seed)
+    faults = faulty.draw(robot, "friction", rng) | faulty.draw(robot, "inertia", rng)
+    with tempfile.TemporaryDirectory() as folder:
+        config = faulty.write_config(robot, folder)
+        log = faulty.write_log(robot, faults, Path(folder, "log.csv"), seed, seconds=60)
+        command = [*ADR, "diagnose", config, log, "--report", Path(folder, "report.html")]
+        began, peak = time.monotonic(), 0
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            time.sleep(0.2)
+    if process.returncode:
+        sys.exit("adr diagnose failed")
+    return f"A minute of two joints takes {time.monotonic() - began:.0f} s and {peak / 1e6:.0f} MB."
+
+
 if __name__ == "__main__":
     first_seed = int(sys.argv[1]) if sys.argv[1:] else 50_000
+    print(cost(first_seed), flush=True)
     with ProcessPoolExecutor() as pool:
         for count, logs in ((1, 40), (2, 20), (0, 20)):
             results = list(pool.map(case, range(logs), [count] * logs, [first_seed] * logs))
