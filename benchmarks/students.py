@@ -67,8 +67,8 @@ def trial(name: str, seed: int) -> dict[str, float]:
     with (
         adr.Controller(config) as controller,
         mock.patch.object(sampler, "History", partial(History, length=history)),
+        closing(learning(config, controller, {}, recipe_for(config, {}, method))) as learners,
     ):
-        learners = learning(config, controller, {}, recipe_for(config, {}, method))
         players = next(islice(learners, STEPS // STEPS_PER_UPDATE, None)).players()
     scores = {name: success(config, players.policy, history, privileged=False)}
     if players.teacher:
