@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from adr.parameters import Range, Ranges
     from adr.ranges.strategy import Verdict
     from adr.robot_policy import RobotPolicy, load_policy
-    from adr.sim.sight import Camera
     from adr.tasks.task import Setup, Solid, Start
     from adr.wrapper import Randomize
 
@@ -26,7 +25,6 @@ __all__ = [
     "AccessError",
     "AdrError",
     "Assignment",
-    "Camera",
     "Controller",
     "EpisodeResult",
     "InputError",
@@ -50,7 +48,6 @@ _HOMES = {
     "AccessError": "errors",
     "AdrError": "errors",
     "Assignment": "episodes",
-    "Camera": "sim.sight",
     "Controller": "controller",
     "EpisodeResult": "episodes",
     "InputError": "errors",

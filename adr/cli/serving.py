@@ -34,6 +34,3 @@ MetricsAddress = Annotated[
     str | None,
     typer.Option("--metrics", metavar="HOST:PORT", help="Serve /metrics, /livez and /readyz."),
 ]
-LearnActuator = Annotated[
-    bool, typer.Option("--learn-actuator", help="Learn a network for what the fits leave.")
-]

@@ -47,7 +47,6 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
         objects=objects,
         actuator=_actuator(section.actuator, len(movable)),
         passive=passive,
-        camera=setup.camera,
     )
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from adr.arrays import Array
 from adr.child import Child
 from adr.errors import AdrError, DiedError
-from adr.learn.recipe import Players, Recipe
 from adr.learn.rollout import Rollout, Shapes
+from adr.policy import Policy
 
 _MOST_DEATHS_IN_A_ROW = 3
 _LONGEST_SECONDS = 600
@@ -24,8 +24,10 @@ class HostedLearner:
         self._on_death = on_death
         self._deaths = 0
 
-    def start(self, shapes: Shapes, recipe: Recipe, checkpoint: Mapping[str, Array]) -> None:
-        self._settings, self.checkpoint = (shapes, recipe), checkpoint
+    def start(
+        self, shapes: Shapes, control_period: float, seed: int, checkpoint: Mapping[str, Array]
+    ) -> None:
+        self._settings, self.checkpoint = (shapes, control_period, seed), checkpoint
         while True:
             try:
                 self._child.receive(_LONGEST_SECONDS)
@@ -34,8 +36,8 @@ class HostedLearner:
             except DiedError as error:
                 self._replace(error)
 
-    def players(self) -> Players:
-        return Players.from_checkpoint(self.checkpoint, self._settings[0].parameters)
+    def policy(self) -> Policy:
+        return Policy.from_checkpoint(self.checkpoint)
 
     def update(self, rollout: Rollout, success_rate: float) -> None:
         try:
@@ -66,7 +68,7 @@ class HostedLearner:
 
 class _Guest:
     def __init__(self) -> None:
-        from adr.learn.learner import Learner
+        from adr.learn.ppo import Learner
 
         self._make = Learner
 

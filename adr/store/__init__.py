@@ -3,14 +3,6 @@
 from adr.store.database import Sample, Store
 from adr.store.directory import RunDirectory
 from adr.store.entry import StoredMeasurement
-from adr.store.shelf import SavedLogs, Shelf, saved_logs
+from adr.store.shelf import SavedLogs, Shelf
 
-__all__ = [
-    "RunDirectory",
-    "Sample",
-    "SavedLogs",
-    "Shelf",
-    "Store",
-    "StoredMeasurement",
-    "saved_logs",
-]
+__all__ = ["RunDirectory", "Sample", "SavedLogs", "Shelf", "Store", "StoredMeasurement"]

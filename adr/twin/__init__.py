@@ -1,18 +1,13 @@
 """Compares logs with a config's simulated robot: joins the log reader, PyBullet and the fit."""
 
-from adr.calibrate.fit import Progress
-from adr.twin.calibration import Assessment, Calibration, assess, calibrate, replay_error
-from adr.twin.learning import Learned, learn_actuator
+from adr.twin.calibration import Calibration, Finding, calibrate, examine, replay_error
 from adr.twin.reading import position_unit, read_logs
 
 __all__ = [
-    "Assessment",
     "Calibration",
-    "Learned",
-    "Progress",
-    "assess",
+    "Finding",
     "calibrate",
-    "learn_actuator",
+    "examine",
     "position_unit",
     "read_logs",
     "replay_error",
