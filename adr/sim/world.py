@@ -27,10 +27,11 @@ class Engine(Protocol):
     ) -> None:
         """Give these robots new values and a new state. The arrays have a row for each."""
 
-    def step(self, drive: Drive) -> None:
-        """Advance each robot by its own time step."""
+    def step(self, drive: Drive, read: bool) -> JointState | None:
+        """Advance each robot by its own time step. Reading the joints with it is cheaper."""
 
-    def joints(self) -> JointState: ...
+    def joints(self, robots: Indices | None = None) -> JointState:
+        """Return the state of these robots, or of all."""
 
     def bodies(self) -> BodyState: ...
 
@@ -74,7 +75,11 @@ class World:
         if self._loaded:
             self._friction[robots] = physics[FRICTION]
             self._load_friction[robots] = physics[LOAD_FRICTION]
-        self._stale = True
+        if not self._stale:  # Reading everyone again would cost a seventh of a step.
+            fresh, last = self._engine.joints(robots), self._joints
+            self._joints = JointState(last.position.copy(), last.velocity.copy())
+            self._joints.position[robots] = fresh.position
+            self._joints.velocity[robots] = fresh.velocity
 
     def warm_up(
         self, physics: Physics, states: Sequence[JointState], commands: Array, powered: Array
@@ -108,8 +113,10 @@ class World:
             friction = self._friction + self._load_friction * np.abs(torque)
         if self._transmission is not None:
             torque, armature = self._transmission.offer(torque)
-        self._engine.step(Drive(torque, friction, armature, push))
-        self._stale = True
+        read = self._engine.step(
+            Drive(torque, friction, armature, push), self._actuators.needs_state
+        )
+        self._joints, self._stale = read or self._joints, read is None
         if self._transmission is not None:
             self._transmission.settle(self.joints().velocity)
         return motors

@@ -62,30 +62,31 @@ class BulletEngine:
         if self._rig.colliders:
             self._set_surfaces(slots, physics, pace)
 
-    def step(self, drive: Drive) -> None:
+    def step(self, drive: Drive, read: bool) -> JointState | None:
         scale = self._pace**2
-        self._set_motors(pybullet.TORQUE_CONTROL, scale * drive.torque)
+        motors = {pybullet.TORQUE_CONTROL: (scale * drive.torque).tolist()}
         if drive.friction is not None:
-            self._set_motors(pybullet.VELOCITY_CONTROL, scale * drive.friction)
+            motors[pybullet.VELOCITY_CONTROL] = (scale * drive.friction).tolist()
         if drive.armature is not None:
             self._masses.set_armature(np.arange(len(scale)), drive.armature)
         if self._has_more_gravity or (drive.push is not None and drive.push.any()):
             self._masses.apply(
                 self._more_gravity, None if drive.push is None else scale * drive.push
             )
-        for client in self._scene.clients:
-            pybullet.stepSimulation(client)
-
-    def joints(self) -> JointState:
-        read, joints = pybullet.getJointStates, self._scene.joints
-        # Each robot's tuples are dropped at once, or the garbage collector would keep waking up.
+        # One world at a time, while it is in the processor's cache.
         numbers: list[float] = []
-        for client, body in self._robots:
-            for state in read(body, joints, client):
-                numbers += state[:2]
-        table = np.fromiter(numbers, float, len(numbers)).reshape(len(self._robots), -1, 2)
-        position, velocity = table[..., 0], table[..., 1]
-        return JointState(position - velocity * (self._time_step / 2), velocity / self._pace)
+        for client, rows in self._scene.worlds.items():
+            for mode, forces in motors.items():
+                self._set_motors(self._robots[rows], mode, forces[rows])
+            pybullet.stepSimulation(client)
+            if read:
+                numbers += self._read(self._robots[rows])
+        return self._state(numbers, self._pace) if read else None
+
+    def joints(self, robots: Indices | None = None) -> JointState:
+        if robots is None:
+            return self._state(self._read(self._robots), self._pace)
+        return self._state(self._read([self._robots[i] for i in robots]), self._pace[robots])
 
     def bodies(self) -> BodyState:
         if not self._free:
@@ -107,10 +108,24 @@ class BulletEngine:
     def close(self) -> None:
         self._scene.close()
 
-    def _set_motors(self, mode: int, forces: Array) -> None:
+    def _read(self, robots: list[tuple[int, int]]) -> list[float]:
+        read, joints, numbers = pybullet.getJointStates, self._scene.joints, []
+        # Each robot's tuples are dropped at once, or the garbage collector would keep waking up.
+        for client, body in robots:
+            for state in read(body, joints, client):
+                numbers.append(state[0])
+                numbers.append(state[1])
+        return numbers
+
+    def _state(self, numbers: list[float], pace: Array) -> JointState:
+        table = np.fromiter(numbers, float, len(numbers)).reshape(len(pace), -1, 2)
+        position, velocity = table[..., 0], table[..., 1]
+        return JointState(position - velocity * (self._time_step / 2), velocity / pace)
+
+    def _set_motors(self, robots: list[tuple[int, int]], mode: int, forces: list[Any]) -> None:
         send, joints = pybullet.setJointMotorControlArray, self._scene.joints
         zeros, ones = [0.0] * len(joints), [1.0] * len(joints)
-        for (client, body), row in zip(self._robots, forces.tolist(), strict=True):
+        for (client, body), row in zip(robots, forces, strict=True):
             # Targets, forces and gains by position: by name, the call takes nearly twice as long.
             send(body, joints, mode, zeros, zeros, row, zeros, ones, client)
 

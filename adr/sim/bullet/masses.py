@@ -65,12 +65,14 @@ class Masses:
         if push is not None:
             pushed = mass[:, self._pushed]
             forces[:, self._pushed] += pushed / pushed.sum(axis=1, keepdims=True) * push[:, None]
-        for robot, piece in np.argwhere(forces.any(axis=-1)).tolist():
+        robots, pieces = np.nonzero(forces.any(axis=-1))
+        for robot, piece, force in zip(
+            robots.tolist(), pieces.tolist(), forces[robots, pieces].tolist(), strict=True
+        ):
             slot, (index, link) = self._scene.slots[robot], self._places[piece]
             body, client = slot.bodies[index], slot.client
             if link < 0:
                 center = pybullet.getBasePositionAndOrientation(body, client)[0]
             else:
                 center = pybullet.getLinkState(body, link, 0, 0, client)[0]
-            force = forces[robot, piece].tolist()
             pybullet.applyExternalForce(body, link, force, center, pybullet.WORLD_FRAME, client)

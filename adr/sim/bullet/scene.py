@@ -21,7 +21,7 @@ from adr.sim.model import Model
 from adr.sim.robot import Joint, Link, Robot
 
 GRAVITY = (0.0, 0.0, -9.81)
-_SLOTS_PER_WORLD = 16
+_SLOTS_PER_WORLD, _SLOTS_ON_GROUND = 16, 8
 """A world costs 28 MB, and testing its slots against each other grows with their square."""
 _FLYWHEEL = Robot((Link("stand"), Link("wheel")), (Joint("axle", "revolute", "stand", "wheel"),))
 _GROUND = (100.0, 100.0, 1.0)
@@ -42,12 +42,13 @@ class Scene:
     def __init__(self, model: Model, robots: int, time_step: float) -> None:
         rig = model.rig
         self.layouts = _layouts(model)
-        self.clients: list[int] = []
+        self.worlds: dict[int, slice] = {}
+        """The slots of each client."""
         self.slots: list[Slot] = []
         self.places: dict[str, list[tuple[int, int]]] = {}
         """Of each body's pieces."""
 
-        robot = rig.robot
+        robot, per_world = rig.robot, _SLOTS_ON_GROUND if rig.ground else _SLOTS_PER_WORLD
         slack = model.uses(catalogue.ARMATURE, catalogue.BACKLASH, catalogue.COMPLIANCE)
         needy = np.flatnonzero(slack | (model.largest(catalogue.DAMPING) > 0)).tolist()
         geared = [each for each in needy if not _only_turns(robot, robot.movable_joints[each])]
@@ -63,17 +64,17 @@ class Scene:
                 for part, layouts in (*((part, self.layouts) for part in parts), (_FLYWHEEL, {}))
             )
             for index in range(robots):
-                if index % _SLOTS_PER_WORLD == 0:
-                    self.clients.append(_connect(time_step, rig.ground, bool(geared)))
+                if index % per_world == 0:
+                    client = _connect(time_step, rig.ground, bool(geared))
+                    self.worlds[client] = slice(index, index + per_world)
                 # Slot by slot, so that the solver meets every slot's constraints in one order.
-                client = self.clients[-1]
                 bodies = [blueprint.load(client) for blueprint in blueprints]
                 for place, blueprint in enumerate(blueprints if index == 0 else ()):
                     for name, pieces in blueprint.indices(client, bodies[place]).items():
                         self.places[name] = [(place, piece) for piece in pieces]
                 self.joints = [self.places[joint.child][0][1] for joint in robot.movable_joints]
                 bodies += [_gear(client, bodies[0], self.joints[each], flywheel) for each in geared]
-                self.slots.append(Slot(client, 1 << (index % _SLOTS_PER_WORLD), bodies))
+                self.slots.append(Slot(client, 1 << (index % per_world), bodies))
                 for link in rig.fixtures:
                     _as_ground(
                         client, bodies[0], self.places[link.name][0][1], self.slots[-1].group
@@ -85,8 +86,8 @@ class Scene:
         self.rotors.update(zip(geared, self.flywheels, strict=True))
 
     def close(self) -> None:
-        while self.clients:  # The next scene reuses the numbers, and must not be disconnected.
-            pybullet.disconnect(self.clients.pop())
+        while self.worlds:  # The next scene reuses the numbers, and must not be disconnected.
+            pybullet.disconnect(self.worlds.popitem()[0])
 
 
 def _only_turns(robot: Robot, joint: Joint) -> bool:

@@ -81,7 +81,7 @@ class MujocoEngine:
             data.qpos[self._free_positions] = free_positions[row]
             data.qvel[self._free_velocities] = free_velocities[row]
 
-    def step(self, drive: Drive) -> None:
+    def step(self, drive: Drive, read: bool) -> JointState | None:
         for robot, (model, data) in enumerate(self._slots):
             data.qfrc_applied[self._velocities] = drive.torque[robot]
             if drive.friction is not None:
@@ -91,10 +91,12 @@ class MujocoEngine:
             if drive.push is not None:
                 data.xfrc_applied[self._pushed, :3] = drive.push[robot]
             mujoco.mj_step(model, data, self._substeps)
+        return self.joints() if read else None
 
-    def joints(self) -> JointState:
+    def joints(self, robots: Indices | None = None) -> JointState:
         position, velocity = self._read(self._positions, self._velocities)
-        return JointState(position - velocity * self._half_step, velocity)
+        rows = slice(None) if robots is None else robots
+        return JointState((position - velocity * self._half_step)[rows], velocity[rows])
 
     def bodies(self) -> BodyState:
         position, velocity = self._read(self._free_positions, self._free_velocities)
