@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from adr.parameters import Range, Ranges
     from adr.ranges.strategy import Verdict
     from adr.robot_policy import RobotPolicy, load_policy
+    from adr.sim.sight import Camera
     from adr.tasks.task import Setup, Solid, Start
     from adr.wrapper import Randomize
 
@@ -25,6 +26,7 @@ __all__ = [
     "AccessError",
     "AdrError",
     "Assignment",
+    "Camera",
     "Controller",
     "EpisodeResult",
     "InputError",
@@ -48,6 +50,7 @@ _HOMES = {
     "AccessError": "errors",
     "AdrError": "errors",
     "Assignment": "episodes",
+    "Camera": "sim.sight",
     "Controller": "controller",
     "EpisodeResult": "episodes",
     "InputError": "errors",

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Array = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+Images = NDArray[np.uint8]
+"""Red, green and blue, shaped (..., height, width, 3)."""
 
 
 def read_only(array: Array) -> Array:

@@ -1,5 +1,6 @@
 """What measurements say about the parameters, and the estimate that follows."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,8 +76,11 @@ class Belief:
     """What the outcomes of real episodes add to `max_margin`."""
 
     def located_values(self, space: Space) -> dict[str, float]:
-        named = zip(space.names, self.mean.tolist(), self.located, strict=True)
-        return {name: value for name, value, located in named if located}
+        return dict(itertools.compress(space.named(self.mean).items(), self.located))
+
+    def fitted_values(self, space: Space) -> dict[str, float]:
+        """Return those too that are not determined: together they fit best."""
+        return dict(itertools.compress(space.named(self.mean).items(), self.measured))
 
     def plausible(self, space: Space, count: int, rng: np.random.Generator) -> Array:
         """Draw robots that a real one may be like. What nothing is known of is drawn evenly."""

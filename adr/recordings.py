@@ -25,6 +25,14 @@ class Joint:
     revolute: bool
     passive: bool = False
 
+    @property
+    def unit(self) -> str:
+        return "rad" if self.revolute else "m"
+
+    @property
+    def torque_unit(self) -> str:
+        return "N m" if self.revolute else "N"
+
 
 @dataclass(frozen=True)
 class Motion:
@@ -42,6 +50,8 @@ class Motion:
     """Beside each command: 1 where the motor is on, and 0 where it is off."""
     settings: Mapping[str, float] = field(default_factory=dict)
     """Values that the log itself gives, such as the gain that a servo was set to."""
+    origin: float = 0.0
+    """What the log's own clock shows at time 0."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,10 @@ class Excerpt:
     powered: Array
     """The mean in each physics step, shaped (lead + steps, joints)."""
     settings: Mapping[str, float] = field(default_factory=dict)
+    guide: Array | None = None
+    """The velocity that each joint is made to have after each step, or NaN where it is free."""
+    extra: Array | None = None
+    """A torque that adds to the motors' in each step."""
 
 
 @dataclass(frozen=True)
@@ -65,3 +79,5 @@ class Paths:
     velocity: Array
     torque: Array
     """Of the motors, in the step that led there."""
+    force: Array
+    """With which each link that can touch the ground presses on it, in place of the joints."""

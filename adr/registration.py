@@ -18,7 +18,7 @@ def register_environments() -> None:
 
 
 def _register(gymnasium: ModuleType) -> None:
-    for task in ("pendulum", "cartpole", "push", "quadruped"):
+    for task in ("pendulum", "cartpole", "push", "quadruped", "reach"):
         name = f"adr/{task.capitalize()}-v0"
         gymnasium.register(name, entry_point="adr.runtime.gym:TaskEnv", kwargs={"config": task})
 

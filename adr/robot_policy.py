@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adr.arrays import Array
+from adr.arrays import Array, Images
 from adr.errors import InputError
 from adr.files import read_file, write_output
 from adr.formulas import Formulas
 from adr.measurements import PathLike
-from adr.policy import History, Policy
+from adr.policy import History, Layers, Policy
 
 FORMAT_VERSION = 1
 BY_JOINT = ("position", "velocity")
@@ -41,6 +41,7 @@ class Manifest:
     history: int
     observe: Formulas
     command: Formulas
+    image: list[int] | None = None
 
     def for_joints(self, joints: Sequence[str] | None) -> "Manifest":
         """Return the same for a robot that lists its joints in this order."""
@@ -82,6 +83,8 @@ class RobotPolicy:
         self.kp, self.kd = tuple(manifest.kp), tuple(manifest.kd)
         self.inputs: Mapping[str, int] = dict(manifest.inputs)
         """The readings that `act` needs, each with how many numbers it has."""
+        self.image_shape = tuple(manifest.image) if manifest.image else None
+        """Of the reading `image`, if it needs one: height, width and RGB."""
         self.steps = manifest.steps
         """Of training."""
         self.reset()
@@ -96,13 +99,14 @@ class RobotPolicy:
     def act(self, **readings: ArrayLike) -> Array:
         """Return a command for each joint, in SI units. Call it once every control period."""
         inputs = {name: _reading(name, size, readings) for name, size in self.inputs.items()}
+        images = _frame(self.image_shape, readings)[None] if self.image_shape else None
         inputs["time"] = np.array([self._ticks * self.control_period])
         observation = _finite(self._manifest.observe(inputs), "an observation")[None]
         if self._history is None:
             self._history = History(observation, len(self.action), self._manifest.history)
         else:
             self._history.push(observation, self.action[None])
-        self.action = self._network.act(self._history.features())[0].astype(float)
+        self.action = self._network.act(self._history.features(), images)[0].astype(float)
         self._ticks += 1
         return _finite(self._manifest.command(inputs | {"action": self.action}), "a command")
 
@@ -128,6 +132,8 @@ def pack(manifest: Manifest, network: Policy) -> bytes:
     }
     for index, (weight, bias) in enumerate(network.layers):
         arrays |= {f"weight_{index}": weight, f"bias_{index}": bias}
+    for index, (kernel, bias) in enumerate(network.filters):
+        arrays |= {f"kernel_{index}": kernel, f"kernel_bias_{index}": bias}
     content = io.BytesIO()
     np.savez_compressed(content, allow_pickle=False, **arrays)
     return content.getvalue()
@@ -156,16 +162,36 @@ def unpack(content: bytes, source: str, joints: Sequence[str] | None) -> RobotPo
 
 
 def _network(arrays: Mapping[str, Array]) -> Policy:
-    depth = sum(name.startswith("weight_") for name in arrays)
-    layers = tuple((arrays[f"weight_{index}"], arrays[f"bias_{index}"]) for index in range(depth))
-    return Policy(arrays["feature_mean"], arrays["feature_std"], layers, arrays["log_std"])
+    def layers(weight: str, bias: str) -> Layers:
+        depth = sum(name.rpartition("_")[0] == weight for name in arrays)
+        return tuple((arrays[f"{weight}_{n}"], arrays[f"{bias}_{n}"]) for n in range(depth))
+
+    return Policy(
+        arrays["feature_mean"],
+        arrays["feature_std"],
+        layers("weight", "bias"),
+        arrays["log_std"],
+        layers("kernel", "kernel_bias"),
+    )
 
 
 def _rehearse(manifest: Manifest, network: Policy) -> None:
     """Parts that do not fit together fail here, and not while the robot moves."""
     inputs = {name: np.zeros(size) for name, size in (manifest.inputs | {"time": 1}).items()}
     history = History(manifest.observe(inputs)[None], len(network.log_std), manifest.history)
-    manifest.command(inputs | {"action": network.act(np.nan_to_num(history.features()))[0]})
+    images = np.zeros((1, *manifest.image), np.uint8) if manifest.image else None
+    manifest.command(inputs | {"action": network.act(np.nan_to_num(history.features()), images)[0]})
+
+
+def _frame(shape: tuple[int, ...], readings: Mapping[str, ArrayLike]) -> Images:
+    frame = np.asarray(readings.get("image", ()))
+    if frame.shape != shape or frame.dtype != np.uint8:
+        given = f"{frame.dtype} of the shape {frame.shape}" if "image" in readings else "none"
+        raise InputError(
+            f"the policy needs the reading image, as uint8 of the shape {shape}: height, width and "
+            f"RGB. It got {given}."
+        )
+    return frame
 
 
 def _reading(name: str, size: int, readings: Mapping[str, ArrayLike]) -> Array:

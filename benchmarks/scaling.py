@@ -10,40 +10,42 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
+from learning import TASKS
 
 import adr
+from adr.config import Config
 from adr.learn.host import HostedLearner
+from adr.learn.recipe import Players
 from adr.learn.rollout import Rollout
 from adr.learn.sampler import Harvest
-from adr.policy import Policy
 from adr.runtime.cluster import Cluster
 from adr.runtime.metrics import Metrics
 from adr.runtime.pool import Hire, Pool
+from adr.runtime.recipes import recipe_for
 from adr.runtime.sampling import make_sampler
 from adr.runtime.workers import Headcount
-from adr.tasks.built_ins import BUILT_INS
 
 TURNS, SECONDS = 7, 5
 
 
 def collect(
-    hire: Hire, size: int, controller: adr.Controller, policy: Policy
+    hire: Hire, size: int, controller: adr.Controller, players: Players
 ) -> tuple[float, float, list[Harvest]]:
     """Return the seconds between harvests, this process's CPU time for each, and them."""
 
-    def hire_and_note():
-        hired.append(hire())
+    def hire_and_note(config: Config):
+        hired.append(hire(config))
         return hired[-1]
 
     def take() -> Harvest:
-        while (harvest := pool.take(policy)) is None:
+        while (harvest := pool.take(players)) is None:
             time.sleep(0.05)
         controller.report(harvest.results)
         return harvest
 
     hired, ready = [], Future()
     ready.set_result(hire_and_note)
-    pool = Pool(ready, size, controller, [0], Metrics())
+    pool = Pool(ready, controller._config, size, controller, [0], Metrics())
     while pool.at_work < size:
         take()
     for _ in range(size):
@@ -76,11 +78,11 @@ def row(task: str) -> str:
         Cluster(None).joined(config, Headcount(2, 2)) as coming,
     ):
         shapes, _ = make_sampler(config, [0]).introduce()
-        learner.start(shapes, config.simulation.model.rig.control_period, 0, {})
-        policy, turns = learner.policy(), []
+        learner.start(shapes, recipe_for(config, {}), {})
+        players, turns = learner.players(), []
         for _ in range(TURNS):
-            alone, _, _ = collect(coming.result(), 1, controller, policy)
-            together, spent, harvests = collect(coming.result(), 2, controller, policy)
+            alone, _, _ = collect(coming.result(), 1, controller, players)
+            together, spent, harvests = collect(coming.result(), 2, controller, players)
             turns.append((alone / together, alone, spent, update_seconds(learner, harvests)))
     ratio, worker, central, update = np.median(turns, axis=0)
     times = (f"{1000 * seconds:.1f} ms" for seconds in (worker, central, update))
@@ -95,4 +97,4 @@ if __name__ == "__main__":
     print("|---|---|---|---|---|---|---|")
     # A process can join only one cluster that asks for a token.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
-        print(*processes.map(row, BUILT_INS), sep="\n")
+        print(*processes.map(row, TASKS), sep="\n")

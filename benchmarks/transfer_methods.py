@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,12 +12,9 @@ import adr
 from adr import twin
 from adr.calibrate.forecast import Forecaster, Report
 from adr.config import Config, config_document, dump_config, parse_config
-from adr.learn.ppo import Learner
-from adr.learn.sampler import ROLLOUT_STEPS, Sampler
 from adr.measurements import Logs
 from adr.policy import Policy
-from adr.runtime.pool import assign
-from adr.runtime.sampling import ROBOTS_PER_WORKER, make_environment
+from adr.runtime.brief import STEPS_PER_UPDATE, policies
 from adr.runtime.trials import run_trials
 
 STEPS = {"pendulum": 600_000, "cartpole": 1_200_000}
@@ -57,20 +53,13 @@ def configured(
 def train(
     config: Config, controller: adr.Controller, measure: Callable[[], None] = lambda: None
 ) -> Policy:
-    """As `adr run --workers 0` does, in one process."""
-    updates = STEPS[config.task_name] // (ROLLOUT_STEPS * ROBOTS_PER_WORKER)
-    with closing(make_environment(config, ROBOTS_PER_WORKER)) as environment:
-        sampler = Sampler(environment, config.space, (config.seed, 0, 0))
-        shapes, wanted = sampler.introduce()
-        learner = Learner(shapes, config.simulation.model.rig.control_period, config.seed, {})
-        for update in range(updates):
-            if update == round(_MEASURED_AFTER * updates):
-                measure()
-            harvest = sampler.collect(learner.policy(), assign(controller, wanted))
-            wanted, results = harvest.wanted, harvest.results
-            controller.report(results)
-            learner.update(harvest.rollout, sum(r.success for r in results) / max(len(results), 1))
-    return learner.policy()
+    updates = STEPS[config.task_name] // STEPS_PER_UPDATE
+    for update, policy in enumerate(policies(config, controller, {})):
+        if update == round(_MEASURED_AFTER * updates):
+            measure()
+        if update == updates:
+            return policy
+    raise AssertionError("training never ends by itself")
 
 
 def trained(config: Config) -> Policy:

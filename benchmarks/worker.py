@@ -13,8 +13,10 @@ from multiprocessing import get_context
 
 import numpy as np
 import psutil
+from learning import TASKS
 
 import adr
+from adr.learn.recipe import Players
 from adr.learn.rollout import Shapes
 from adr.learn.sampler import ROLLOUT_STEPS
 from adr.policy import Policy
@@ -42,14 +44,14 @@ def worker(config) -> Callable[[], int]:
     """Return a function that collects one rollout over the full limits, and counts its episodes."""
     sampler, rng = make_sampler(config, [0]), np.random.default_rng(0)
     shapes, wanted = sampler.introduce()
-    policy = untrained_policy(shapes)
+    players = Players(untrained_policy(shapes))
 
     def collect() -> int:
         nonlocal wanted
         draws = config.space.from_unit(rng.random((wanted, len(config.space))))
         seeds = rng.integers(2**32, size=wanted).tolist()
         assignments = map(adr.Assignment, seeds, map(config.space.named, draws), seeds, seeds)
-        harvest = sampler.collect(policy, assignments)
+        harvest = sampler.collect(players, assignments)
         wanted = harvest.wanted
         return len(harvest.results)
 
@@ -144,4 +146,4 @@ if __name__ == "__main__":
         print(speed_row(task), flush=True)
     print("\n| Task | After 10,000 episodes | After 100,000 |\n|---|---|---|")
     with ProcessPoolExecutor(mp_context=get_context("spawn"), max_tasks_per_child=1) as pool:
-        print(*pool.map(memory_row, reversed(BUILT_INS)), sep="\n")
+        print(*pool.map(memory_row, reversed(TASKS)), sep="\n")

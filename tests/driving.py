@@ -19,6 +19,7 @@ class Path:
     position: np.ndarray
     velocity: np.ndarray
     base: BodyState | None
+    last_forces: np.ndarray
 
 
 def drive(config, commands, start=(0.0, 0.0), values=None, engine="pybullet", base=None, push=None):
@@ -38,5 +39,6 @@ def drive(config, commands, start=(0.0, 0.0), values=None, engine="pybullet", ba
         for command in commands:
             states.append([*vars(world.joints()).values(), *vars(world.bodies()).values()])
             world.step(np.broadcast_to(command, shape), None if push is None else np.array([push]))
+        forces = world.contact_forces()[0]
     position, velocity, *free = (np.concatenate(each) for each in zip(*states, strict=True))
-    return Path(position, velocity, None if base is None else BodyState(*free)[:, 0])
+    return Path(position, velocity, None if base is None else BodyState(*free)[:, 0], forces)

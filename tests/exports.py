@@ -21,15 +21,13 @@ def episode(directory):
         observation, _ = environment.reset(np.arange(1), config.space.nominal[None], [3])
         history = History(observation, environment.action_size)
         for _ in range(environment.episode_steps):
-            action, senses = (
-                Policy.from_checkpoint(network).act(history.features()),
-                environment.senses(),
-            )
+            image, senses = environment.look(np.arange(1)), environment.senses()
+            action = Policy.from_checkpoint(network).act(history.features(), image)
             readings = {name: getattr(senses, name) for name in ("position", "velocity", "goal")}
             readings |= {f"sensor_{name}": each for name, each in senses.sensors.items()}
             readings = {name: each[0].copy() for name, each in readings.items()}
             wanted = config.task.command(action.astype(float), senses)[0]
-            yield readings | {"observation": observation[0]}, action[0], wanted
+            yield readings | {"observation": observation[0], "image": image[0]}, action[0], wanted
             history.push(observation := environment.step(action).observation, action)
 
 
@@ -41,7 +39,7 @@ class UnderOnnx:
         self._memory = np.zeros((2, self.ports["memory"]))
 
     def act(self, **readings):
-        inputs = {name: np.tile(readings[name], (2, 1)) for name in self.ports.keys() - {"memory"}}
+        inputs = {name: np.array([readings[name]] * 2) for name in self.ports.keys() - {"memory"}}
         commands, self._memory, actions = self._session.run(None, inputs | {"memory": self._memory})
         self.action = actions[1]
         return commands[1]

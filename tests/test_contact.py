@@ -15,10 +15,10 @@ RESTING = (0, 0, RADIUS)
 
 
 @pytest.fixture
-def throw(make_config, tmp_path):
+def launch(make_config, tmp_path):
     """A solid, which carries a joint of next to no mass since a robot needs one."""
 
-    def throw(shape, seconds, base, engine="pybullet", push=None, **values):
+    def launch(shape, seconds, base, engine="pybullet", push=None, **values):
         (tmp_path / "solid.urdf").write_text(f"""<robot name="solid">
           <link name="body"><collision><geometry>{shape}</geometry></collision><inertial>
             <mass value="{MASS}"/><inertia ixx="{INERTIA}" iyy="{INERTIA}" izz="{INERTIA}"/>
@@ -34,13 +34,26 @@ def throw(make_config, tmp_path):
         robot = {"urdf": "solid.urdf", "base": "floating", "physics_step": STEP}
         config = make_config(robot=robot, parameters=parameters)
         commands = np.zeros(round(seconds / STEP) + 1)
-        return drive(config, commands, engine=engine, base=base, push=push).base
+        return drive(config, commands, engine=engine, base=base, push=push)
 
-    return throw
+    return launch
+
+
+@pytest.fixture
+def throw(launch):
+    return lambda *arguments, **values: launch(*arguments, **values).base
 
 
 @pytest.mark.parametrize("engine", ENGINES)
 class TestBothEngines:
+    def test_the_ground_bears_a_slab_s_weight_and_nothing_of_one_that_falls(self, launch, engine):
+        resting, falling = (
+            launch(SLAB, 0.3, ((0, 0, height), STILL, STILL), engine, payload=1.0).last_forces
+            for height in (RADIUS, 2.0)
+        )
+        assert resting == pytest.approx([(MASS + 1) * G], rel=0.01)
+        assert falling == [0]
+
     @pytest.mark.parametrize("friction", [0.2, 0.7])
     def test_a_slab_slides_as_far_as_its_friction_allows(self, throw, engine, friction):
         path = throw(SLAB, 1.2, (RESTING, (1.2, 1.6, 0), STILL), engine, friction=friction)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import test_learned_actuator
 
 import adr
 from adr.runtime.sampling import make_environment
@@ -36,6 +37,7 @@ ON_THE_GROUND = {
     "actuator.*.kd": [0.5, 0.9],
 }
 BOUNCE = {"link.front_*.restitution": [0, 0.5]}
+LEARNED = {"actuator.*.learned": [0, 2]}
 SOFT = {"link.rear_*.contact_stiffness": [1e4, 1e5], "link.rear_*.contact_damping": [0, 100]}
 PENDULUM = test_joints.LIMITS | {"joint.hinge.damping": [0, 0.1], "joint.hinge.armature": [0, 0.1]}
 LIMITS = {"pendulum": PENDULUM | CHANCE, "quadruped": ON_THE_GROUND | CHANCE}
@@ -57,7 +59,7 @@ def episode(environment, robot, values, seed, between=lambda step: None):
 
 def test_the_tests_here_and_the_docs_cover_the_catalogue():
     keys = {quantity.key for quantity in CATALOGUE}
-    tried = {*PENDULUM, *CHANCE, *ON_THE_GROUND, *BOUNCE, *SOFT}
+    tried = {*LEARNED, *PENDULUM, *CHANCE, *ON_THE_GROUND, *BOUNCE, *SOFT}
     assert {f"{name.partition('.')[0]}.{name.rpartition('.')[2]}" for name in tried} == keys
     page = (Path(__file__).parents[1] / "docs/parameters.md").read_text()
     rows = "".join(re.findall(r"^\| (`\w+\.[^|]*)\|", page, re.MULTILINE))
@@ -66,11 +68,22 @@ def test_the_tests_here_and_the_docs_cover_the_catalogue():
 
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("task", ["pendulum", "cartpole", "push", "quadruped"])
-def test_an_episode_is_the_same_in_any_slot_whatever_came_before(make_config, task, engine):
+def test_an_episode_is_the_same_in_any_slot_whatever_came_before(
+    make_config, tmp_path, task, engine
+):
     parameters = sections(LIMITS[task]) if task in LIMITS else None
     if (task, engine) == ("quadruped", "pybullet"):
         parameters |= sections(BOUNCE | SOFT)
-    config, rng = make_config(task=task, parameters=parameters), np.random.default_rng(0)
+    robot = None
+    if task == "pendulum":
+        network = test_learned_actuator.blank("hinge")
+        network.second[:] = 0.05
+        (tmp_path / "net.npz").write_bytes(network.pack())
+        robot, parameters = {"network": "net.npz"}, parameters | sections(LEARNED)
+    config, rng = (
+        make_config(task=task, robot=robot, parameters=parameters),
+        np.random.default_rng(0),
+    )
 
     def draw(count):
         return config.space.from_unit(rng.random((count, len(config.space))))

@@ -51,7 +51,8 @@ def pool_of(controller, size, *prompt):
     workers = [Scripted() for _ in prompt]
     for worker, each in zip(workers, prompt, strict=True):
         worker.prompt = each
-    return Pool(done(iter(workers).__next__), size, controller, [0], Metrics()), workers
+    waiting = iter(workers)
+    return Pool(done(lambda _: next(waiting)), None, size, controller, [0], Metrics()), workers
 
 
 def test_a_dead_worker_s_episodes_count_for_nothing_and_its_successor_has_a_new_seed(controller):
@@ -80,4 +81,4 @@ def test_workers_that_only_ever_die_stop_the_run(controller):
             raise DiedError("its process died")
 
     with pytest.raises(adr.AdrError, match="3 workers died without a rollout"):
-        Pool(done(Crashing), 1, controller, [0], Metrics()).take(object())
+        Pool(done(lambda _: Crashing()), None, 1, controller, [0], Metrics()).take(object())

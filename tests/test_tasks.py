@@ -28,7 +28,7 @@ class Rule:
     """A policy that is a function of the newest observation."""
 
     def __init__(self, act):
-        self.act = act
+        self.act = lambda features, images: act(features)
 
 
 def outcomes(source, act, engine="pybullet", robots=16):
@@ -62,6 +62,25 @@ def test_the_rule_of_cartpole():
     judged = [task.on_track(truth_at(time, (0, np.pi + tilt)))[0] for time, tilt in cases]
     assert judged == [True, False, True, True]
     assert [task.lost(truth_at(0, (x, 0)))[0] for x in (0.99, -1.01)] == [False, True]
+
+
+def test_the_rule_of_reach():
+    task, bent = adr.load_config("reach").task, (0, np.pi / 2)
+    cases = [(1.7, 0.029), (1.7, 0.031), (1.6, 0.2)]
+    judged = [task.on_track(truth_at(t, bent, goal=(0.35, 0.35 + y)))[0] for t, y in cases]
+    assert judged == [True, False, True]
+
+
+def test_without_looking_reach_succeeds_by_chance_alone():
+    assert outcomes("reach", lambda seen: ((0.42, 0) - seen[:, :2]) / 0.06, robots=64).mean() < 0.12
+
+
+def test_gymnasium_gives_a_cameras_frame_beside_the_numbers():
+    with gymnasium.make("adr/Reach-v0") as env:
+        first, _ = env.reset(seed=0)
+        second = env.step(np.ones(2, np.float32))[0]
+        assert second in env.observation_space
+    assert not np.array_equal(first["image"], second["image"])
 
 
 def test_the_rule_of_push():

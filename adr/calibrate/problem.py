@@ -12,7 +12,7 @@ from adr.arrays import Array, Mask
 from adr.calibrate.replay import Simulator, Window, errors_at, replay, rmse
 from adr.parameters import Space
 
-_CAUCHY_TUNING = 2.385
+CAUCHY_TUNING = 2.385
 """The usual multiple of the typical error, which costs 5% of efficiency on clean data."""
 _LEAST_ERROR = 2e-5
 _LEAST_DOUBT = np.array([[1e-4], [2e-3]])
@@ -133,10 +133,10 @@ def _typical(windows: Sequence[Window], errors: Sequence[Array]) -> float:
 def loss(errors: Sequence[Array]) -> Array:
     """Sum the windows' losses, for each point. A typical window adds about 1."""
     squares = np.array([np.sum(error**2, axis=-1) for error in errors])
-    total: Array = _CAUCHY_TUNING**2 * np.log1p(squares / _CAUCHY_TUNING**2).sum(axis=0)
+    total: Array = CAUCHY_TUNING**2 * np.log1p(squares / CAUCHY_TUNING**2).sum(axis=0)
     return total
 
 
 def weight(error: Array) -> float:
     """Return the slope of the loss for a window with this error: near 0 for a disturbed one."""
-    return float(1 / (1 + error @ error / _CAUCHY_TUNING**2))
+    return float(1 / (1 + error @ error / CAUCHY_TUNING**2))

@@ -53,7 +53,7 @@ def sensor_figures(signals: Mapping[str, Signal]) -> dict[str, Figure]:
         if _kind(name) == "velocity":
             figures[f"{name.removesuffix('.velocity')}.velocity_noise"] = _noise(samples, 0)
             continue
-        if (step := _step(sensed[name].values)) is not None:
+        if (step := grid_step(sensed[name].values)) is not None:
             figures[f"{sensor}.quantization"] = step
         figures[f"{sensor}.noise"] = _noise(samples, step.value if step else 0)
         levels = [np.array([block.mean() for block in stretch]) for stretch in stretches]
@@ -109,7 +109,7 @@ def _noise(blocks: list[Array], step: float) -> Figure:
     return Figure(noise, math.hypot(scatter, _LEAST_SHARE * noise, hidden))
 
 
-def _step(values: Array) -> Figure | None:
+def grid_step(values: Array) -> Figure | None:
     """Return the step of the grid that all readings lie on, or 0 with a bound if there is none."""
     if not len(gaps := np.diff(np.unique(values))):
         return None

@@ -33,6 +33,8 @@ _NOISE_GAIN = 1.7
 """Noise also spoils the state that a window starts from."""
 
 Reading = Callable[[Motion], Motion]
+Replays = Sequence[tuple[Window, Array]]
+"""Windows, each with its errors."""
 
 
 @dataclass(frozen=True)
@@ -50,21 +52,10 @@ class Scrutiny:
         fit: Fit,
     ) -> str:
         """Return why these logs must not count, or nothing. `errors` are the fit's."""
-        replays, doubts = list(zip(windows, errors, strict=True)), []
-        usual = _motion(windows, percentile=75)
-        for log in dict.fromkeys(window.log for window in windows):
-            own = [pair for pair in replays if pair[0].log == log]
-            if stuck := self._stuck([each for each in motions if each.name == log], own):
-                return f"{log}: {stuck}"
-            # A slow log is all stiction, and is judged against the motion of the others.
-            doubts.append((_unexplained(own, least_motion=usual), log))
-        (worst, log), overall = max(doubts), _unexplained(replays)
-        if worst > _BEYOND_DOUBT:
-            longest = max((m for m in motions if m.name == log), key=lambda m: len(m.time))
-            if misreading := self._misreading(longest, fit, worst):
-                return f"{log}: {misreading}"
-        if beyond := self._beyond(fit):
-            return beyond
+        replays, usual = list(zip(windows, errors, strict=True)), _motion(windows, percentile=75)
+        if fault := self.slip(motions, replays, fit.values) or self._beyond(fit):
+            return fault
+        (worst, log), overall = _worst_log(replays), unexplained(replays)
         found = belief_from(self.unknowns.space, fit.evidence).located.any()
         most = _MOST_UNEXPLAINED if found else _MOST_IF_NOTHING_IS_FOUND
         if overall > most or worst > _MOST_IN_ONE_LOG:
@@ -81,7 +72,19 @@ class Scrutiny:
             )
         return ""
 
-    def _stuck(self, motions: Sequence[Motion], replays: Sequence[tuple[Window, Array]]) -> str:
+    def slip(self, motions: Sequence[Motion], replays: Replays, values: Array) -> str:
+        """Return what is wrong with a sensor or the log's columns, given the best `values`."""
+        for log, own in _by_log(replays).items():
+            if stuck := self._stuck([each for each in motions if each.name == log], own):
+                return f"{log}: {stuck}"
+        worst, log = _worst_log(replays)
+        if worst > _BEYOND_DOUBT:
+            longest = max((m for m in motions if m.name == log), key=lambda m: len(m.time))
+            if misreading := self._misreading(longest, values, worst):
+                return f"{log}: {misreading}"
+        return ""
+
+    def _stuck(self, motions: Sequence[Motion], replays: Replays) -> str:
         """Stiction holds a joint too, but neither for a whole log nor all of a sudden."""
         for column, joint in enumerate(self.joints):
             swing = np.median([error[:, column].std() for _, error in replays])
@@ -95,17 +98,17 @@ class Scrutiny:
                 )
         return ""
 
-    def _misreading(self, motion: Motion, fit: Fit, unexplained: float) -> str:
+    def _misreading(self, motion: Motion, values: Array, left: float) -> str:
         """Try the usual slips, and name one under which the model explains far more."""
         motion = _liveliest(motion)
-        both = np.array([self.unknowns.space.nominal, fit.values])
+        both = np.array([self.unknowns.space.nominal, values])
         readings = dict(self._readings(motion))
         windows = {slip: self._windows(read(motion)) for slip, read in readings.items()}
         to_beat = self._scores(self._windows(motion), both)
         gains = {slip: min(self._scores(each, both) / to_beat) for slip, each in windows.items()}
         scores = {}
         for slip in sorted(gains, key=gains.__getitem__)[:_MOST_TRIALS]:
-            if gains[slip] < 1 or unexplained > _MOST_UNEXPLAINED:
+            if gains[slip] < 1 or left > _MOST_UNEXPLAINED:
                 point = rough_fit(
                     self.simulator, windows[slip], self.unknowns, self.unknowns.nominal
                 )
@@ -165,7 +168,7 @@ class Scrutiny:
 
     def _scores(self, windows: Sequence[Window], candidates: Array) -> Array:
         by_candidate = zip(*replay(self.simulator, windows, candidates), strict=True)
-        shares = [_unexplained(list(zip(windows, each, strict=True))) for each in by_candidate]
+        shares = [unexplained(list(zip(windows, each, strict=True))) for each in by_candidate]
         return np.maximum(shares, 1e-9)
 
     def _beyond(self, fit: Fit) -> str:
@@ -213,7 +216,18 @@ def _motion(windows: Sequence[Window], percentile: float) -> float:
     return float(np.percentile(motions, percentile)) if motions else 0.0
 
 
-def _unexplained(replays: Sequence[tuple[Window, Array]], least_motion: float = 0.0) -> float:
+def _by_log(replays: Replays) -> dict[str, Replays]:
+    logs = dict.fromkeys(window.log for window, _ in replays)
+    return {log: [pair for pair in replays if pair[0].log == log] for log in logs}
+
+
+def _worst_log(replays: Replays) -> tuple[float, str]:
+    """A slow log is all stiction, and is judged against the motion of the others."""
+    usual = _motion([window for window, _ in replays], percentile=75)
+    return max((unexplained(own, usual), log) for log, own in _by_log(replays).items())
+
+
+def unexplained(replays: Replays, least_motion: float = 0.0) -> float:
     """Return the error as a share of the motion, in the typical window of the livelier half."""
     lively = _motion([window for window, _ in replays], percentile=50)
     shares = [

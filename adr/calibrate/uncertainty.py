@@ -139,16 +139,21 @@ def model_error(errors: Sequence[Array], joints: int) -> float:
 
 
 def misfit(errors: Sequence[Array], joints: int) -> float:
-    """Return the share of the squared error that the sensors' noise does not account for.
+    """Return the share of the squared error that the sensors' noise does not account for."""
+    tables = [(weight(each), each.reshape(-1, joints)) for each in errors]
+    total = sum(share * np.sum(table**2) for share, table in tables)
+    return float(max(1 - _NOISE_ALLOWANCE * noise_in(tables).sum() / max(total, 1e-30), 0))
+
+
+def noise_in(tables: Sequence[tuple[float, Array]]) -> Array:
+    """Return each joint's sum of squared noise in weighted errors, shaped (samples, joints).
 
     Noise shows in the changes from sample to sample, and a wrong model in slow departures.
     """
-    tables = [(weight(each), each.reshape(-1, joints)) for each in errors]
     one, two = (
         np.sum([share * np.sum((e[lag:] - e[:-lag]) ** 2, axis=0) for share, e in tables], axis=0)
         for lag in (1, 2)
     )
     correlation = np.clip(two / np.maximum(one, 1e-30) - 1, 0, _MOST_CORRELATION)
-    noise = np.sum(one / 2 / (1 - correlation))
-    total = sum(share * np.sum(table**2) for share, table in tables)
-    return float(max(1 - _NOISE_ALLOWANCE * noise / max(total, 1e-30), 0))
+    noise: Array = one / 2 / (1 - correlation)
+    return noise

@@ -11,6 +11,7 @@ from adr.arrays import Array
 from adr.checkup.trial import make_trial, waver
 from adr.config import Config
 from adr.parameters import Space
+from adr.sim.catalogue import OF_CAMERA
 
 _ROUNDS = ((1, 0.6), (3, 1), (10, 1), (30, 1), (3, 4), (10, 4), (30, 4), (100, 4))
 """Vigor and seconds. A torque limit shows only under a hard command, and a rare push in time."""
@@ -67,9 +68,14 @@ def _effects(config: Config, space: Space, names: Sequence[str]) -> dict[str, Ef
         for name, motion, reading in zip(pending, *differences, strict=True):
             if motion > _LEAST_MOTION:
                 found[name] = Effect("motion", motion)
-            elif name.startswith("sensor.") and reading > _LEAST_READING:
+            elif _is_sensed(name) and reading > _LEAST_READING:
                 found[name] = Effect("readings", reading)
     return found
+
+
+def _is_sensed(name: str) -> bool:
+    kind, attribute = name.partition(".")[0], name.rpartition(".")[2]
+    return kind == "sensor" or any(each.key == f"{kind}.{attribute}" for each in OF_CAMERA)
 
 
 def _differences(
@@ -85,9 +91,9 @@ def _differences(
             motion = np.hstack(
                 [environment.world.joints().position, places.reshape(len(values), -1)]
             )
-            strayed = [
-                np.abs(each[1:] - each[0]).max(axis=1) for each in (motion, step.observation)
-            ]
+            frames = environment.look(np.arange(len(values))).reshape(len(values), -1)
+            readings = np.hstack([step.observation, frames / 255])
+            strayed = [np.abs(each[1:] - each[0]).max(axis=1) for each in (motion, readings)]
             most = np.where(running[0] & running[1:], np.fmax(most, strayed), most)
             running &= ~step.over  # What happens after an episode's end never reaches training.
             if not running[0]:

@@ -17,9 +17,10 @@ from adr.cli.options import (
     parse_columns,
     print_json,
 )
+from adr.cli.serving import LearnActuator
 
 if TYPE_CHECKING:
-    from adr.twin import Calibration
+    from adr.twin import Calibration, Learned
 
 
 def calibrate(
@@ -38,6 +39,7 @@ def calibrate(
         Path | None,
         typer.Option(metavar="FILE.png", help="Plot measured against simulated motion."),
     ] = None,
+    learn_actuator: LearnActuator = False,
     columns: Columns = None,
     as_json: Json = False,
 ) -> None:
@@ -54,11 +56,20 @@ def calibrate(
     inputs = [*logs, config.simulation.urdf_path if config.simulation else None]
     check_output(output, "-o", inputs)
     check_output(plot, "--plot", [*inputs, Path(source), output])
+    network_path = output.with_name(f"{output.stem}.actuator.npz") if output else None
+    check_output(network_path if learn_actuator else None, "-o", [*inputs, plot])
     with progress_bar("Fitting") as progress:
         found = twin.calibrate(config, recorded, progress, cores())
     belief = belief_from(config.space, found.evidence)
     estimates = belief.estimates(config.space)
-    written = []
+    written, learned = [], None
+    if learn_actuator:
+        with progress_bar("Learning") as progress:
+            learned = twin.learn_actuator(config, [recorded], found.values, progress)
+    if learned and learned.network and network_path:
+        write_output(network_path, learned.network.pack())
+        written.append(network_path)
+        config = config.with_network(learned.network, network_path)
     if output is not None:
         write_fitted_config(config, found.values, output)
         written.append(output)
@@ -77,6 +88,7 @@ def calibrate(
                 "position_rmse_before": found.rmse_before,
                 "position_rmse": found.rmse_after,
                 "position_rmse_left_out": found.rmse_left_out,
+                "learned_actuator": learned and _summary(learned),
                 "held": found.fault or None,
             }
         )
@@ -86,6 +98,8 @@ def calibrate(
             _print_sensors(found)
         else:
             _print_errors(found, twin.position_unit(config))
+        if learned:
+            print(learned)
         for path in written:
             print(f"Wrote {path}.")
         if plot is not None and not found.traces:
@@ -96,6 +110,15 @@ def calibrate(
             file=sys.stderr,
         )
         raise typer.Exit(HELD)
+
+
+def _summary(learned: "Learned") -> dict[str, object]:
+    return {
+        "kept": learned.network is not None,
+        "source": learned.source,
+        "error_before": learned.before,
+        "error": learned.after,
+    }
 
 
 def _print_errors(found: "Calibration", unit: str) -> None:

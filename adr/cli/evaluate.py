@@ -22,6 +22,10 @@ def evaluate(
     engine: Annotated[
         Literal["pybullet", "mujoco"], typer.Option(help="Training uses pybullet.")
     ] = "pybullet",
+    renderer: Annotated[
+        Literal["pybullet", "mujoco"],
+        typer.Option(help="What draws the frames of a task's camera."),
+    ] = "pybullet",
     episodes: Annotated[int, typer.Option(min=1, metavar="N", help="Episodes to run.")] = 256,
     sweep: Annotated[
         str | None, typer.Option(metavar="NAME", help="Also score along this parameter's limits.")
@@ -50,7 +54,7 @@ def evaluate(
     if animation is not None and animation.suffix.lower() != ".gif":
         raise InputError(f"--animation {animation}: it is saved as a GIF. Name it FILE.gif.")
     values = dict(parse_value(text, "--at") for text in at or ())
-    evaluation = Evaluation(RunDirectory(path), values, engine)
+    evaluation = Evaluation(RunDirectory(path), values, engine, renderer)
     finite = {name: None if each == math.inf else each for name, each in evaluation.values.items()}
     document: dict[str, Any] = {"engine": engine, "values": finite}
     # What can be refused comes first.

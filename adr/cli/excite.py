@@ -89,7 +89,7 @@ def _knowledge(source: str, robot: str | None) -> "tuple[Config, Belief, Array]"
             raise InputError("--robot goes with a run directory, which has the measurements.")
         config = load_config(source)
         return config, Ledger(config.space, []).belief, np.ones(len(config.space))
-    status, config = directory.read_status(), load_config(directory.config)
+    status, config = directory.read_status(), directory.corrected()
     belief = Ledger(config.space, directory.measurements(robot)).belief
     return config, belief, importance(status, config.space)
 

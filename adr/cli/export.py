@@ -91,14 +91,14 @@ def _files(
     directory: "RunDirectory", parts: Sequence[Part], joints: list[str] | None, robot: str | None
 ) -> dict[str, bytes]:
     """All is made before anything is written, so that a refusal leaves no half of an export."""
-    from adr.config import dump_config, load_config
+    from adr.config import dump_config
     from adr.controller.ledger import Ledger
     from adr.export.policy import packaged
     from adr.export.ranges import ranges_document
     from adr.export.twin import twin_files
     from adr.robot_policy import pack
 
-    status, config, files = directory.read_status(), load_config(directory.config), {}
+    status, config, files = directory.read_status(), directory.corrected(), {}
     if Part.npz in parts or Part.onnx in parts:
         try:
             policy = packaged(directory, config)

@@ -41,6 +41,9 @@ def robot(
         Path | None,
         typer.Option(metavar="FILE.csv", help="Log these commands of adr excite, not a sweep."),
     ] = None,
+    rollouts: Annotated[
+        bool, typer.Option("--rollouts", help="Log its episodes, not a sweep, for adr finetune.")
+    ] = False,
     seed: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="For its starts and its noise.")
     ] = None,
@@ -57,12 +60,19 @@ def robot(
 
     if excitation is not None and seconds is not None:
         raise InputError("--excitation has its own length, so it cannot go with --seconds.")
+    if rollouts and (excitation is not None or seconds is not None or not episodes):
+        raise InputError(
+            "--rollouts needs --episodes, and takes neither --seconds nor --excitation."
+        )
     if episodes == 0 and seconds == 0:
         raise InputError("--episodes 0 with --seconds 0 leaves the robot nothing to do.")
     config = adr.load_config(source)
     hardware = StandIn(config, dict(parse_value(text, "--real") for text in real or ()), seed)
     to_log = commands.from_file(config, excitation) if excitation else None
-    if excitation is None and seconds != 0:
+    rig = config.require_simulation("a stand-in robot").model.rig
+    usual_log = excitation is None and not rollouts and seconds != 0
+    photographs = usual_log and seconds is None and rig.camera is not None
+    if usual_log and not photographs:
         to_log = commands.sweep(config, _SECONDS if seconds is None else seconds)
 
     report: dict[str, Any] = {"robot": name, "episodes": episodes, "successes": 0}
@@ -71,12 +81,17 @@ def robot(
         outbox = adr.Outbox(at, robot=name)
         if episodes:
             policy = service.policy(joints=hardware.joints)
-            report["successes"] = wins = program.try_policy(hardware, policy, episodes, outbox)
+            report["successes"] = wins = program.try_policy(
+                hardware, policy, episodes, outbox, rollouts
+            )
             report |= {"success_rate": wins / episodes, "policy_steps": policy.steps}
-            outbox.send(service)
+            receipts = outbox.send(service)
         if to_log is not None:
             program.record(hardware, to_log, outbox)
-            [receipt] = outbox.send(service)
+        if photographs:
+            program.photograph(hardware, rig.control_period, outbox)
+        if rollouts or len(outbox):
+            receipt = receipts[0] if rollouts else outbox.send(service)[0]
             report["log"] = asdict(service.wait(receipt.id) if wait else receipt)
     print_json(report) if as_json else _tell(report)
     if report["log"] and report["log"]["state"] == "held":

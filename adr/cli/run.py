@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -11,10 +11,21 @@ from adr.cli.options import DEFAULT_ADDRESS, ConfigSource, Directory, Listen, Lo
 from adr.errors import InputError
 
 if TYPE_CHECKING:
+    from adr.cli.foreground import StopRequest
+    from adr.learn.recipe import Recipe
+    from adr.runtime.cluster import Cluster
+    from adr.runtime.service import Service
     from adr.runtime.workers import Headcount
 
 _MOST_DEFAULT_WORKERS = 4
 """More would make each update larger, not the learning sooner."""
+
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        min=0, metavar="N", help="Ray workers; 0 runs without Ray. [default: one a core, up to 4]"
+    ),
+]
 
 
 def run(
@@ -25,14 +36,14 @@ def run(
         int | None,
         typer.Option(min=1, metavar="N", help="Stop when the run has N environment steps in all."),
     ] = None,
-    workers: Annotated[
-        int | None,
+    workers: Workers = None,
+    learner: Annotated[
+        Literal["ppo", "student"] | None,
         typer.Option(
-            min=0,
-            metavar="N",
-            help="Ray workers; 0 runs without Ray. [default: one a core, up to 4]",
+            help="student imitates a teacher who sees all. [default: ppo; student with a camera]"
         ),
     ] = None,
+    learn_actuator: serving.LearnActuator = False,
     ray_address: Annotated[
         str | None,
         typer.Option(metavar="HOST:PORT", help="Join this Ray cluster instead of starting one."),
@@ -51,7 +62,7 @@ def run(
     log_format: serving.Format = LogFormat.text,
 ) -> None:
     """Train a policy while the ranges adapt, and take measurements."""
-    from adr.cli.foreground import StopRequest, default_directory, say, showing
+    from adr.cli.foreground import StopRequest, default_directory, say
     from adr.cli.logs import logging_as
 
     stop = StopRequest()
@@ -59,38 +70,55 @@ def run(
         from adr.config import load_config
         from adr.runtime.access import Access
         from adr.runtime.cluster import Cluster
-        from adr.runtime.forecasting import refresh_forecast
+        from adr.runtime.recipes import recipe_for
         from adr.runtime.service import Ports, open_service
-        from adr.runtime.training import train
         from adr.store import RunDirectory
 
         access = Access.read(tls_cert, tls_key, client_ca, tokens)
         ports, config = Ports(listen, access, insecure, rate_limit, metrics), load_config(source)
         config.require_task("adr run")
-        headcount, cluster = _headcount(workers, elastic, ray_address), Cluster(ray_address)
+        headcount, cluster = headcount_of(workers, elastic, ray_address), Cluster(ray_address)
         directory = RunDirectory(path or default_directory(config.name))
+        recipe = recipe_for(config, directory.load_checkpoint(), learner)
+        fitter = cluster if ray_address else None
         with (
             contextlib.ExitStack() as ray,
-            open_service(config, directory, ports, cluster if ray_address else None) as service,
-            showing(service, log_format, steps),
+            open_service(config, directory, ports, fitter, learn_actuator) as service,
         ):
-
-            def go_on() -> bool:
-                done = steps is not None and service.controller.status().steps >= steps
-                return not (stop.made or done)
-
-            if go_on():
-                up = (
-                    ray.enter_context(cluster.joined(config, headcount)) if headcount.most else None
-                )
-                train(service, headcount, up, go_on)
-            if not stop.made:
-                refresh_forecast(config, directory, service.controller)
+            train_until(service, recipe, headcount, cluster, ray, steps, stop, log_format)
         path = directory.path
         say(f"Saved in {path}. Score the policy with: adr evaluate {path}", log_format)
 
 
-def _headcount(workers: int | None, elastic: bool, ray_address: str | None) -> "Headcount":
+def train_until(
+    service: "Service",
+    recipe: "Recipe",
+    headcount: "Headcount",
+    cluster: "Cluster",
+    ray: contextlib.ExitStack,
+    steps: int | None,
+    stop: "StopRequest",
+    log_format: LogFormat = LogFormat.text,
+) -> None:
+    """Ray is left to the stack `ray`, since it must outlast the service's fits."""
+    from adr.cli.foreground import showing
+    from adr.runtime.forecasting import refresh_forecast
+    from adr.runtime.training import train
+
+    def go_on() -> bool:
+        done = steps is not None and service.controller.status().steps >= steps
+        return not (stop.made or done)
+
+    config = service.config
+    with showing(service, log_format, steps):
+        if go_on():
+            up = ray.enter_context(cluster.joined(config, headcount)) if headcount.most else None
+            train(service, recipe, headcount, up, go_on)
+        if not stop.made:
+            refresh_forecast(config, service.directory, service.controller)
+
+
+def headcount_of(workers: int | None, elastic: bool, ray_address: str | None) -> "Headcount":
     from adr.runtime.workers import Headcount
 
     if workers == 0 and ray_address is not None:

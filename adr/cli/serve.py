@@ -10,6 +10,7 @@ def serve(
     source: ConfigSource,
     path: Directory = None,
     listen: Listen = DEFAULT_ADDRESS,
+    learn_actuator: serving.LearnActuator = False,
     tls_cert: serving.TlsCert = None,
     tls_key: serving.TlsKey = None,
     client_ca: serving.ClientCa = None,
@@ -33,7 +34,10 @@ def serve(
         access = Access.read(tls_cert, tls_key, client_ca, tokens)
         ports, config = Ports(listen, access, insecure, rate_limit, metrics), load_config(source)
         directory = RunDirectory(path or default_directory(config.name))
-        with open_service(config, directory, ports) as service, showing(service, log_format):
+        with (
+            open_service(config, directory, ports, learn_actuator=learn_actuator) as service,
+            showing(service, log_format),
+        ):
             while not stop.made:
                 time.sleep(0.1)
         say(f"Saved in {directory.path}.", log_format)

@@ -34,3 +34,6 @@ MetricsAddress = Annotated[
     str | None,
     typer.Option("--metrics", metavar="HOST:PORT", help="Serve /metrics, /livez and /readyz."),
 ]
+LearnActuator = Annotated[
+    bool, typer.Option("--learn-actuator", help="Learn a network for what the fits leave.")
+]

@@ -47,4 +47,5 @@ def channels(rig: Rig | None, space: Space) -> Channels:
         for units in [_UNITS[joint.revolute]]
         for signal, unit in {"command": units[control], **units, "enabled": None}.items()
     }
+    signals |= {f"{link.name}.force": "N" for link in (rig.robot.moving_links if rig else ())}
     return signals | _IMU | dict.fromkeys(settings(rig) if rig else ())

@@ -1,11 +1,12 @@
 """A config with every default filled in, every pattern expanded and the URDF read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from adr.config.schema import Adaptation
 from adr.errors import InputError
+from adr.network import Network
 from adr.parameters import Space
 from adr.sim.model import Model
 from adr.sim.urdf import Urdf
@@ -23,6 +24,7 @@ class Simulation:
     urdf_path: Path | None
     """None for a built-in task's own robot."""
     actuator_name: str | None
+    network_path: Path | None
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ class Config:
     local_modules: tuple[Path, ...]
     """The files and packages of a user's task, strategy and actuator, if not installed."""
     tracking_uri: str | None
+
+    def with_network(self, network: Network, path: Path) -> "Config":
+        simulation = self.require_simulation("a learned actuator")
+        model = simulation.model.with_network(network)
+        return replace(self, simulation=replace(simulation, model=model, network_path=path))
 
     def require_simulation(self, purpose: str) -> Simulation:
         if self.simulation is None:

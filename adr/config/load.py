@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from adr import plugins
@@ -15,9 +16,11 @@ from adr.config.syntax import parse_yaml
 from adr.errors import InputError, suggest
 from adr.files import decode_text, read_file
 from adr.logs.columns import check_mapping
+from adr.network import Network, unpack_network
 from adr.ranges import strategies
 from adr.sim.model import Model
 from adr.sim.names import unmet_needs
+from adr.sim.rig import Rig
 from adr.sim.urdf import read_urdf
 from adr.tasks.built_ins import BUILT_INS, make_task
 from adr.tasks.task import Setup, Task
@@ -94,6 +97,10 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
     with _located("task"):
         task = None if document.task is None else make_task(document.task, urdf.robot)
     rig = resolve_rig(section, urdf.robot, getattr(task, "setup", Setup()))
+    network_path = None if section.network is None else folder / Path(section.network).expanduser()
+    if network_path is not None:
+        with _located("robot.network"):
+            rig = replace(rig, network=read_network(network_path, rig))
 
     sections = document.parameters
     if sections is None and built_in is not None:
@@ -102,7 +109,13 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
     if faults := unmet_needs(model):
         raise InputError("\n".join(faults))
     own_path = None if section.urdf is None else urdf_path.resolve()
-    return Simulation(model, urdf, own_path, section.actuator), task
+    return Simulation(model, urdf, own_path, section.actuator, network_path), task
+
+
+def read_network(path: Path, rig: Rig) -> Network:
+    content = read_file(path)
+    with _located(str(path)):
+        return unpack_network(content, [joint.name for joint in rig.robot.movable_joints])
 
 
 @contextlib.contextmanager

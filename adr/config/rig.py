@@ -47,6 +47,7 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
         objects=objects,
         actuator=_actuator(section.actuator, len(movable)),
         passive=passive,
+        camera=setup.camera,
     )
 
 

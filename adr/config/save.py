@@ -7,8 +7,11 @@ from typing import Any
 import yaml
 
 from adr.config.config import Config
-from adr.files import write_output
+from adr.files import read_file, write_output
 from adr.parameters import Parameter
+from adr.plugins import files_of
+
+NETWORK = "actuator.npz"
 
 
 def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
@@ -28,6 +31,7 @@ def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
             "physics_step": rig.physics_step,
             "actuator": config.simulation.actuator_name,
             "passive": list(rig.passive),
+            "network": rig.network and NETWORK,
         }
         document["robot"] = {key: value for key, value in robot.items() if value is not None}
         for name, value in config.simulation.model.fixed.items():
@@ -41,24 +45,44 @@ def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
     return document
 
 
+def companions(config: Config) -> dict[str, bytes]:
+    """Return the files that a copy of the config needs beside it, but for the URDF's."""
+    files = {name: read_file(file) for name, file in files_of(config.local_modules).items()}
+    if config.simulation and (network := config.simulation.model.rig.network):
+        files[NETWORK] = network.pack()
+    return files
+
+
 def dump_config(document: dict[str, Any]) -> str:
     return yaml.safe_dump(
         document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
     )
 
 
-def write_fitted_config(config: Config, fitted: Mapping[str, float], path: Path) -> None:
-    """Write the config with these values as nominal. Their ranges start anew, around them."""
+def document_at(config: Config, path: Path) -> dict[str, Any]:
+    """Return the document for a file at `path`, from where it must find the robot's files."""
     urdf = config.simulation.urdf_path if config.simulation else None
     document = config_document(config, path_from(path, urdf) if urdf else None)
+    if config.simulation and config.simulation.network_path:
+        document["robot"]["network"] = path_from(path, config.simulation.network_path)
+    return document
+
+
+def write_fitted_config(config: Config, fitted: Mapping[str, float], path: Path) -> None:
+    """Write the config with these values as nominal. Their ranges start anew, around them."""
+    document = document_at(config, path)
     for name, value in fitted.items():
-        section = document["parameters"][name]
-        low, high = section["limits"]
-        section["nominal"] = min(max(float(f"{value:.6g}"), low), high)
-        section.pop("range", None)
-        # A prior lies about the nominal value, and must not come to confirm the fit.
-        section.pop("prior", None)
+        set_nominal(document, name, value)
     write_output(path, dump_config(document).encode())
+
+
+def set_nominal(document: dict[str, Any], name: str, value: float) -> None:
+    section = document["parameters"][name]
+    low, high = section["limits"]
+    section["nominal"] = min(max(float(f"{value:.6g}"), low), high)
+    section.pop("range", None)
+    # A prior lies about the nominal value, and must not come to confirm the fit.
+    section.pop("prior", None)
 
 
 def path_from(config: Path, file: Path) -> str:

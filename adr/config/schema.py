@@ -66,6 +66,7 @@ class RobotSection(Section):
     physics_step: Annotated[Number, Field(ge=1e-5, le=LONGEST_STEP)] | None = None
     actuator: str | None = None
     passive: list[str] | None = None
+    network: str | None = None
 
 
 class ParameterSection(Section):

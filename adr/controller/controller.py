@@ -26,7 +26,7 @@ from adr.measurements import Listing, Logs, LogStream, Measurement, Origin, Rece
 from adr.orders import Order
 from adr.parameters import Ranges
 from adr.status import Status
-from adr.store import RunDirectory, Shelf, Store, StoredMeasurement
+from adr.store import RunDirectory, SavedLogs, Shelf, Store, StoredMeasurement
 
 _CATCH_UP_SECONDS = 1.0
 _PAGE = 100
@@ -155,6 +155,17 @@ class Controller(Endpoint):
         """Return the latest trials, and the estimate and the step that new ones would be for."""
         with self._turn() as experiment:
             return experiment.forecaster.trials, experiment.ledger.belief, experiment.step
+
+    def _held_logs(self) -> list[StoredMeasurement]:
+        with self._turn() as experiment:
+            return list(experiment.ledger.held_logs.values())
+
+    def _applied_logs(self) -> tuple[list[SavedLogs], dict[str, float]]:
+        """Return them, oldest first, and the values that fit best."""
+        with self._turn() as experiment:
+            ledger = experiment.ledger
+            logs = list(map(self._shelf.logs_of, ledger.applied_logs()))
+            return logs, ledger.belief.fitted_values(self._config.space)
 
     def _take_trials(self, trials: Trials) -> None:
         with self._turn() as experiment:

@@ -30,7 +30,7 @@ class Fitter(Protocol):
     def places(self) -> int:
         """Return how many may run at once."""
 
-    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> twin.Finding:
+    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> twin.Assessment:
         """Call `progress` often: it raises to end the fit."""
 
 
@@ -38,8 +38,8 @@ class InThread:
     def places(self) -> int:
         return 1
 
-    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> twin.Finding:
-        return twin.examine(config, logs.read(), progress)
+    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> twin.Assessment:
+        return twin.assess(config, logs.read(), progress)
 
 
 class Fits:
@@ -81,7 +81,7 @@ class Fits:
                 self._stopping.wait(_RETRY_SECONDS)
             self.start_due()
 
-    def _record(self, id: str, found: twin.Finding) -> bool:
+    def _record(self, id: str, found: twin.Assessment) -> bool:
         with suppress(DiskFullError), self._turn() as experiment:
             entry = experiment.ledger[id]  # It may have been retracted meanwhile.
             data = entry.data | {"columns": entry.data["columns"] | found.columns}
@@ -91,7 +91,7 @@ class Fits:
             return True
         return False
 
-    def _fit(self, entry: StoredMeasurement) -> twin.Finding:
+    def _fit(self, entry: StoredMeasurement) -> twin.Assessment:
         """Whatever goes wrong but the logs themselves may pass, and is tried again."""
         for attempt in range(_ATTEMPTS):
             self._stopping.wait(attempt * _RETRY_SECONDS)
@@ -102,7 +102,7 @@ class Fits:
             except UnavailableError:
                 raise
             except InputError as error:
-                return twin.Finding(fault=str(error))
+                return twin.Assessment(fault=str(error))
             except Exception as error:
                 self._go_on(math.inf, 0)
                 self.on_death()
@@ -111,7 +111,7 @@ class Fits:
                 _log.warning(
                     "The fit of %s was cut short: %s.", entry.id, cause, exc_info=not known
                 )
-        return twin.Finding(
+        return twin.Assessment(
             fault=f"its fit was cut short {_ATTEMPTS} times: {cause}. If memory ran out, send "
             "shorter logs. To try these again, send them with another id."
         )

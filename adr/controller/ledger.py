@@ -31,6 +31,7 @@ class Ledger:
         self._arrivals: list[str] = []
         self._states: Counter[State] = Counter()
         self.pending: dict[str, StoredMeasurement] = {}
+        self.held_logs: dict[str, StoredMeasurement] = {}
         self.robots: dict[str, Robot] = {}
         self.put(entries)
 
@@ -98,6 +99,10 @@ class Ledger:
         known = (name for name in robots if name in self.robots)
         return [(name, change) for name in known for change in self.robots[name].changes]
 
+    def applied_logs(self) -> list[StoredMeasurement]:
+        logs = (entry for robot in self.robots.values() for entry in robot.of_kind("logs"))
+        return sorted((e for e in logs if e.state == "applied"), key=lambda entry: entry.time)
+
     def reports(self) -> list[list[Report]]:
         return [robot.reports for robot in self.robots.values()]
 
@@ -122,3 +127,7 @@ class Ledger:
             self.pending[entry.id] = entry
         else:
             self.pending.pop(entry.id, None)
+        if entry.state == "held" and entry.kind == "logs":
+            self.held_logs[entry.id] = entry
+        else:
+            self.held_logs.pop(entry.id, None)

@@ -18,12 +18,16 @@ class Changes:
 
     @property
     def of_parameters(self) -> bool:
-        return any(key.startswith("parameters.") for key in self.keys)
+        """Whether fits to the logs would come out differently."""
+        return any(key.startswith(("parameters.", "robot.")) for key in self.keys)
 
 
 def settings(config: Config) -> dict[str, Any]:
     """Return the config in the form that a run stores, to compare it with the next."""
     document = config_document(config, urdf=None)
+    if config.simulation and (network := config.simulation.model.rig.network):
+        del document["robot"]["network"]  # Unlike the rest of that section, it may change.
+        document["network"] = network.digest()
     return document | {"order": list(config.space.names)}
 
 
@@ -53,4 +57,5 @@ def _changed_keys(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
         for key in earlier[section] | now[section]
         if earlier[section].get(key) != now[section].get(key)
     ]
+    keys += ["robot.network"] * (earlier.get("network") != now.get("network"))
     return keys or (["the order of the parameters"] if earlier["order"] != now["order"] else [])

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
 from adr.formulas import Formulas
-from adr.policy import Policy
+from adr.policy import PIXEL_SCALE, Layers, Policy, grid, stride
 from adr.robot_policy import FORMAT_VERSION, Manifest
 
 _OPSET, _IR_VERSION = 13, 7
@@ -47,7 +47,9 @@ def onnx_model(manifest: Manifest, network: Policy) -> bytes:
     as_if_long_seen = graph.node("Concat", *[newest] * (manifest.history - 1), axis=1)
     past = graph.choose(ticks, graph.columns("memory", 1 + actions, older), as_if_long_seen)
     features = graph.node("Concat", newest, past, axis=1)
-    graph.node("Cast", graph.infer(network, features), to=TensorProto.DOUBLE, name="action")
+    graph.node(
+        "Cast", graph.infer(network, features, manifest.image), to=TensorProto.DOUBLE, name="action"
+    )
     graph.node("Identity", graph.work_out(manifest.command), name="command")
     remembered = graph.node("Add", ticks, graph.constant(1)), "action"
     graph.node("Concat", *remembered, graph.columns(features, 0, older), axis=1, name="next_memory")
@@ -55,8 +57,12 @@ def onnx_model(manifest: Manifest, network: Policy) -> bytes:
     memory, commands = 1 + actions + older, len(manifest.command.results)
     inputs = manifest.inputs | {"memory": memory}
     outputs = {"command": commands, "next_memory": memory, "action": actions}
+    ports = _ports(inputs)
+    if manifest.image:
+        shape: list[str | int] = ["robots", *manifest.image]
+        ports.insert(0, helper.make_tensor_value_info("image", TensorProto.UINT8, shape))
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "policy", _ports(inputs), _ports(outputs), graph.constants),
+        helper.make_graph(graph.nodes, "policy", ports, _ports(outputs), graph.constants),
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
         producer_name="adr",
@@ -101,13 +107,16 @@ class _Graph:
             "Where", self.node("Cast", condition, to=TensorProto.BOOL), then, otherwise
         )
 
-    def infer(self, network: Policy, features: str) -> str:
-        def floats(*values: ArrayLike) -> list[str]:
-            return [self.constant(each, np.float32) for each in values]
+    def floats(self, *values: ArrayLike) -> list[str]:
+        return [self.constant(each, np.float32) for each in values]
 
+    def infer(self, network: Policy, features: str, image: list[int] | None) -> str:
+        floats = self.floats
         hidden = self.node("Cast", features, to=TensorProto.FLOAT)
         hidden = self.node("Sub", hidden, *floats(network.feature_mean))
         hidden = self.node("Div", hidden, *floats(network.feature_std))
+        if image:
+            hidden = self.node("Concat", hidden, self._keypoints(network.filters, image), axis=1)
         for layer in network.layers[:-1]:
             hidden = self.node("Tanh", self.node("Gemm", hidden, *floats(*layer)))
         mean = self.node("Gemm", hidden, *floats(*network.layers[-1]))
@@ -126,6 +135,21 @@ class _Graph:
         shape = self.node("Shape", "time")
         results = [self.node("Expand", values[each], shape) for each in formulas.results]
         return self.node("Concat", *results, axis=1)
+
+    def _keypoints(self, filters: Layers, image: list[int]) -> str:
+        maps = self.node(
+            "Transpose", self.node("Cast", "image", to=TensorProto.FLOAT), perm=[0, 3, 1, 2]
+        )
+        maps = self.node("Sub", maps, self.node("ReduceMean", maps, axes=[2, 3]))
+        maps, sides = self.node("Mul", maps, *self.floats(PIXEL_SCALE)), image[:2]
+        for index, (kernel, bias) in enumerate(filters):
+            weights, step = self.floats(kernel.transpose(3, 2, 0, 1), bias), stride(kernel)
+            maps = self.node("Relu", maps) if index else maps
+            maps = self.node("Conv", maps, *weights, strides=[step, step])
+            sides = [(side - len(kernel)) // step + 1 for side in sides]
+        flat = self.node("Reshape", maps, self.constant([0, 0, -1], np.int64))
+        points = self.node("MatMul", self.node("Softmax", flat, axis=2), *self.floats(grid(*sides)))
+        return self.node("Flatten", points)
 
     def _operate(self, operation: str, *inputs: str) -> str:
         """onnxruntime has no cosine and no arctangent of doubles."""

@@ -72,6 +72,7 @@ def packaged(directory: RunDirectory, config: Config | None = None) -> Packaged:
         history=HISTORY_LENGTH,
         observe=observe,
         command=command,
+        image=[*rig.camera.size, 3] if rig.camera else None,
     )
     return Packaged(manifest, network, why_bare)
 

@@ -7,9 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from adr.belief import Belief
-from adr.config import Config, config_document, dump_config, held_at
-from adr.files import read_file
-from adr.plugins import files_of
+from adr.config import Config, companions, config_document, dump_config, held_at
 from adr.sim import catalogue
 from adr.sim.model import Model, Physics
 from adr.sim.names import gains_of, idle_names
@@ -23,9 +21,13 @@ _HEADING = f"# What {_URDF} cannot hold, in SI units. This is also a config for 
 
 
 def twin_files(config: Config, belief: Belief) -> dict[str, bytes]:
-    """Return files by their names. What the measurements leave open is nominal."""
+    """Return files by their names. What the measurements leave open is nominal.
+
+    A learned actuator belongs with the best fit, and so comes with all of that.
+    """
     simulation = config.require_simulation("a twin")
-    model = held_at(simulation.model, measured := belief.located_values(config.space))
+    values = belief.fitted_values if simulation.model.rig.network else belief.located_values
+    model = held_at(simulation.model, measured := values(config.space))
     physics = model.physics(np.empty((1, 0)))
     urdf, meshes = portable_urdf(_fitted(simulation.urdf.robot, physics), config.name)
     document = config_document(config, _URDF)
@@ -34,10 +36,9 @@ def twin_files(config: Config, belief: Belief) -> dict[str, bytes]:
     }
     for key in ("seed", "adaptation", "tracking_uri"):
         document.pop(key, None)
-    sources = {name: read_file(file) for name, file in files_of(config.local_modules).items()}
     heading = _HEADING + textwrap.indent(textwrap.fill(_origins(config, measured), 98), "# ")
     side_file = f"{heading}\n{dump_config(document)}".encode()
-    return {_URDF: urdf, _SIDE_FILE: side_file} | meshes | sources
+    return {_URDF: urdf, _SIDE_FILE: side_file} | meshes | companions(config)
 
 
 def _origins(config: Config, measured: Collection[str]) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 from adr.arrays import Array
 from adr.child import Child
 from adr.errors import AdrError, DiedError
+from adr.learn.recipe import Players, Recipe
 from adr.learn.rollout import Rollout, Shapes
-from adr.policy import Policy
 
 _MOST_DEATHS_IN_A_ROW = 3
 _LONGEST_SECONDS = 600
@@ -24,10 +24,8 @@ class HostedLearner:
         self._on_death = on_death
         self._deaths = 0
 
-    def start(
-        self, shapes: Shapes, control_period: float, seed: int, checkpoint: Mapping[str, Array]
-    ) -> None:
-        self._settings, self.checkpoint = (shapes, control_period, seed), checkpoint
+    def start(self, shapes: Shapes, recipe: Recipe, checkpoint: Mapping[str, Array]) -> None:
+        self._settings, self.checkpoint = (shapes, recipe), checkpoint
         while True:
             try:
                 self._child.receive(_LONGEST_SECONDS)
@@ -36,8 +34,8 @@ class HostedLearner:
             except DiedError as error:
                 self._replace(error)
 
-    def policy(self) -> Policy:
-        return Policy.from_checkpoint(self.checkpoint)
+    def players(self) -> Players:
+        return Players.from_checkpoint(self.checkpoint, self._settings[0].parameters)
 
     def update(self, rollout: Rollout, success_rate: float) -> None:
         try:
@@ -68,7 +66,7 @@ class HostedLearner:
 
 class _Guest:
     def __init__(self) -> None:
-        from adr.learn.ppo import Learner
+        from adr.learn.learner import Learner
 
         self._make = Learner
 

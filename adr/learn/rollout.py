@@ -1,11 +1,14 @@
 """What workers collect and the learner consumes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adr.arrays import Array, Mask
+from adr.arrays import Array, Images, Mask
+
+TEACHERS, STUDENTS = slice(0, None, 2), slice(1, None, 2)
+"""The robots that each drives, where there is a teacher."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Rollout:
     next_features: Array
     next_state: Array
     """Both from before any reset: a time limit is no terminal state, and still has a value."""
+    advice: Array
+    """What the teacher would do, if there is one."""
+    image: Images
+    """For the student's robots alone."""
 
     @classmethod
     def blank(cls, shapes: "Shapes", steps: int, robots: int) -> "Rollout":
@@ -44,7 +51,13 @@ class Rollout:
             lost=zeros() > 0,
             next_features=zeros(shapes.features),
             next_state=zeros(shapes.state),
+            advice=zeros(shapes.actions),
+            image=np.zeros((steps, robots // 2, *shapes.image, 3), np.uint8),
         )
+
+    def of_teachers(self) -> "Rollout":
+        own = Rollout(*(array[:, TEACHERS] for array in vars(self).values()))
+        return replace(own, image=self.image[:, :, :0])
 
     @classmethod
     def join(cls, parts: Sequence["Rollout"]) -> "Rollout":
@@ -61,3 +74,5 @@ class Shapes:
     state: int
     actions: int
     parameters: tuple[str, ...]
+    image: tuple[int, int]
+    """Its height and width, which are 0 without a camera."""

@@ -8,10 +8,11 @@ from typing import Protocol
 
 import numpy as np
 
-from adr.arrays import Array, Indices, Mask
+from adr.arrays import Array, Images, Indices, Mask
 from adr.dice import Dice
 from adr.episodes import Assignment, EpisodeResult, Transition
-from adr.learn.rollout import Rollout, Shapes
+from adr.learn.recipe import Players
+from adr.learn.rollout import STUDENTS, TEACHERS, Rollout, Shapes
 from adr.parameters import Space
 from adr.policy import History, Policy
 
@@ -23,11 +24,14 @@ class Environment(Protocol):
     robots: int
     action_size: int
     episode_steps: int
+    image_size: tuple[int, int]
 
     def reset(self, robots: Indices, values: Array, seeds: Sequence[int]) -> tuple[Array, Array]:
         """Start episodes. Return their first observations and states, as in a `Transition`."""
 
     def step(self, action: Array) -> Transition: ...
+
+    def look(self, robots: Indices) -> Images: ...
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,11 @@ class Harvest:
 
 
 class Sampler:
-    """Keeps every robot busy. An episode may span several calls of `collect`."""
+    """Keeps every robot busy. An episode may span several calls of `collect`.
+
+    A teacher drives every other robot, at its neighbor's values. Only the student's episodes are
+    assigned and reported, since the ranges must be those that the exported policy can handle.
+    """
 
     def __init__(self, environment: Environment, space: Space, seed: Sequence[int]) -> None:
         robots = environment.robots
@@ -61,23 +69,25 @@ class Sampler:
         observation, self._state = environment.reset(everyone, self._values, seeds)
         self._exploration.reset(everyone, seeds)
         self._history = History(observation, environment.action_size)
-        features = self._history.features().shape[1]
-        self._shapes = Shapes(features, self._state.shape[1], environment.action_size, space.names)
+        sizes = self._history.features().shape[1], self._state.shape[1], environment.action_size
+        self._shapes = Shapes(*sizes, space.names, environment.image_size)
+        self._teaching = np.zeros(robots, dtype=bool)
 
     def introduce(self) -> tuple[Shapes, int]:
         """Return the shapes of the rollouts, and how many assignments the first one needs."""
         return self._shapes, self._wanted(0)
 
-    def collect(self, policy: Policy, assignments: Iterable[Assignment]) -> Harvest:
+    def collect(self, players: Players, assignments: Iterable[Assignment]) -> Harvest:
+        self._teaching[TEACHERS] = players.teacher is not None
         self._waiting.extend(assignments)
         rollout = Rollout.blank(self._shapes, ROLLOUT_STEPS, self._environment.robots)
         results = []
         for step in range(ROLLOUT_STEPS):
-            success = self._step(policy, rollout, step)
+            success = self._step(players, rollout, step)
             if len(over := np.flatnonzero(rollout.over[step])):
                 results += self._results(over, success)
                 self._restart(over)
-        return Harvest(rollout, results, self._wanted(int(rollout.over.sum())))
+        return Harvest(rollout, results, self._wanted(int(rollout.over[:, ~self._teaching].sum())))
 
     def unfinished(self) -> list[int]:
         """Return the ids of the assignments that it holds."""
@@ -88,14 +98,14 @@ class Sampler:
         stock = math.ceil(1.25 * max(started, self._least_started)) + 4
         return max(stock - len(self._waiting), 0)
 
-    def _step(self, policy: Policy, rollout: Rollout, step: int) -> Mask:
+    def _step(self, players: Players, rollout: Rollout, step: int) -> Mask:
         """Fill in one step of the rollout, and tell which episodes ended in success."""
-        rollout.features[step] = features = self._history.features()
+        rollout.features[step] = self._history.features()
         rollout.state[step], rollout.parameters[step] = self._state, self._unit_values
-        noise = self._exploration.roll()
-        rollout.action[step] = action = policy.mean(features) + noise * np.exp(policy.log_std)
+        (mean, log_std), noise = self._intent(players, rollout, step), self._exploration.roll()
+        rollout.action[step] = action = mean + noise * np.exp(log_std)
         # Without the constant term, which cancels in every ratio.
-        rollout.log_probability[step] = -0.5 * (noise**2).sum(axis=1) - policy.log_std.sum()
+        rollout.log_probability[step] = -0.5 * (noise**2).sum(axis=1) - log_std.sum(axis=-1)
         applied = np.clip(action, -1, 1)
         transition = self._environment.step(applied)
         self._history.push(transition.observation, applied)
@@ -107,11 +117,22 @@ class Sampler:
         rollout.next_state[step] = self._state = transition.state
         return transition.success
 
+    def _intent(self, players: Players, rollout: Rollout, step: int) -> tuple[Array, Array]:
+        """Return the mean and the logarithm of the noise of each robot's action."""
+        policy, teacher, features = players.policy, players.teacher, rollout.features[step]
+        if teacher is None:
+            return policy.mean(features), policy.log_std
+        truth = np.hstack([features, rollout.state[step], rollout.parameters[step]])
+        rollout.advice[step] = mean = teacher.mean(truth)
+        rollout.image[step] = self._environment.look(np.flatnonzero(~self._teaching))
+        mean[STUDENTS] = policy.mean(features[STUDENTS], rollout.image[step])
+        return mean, np.where(self._teaching[:, None], teacher.log_std, policy.log_std)
+
     def _results(self, robots: Indices, success: Mask) -> list[EpisodeResult]:
+        # A student's steps stand for its neighbor's too, so that the run counts all that it takes.
+        steps = self._steps * (1 + self._teaching.any())
         return [
-            EpisodeResult(
-                id, bool(success[robot]), float(self._returns[robot]), int(self._steps[robot])
-            )
+            EpisodeResult(id, bool(success[robot]), float(self._returns[robot]), int(steps[robot]))
             for robot in robots
             if (id := self._ids[robot]) is not None
         ]
@@ -121,7 +142,9 @@ class Sampler:
         seeds = self._rng.integers(2**32, size=len(robots)).tolist()
         for index, robot in enumerate(robots):
             self._ids[robot] = None
-            if self._waiting:
+            if self._teaching[robot]:
+                self._values[robot] = self._values[robot + 1]
+            elif self._waiting:
                 assignment = self._waiting.popleft()
                 self._ids[robot], seeds[index] = assignment.id, assignment.seed
                 self._values[robot] = [assignment.values[name] for name in self._space.names]
@@ -142,11 +165,11 @@ def play(
     after_step: Callable[[], None] = lambda: None,
 ) -> Mask:
     """Run one episode on every robot, without exploration, and tell which succeeded."""
-    observation, _ = environment.reset(np.arange(environment.robots), values, seeds)
+    observation, _ = environment.reset(everyone := np.arange(environment.robots), values, seeds)
     history = History(observation, environment.action_size)
     ended, success = np.zeros((2, environment.robots), dtype=bool)
     while not ended.all():
-        action = policy.act(history.features())
+        action = policy.act(history.features(), environment.look(everyone))
         transition = environment.step(action)
         history.push(transition.observation, action)
         after_step()

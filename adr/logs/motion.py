@@ -53,6 +53,7 @@ def motions(
             command,
             powered,
             given,
+            float(time[0]),
         )
         for rows in _between_gaps(time, measured)
         if len(rows) >= _LEAST_SAMPLES

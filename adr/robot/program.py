@@ -4,14 +4,19 @@ This is the file to copy for a real robot. It needs the slim distribution alone,
 around your driver.
 """
 
+import contextlib
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 import adr
 
 LOG_PERIOD = 0.005
+FRAMES = 16
 
 
 class Hardware(Protocol):
@@ -29,7 +34,7 @@ class Hardware(Protocol):
         """Leave the robot still and clear of all contact, and tick every `period` seconds."""
 
     def sense(self) -> Mapping[str, ArrayLike]:
-        """Return `position`, `velocity`, and whatever else is in the policy's `inputs`."""
+        """Return `position`, `velocity`, the rest of the policy's `inputs`, and any `image`."""
 
     def drive(self, command: ArrayLike) -> None:
         """Send the command, and wait for the next tick."""
@@ -42,20 +47,28 @@ class Hardware(Protocol):
 
 
 def try_policy(
-    hardware: Hardware, policy: adr.RobotPolicy, episodes: int, outbox: adr.Outbox
+    hardware: Hardware,
+    policy: adr.RobotPolicy,
+    episodes: int,
+    outbox: adr.Outbox,
+    logged: bool = False,
 ) -> int:
-    """Queue how often the policy succeeded, and return that."""
+    """Queue how often the policy succeeded, and return that. If `logged`, queue its motion too."""
     if policy.control != hardware.control:
         raise adr.InputError(
             f"the policy gives {policy.control} commands, and the robot takes {hardware.control}."
         )
     successes = 0
-    for _ in range(episodes):
-        hardware.begin_episode(policy.control_period)
-        policy.reset()
-        while (success := hardware.outcome()) is None:
-            hardware.drive(policy.act(**hardware.sense()))
-        successes += success
+    with outbox.record(hardware.joints) if logged else contextlib.nullcontext() as log:
+        for _ in range(episodes):
+            hardware.begin_episode(policy.control_period)
+            policy.reset()
+            while (success := hardware.outcome()) is None:
+                command = policy.act(**(readings := hardware.sense()))
+                if log is not None:
+                    log.add(command, readings["position"], time=hardware.time())
+                hardware.drive(command)
+            successes += success
     outbox.submit_outcomes(successes, episodes, policy_steps=policy.steps)
     return successes
 
@@ -68,3 +81,14 @@ def record(hardware: Hardware, commands: Iterable[ArrayLike], outbox: adr.Outbox
             readings = hardware.sense()
             log.add(command, readings["position"], readings["velocity"], time=hardware.time())
             hardware.drive(command)
+
+
+def photograph(hardware: Hardware, period: float, outbox: adr.Outbox) -> None:
+    """Queue the camera's first frame of some episodes."""
+    frames = []
+    for _ in range(FRAMES):
+        hardware.begin_episode(period)
+        frames.append(hardware.sense()["image"])
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "frames.npy"), np.array(frames))
+        outbox.submit_logs(path)

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from adr.arrays import Array
 from adr.config import Config, held_at
@@ -25,6 +26,8 @@ _OF_JOINTS = {
     catalogue.VELOCITY_NOISE: {"revolute": 0.05, "prismatic": 0.01},
 }
 _OF_TIMING = {catalogue.JITTER.key: 0.001, catalogue.MISSED.key: 0.01}
+_PAUSE = 1.0
+"""Seconds that it takes to put the robot back."""
 
 
 def hidden_model(config: Config, values: Mapping[str, float]) -> Model:
@@ -50,6 +53,7 @@ class StandIn:
         self.control: str = self._model.rig.control
         self._at_task = self._environment = Environment(self._task, self._model, 1, "mujoco")
         self._outcome: bool | None = None
+        self._began = 0.0
 
     def begin_episode(self, period: float) -> None:
         if not math.isclose(period, self._period):
@@ -67,8 +71,14 @@ class StandIn:
 
     def sense(self) -> Mapping[str, ArrayLike]:
         senses = self._environment.senses()
-        readings = {"position": senses.position, "velocity": senses.velocity, "goal": senses.goal}
+        readings: dict[str, NDArray[Any]] = {
+            "position": senses.position,
+            "velocity": senses.velocity,
+            "goal": senses.goal,
+        }
         readings |= {f"sensor_{name}": each for name, each in senses.sensors.items()}
+        if all(self._environment.image_size):
+            readings["image"] = self._environment.look(np.arange(1))
         return {name: each[0] for name, each in readings.items()}
 
     def drive(self, command: ArrayLike) -> None:
@@ -76,12 +86,13 @@ class StandIn:
         self._outcome = bool(transition.success[0]) if transition.over[0] else None
 
     def time(self) -> float:
-        return float(self._environment.senses().time[0])
+        return self._began + float(self._environment.senses().time[0])
 
     def outcome(self) -> bool | None:
         return self._outcome
 
     def _start(self, environment: Environment) -> None:
+        self._began = self.time() and self.time() + _PAUSE
         self._environment, self._outcome = environment, None
         environment.reset(np.arange(1), np.empty((1, 0)), [int(self._rng.integers(2**32))])
 

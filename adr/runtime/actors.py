@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 from adr.config import Config
 from adr.episodes import Assignment
+from adr.learn.recipe import Players
 from adr.learn.sampler import Harvest
 from adr.measurements import LogFile, Logs
-from adr.policy import Policy
 from adr.runtime.sampling import make_sampler
 
 if TYPE_CHECKING:
-    from adr.twin import Finding
+    from adr.twin import Assessment
 
 
 class Worker:
@@ -21,16 +21,16 @@ class Worker:
         self._sampler = make_sampler(config, seed)
         return self._sampler.introduce()[1]
 
-    def collect(self, policy: Policy, assignments: list[Assignment]) -> Harvest:
-        return self._sampler.collect(policy, assignments)
+    def collect(self, players: Players, assignments: list[Assignment]) -> Harvest:
+        return self._sampler.collect(players, assignments)
 
 
 def fit(
     config: Config, sizes: Sequence[tuple[str, int]], columns: Mapping[str, str], *chunks: bytes
-) -> "Finding":
+) -> "Assessment":
     """`sizes` has each file's name, and how many of the chunks are its own."""
     from adr import twin  # Late, so that workers start without it.
 
     rest = iter(chunks)
     files = (LogFile(name, b"".join(next(rest) for _ in range(count))) for name, count in sizes)
-    return twin.examine(config, Logs(tuple(files), columns))
+    return twin.assess(config, Logs(tuple(files), columns))

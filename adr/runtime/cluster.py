@@ -25,11 +25,11 @@ if TYPE_CHECKING:  # The head imports this module too, and needs none of these.
     from adr.calibrate.fit import Progress
     from adr.config import Config
     from adr.episodes import Assignment
-    from adr.policy import Policy
+    from adr.learn.recipe import Players
     from adr.runtime.pool import Hire
     from adr.runtime.workers import Headcount
     from adr.store import SavedLogs
-    from adr.twin import Finding
+    from adr.twin import Assessment
 
 _POLL_SECONDS = 0.2
 _RELEASE_SECONDS = 5
@@ -74,7 +74,7 @@ class Cluster:
                     _join(self._address, _travelling(config))
                     _check_room(headcount)
                 self._up.set()
-                return functools.partial(_RayWorker, config)
+                return _RayWorker
 
             stack.callback(lambda: _ray().shutdown())
             coming = stack.enter_context(ThreadPoolExecutor(1)).submit(bring_up)
@@ -87,7 +87,7 @@ class Cluster:
         """One fit to a node."""
         return sum(node["Alive"] for node in _ray().nodes()) if self._up.is_set() else 1
 
-    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> Finding:
+    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> Assessment:
         from adr.runtime import actors
 
         while not self._up.wait(_POLL_SECONDS):
@@ -108,7 +108,7 @@ class Cluster:
         except AdrError:
             ray.cancel(running, force=True)
             raise
-        found: Finding = _answer(call)
+        found: Assessment = _answer(call)
         return found
 
 
@@ -125,8 +125,8 @@ class _RayWorker:
         call: Future[Any] = self._actor.start.remote(self._config, seed).future()
         return call
 
-    def collect(self, policy: Policy, assignments: list[Assignment]) -> Future[Any]:
-        call: Future[Any] = self._actor.collect.remote(policy, assignments).future()
+    def collect(self, players: Players, assignments: list[Assignment]) -> Future[Any]:
+        call: Future[Any] = self._actor.collect.remote(players, assignments).future()
         return call
 
     def answer(self, call: Future[Any]) -> Any:

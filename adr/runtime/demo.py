@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from adr.errors import AdrError
 from adr.runtime.forecasting import refresh_forecast
+from adr.runtime.recipes import recipe_for
 from adr.runtime.service import Service
 from adr.runtime.training import train
 from adr.runtime.workers import Headcount
@@ -61,9 +62,8 @@ class Demo:
         service = self._service
         with ThreadPoolExecutor() as robot:
             story = self._story(robot)
-            train(
-                service, Headcount(0, 0), None, lambda: not self._stopped() and next(story, False)
-            )
+            recipe, alone = recipe_for(service.config, {}), Headcount(0, 0)
+            train(service, recipe, alone, None, lambda: not self._stopped() and next(story, False))
             if not self._stopped():
                 self._say("4. The robot tries the new policy.")
                 visit = robot.submit(self._visit, "--seconds", "0")

@@ -11,7 +11,7 @@ from scipy.special import betaincinv
 
 from adr.arrays import Indices
 from adr.calibrate.forecast import ATTEMPTS, Forecaster
-from adr.config import held_at, load_config
+from adr.config import held_at
 from adr.controller.ledger import Ledger
 from adr.errors import InputError
 from adr.learn.sampler import play
@@ -24,6 +24,7 @@ from adr.sim.world import EngineName
 from adr.status import Forecast
 from adr.store import RunDirectory
 from adr.tasks.environment import Environment
+from adr.tasks.task import Task
 
 _SWEEP_POINTS = 9
 _FRAME_SECONDS = 0.04
@@ -45,15 +46,21 @@ class Evaluation:
     """
 
     def __init__(
-        self, directory: RunDirectory, at: Mapping[str, float], engine: EngineName
+        self,
+        directory: RunDirectory,
+        at: Mapping[str, float],
+        engine: EngineName,
+        renderer: EngineName = "pybullet",
     ) -> None:
         self._directory, self._status = directory, (status := directory.read_status())
         self._policy = Policy.from_checkpoint(directory.trained_checkpoint())
-        self._config = config = load_config(directory.config)
-        self._engine = engine
+        self._config = config = directory.corrected()
+        self._engine, self._renderer = engine, renderer
         centers = {name: parameter.center for name, parameter in status.parameters.items()}
         self.values = centers | dict(at)
         self._task, simulation = config.require_task("an evaluation")
+        if renderer != "pybullet" and simulation.model.rig.camera is None:
+            raise InputError("--renderer is for a task with a camera, and this run's has none.")
         self._varied = simulation.model
         self._model = held_at(self._varied, self.values)
         # A parameter that is 0 for now may leave others idle. A value that was asked for may not.
@@ -62,22 +69,8 @@ class Evaluation:
                 raise InputError(fault.removeprefix("parameters."))
 
     def score(self, episodes: int, model: Model | None = None) -> Score:
-        model = model or self._model
-        batches = math.ceil(episodes / ROBOTS_PER_WORKER)
-        robots = math.ceil(episodes / batches)
-        with closing(Environment(self._task, model, robots, self._engine)) as environment:
-            outcomes = [
-                play(environment, self._policy, np.empty((robots, 0)), seeds.tolist())
-                for seeds in self._seeds(batches * robots).reshape(batches, robots)
-            ]
-        wins = int(np.concatenate(outcomes)[:episodes].sum())
-        losses = episodes - wins
-        return Score(
-            success_rate=wins / episodes,
-            low=float(betaincinv(wins, losses + 1, 0.025)) if wins else 0.0,
-            high=float(betaincinv(wins + 1, losses, 0.975)) if losses else 1.0,
-            episodes=episodes,
-        )
+        setting = (self._task, model or self._model, self._policy, self._engine)
+        return score(*setting, episodes, self._config.seed, self._renderer)
 
     def sweep(self, name: str, episodes: int) -> Iterator[tuple[float, Score]]:
         """Score even steps from one limit of a parameter to the other."""
@@ -97,7 +90,7 @@ class Evaluation:
         """Return the first episode as a GIF, in real time."""
         from PIL import Image
 
-        from adr.sim.bullet.camera import Snapshot, film
+        from adr.sim.bullet.film import Snapshot, film
 
         snapshots: list[Snapshot] = []
         times: list[float] = []
@@ -108,12 +101,14 @@ class Evaluation:
             snapshots.append(Snapshot(truth.position[0], environment.world.bodies()[0], target))
             times.append(truth.time[0])
 
-        with closing(Environment(self._task, self._model, 1, self._engine)) as environment:
+        with closing(
+            Environment(self._task, self._model, 1, self._engine, self._renderer)
+        ) as environment:
             play(
                 environment,
                 self._policy,
                 np.empty((1, 0)),
-                self._seeds(1).tolist(),
+                _seeds(self._config.seed, 1).tolist(),
                 note,
             )
         seconds = max(_FRAME_SECONDS, round(times[0], 2))
@@ -125,5 +120,33 @@ class Evaluation:
         )
         return content.getvalue()
 
-    def _seeds(self, count: int) -> Indices:
-        return np.random.default_rng(self._config.seed).integers(2**32, size=count)
+
+def score(
+    task: Task,
+    model: Model,
+    policy: Policy,
+    engine: EngineName,
+    episodes: int,
+    seed: int,
+    renderer: EngineName = "pybullet",
+) -> Score:
+    """Score a policy on a model without parameters."""
+    batches = math.ceil(episodes / ROBOTS_PER_WORKER)
+    robots = math.ceil(episodes / batches)
+    with closing(Environment(task, model, robots, engine, renderer)) as environment:
+        outcomes = [
+            play(environment, policy, np.empty((robots, 0)), seeds.tolist())
+            for seeds in _seeds(seed, batches * robots).reshape(batches, robots)
+        ]
+    wins = int(np.concatenate(outcomes)[:episodes].sum())
+    losses = episodes - wins
+    return Score(
+        success_rate=wins / episodes,
+        low=float(betaincinv(wins, losses + 1, 0.025)) if wins else 0.0,
+        high=float(betaincinv(wins + 1, losses, 0.975)) if losses else 1.0,
+        episodes=episodes,
+    )
+
+
+def _seeds(seed: int, count: int) -> Indices:
+    return np.random.default_rng(seed).integers(2**32, size=count)

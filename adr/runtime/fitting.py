@@ -11,9 +11,9 @@ class InProcesses:
     def places(self) -> int:
         return 1
 
-    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> twin.Finding:
-        return computed_apart(_examine, config, logs, waiting=lambda: progress(0.0))
+    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> twin.Assessment:
+        return computed_apart(_assess, config, logs, waiting=lambda: progress(0.0))
 
 
-def _examine(config: Config, logs: SavedLogs) -> twin.Finding:
-    return twin.examine(config, logs.read())
+def _assess(config: Config, logs: SavedLogs) -> twin.Assessment:
+    return twin.assess(config, logs.read())

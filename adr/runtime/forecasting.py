@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import threading
 import time
 
 import numpy as np
@@ -15,7 +14,7 @@ from adr.config import Config
 from adr.controller import Controller
 from adr.errors import AdrError, InputError
 from adr.policy import Policy
-from adr.runtime.background import in_background
+from adr.runtime.background import Ending, in_background
 from adr.store import RunDirectory
 
 _FIRST_SECONDS, _POLL_SECONDS = 30.0, 0.5
@@ -28,32 +27,26 @@ _NICENESS = 5
 _log = logging.getLogger(__name__)
 
 
-class _EndedError(Exception):
-    """The service stops, so the trials are not waited for."""
-
-
 def forecasting(
     config: Config, directory: RunDirectory, controller: Controller
 ) -> contextlib.AbstractContextManager[None]:
     return in_background(_keep_fresh, config, directory, controller)
 
 
-def refresh_forecast(config: Config, directory: RunDirectory, controller: Controller) -> None:
+def refresh_forecast(
+    config: Config, directory: RunDirectory, controller: Controller, anyway: bool = False
+) -> None:
     """Try the saved policy now and in this process, unless that has been done."""
     trials, belief, step = controller._forecast_basis()
-    if trials is None or trials.step != step or _far_behind(config, trials, belief, step):
+    if anyway or trials is None or trials.step != step or _far_behind(config, trials, belief, step):
         with contextlib.suppress(InputError):  # There is no policy.
             policy = Policy.from_checkpoint(directory.trained_checkpoint())
-            controller._take_trials(_tried(config, policy, belief, step))
+            controller._take_trials(_tried(directory.corrected(config), policy, belief, step))
 
 
 def _keep_fresh(
-    config: Config, directory: RunDirectory, controller: Controller, ending: threading.Event
+    config: Config, directory: RunDirectory, controller: Controller, ending: Ending
 ) -> None:
-    def check_for_the_end() -> None:
-        if ending.is_set():
-            raise _EndedError
-
     last, cost = time.monotonic(), _FIRST_SECONDS * _URGENT_SHARE
     while not ending.wait(_POLL_SECONDS):
         if (idle := time.monotonic() - last) < cost / _URGENT_SHARE:
@@ -66,11 +59,14 @@ def _keep_fresh(
         try:
             policy = Policy.from_checkpoint(directory.trained_checkpoint())
             trials, cost = computed_apart(
-                _at_low_priority, config, policy, belief, step, waiting=check_for_the_end
+                _at_low_priority,
+                directory.corrected(config),
+                policy,
+                belief,
+                step,
+                waiting=ending.check,
             )
             controller._take_trials(trials)
-        except _EndedError:
-            return
         except AdrError as error:
             _log.warning("The forecast could not be renewed: %s", error)
             cost *= 2

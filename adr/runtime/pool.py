@@ -10,11 +10,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from adr.config import Config
 from adr.endpoint import Endpoint
 from adr.episodes import Assignment
 from adr.errors import AdrError, DiedError, DiskFullError
+from adr.learn.recipe import Players
 from adr.learn.sampler import Harvest
-from adr.policy import Policy
 from adr.runtime.metrics import Metrics
 
 _LATE, _STUCK = 5, 60
@@ -30,7 +31,7 @@ class RemoteWorker(Protocol):
     def start(self, seed: Sequence[int]) -> Future[Any]:
         """Ask how many assignments it wants, which it answers once it has a place to run."""
 
-    def collect(self, policy: Policy, assignments: list[Assignment]) -> Future[Any]: ...
+    def collect(self, players: Players, assignments: list[Assignment]) -> Future[Any]: ...
 
     def answer(self, call: Future[Any]) -> Any:
         """Return the result of a call that is done. Raise `DiedError` if the worker is gone."""
@@ -38,7 +39,7 @@ class RemoteWorker(Protocol):
     def dismiss(self) -> None: ...
 
 
-Hire = Callable[[], RemoteWorker]
+Hire = Callable[[Config], RemoteWorker]
 
 
 @dataclass(eq=False)
@@ -55,6 +56,7 @@ class Pool:
     def __init__(
         self,
         hire: Future[Hire],
+        config: Config,
         size: int,
         endpoint: Endpoint,
         seed: Sequence[int],
@@ -62,22 +64,23 @@ class Pool:
     ) -> None:
         """`hire` is done once there is a cluster."""
         self._hire, self._size, self._endpoint, self._metrics = hire, size, endpoint, metrics
+        self._config = config
         self._seeds = ([*seed, number] for number in itertools.count(1))
         self._places: list[_Place] = []
         self._durations = deque([1.0], maxlen=9)
-        self._policy: Policy | None = None
+        self._players: Players | None = None
         self._update = self._deaths = 0
 
     @property
     def at_work(self) -> int:
         return sum(place.since is not None for place in self._places)
 
-    def take(self, policy: Policy) -> Harvest | None:
+    def take(self, players: Players) -> Harvest | None:
         """Return the harvest that has waited longest, or none if no worker is about to deliver."""
-        self._update, self._policy = self._update + (policy is not self._policy), policy
+        self._update, self._players = self._update + (players is not self._players), players
         while self._hire.done():
             while len(self._places) < self._size:
-                worker = self._hire.result()()
+                worker = self._hire.result()(self._config)
                 self._places.append(_Place(worker, worker.start(next(self._seeds))))
             usual = max(statistics.median(self._durations), 1)
             if (place := self._next_due(time.monotonic() - _STUCK * usual)) is None:
@@ -85,15 +88,19 @@ class Pool:
                 if latest is None or (patience := latest + _LATE * usual - time.monotonic()) <= 0:
                     break
                 wait([each.call for each in self._places], patience, FIRST_COMPLETED)
-            elif (harvest := self._attend(place, policy)) is not None:
+            elif (harvest := self._attend(place, players)) is not None:
                 return harvest
         return None
+
+    def close(self) -> None:
+        while self._places:
+            self._dismiss(self._places.pop())
 
     def _next_due(self, stuck_before: float) -> _Place | None:
         due = (p for p in self._places if p.call.done() or (p.since and p.since < stuck_before))
         return next(due, None)
 
-    def _attend(self, place: _Place, policy: Policy) -> Harvest | None:
+    def _attend(self, place: _Place, players: Players) -> Harvest | None:
         """Take a worker's answer, and give it more to do at once."""
         self._places.remove(place)
         try:
@@ -106,7 +113,7 @@ class Pool:
         since, age = place.since, self._update - place.update
         assignments = assign(self._endpoint, answer if since is None else answer.wanted)
         place.ids.update(each.id for each in assignments)
-        place.call = place.worker.collect(policy, assignments)
+        place.call = place.worker.collect(players, assignments)
         place.since, place.update = time.monotonic(), self._update
         self._places.append(place)
         if since is None:
@@ -122,11 +129,14 @@ class Pool:
             return None
         return harvest
 
-    def _bury(self, place: _Place, error: DiedError) -> None:
+    def _dismiss(self, place: _Place) -> None:
         place.worker.dismiss()
         self._endpoint.abandon(place.ids)
-        self._metrics.deaths.labels("worker").inc()
         self._metrics.workers.set(self.at_work)
+
+    def _bury(self, place: _Place, error: DiedError) -> None:
+        self._dismiss(place)
+        self._metrics.deaths.labels("worker").inc()
         self._deaths += 1
         if self._deaths >= _FRUITLESS_DEATHS * self._size:
             raise AdrError(

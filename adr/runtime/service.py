@@ -11,6 +11,8 @@ from adr.config import Config
 from adr.controller import Controller
 from adr.controller.fits import Fitter
 from adr.runtime.access import Access, check_exposure
+from adr.runtime.correcting import correcting
+from adr.runtime.diagnosing import diagnosing
 from adr.runtime.fitting import InProcesses
 from adr.runtime.forecasting import forecasting
 from adr.runtime.limits import Limits
@@ -44,11 +46,17 @@ class Service:
 
 @contextlib.contextmanager
 def open_service(
-    config: Config, directory: RunDirectory, ports: Ports, fitter: Fitter | None = None
+    config: Config,
+    directory: RunDirectory,
+    ports: Ports,
+    fitter: Fitter | None = None,
+    learn_actuator: bool = False,
 ) -> Iterator[Service]:
     # All is checked before anything is written, and the directory first: a command that is
     # started twice clashes on it and on the port, and another port would not help.
     directory.check_free()
+    if learn_actuator:
+        config.require_simulation("--learn-actuator")
     check_exposure(ports.listen, ports.access.lacks, ports.insecure)
     check_address(ports.listen)
     metrics, server = (
@@ -69,6 +77,9 @@ def open_service(
         stack.enter_context(mirroring(directory, server, metrics))
         stack.callback(controller.close)  # Before the mirror ends, which gets its last sample.
         stack.enter_context(forecasting(config, directory, controller))
+        stack.enter_context(diagnosing(config, directory, controller))
+        if learn_actuator:
+            stack.enter_context(correcting(config, directory, controller))
         limits = Limits(ports.rate_limit)
         address = stack.enter_context(
             serving(controller, ports.listen, ports.access, limits, metrics)

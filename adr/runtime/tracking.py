@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from adr.config import NETWORK, Config
 from adr.errors import InputError
 from adr.export.policy import packaged
 from adr.runtime.charts import FORECAST_PARTS, VIEW_TAG, allowed_name, range_metric, saved_view
@@ -118,6 +119,7 @@ class Tracking:
         if last != [run.data.tags.get(_CURSOR_TIME_TAG)]:
             self._cursor = 0
         self._drawn = -1
+        self._reported: set[Path] = set()
         self._next_drawing = time.monotonic() + _FIRST_DRAWING_SECONDS
         self._log_settings(settings, run.data.params)
         view = saved_view(settings["order"])
@@ -152,6 +154,9 @@ class Tracking:
             state == "FINISHED" or time.monotonic() > self._next_drawing
         ):
             self._log_artifacts()
+        for report in sorted(set(self._directory.reports.glob("*.html")) - self._reported):
+            self._client.log_artifact(self._run_id, str(report), report.parent.name)
+            self._reported.add(report)
 
     def _log_artifacts(self) -> None:
         from adr.runtime.pictures import SAMPLES_DRAWN, performance_picture, ranges_picture  # Slow.
@@ -165,6 +170,8 @@ class Tracking:
         }
         with contextlib.suppress(InputError):  # There is none yet, or the trainer is the user's.
             artifacts["policy.npz"] = packaged(self._directory).npz()
+        with contextlib.suppress(InputError):  # The user's code may be out of this process's reach.
+            artifacts |= _of_simulation(self._directory.corrected(), self._store)
         with tempfile.TemporaryDirectory() as folder:
             for name, content in artifacts.items():
                 Path(folder, name).write_bytes(content)
@@ -221,6 +228,18 @@ class Tracking:
                 if logged.get(key, value) != value
             ],
         )
+
+
+def _of_simulation(config: Config, store: Store) -> dict[str, bytes]:
+    """Return the learned actuator and sample frames, if the run has them."""
+    rig, artifacts = config.require_simulation("artifacts").model.rig, {}
+    if rig.network is not None:
+        artifacts[NETWORK] = rig.network.pack()
+    if rig.camera is not None and (ranges := store.latest_version()) is not None:
+        from adr.twin.frames import contact_sheet  # Late, since it loads PyBullet.
+
+        artifacts["frames.png"] = contact_sheet(config, ranges)
+    return artifacts
 
 
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

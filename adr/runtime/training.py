@@ -1,43 +1,56 @@
-"""The built-in training loop: workers roll out, the controller adapts, PPO learns."""
+"""The built-in training loop: workers roll out, the controller adapts, the learner learns."""
 
 import contextlib
+import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
 from adr.errors import DiskFullError
 from adr.learn.host import HostedLearner
-from adr.learn.rollout import Rollout
+from adr.learn.recipe import Recipe
 from adr.runtime.pool import Hire, Pool
 from adr.runtime.service import Service
 from adr.runtime.workers import Headcount, Workers
 
 _CHECKPOINT_SECONDS = 1.0
 
+_log = logging.getLogger(__name__)
+
 
 def train(
-    service: Service, headcount: Headcount, cluster: Future[Hire] | None, go_on: Callable[[], bool]
+    service: Service,
+    recipe: Recipe,
+    headcount: Headcount,
+    cluster: Future[Hire] | None,
+    go_on: Callable[[], bool],
 ) -> None:
     """Train from the directory's checkpoint for as long as `go_on` says, then save."""
-    config, controller, directory = service.config, service.controller, service.directory
-    _, simulation = config.require_task("training")
-    seed = (config.seed, controller.status().episodes)
+    directory = service.directory
     with contextlib.closing(HostedLearner(service.metrics.deaths.labels("learner").inc)) as learner:
-        pool = Pool(cluster, headcount.most, controller, seed, service.metrics) if cluster else None
-        workers = Workers(config, controller, (*seed, 0), headcount, pool)
-        period = simulation.model.rig.control_period
-        learner.start(workers.shapes, period, config.seed, directory.load_checkpoint())
+        corrected, workers = directory.learned_at(), _workers(service, headcount, cluster)
+        learner.start(workers.shapes, recipe, directory.load_checkpoint())
         saved = time.monotonic()
         try:
             while go_on():
-                harvests = workers.collect(learner.policy())
-                results = [result for harvest in harvests for result in harvest.results]
-                controller.report(results)
-                success_rate = sum(result.success for result in results) / max(len(results), 1)
-                learner.update(Rollout.join([each.rollout for each in harvests]), success_rate)
+                if directory.learned_at() != corrected:
+                    _log.info("The workers start anew, since the learned actuator has changed.")
+                    workers.dismiss()
+                    corrected = directory.learned_at()
+                    workers = _workers(service, headcount, cluster)
+                learner.update(*workers.experience(learner.players()))
                 if time.monotonic() - saved >= _CHECKPOINT_SECONDS:
                     with contextlib.suppress(DiskFullError):  # The last one stays.
                         directory.save_checkpoint(learner.checkpoint)
                     saved = time.monotonic()
         finally:
             directory.save_checkpoint(learner.checkpoint)
+
+
+def _workers(service: Service, headcount: Headcount, cluster: Future[Hire] | None) -> Workers:
+    config, controller = service.directory.corrected(service.config), service.controller
+    seed = (config.seed, controller.status().episodes)
+    pool = None
+    if cluster is not None:
+        pool = Pool(cluster, config, headcount.most, controller, seed, service.metrics)
+    return Workers(config, controller, (*seed, 0), headcount, pool)

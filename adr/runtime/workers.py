@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from adr.config import Config
 from adr.endpoint import Endpoint
-from adr.learn.sampler import Harvest
-from adr.policy import Policy
+from adr.learn.recipe import Players
+from adr.learn.rollout import Rollout
+from adr.learn.sampler import Harvest, Sampler
 from adr.runtime.pool import Pool, assign
-from adr.runtime.sampling import make_sampler
+from adr.runtime.sampling import ROBOTS_PER_WORKER, make_environment
 
 _log = logging.getLogger(__name__)
 
@@ -31,18 +32,33 @@ class Workers:
         pool: Pool | None,
     ) -> None:
         self._endpoint, self._least, self._pool = endpoint, max(headcount.least, 1), pool
-        self._sampler = make_sampler(config, seed)
+        self._environment = make_environment(config, ROBOTS_PER_WORKER)
+        self._sampler = Sampler(self._environment, config.space, seed)
         self.shapes, self._wanted = self._sampler.introduce()
         self._here = True
 
-    def collect(self, policy: Policy) -> list[Harvest]:
-        """Their number changes only by doubling, since the update compiles anew for each."""
+    def experience(self, players: Players) -> tuple[Rollout, float]:
+        """Collect, and report the episodes. Return the rollout and their success rate."""
+        # The number of harvests changes only by doubling, since the update compiles anew for each.
         at_work = self._pool.at_work if self._pool else 0
         count = max(self._least, (1 << at_work.bit_length()) // 2)
-        return [self._next(policy) for _ in range(count)]
+        harvests = [self._next(players) for _ in range(count)]
+        self._endpoint.report(results := [each for harvest in harvests for each in harvest.results])
+        success_rate = sum(result.success for result in results) / max(len(results), 1)
+        return Rollout.join([harvest.rollout for harvest in harvests]), success_rate
 
-    def _next(self, policy: Policy) -> Harvest:
-        if self._pool and (harvest := self._pool.take(policy)) is not None:
+    def close(self) -> None:
+        self._environment.close()
+
+    def dismiss(self) -> None:
+        """Close, and make room for others: give up the open episodes, and the pool's CPUs."""
+        self._endpoint.abandon(self._sampler.unfinished())
+        if self._pool:
+            self._pool.close()
+        self.close()
+
+    def _next(self, players: Players) -> Harvest:
+        if self._pool and (harvest := self._pool.take(players)) is not None:
             if self._here:
                 self._endpoint.abandon(self._sampler.unfinished())
                 _log.info("Ray's workers have taken over.")
@@ -51,6 +67,6 @@ class Workers:
         if not self._here:
             _log.warning("No worker delivers. This process collects until one does.")
         self._here = True
-        harvest = self._sampler.collect(policy, assign(self._endpoint, self._wanted))
+        harvest = self._sampler.collect(players, assign(self._endpoint, self._wanted))
         self._wanted = harvest.wanted
         return harvest

@@ -1,4 +1,4 @@
-"""From commands to motor torques: delay, control law, deadband, limits, gain and lag.
+"""From commands to motor torques: delay, control law, deadband, limits, gain, lag and network.
 
 Each stage serves every robot of a world at once, and exists only if the model needs it.
 """
@@ -6,16 +6,19 @@ Each stage serves every robot of a world at once, and exists only if the model n
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
 from adr.arrays import Array, Indices, read_only
 from adr.errors import InputError
+from adr.network import MEMORY, SIGNALS, Network
 from adr.sim import catalogue
 from adr.sim.delay import DelayLine
 from adr.sim.model import Model, Physics
 from adr.sim.state import JointState
+
+_LONGEST_HOLD = 0.01
 
 
 class Actuator(Protocol):
@@ -176,6 +179,35 @@ class _Lag(_Stage):
         return signal + gap * self.values["left_on_average"]
 
 
+class _Learned(_Stage):
+    """Holds its torque for a few steps, since the state that it needs is dear to read."""
+
+    def __init__(self, model: Model, robots: int) -> None:
+        super().__init__(model, robots)
+        self._network = cast(Network, model.rig.network)
+        self._signals = np.zeros((*self.shape[::-1], len(SIGNALS)))
+        self._forgetting = np.zeros((robots, 1))
+        # They divide the control period, so that all robots are in step whenever one is reset.
+        most = max(int(_LONGEST_HOLD / model.time_step + 1e-9), 1)
+        self._hold = max(steps for steps in range(1, most + 1) if model.substeps % steps == 0)
+
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        self.keep(robots, strength=physics[catalogue.LEARNED])
+        self._forgetting[robots] = -np.expm1(-self._hold * physics.time_step / MEMORY)
+        self._signals[:, robots] = self._steps = 0
+        self.needs_state = True
+
+    def __call__(self, signal: Array, joints: JointState) -> Array:
+        if self.needs_state:
+            signals = self._signals
+            signals.T[:3] = joints.position, signal, joints.velocity
+            signals[..., 3:] += self._forgetting * (signals[..., 1:3] - signals[..., 3:])
+            self._held = self.values["strength"] * self._network.torque(signals).T
+        self._steps += 1
+        self.needs_state = self._steps % self._hold == 0
+        return signal + self._held
+
+
 class _Passive(_Stage):
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
         rig = self.model.rig
@@ -202,13 +234,17 @@ class Actuators:
             _Limit: not falling and np.isfinite(model.least(catalogue.TORQUE_LIMIT)).any(),
             _Gain: model.uses(catalogue.GAIN).any(),
             _Lag: model.uses(catalogue.LAG).any(),
+            _Learned: rig.network is not None,
             _Passive: bool(rig.passive),
         }
         self._stages = [stage(model, robots) for stage, needed in wanted.items() if needed]
         if model.uses(catalogue.DELAY).any():
             self._stages.insert(0, _Delay(model, robots, shortest_step))
-        self.needs_state = any(stage.needs_state for stage in self._stages)
-        """Reading the joints at every physics step costs as much as the step, on a small robot."""
+
+    @property
+    def needs_state(self) -> bool:
+        """In the coming step. On a small robot, reading the joints costs as much as the step."""
+        return any(stage.needs_state for stage in self._stages)
 
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
         """Take new values, and forget these robots' history: no command outlives its episode."""

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from adr.sim.rig import Rig
 
-Parts = Literal["bodies", "colliders", "joints", "channels", "whole"]
+Parts = Literal["bodies", "colliders", "joints", "channels", "props", "whole"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Quantity:
         """Whether it changes the replay of a log, which has its own timing and shows no pushes."""
         if self.kind == "sensor":
             return self in (BIAS, SENSOR_DELAY)
-        return self.kind != "control" and PUSH not in (self, self.needs)
+        return self.kind != "control" and PUSH not in (self, self.needs) and self not in OF_CAMERA
 
     def name(self, part: str) -> str:
         return self.key if self.parts == "whole" else f"{self.kind}.{part}.{self.attribute}"
@@ -100,6 +100,7 @@ DERATING = Quantity("actuator", "thermal_derating", "joints", possible=_SHARE, n
 THERMAL_TIME = Quantity("actuator", "thermal_time", "joints", 5.0, positive=True, needs=DERATING)
 GAIN = Quantity("actuator", "gain", "joints", 1.0)
 LAG = Quantity("actuator", "lag", "joints")
+LEARNED = Quantity("actuator", "learned", "joints", 1.0)
 
 SENSOR_DELAY = Quantity("sensor", "delay", "channels", possible=(0, 10))
 BIAS = Quantity("sensor", "bias", "channels", possible=_SIGNED)
@@ -125,10 +126,53 @@ CATALOGUE = (
     *(SLIDING, ROLLING, SPINNING, RESTITUTION, CONTACT_STIFFNESS, CONTACT_DAMPING),
     *(FRICTION, LOAD_FRICTION, DAMPING, ARMATURE, BACKLASH, COMPLIANCE),
     *(DELAY, KP, KD, DEADBAND, TORQUE_LIMIT, NO_LOAD_SPEED, STALL_RATIO, SUPPLY_SAG),
-    *(DERATING, THERMAL_TIME, GAIN, LAG),
+    *(DERATING, THERMAL_TIME, GAIN, LAG, LEARNED),
     *(SENSOR_DELAY, BIAS, DRIFT, NOISE, VELOCITY_NOISE, QUANTIZATION, SATURATION, DROPOUT),
     *(GRAVITY, SLOPE, PUSH, PUSH_INTERVAL, PUSH_DURATION, PERIOD, JITTER, MISSED),
 )
+
+
+def _channel(index: int) -> Quantity:
+    return Quantity("link", _RGB[index], "props", lambda prop: prop.color[index], _SHARE)
+
+
+def _eye(axis: int) -> Quantity:
+    return Quantity("camera", "xyz"[axis], "whole", lambda rig: rig.camera.position[axis], _SIGNED)
+
+
+_RGB = ("red", "green", "blue")
+COLOR = tuple(map(_channel, range(3)))
+TEXTURE = Quantity("link", "texture", "props", possible=_SHARE)
+
+AZIMUTH = Quantity("light", "azimuth", "whole", possible=_SIGNED)
+ELEVATION = Quantity("light", "elevation", "whole", 1.0, (-pi / 2, pi / 2))
+LIGHT = Quantity("light", "strength", "whole", 1.0, positive=True)
+LIGHT_COLOR = tuple(Quantity("light", color, "whole", 1.0, positive=True) for color in _RGB)
+
+EYE = tuple(map(_eye, range(3)))
+CAMERA_TURN = tuple(
+    Quantity("camera", turn, "whole", possible=(-pi, pi)) for turn in ("roll", "pitch", "yaw")
+)
+FIELD_OF_VIEW = Quantity(
+    "camera", "field_of_view", "whole", attrgetter("camera.field_of_view"), (0, 3), positive=True
+)
+EXPOSURE = (
+    Quantity("camera", "brightness", "whole", possible=(-1, 1)),
+    Quantity("camera", "contrast", "whole", 1.0),
+    Quantity("camera", "white_balance", "whole", possible=(-1, 1)),
+)
+GRAIN = Quantity("camera", "noise", "whole")
+BLUR = Quantity("camera", "blur", "whole")
+DISTORTION = Quantity("camera", "distortion", "whole", possible=(-1, 1))
+CAMERA_DELAY = Quantity("camera", "delay", "whole", possible=(0, 10))
+CAMERA_DROPOUT = Quantity("camera", "dropout", "whole", possible=_SHARE)
+
+OF_CAMERA = (
+    *(*COLOR, TEXTURE, AZIMUTH, ELEVATION, LIGHT, *LIGHT_COLOR),
+    *(*EYE, *CAMERA_TURN, FIELD_OF_VIEW, *EXPOSURE),
+    *(GRAIN, BLUR, DISTORTION, CAMERA_DELAY, CAMERA_DROPOUT),
+)
+"""Only a rig with a camera has these."""
 
 
 def own_quantities(rig: Rig) -> list[Quantity]:
@@ -140,4 +184,5 @@ def own_quantities(rig: Rig) -> list[Quantity]:
 
 
 def quantities(rig: Rig) -> dict[str, Quantity]:
-    return {each.key: each for each in (*CATALOGUE, *own_quantities(rig))}
+    seen = OF_CAMERA if rig.camera else ()
+    return {each.key: each for each in (*CATALOGUE, *seen, *own_quantities(rig))}

@@ -16,18 +16,33 @@ def rest_pose(robot: Robot) -> Array:
 
 
 def frames(robot: Robot, pose: Array) -> dict[str, Array]:
-    """Return each link's homogeneous transform from the root."""
-    positions = dict(zip((joint.name for joint in robot.movable_joints), pose, strict=True))
+    """Return each link's homogeneous transform from the root, for poses shaped (..., joints)."""
+    names, columns = (joint.name for joint in robot.movable_joints), np.moveaxis(pose, -1, 0)
+    positions = dict(zip(names, columns[..., None], strict=True))
+    unmoved = np.tile(np.eye(4), (*pose.shape[:-1], 1, 1))
     joint_of = {joint.child: joint for joint in robot.joints}
-    found: dict[str, Array] = {robot.links[0].name: np.eye(4)}
+    found: dict[str, Array] = {robot.links[0].name: unmoved}
     for link in robot.links[1:]:
-        joint, motion = joint_of[link.name], np.eye(4)
+        joint, motion = joint_of[link.name], unmoved.copy()
         if joint.kind == "prismatic":
-            motion[:3, 3] = np.multiply(joint.axis, positions[joint.name])
+            motion[..., :3, 3] = np.multiply(joint.axis, positions[joint.name])
         elif joint.kind == "revolute":  # Rodrigues' formula.
-            angle, cross = positions[joint.name], np.cross(np.eye(3), joint.axis)
-            motion[:3, :3] += np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
+            angle, cross = positions[joint.name][..., None], np.cross(np.eye(3), joint.axis)
+            motion[..., :3, :3] += np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
         found[link.name] = found[joint.parent] @ joint.origin.matrix() @ motion
+    return found
+
+
+def tips(robot: Robot, pose: Array) -> dict[str, Array]:
+    """Return where each moving link's far end is: that of its shapes, or its center of mass."""
+    placed, found = frames(robot, pose), {}
+    for link in robot.moving_links:
+        tip = np.array(link.center_of_mass.xyz)
+        if shapes := link.collisions or link.visuals:
+            outline = np.vstack([shape.outline() for shape in shapes])
+            reach = np.linalg.norm(outline, axis=1)
+            tip = outline[reach > 0.95 * reach.max()].mean(axis=0)
+        found[link.name] = (placed[link.name] @ np.r_[tip, 1])[..., :3]
     return found
 
 

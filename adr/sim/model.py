@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from adr.arrays import Array, Indices, Mask
+from adr.network import Network
 from adr.parameters import Space
 from adr.sim import catalogue
 from adr.sim.catalogue import Quantity
@@ -46,6 +47,9 @@ class Model:
         if time_step is not None:
             return Physics(self, table, np.full((len(values), 1), time_step))
         return Physics(self, table, table[:, layout.columns[catalogue.PERIOD.key]] / self.substeps)
+
+    def with_network(self, network: Network | None) -> "Model":
+        return replace(self, rig=replace(self.rig, network=network))
 
     def nominal(self, quantity: Quantity) -> Array:
         """Return each part's value, with all parameters at their nominal ones."""

@@ -10,6 +10,8 @@ from adr.sim.catalogue import (
     CONTACT_STIFFNESS,
     KD,
     KP,
+    LEARNED,
+    OF_CAMERA,
     RESTITUTION,
     Quantity,
     quantities,
@@ -25,6 +27,8 @@ def quantity_of(name: str, rig: Rig) -> Quantity:
     kind, attribute = name.partition(".")[0], name.rpartition(".")[2]
     known = quantities(rig).values()
     of_kind = {each.attribute: each for each in known if each.kind == kind}
+    if rig.camera is None and any(each.key == f"{kind}.{attribute}" for each in OF_CAMERA):
+        raise InputError("the task has no camera, so this would have no effect.")
     if not of_kind:
         if name.count(".") < 2:
             raise InputError("a name has the form kind.part.attribute, as in link.arm.mass.")
@@ -89,6 +93,11 @@ def unmet_needs(model: Model) -> list[str]:
         f"parameters.{name}: has no effect without {needed}. Add that, with limits or a nominal."
         for name, needed in idle_names(model).items()
     )
+    if rig.network is None and model.uses(LEARNED).any():
+        faults.append(
+            f"parameters.{LEARNED.name('*')}: has no effect without robot.network, which "
+            "adr calibrate --learn-actuator writes."
+        )
     both = model.uses(RESTITUTION) & model.uses(CONTACT_STIFFNESS)
     faults += (
         f"parameters.{RESTITUTION.name(part)}: a soft contact bounces by its own stiffness and "
@@ -105,6 +114,8 @@ def _why_no_match(wanted: str, quantity: Quantity, rig: Rig) -> str:
     if quantity.parts == "colliders" and wanted in (body.name for body in rig.bodies):
         choices = suggest("", parts, "Links that collide")
         return f'link "{wanted}" has no collision shape, so this would have no effect. {choices}'
+    if quantity.parts == "props":
+        return f'the camera sees no "{wanted}". {suggest(wanted, parts, "It sees")}'
     if quantity.parts == "channels" and rig.sensors:
         return f'the robot has no sensor "{wanted}". {suggest(wanted, parts, "Sensors")}'
     noun, every = (

@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from adr.arrays import Array, Mask
+from adr.network import MEMORY
 from adr.parameters import Parameter, Space
 from adr.recordings import Excerpt, Paths
 from adr.sim import catalogue
-from adr.sim.model import Model
+from adr.sim.actuators import Actuators
+from adr.sim.model import Model, Physics
 from adr.sim.names import quantity_of
 from adr.sim.state import BodyState, JointState
 from adr.sim.world import World
@@ -23,20 +25,30 @@ _GEARS_SETTLE = 0.3
 
 
 class Playback:
-    """Simulates batches of short runs, of the robot alone and with its base held still.
+    """Simulates batches of short runs, of the robot without objects and with its base held still.
 
     The URDF's limits are ignored, since the log shows what the robot did. A servo loop keeps its
     torque limit, which no command reveals, and so does a motor whose curve, sag or derating is
     measured from that limit.
     """
 
-    def __init__(self, model: Model, settings: Sequence[Mapping[str, float]] = ()) -> None:
-        """`settings` are those of every excerpt to come. They override the config's values."""
+    def __init__(
+        self,
+        model: Model,
+        settings: Sequence[Mapping[str, float]] = (),
+        ground: bool = False,
+        robots: int = ROBOTS,
+        learning: bool = False,
+    ) -> None:
+        """`settings` are those of every excerpt to come. They override the config's values.
+
+        With `learning`, leads are as long as a learned actuator will need them.
+        """
         self._settings = list(settings[0]) if settings else []
-        self._model = on_a_stand(model, settings)
+        self._model, self._robots = on_a_stand(model, settings, ground), robots
         self.time_step = model.rig.physics_step
         self.holds_position = model.rig.control == "position"
-        self.lead_steps = math.ceil(_memory(self._model) / self.time_step)
+        self.lead_steps = math.ceil(_memory(self._model, learning) / self.time_step)
         self.matters: Mask = np.array(
             [
                 bool(each.targets) and quantity_of(each.name, model.rig).replayed
@@ -46,52 +58,72 @@ class Playback:
         )
         """Which parameters can change a replay."""
         self.steps_taken = 0
-        self._world = World(self._model, ROBOTS, time_step=self.time_step)
+        self._world = World(self._model, robots, time_step=self.time_step)
 
     def simulate(self, excerpts: Sequence[Excerpt], values: Array) -> Paths:
         """Run excerpts of one length, each with its row of `values`. Positions are as measured."""
         runs, (length, joints) = len(excerpts), excerpts[0].command.shape
         steps = length - self.lead_steps
         self.steps_taken += runs * steps
-        paths = np.empty((3, runs, steps + 1, joints))
-        for first in range(0, runs, ROBOTS):
+        paths = np.empty((runs, steps + 1, 3 * joints + len(self._model.rig.colliders)))
+        for first in range(0, runs, self._robots):
             # Robots that the last batch leaves over repeat its last run.
-            batch = np.minimum(first + np.arange(ROBOTS), runs - 1)
-            paths[:, batch] = self._run([excerpts[run] for run in batch], values[batch])
-        return Paths(*paths)
+            batch = np.minimum(first + np.arange(self._robots), runs - 1)
+            paths[batch] = self._run([excerpts[run] for run in batch], values[batch])
+        return Paths(*np.split(paths, joints * np.arange(1, 4), axis=2))
+
+    def analytic_torques(self, excerpts: Sequence[Excerpt], values: Array) -> Array:
+        """Return them along excerpts that are all lead, shaped (runs, steps, joints)."""
+        physics, states, command = self._prepare(excerpts, np.tile(values, (len(excerpts), 1)))
+        motors = Actuators(self._model.with_network(None), len(excerpts), self.time_step)
+        motors.reset(np.arange(len(excerpts)), physics, states[0])
+        return np.stack(list(map(motors.torque, command, states)), axis=1)
 
     def close(self) -> None:
         self._world.close()
 
     def _run(self, excerpts: Sequence[Excerpt], values: Array) -> Array:
-        """Return positions, velocities and torques, shaped (3, robots, steps + 1, joints)."""
+        """Return the fields of `Paths` side by side, shaped (robots, steps + 1, columns)."""
         world, lead = self._world, self.lead_steps
+        physics, states, command = self._prepare(excerpts, values)
+        bias, powered, start = physics[catalogue.BIAS], _by_step(excerpts, "powered"), states[-1]
+        no_bodies = BodyState.at_rest(np.empty((self._robots, 0, 4, 4)))
+        world.reset(np.arange(self._robots), physics, start, no_bodies)
+        world.warm_up(physics, states, command[:lead], powered[:lead])
+        given = [name for name in ("guide", "extra") if getattr(excerpts[0], name) is not None]
+        options = {"powered": powered[lead:]} | {name: _by_step(excerpts, name) for name in given}
+        rows = [(start.position + bias, start.velocity, 0 * bias, 0 * world.contact_forces())]
+        for step, told in enumerate(command[lead:]):
+            torque = world.step(told, **{name: each[step] for name, each in options.items()})
+            joints = world.joints()
+            rows.append((joints.position + bias, joints.velocity, torque, world.contact_forces()))
+        return np.concatenate([np.stack(each, axis=1) for each in zip(*rows, strict=True)], axis=2)
+
+    def _prepare(
+        self, excerpts: Sequence[Excerpt], values: Array
+    ) -> tuple[Physics, list[JointState], Array]:
+        """Return the physics, the true states along the leads, and each step's commands."""
         settings = [[each.settings[name] for name in self._settings] for each in excerpts]
         physics = self._model.physics(np.hstack([values, settings]), self.time_step)
-        position, velocity, command, powered = (
-            np.stack([getattr(each, field) for each in excerpts], axis=1)
-            for field in ("position", "velocity", "command", "powered")
-        )
-        bias = physics[catalogue.BIAS]
+        position = _by_step(excerpts, "position") - physics[catalogue.BIAS]
+        states = list(map(JointState, position, _by_step(excerpts, "velocity")))
         # A late reading of the motion looks like the prompt reading of a late command.
-        command = _delayed(command, physics[catalogue.SENSOR_DELAY] / self.time_step)
-        states = [JointState(*state) for state in zip(position - bias, velocity, strict=True)]
-        no_bodies = BodyState.at_rest(np.empty((ROBOTS, 0, 4, 4)))
-        world.reset(np.arange(ROBOTS), physics, states[-1], no_bodies)
-        world.warm_up(physics, states, command[:lead], powered[:lead])
-        rows = [(position[-1], velocity[-1], 0 * bias)]
-        for step in range(lead, len(command)):
-            torque = world.step(command[step], powered=powered[step])
-            rows.append((world.joints().position + bias, world.joints().velocity, torque))
-        return np.transpose(rows, (1, 2, 0, 3))
+        late = physics[catalogue.SENSOR_DELAY] / self.time_step
+        return physics, states, _delayed(_by_step(excerpts, "command"), late)
 
 
-def on_a_stand(model: Model, settings: Sequence[Mapping[str, float]]) -> Model:
+def _by_step(excerpts: Sequence[Excerpt], field: str) -> Array:
+    return np.stack([getattr(each, field) for each in excerpts], axis=1)
+
+
+def on_a_stand(
+    model: Model, settings: Sequence[Mapping[str, float]], ground: bool = False
+) -> Model:
     """Return the model to replay. Its parameters are the config's, and then the settings."""
     rig = model.rig
     falling = model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING).any()
     robot = rig.robot.without_limits(keep_efforts=rig.control != "torque" or bool(falling))
-    rig = replace(rig, robot=replace(robot, floating=False), ground=False, objects=())
+    rig = replace(rig, robot=replace(robot, floating=False), ground=ground, objects=(), camera=None)
     given = {name: [each[name] for each in settings] for name in (settings[0] if settings else ())}
     left = {
         quantity.name(part)
@@ -109,7 +141,7 @@ def on_a_stand(model: Model, settings: Sequence[Mapping[str, float]]) -> Model:
     return Model(rig, Space(varied), {name: v for name, v in model.fixed.items() if name in left})
 
 
-def _memory(model: Model) -> float:
+def _memory(model: Model, learning: bool) -> float:
     """Return how many seconds of the past shape what the motors do."""
     delay = model.largest(catalogue.DELAY) + model.largest(catalogue.SENSOR_DELAY)
     geared = model.uses(catalogue.BACKLASH, catalogue.COMPLIANCE) | (model.rig.actuator is not None)
@@ -121,7 +153,8 @@ def _memory(model: Model) -> float:
         _GEARS_SETTLE * geared,
         warming * model.uses(catalogue.DERATING),
     ]
-    return float(np.max(delay + np.max(settling, axis=0)))
+    recalling = _LAGS_TO_SETTLE * MEMORY * (learning or model.rig.network is not None)
+    return float(np.max(delay + np.max(settling, axis=0, initial=recalling)))
 
 
 def _delayed(signal: Array, steps: Array) -> Array:

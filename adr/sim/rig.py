@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from adr.network import Network
 from adr.sim.robot import Link, Robot
+from adr.sim.sight import Camera, Prop, props_of
 
 Control = Literal["torque", "position", "velocity"]
 
@@ -38,6 +40,14 @@ class Rig:
     """The class of a user's own actuator model."""
     passive: tuple[str, ...] = ()
     """The joints without a motor."""
+    network: Network | None = None
+    """A learned actuator."""
+    camera: Camera | None = None
+
+    @cached_property
+    def props(self) -> tuple[Prop, ...]:
+        """All that the camera sees."""
+        return props_of(self.camera, self.robot, self.objects) if self.camera else ()
 
     @cached_property
     def bodies(self) -> tuple[Link, ...]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from adr.arrays import Array, Indices
 from adr.sim.actuators import Actuators
-from adr.sim.catalogue import BACKLASH, COMPLIANCE, FRICTION, LOAD_FRICTION, PERIOD
+from adr.sim.catalogue import ARMATURE, BACKLASH, COMPLIANCE, FRICTION, LOAD_FRICTION, PERIOD
+from adr.sim.kinematics import mass_matrix, rest_pose
 from adr.sim.model import Model, Physics
 from adr.sim.state import BodyState, Drive, JointState
 from adr.sim.transmission import Transmission
@@ -17,6 +18,8 @@ EngineName = Literal["pybullet", "mujoco"]
 
 RUNAWAY_SPEED = 3000.0
 """In rad/s. No robot's joint is this fast, so the simulation has diverged."""
+_FLYWHEEL = 1000.0
+"""Times the robot's largest inertia. Nothing that the robot does can disturb such a joint."""
 
 
 class Engine(Protocol):
@@ -34,6 +37,9 @@ class Engine(Protocol):
         """Return the state of these robots, or of all."""
 
     def bodies(self) -> BodyState: ...
+
+    def contact_forces(self) -> Array:
+        """Return the normal force on each collider in the last step, shaped (robots, colliders)."""
 
     def close(self) -> None: ...
 
@@ -54,7 +60,10 @@ class World:
         self._transmission = Transmission(model, robots) if slack else None
         self._loaded = model.uses(LOAD_FRICTION).any()
         shape = (robots, len(model.rig.robot.movable_joints))
-        self._friction, self._load_friction = np.zeros((2, *shape))
+        self._friction, self._load_friction, self._armature = np.zeros((3, *shape))
+        self._time_step = np.ones((robots, 1))
+        robot = model.rig.robot
+        self._flywheel = _FLYWHEEL * mass_matrix(robot, rest_pose(robot)).max(initial=0)
         self._joints, self._stale = JointState(*np.zeros((2, *shape))), True
         # Every robot is a sound one from the start, also those that never get an episode.
         self.reset(
@@ -75,6 +84,7 @@ class World:
         if self._loaded:
             self._friction[robots] = physics[FRICTION]
             self._load_friction[robots] = physics[LOAD_FRICTION]
+        self._armature[robots], self._time_step[robots] = physics[ARMATURE], physics.time_step
         if not self._stale:  # Reading everyone again would cost a seventh of a step.
             fresh, last = self._engine.joints(robots), self._joints
             self._joints = JointState(last.position.copy(), last.velocity.copy())
@@ -99,20 +109,34 @@ class World:
                 self._transmission.settle(after.velocity)
 
     def step(
-        self, command: Array, push: Array | None = None, powered: Array | None = None
+        self,
+        command: Array,
+        push: Array | None = None,
+        powered: Array | None = None,
+        guide: Array | None = None,
+        extra: Array | None = None,
     ) -> Array:
         """Advance one physics step, and return the motors' torques.
 
         `command` and `powered`, which is 0 for a motor that is off, are shaped (robots, joints).
+        So is `guide`: a velocity that a joint is made to reach, or NaN. The other joints feel that
+        motion in full. It needs a model in which the armature can vary. And so is `extra`, a
+        torque that adds to the motors'.
         """
         joints = self.joints() if self._actuators.needs_state else self._joints
         motors = self._actuators.torque(command, joints)
+        motors = motors if extra is None else motors + extra
         torque = motors = motors if powered is None else motors * powered
         friction = armature = None
         if self._loaded:
             friction = self._friction + self._load_friction * np.abs(torque)
         if self._transmission is not None:
             torque, armature = self._transmission.offer(torque)
+        if guide is not None:
+            free, acceleration = np.isnan(guide), (guide - self.joints().velocity) / self._time_step
+            torque = np.where(free, torque, self._flywheel * acceleration)
+            own = self._armature if armature is None else armature
+            armature = np.where(free, own, self._flywheel)
         read = self._engine.step(
             Drive(torque, friction, armature, push), self._actuators.needs_state
         )
@@ -129,6 +153,9 @@ class World:
 
     def bodies(self) -> BodyState:
         return self._engine.bodies()
+
+    def contact_forces(self) -> Array:
+        return self._engine.contact_forces()
 
     def close(self) -> None:
         self._engine.close()

@@ -3,6 +3,14 @@
 from adr.store.database import Sample, Store
 from adr.store.directory import RunDirectory
 from adr.store.entry import StoredMeasurement
-from adr.store.shelf import SavedLogs, Shelf
+from adr.store.shelf import SavedLogs, Shelf, saved_logs
 
-__all__ = ["RunDirectory", "Sample", "SavedLogs", "Shelf", "Store", "StoredMeasurement"]
+__all__ = [
+    "RunDirectory",
+    "Sample",
+    "SavedLogs",
+    "Shelf",
+    "Store",
+    "StoredMeasurement",
+    "saved_logs",
+]

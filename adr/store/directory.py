@@ -12,10 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from adr.arrays import Array
-from adr.config import Config, config_document, dump_config
+from adr.config import Config, companions, config_document, dump_config, load_config, read_network
 from adr.errors import InputError, UnavailableError, suggest
 from adr.files import read_file, write_atomically, writing_to
-from adr.plugins import files_of
 from adr.status import Status
 from adr.store.database import Store, check_format
 from adr.store.entry import StoredMeasurement
@@ -44,8 +43,20 @@ class RunDirectory:
         return self.path / "checkpoint.npz"
 
     @property
+    def learned(self) -> Path:
+        return self.path / "learned.npz"
+
+    @property
+    def policies(self) -> Path:
+        return self.path / "policies"
+
+    @property
     def logs(self) -> Path:
         return self.path / "logs"
+
+    @property
+    def reports(self) -> Path:
+        return self.path / "reports"
 
     @property
     def mlflow_database(self) -> Path:
@@ -115,12 +126,25 @@ class RunDirectory:
             raise InputError(f'no robot "{robot}". {suggest(robot, robots, "Robots")}')
         return [each for each in entries if robot in (None, each.robot)]
 
+    def corrected(self, config: Config | None = None) -> Config:
+        """Return the run's config, with the actuator that the run has learned, if it has one."""
+        config = config or load_config(self.config)
+        if config.simulation is None or not self.learned.exists():
+            return config
+        network = read_network(self.learned, config.simulation.model.rig)
+        return config.with_network(network, self.learned)
+
+    def learned_at(self) -> int | None:
+        """Return a stamp that changes with the learned actuator."""
+        with contextlib.suppress(FileNotFoundError):
+            return self.learned.stat().st_mtime_ns
+        return None
+
     def save_config(self, config: Config) -> None:
         if config.simulation is not None:
             write_atomically(self.urdf, config.simulation.urdf.content)
         meshes = config.simulation.urdf.meshes if config.simulation else {}
-        sources = {name: read_file(file) for name, file in files_of(config.local_modules).items()}
-        for name, content in {**meshes, **sources}.items():
+        for name, content in {**meshes, **companions(config)}.items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.path / name, content)
         text = dump_config(config_document(config, self.urdf.name))
@@ -131,6 +155,26 @@ class RunDirectory:
         np.savez(content, allow_pickle=False, **arrays)
         write_atomically(self.checkpoint, content.getvalue())
 
+    def keep_policy(self) -> int:
+        """Copy the checkpoint, and return the copy's number."""
+        number = 1 + max(self._kept(), default=0)
+        with writing_to(self.policies):
+            self.policies.mkdir(exist_ok=True)
+        write_atomically(self.policies / f"{number}.npz", read_file(self.checkpoint))
+        return number
+
+    def restore_policy(self, number: int | None) -> tuple[int, int]:
+        """Go back to a copy, or to the last. Return its number, and that of the replaced one."""
+        if not (kept := self._kept()):
+            raise InputError(f"{self.path}: has no earlier policy. adr finetune keeps one.")
+        if (number := max(kept) if number is None else number) not in kept:
+            raise InputError(
+                f"{self.path}: has no policy {number}. {suggest('', map(str, kept), 'Kept')}"
+            )
+        arrays, replaced = _arrays(self.policies / f"{number}.npz"), self.keep_policy()
+        self.save_checkpoint(arrays)
+        return number, replaced
+
     def trained_checkpoint(self) -> dict[str, Array]:
         """Refuse a run that stopped before its first update, whose weights are random."""
         if not (checkpoint := self.load_checkpoint()).get("features/count"):
@@ -139,12 +183,19 @@ class RunDirectory:
 
     def load_checkpoint(self) -> dict[str, Array]:
         """Return the learner's arrays by name: none if it has not saved yet."""
-        try:
-            with np.load(self.checkpoint, allow_pickle=False) as arrays:
-                return dict(arrays)
-        except FileNotFoundError:
-            return {}
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-            raise InputError(
-                f"{self.checkpoint}: damaged. Restore it, or remove it to train a new policy."
-            ) from None
+        return _arrays(self.checkpoint)
+
+    def _kept(self) -> list[int]:
+        return sorted(int(f.stem) for f in self.policies.glob("*.npz") if f.stem.isdecimal())
+
+
+def _arrays(path: Path) -> dict[str, Array]:
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        raise InputError(
+            f"{path}: damaged. Restore it, or remove it to train a new policy."
+        ) from None

@@ -35,6 +35,11 @@ class SavedLogs:
         return Logs(tuple(LogFile(name, read_file(at)) for name, at in self.files), self.columns)
 
 
+def saved_logs(folder: Path, entry: StoredMeasurement) -> SavedLogs:
+    files = ((each["name"], folder / each["digest"]) for each in entry.data["files"])
+    return SavedLogs(tuple(files), entry.data["columns"])
+
+
 class Shelf:
     def __init__(self, folder: Path) -> None:
         """For the directory's one controller: it clears away uploads that a crash broke off."""
@@ -43,8 +48,7 @@ class Shelf:
             shutil.rmtree(leftover)
 
     def logs_of(self, entry: StoredMeasurement) -> SavedLogs:
-        files = ((each["name"], self._folder / each["digest"]) for each in entry.data["files"])
-        return SavedLogs(tuple(files), entry.data["columns"])
+        return saved_logs(self._folder, entry)
 
     @contextlib.contextmanager
     def receiving(self, stream: LogStream) -> Iterator[SavedLogs]:

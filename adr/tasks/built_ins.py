@@ -5,7 +5,7 @@ from types import ModuleType
 from adr import plugins
 from adr.errors import InputError
 from adr.sim.robot import Robot
-from adr.tasks import cartpole, pendulum, push, quadruped
+from adr.tasks import cartpole, pendulum, push, quadruped, reach
 from adr.tasks.task import Setup, Task, check_positive
 
 BUILT_INS: dict[str, ModuleType] = {
@@ -13,6 +13,7 @@ BUILT_INS: dict[str, ModuleType] = {
     "cartpole": cartpole,
     "push": push,
     "quadruped": quadruped,
+    "reach": reach,
 }
 """Each has a `URDF`, `default_parameters(robot)`, and a class of its own name."""
 
@@ -23,6 +24,8 @@ def make_task(name: str, robot: Robot) -> Task:
     else:
         task = plugins.build(name, Task, robot)
     check_positive("duration", task.duration)
-    if not isinstance(getattr(task, "setup", Setup()), Setup):
+    if not isinstance(setup := getattr(task, "setup", Setup()), Setup):
         raise InputError("setup must be an adr.Setup.")
+    if setup.camera and setup.camera.marker and not hasattr(task, "target"):
+        raise InputError("a camera with a marker needs target(truth), to know where to draw it.")
     return task

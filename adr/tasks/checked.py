@@ -21,6 +21,14 @@ class CheckedTask:
         observation, robots = np.asarray(self._task.observe(senses)), len(senses.time)
         return _numbers(observation, "observe", (robots, observation.size // robots))
 
+    def target(self, truth: Truth) -> Array:
+        task, shape = self._task, (len(truth.time), 3)
+        return (
+            _numbers(task.target(truth), "target", shape)
+            if hasattr(task, "target")
+            else np.zeros(shape)
+        )
+
     def judge(self, truth: Truth, action: Array) -> tuple[Array, Mask, Mask]:
         """Return the reward, who is on track, and who is lost."""
         task, shape = self._task, truth.time.shape

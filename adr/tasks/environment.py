@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from adr.arrays import Array, Indices, read_only
+from adr.arrays import Array, Images, Indices, read_only
 from adr.episodes import Transition
 from adr.errors import InputError
 from adr.sim import catalogue
@@ -13,6 +13,7 @@ from adr.sim.disturbances import Pushes, Timing
 from adr.sim.model import Model
 from adr.sim.sensors import Sensors
 from adr.sim.state import BodyState, JointState
+from adr.sim.vision import Vision, poses_of
 from adr.sim.world import RUNAWAY_SPEED, EngineName, World
 from adr.tasks.checked import CheckedTask
 from adr.tasks.starts import stack_starts
@@ -22,13 +23,22 @@ from adr.tasks.task import Senses, Setup, Task, Truth
 class Environment:
     """Episodes never restart by themselves: reset each robot whose episode is over."""
 
-    def __init__(self, task: Task, model: Model, robots: int, engine: EngineName) -> None:
+    def __init__(
+        self,
+        task: Task,
+        model: Model,
+        robots: int,
+        engine: EngineName,
+        renderer: EngineName = "pybullet",
+    ) -> None:
         joints = len(model.rig.robot.movable_joints)
         self.robots = robots
         self.action_size = getattr(task, "setup", Setup()).actions or joints
         self.episode_steps = max(round(task.duration / model.rig.control_period), 1)
         """At the nominal control period."""
         self.can_be_lost = hasattr(task, "lost")
+        self.image_size = model.rig.camera.size if model.rig.camera else (0, 0)
+        self._vision = Vision(model, robots, renderer) if model.rig.camera else None
         self.world = World(model, robots, engine)
         self.watch: Callable[[], None] | None = None
         """Called after every physics step. With it, a robot that diverges raises nothing."""
@@ -63,6 +73,8 @@ class Environment:
         self._steps[robots] = self._action[robots] = 0
         self._on_track[robots] = True
         self._sensed[robots], perfect = self._sensors.reset(robots, physics, seeds, joints, bodies)
+        if self._vision is not None:
+            self._vision.reset(robots, physics, seeds, self._poses()[robots])
         return self._observe(robots, perfect, bodies)
 
     def step(self, action: Array) -> Transition:
@@ -81,10 +93,18 @@ class Environment:
             raise self._divergence(joints.velocity)
         reward, on_track, lost = self._rules.judge(self._truth(joints, bodies), action)
         self._action[:] = action
+        if self._vision is not None:
+            self._vision.advance(self._poses())
         self._on_track &= on_track & ~lost
         over = lost | (self._steps >= self._last_step)
         observation, state = self._observe(everyone, perfect, bodies)
         return Transition(observation, state, reward, over, lost, success=over & self._on_track)
+
+    def look(self, robots: Indices) -> Images:
+        """Return these robots' latest frames. Without a camera they have no pixels."""
+        if self._vision is None:
+            return np.empty((len(robots), 0, 0, 3), np.uint8)
+        return self._vision.look(robots)
 
     def senses(self) -> Senses:
         return self._senses(self._sensed, slice(None))
@@ -94,6 +114,13 @@ class Environment:
 
     def close(self) -> None:
         self.world.close()
+        if self._vision is not None:
+            self._vision.close()
+
+    def _poses(self) -> Array:
+        joints, bodies = self.world.joints(), self.world.bodies()
+        target = self._rules.target(self._truth(joints, bodies))
+        return poses_of(self._model, joints, bodies, target)
 
     def _advance(self, command: Array) -> None:
         push = None if self._pushes is None else self._pushes.force()
@@ -129,6 +156,8 @@ class Environment:
                 [bodies.velocity, bodies.spin, bodies.position[..., 2:]], axis=-1
             )
             state = np.hstack([state, motion.reshape(len(state), -1)])
+        if self._vision is not None:  # The task may leave its goal for the camera to show.
+            state = np.hstack([state, self._goal[robots]])
         return observation, state
 
     def _divergence(self, velocity: Array) -> InputError:

@@ -4,22 +4,18 @@ An episode lasts 6 s. The goal is 10 to 15 cm from the block, and the finger sta
 it. It succeeds if the block is within 2.5 cm of the goal throughout the last half second.
 """
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from adr.arrays import Array, Mask
-from adr.errors import InputError
 from adr.sim.robot import Robot
-from adr.tasks.task import Senses, Setup, Solid, Start, Truth, require_joints
+from adr.tasks import arm
+from adr.tasks.arm import MIDDLE, angles_for, fingertip, length
+from adr.tasks.task import Senses, Setup, Solid, Start, Truth
 
-URDF = Path(__file__).with_suffix(".urdf")
+URDF = arm.URDF
 _BLOCK = Solid("block", "box", (0.06, 0.06, 0.04), mass=0.2, friction=0.5)
-_LINK = 0.35
-"""The length of each of the arm's two links."""
-_MIDDLE = np.array([0.42, 0.0])
-_REACH = (0.15, 0.68)
 _STRIDE = 0.04
 """How far from the fingertip an action of 1 puts its target."""
 _BEHIND = 0.05
@@ -40,42 +36,38 @@ class Push:
     )
 
     def __init__(self, robot: Robot) -> None:
-        demand = f"push needs an arm like {URDF.name}: two links of {_LINK} m that turn about z"
-        require_joints(robot, ["revolute", "revolute"], demand)
-        shoulder, elbow = robot.movable_joints
-        if not (shoulder.axis == elbow.axis == (0, 0, 1) and elbow.origin.xyz[0] == _LINK):
-            raise InputError(f"{demand}.")
+        arm.require_arm(robot, "push")
 
     def start(self, rng: np.random.Generator) -> Start:
-        block = _MIDDLE + rng.uniform(-0.04, 0.04, size=2)
+        block = MIDDLE + rng.uniform(-0.04, 0.04, size=2)
         finger, goal = block + _around(rng, 0.07, 0.12), block + _around(rng, 0.1, 0.15)
         pose = (*block, _BLOCK.size[2] / 2, 0, 0, rng.uniform(-np.pi, np.pi))
-        return Start(_angles(finger[None])[0], goal=goal, objects={"block": pose})
+        return Start(angles_for(finger[None])[0], goal=goal, objects={"block": pose})
 
     def command(self, action: Array, senses: Senses) -> Array:
-        return _angles(_fingertip(senses.position) + _STRIDE * action)
+        return angles_for(fingertip(senses.position) + _STRIDE * action)
 
     def observe(self, senses: Senses) -> Array:
-        finger, block = _fingertip(senses.position), senses.sensors["block"]
+        finger, block = fingertip(senses.position), senses.sensors["block"]
         way, faces = senses.goal - block[:, :2], 4 * block[:, 3:]  # A quarter turn changes nothing.
-        heading = way / (_length(way)[:, None] + _TOLERANCE)
+        heading = way / (length(way)[:, None] + _TOLERANCE)
         parts = [finger, block[:, :2] - finger, way, heading, np.cos(faces), np.sin(faces)]
         return np.concatenate(parts, axis=1)
 
     def reward(self, truth: Truth, action: Array) -> Array:
         block = truth.objects["block"].position[:, :2]
         way = truth.goal - block
-        distance = _length(way)
+        distance = length(way)
         behind = block - _BEHIND * way / (distance[:, None] + 1e-9)
         arrived = np.exp(-((distance / _TOLERANCE) ** 2))
-        ready = 1 - np.tanh(_length(_fingertip(truth.position) - behind) / 0.08)
+        ready = 1 - np.tanh(length(fingertip(truth.position) - behind) / 0.08)
         near = 1 - np.tanh(distance / 0.15)
         effort = 0.01 * (action**2).sum(axis=1)
         reward: Array = 0.5 * near + 0.5 * arrived + 0.2 * (1 - arrived) * ready - effort
         return reward
 
     def on_track(self, truth: Truth) -> Mask:
-        distance = _length(truth.goal - truth.objects["block"].position[:, :2])
+        distance = length(truth.goal - truth.objects["block"].position[:, :2])
         return (truth.time < self.duration - _HOLD - 1e-9) | (distance <= _TOLERANCE)
 
     def target(self, truth: Truth) -> Array:
@@ -93,26 +85,7 @@ def default_parameters(robot: Robot) -> dict[str, Any]:
     }
 
 
-def _length(vectors: Array) -> Array:
-    length: Array = np.hypot(vectors[:, 0], vectors[:, 1])
-    return length
-
-
 def _around(rng: np.random.Generator, nearest: float, furthest: float) -> Array:
     angle = rng.uniform(-np.pi, np.pi)
     offset: Array = rng.uniform(nearest, furthest) * np.array([np.cos(angle), np.sin(angle)])
     return offset
-
-
-def _fingertip(angles: Array) -> Array:
-    headings = angles.cumsum(axis=1)
-    fingertip: Array = _LINK * np.stack(
-        [np.cos(headings).sum(axis=1), np.sin(headings).sum(axis=1)], axis=1
-    )
-    return fingertip
-
-
-def _angles(target: Array) -> Array:
-    """Invert `_fingertip`, for the nearest point within reach."""
-    half_bend = np.arccos(np.clip(_length(target), *_REACH) / (2 * _LINK))
-    return np.stack([np.arctan2(target[:, 1], target[:, 0]) - half_bend, 2 * half_bend], axis=1)

@@ -12,6 +12,7 @@ from adr.arrays import Array, Mask
 from adr.errors import InputError, suggest
 from adr.sim.rig import Control
 from adr.sim.robot import Link, Robot, Shape
+from adr.sim.sight import Camera
 from adr.sim.state import BodyState
 
 _SIZES = {"box": 3, "sphere": 1, "cylinder": 2}
@@ -72,6 +73,7 @@ class Setup:
     """Whether the URDF's limits of position and effort apply."""
     passive: Sequence[str] = ()
     """The names of the joints without a motor."""
+    camera: Camera | None = None
 
     def __post_init__(self) -> None:
         if self.control not in (None, *get_args(Control)):
@@ -82,6 +84,8 @@ class Setup:
                 check_positive(name, getattr(self, name))
         if not all(isinstance(each, Solid) for each in self.objects):
             raise InputError("objects must be a list of adr.Solid.")
+        if not isinstance(self.camera, Camera | None):
+            raise InputError("camera must be an adr.Camera.")
 
 
 @dataclass(frozen=True)
@@ -124,7 +128,7 @@ class Task(Protocol):
     """It is built from the robot, and keeps no state between calls.
 
     It may also have a `setup`; `lost(truth)`, which ends episodes early, as failures; and
-    `target(truth)`, a point to mark in animations.
+    `target(truth)`, a point to mark in animations and in a camera's frames.
     """
 
     duration: float

@@ -18,12 +18,12 @@ from adr.calibrate.scrutiny import FAR_BEYOND, Scrutiny, never_moves
 from adr.config import Config
 from adr.config.channels import logged_joints
 from adr.errors import InputError, listed
-from adr.logs.motion import require
 from adr.measurements import Logs
 from adr.parameters import Parameter, Space
 from adr.recordings import Motion
 from adr.sim.playback import Playback
-from adr.twin.reading import Recorded, read_logs
+from adr.twin.frames import fit_camera
+from adr.twin.reading import read_logs, require_motion
 from adr.twin.team import Team
 
 _MOST_TRACES = 400
@@ -63,7 +63,7 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Assessment:
     """The part of a calibration that an experiment keeps."""
 
     evidence: Evidence | None = None
@@ -74,7 +74,7 @@ class Finding:
 def replay_error(config: Config, logs: Logs, window: float = WINDOW) -> float:
     """Return the position RMSE at the nominal values."""
     model, recorded = config.require_simulation("a replay").model, read_logs(config, logs)
-    _require_motion(config, recorded)
+    require_motion(config, recorded)
     with closing(Playback(model, [each.settings for each in recorded.motions])) as playback:
         windows = cut_windows(recorded.motions, playback, window)
         errors = errors_at(playback, windows, config.space.nominal)
@@ -83,9 +83,9 @@ def replay_error(config: Config, logs: Logs, window: float = WINDOW) -> float:
     return rmse(errors)
 
 
-def examine(config: Config, logs: Logs, progress: Progress = lambda _: None) -> Finding:
+def assess(config: Config, logs: Logs, progress: Progress = lambda _: None) -> Assessment:
     found = calibrate(config, logs, progress)
-    return Finding(found.evidence if found.evidence.names else None, found.fault, found.columns)
+    return Assessment(found.evidence if found.evidence.names else None, found.fault, found.columns)
 
 
 def calibrate(
@@ -93,10 +93,13 @@ def calibrate(
 ) -> Calibration:
     """Fit the motion, and measure the sensors wherever the robot is at rest."""
     space, recorded = config.space, read_logs(config, logs)
+    if recorded.frames is not None:
+        seen, fault = fit_camera(config, recorded.frames)
+        return Calibration(seen, dict(zip(seen.names, seen.mean, strict=True)), fault)
     sensors = _averaged([sensor_figures(log.signals) for log in recorded.logs])
     if not (sensors or recorded.motions):
         if any(log.has("position") for log in recorded.logs) and config.simulation:
-            _require_motion(config, recorded)
+            require_motion(config, recorded)
         return Calibration(_NOTHING_TO_FIT, fault=f"{logs}: the sensors are never at rest for 2 s.")
     result = Calibration(_NOTHING_TO_FIT)
     if recorded.motions:
@@ -152,12 +155,6 @@ def _fit_motion(
         traces=[_trace(*each, playback.time_step) for each in replays],
         simulator_steps=playback.steps_taken,
     )
-
-
-def _require_motion(config: Config, recorded: Recorded) -> None:
-    joints = logged_joints(config.require_simulation("a replay").model.rig)
-    for log in recorded.logs:
-        require(log, [f"{joint.name}.command" for joint in joints if not joint.passive])
 
 
 def _typical(windows: Sequence[Window], errors: Sequence[Array]) -> float:

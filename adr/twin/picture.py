@@ -34,7 +34,7 @@ def fit_picture(config: Config, traces: Sequence[Trace]) -> bytes:
         for axes, drawn in ((motion, lines), (error, errors)):
             for name, line in drawn.items():
                 axes.plot(time, line, **_STYLES[name])
-            axes.set(ylabel="rad" if joint.revolute else "m", xlim=(time[0], time[-2] + 1e-3))
+            axes.set(ylabel=joint.unit, xlim=(time[0], time[-2] + 1e-3))
         # Neither a model that is far off nor a push may flatten the rest.
         low, high = np.nanmin(lines["measured"]), np.nanmax(lines["measured"])
         motion.set_ylim(low - 0.2 * (high - low) - 1e-3, high + 0.2 * (high - low) + 1e-3)

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from adr.arrays import Images
 from adr.config import Config
 from adr.config.channels import channels, logged_joints, settings
 from adr.errors import InputError
 from adr.logs.columns import Target
+from adr.logs.frames import holds_frames, read_frames
 from adr.logs.log import Log
 from adr.logs.motion import check_sampling, motions, require
 from adr.logs.reader import join_commands, read_log
@@ -20,6 +24,8 @@ class Recorded:
     """Of the logs that have commands and positions. The others can only be of a robot at rest."""
     columns: dict[str, str]
     """The part of the mapping that these logs have headers for."""
+    frames: Images | None = None
+    """A camera's, which come without logs."""
 
 
 def read_logs(config: Config, logs: Logs) -> Recorded:
@@ -27,6 +33,16 @@ def read_logs(config: Config, logs: Logs) -> Recorded:
     if not logs.files:
         raise InputError("no log was given.")
     rig = config.simulation.model.rig if config.simulation else None
+    if pictures := [file.name for file in logs.files if holds_frames(file)]:
+        if rig is None or rig.camera is None:
+            raise InputError(
+                f"{pictures[0]}: this binary file is a picture or an array, and the task has no "
+                "camera. Save a log as CSV."
+            )
+        if len(pictures) < len(logs.files):
+            raise InputError(f"{pictures[0]}: send a camera's frames apart from logs of motion.")
+        frames = [read_frames(file, rig.camera.size) for file in logs.files]
+        return Recorded([], [], {}, np.concatenate(frames))
     # A channel that these logs map is no longer the config's to map.
     taken = {Target.parse(text).channel for text in logs.columns.values()}
     mapping = {
@@ -55,6 +71,14 @@ def read_logs(config: Config, logs: Logs) -> Recorded:
         for name in motion.settings.keys() ^ moved[0].settings.keys():
             raise InputError(f"only one of {moved[0].name} and {motion.name} gives {name}.")
     return Recorded(read, moved, used)
+
+
+def require_motion(config: Config, recorded: Recorded) -> None:
+    joints = logged_joints(config.require_simulation("a replay").model.rig)
+    if recorded.frames is not None:
+        raise InputError("these are a camera's frames, and this needs a log of motion.")
+    for log in recorded.logs:
+        require(log, [f"{joint.name}.command" for joint in joints if not joint.passive])
 
 
 def position_unit(config: Config) -> str:

@@ -17,11 +17,17 @@ _MOST_CORES = 8
 class Team(Playback):
     """Works alone until its other processes have started."""
 
-    def __init__(self, model: Model, settings: Sequence[Mapping[str, float]], cores: int) -> None:
+    def __init__(
+        self,
+        model: Model,
+        settings: Sequence[Mapping[str, float]],
+        cores: int,
+        ground: bool = False,
+    ) -> None:
         others = min(cores, _MOST_CORES) - 1
-        self._starting = [Child(Playback, model, settings) for _ in range(others)]
+        self._starting = [Child(Playback, model, settings, ground) for _ in range(others)]
         self._others: list[Child] = []
-        super().__init__(model, settings)
+        super().__init__(model, settings, ground)
 
     def simulate(self, excerpts: Sequence[Excerpt], values: Array) -> Paths:
         for child in [each for each in self._starting if each.answered()]:

@@ -29,6 +29,7 @@ _SURFACE = {
     "spinningFriction": catalogue.SPINNING,
     "restitution": catalogue.RESTITUTION,
 }
+_NORMAL_FORCE = 9
 
 
 class BulletEngine:
@@ -104,6 +105,17 @@ class BulletEngine:
         arm = np.einsum("rbij,bj->rbi", rotation, self._centers)
         velocity, spin = (table[:, :, row] / self._pace[..., None] for row in (1, 2))
         return BodyState(table[:, :, 0] - arm, rotation, velocity - np.cross(spin, arm), spin)
+
+    def contact_forces(self) -> Array:
+        forces = np.zeros((len(self._robots), len(self._rig.colliders)))
+        for column, collider in enumerate(self._rig.colliders):
+            body, link = self._scene.places[collider.name][0]
+            for row, slot in enumerate(self._scene.slots):
+                points = pybullet.getContactPoints(
+                    bodyA=slot.bodies[body], linkIndexA=link, physicsClientId=slot.client
+                )
+                forces[row, column] = sum(point[_NORMAL_FORCE] for point in points)
+        return forces / self._pace**2
 
     def close(self) -> None:
         self._scene.close()

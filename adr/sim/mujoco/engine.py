@@ -46,6 +46,7 @@ class MujocoEngine:
         # Each pair of geoms has its links' columns among the colliders, or −1 for what is still.
         column = {self._bodies[rig.bodies.index(link)]: i for i, link in enumerate(rig.colliders)}
         sides = first.geom_bodyid[[first.pair_geom1, first.pair_geom2]].tolist()
+        self._columns = column
         self._sides = np.array([[column.get(body, -1) for body in side] for side in sides], np.intp)
 
     def reset(
@@ -107,6 +108,15 @@ class MujocoEngine:
             mujoco.mju_quat2Mat(matrix, quaternion)
         spin = np.einsum("rbij,rbj->rbi", rotation, velocity[..., 3:])
         return BodyState(position[..., :3], rotation, velocity[..., :3], spin)
+
+    def contact_forces(self) -> Array:
+        forces, wrench = np.zeros((len(self._slots), len(self._columns))), np.zeros(6)
+        for row, (model, data) in enumerate(self._slots):
+            for index, bodies in enumerate(model.geom_bodyid[data.contact.geom].tolist()):
+                mujoco.mj_contactForce(model, data, index, wrench)
+                for body in self._columns.keys() & bodies:
+                    forces[row, self._columns[body]] += wrench[0]
+        return forces
 
     def close(self) -> None:
         self._slots.clear()

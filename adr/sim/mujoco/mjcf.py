@@ -1,6 +1,7 @@
 """Writes a rig as MuJoCo's XML. Inertials, friction and damping are set after compiling."""
 
 import itertools
+from collections.abc import Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from adr.sim.rig import Rig
 from adr.sim.robot import Joint, Link, Pose, Shape
+from adr.sim.sight import Camera, Prop
 
 _NEARLY_RIGID = "0.9999 0.9999 0.001"
 _CONTACT_TIME = 0.01
@@ -69,6 +71,27 @@ def write_mjcf(rig: Rig, time_step: float, rolls: bool) -> str:
             geoms(link), ["ground", *itertools.chain(*map(geoms, others))]
         ):
             SubElement(contact, "pair", geom1=one, geom2=other)
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def write_scenery(camera: Camera, props: Sequence[Prop]) -> str:
+    """Give each prop a body that can be put anywhere, and add one camera and one light."""
+    root, (near, far) = Element("mujoco"), np.divide(camera.depths, camera.distance)
+    SubElement(root, "compiler", angle="radian", eulerseq="XYZ")
+    SubElement(root, "statistic", extent=repr(camera.distance), center=_spaced(camera.looks_at))
+    visual = SubElement(root, "visual")
+    # It gives the ambient light, which shadows would take from the other.
+    SubElement(visual, "headlight", diffuse="0 0 0", specular="0 0 0")
+    SubElement(visual, "quality", shadowsize="512")
+    SubElement(visual, "map", znear=_spaced(near), zfar=_spaced(far))
+    SubElement(SubElement(root, "default"), "geom", contype="0", conaffinity="0")
+    assets, world = SubElement(root, "asset"), SubElement(root, "worldbody")
+    SubElement(world, "camera")
+    SubElement(world, "light", directional="true", specular="0 0 0")
+    for index, prop in enumerate(props):
+        body = SubElement(world, "body", mocap="true")
+        for number, shape in enumerate(prop.shapes):
+            _add_geom(body, assets, shape, f"{index}/{number}")
     return ElementTree.tostring(root, encoding="unicode")
 
 

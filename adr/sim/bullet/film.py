@@ -15,6 +15,7 @@ from adr.sim.bullet.loading import Blueprint
 from adr.sim.kinematics import frames
 from adr.sim.rig import Rig
 from adr.sim.robot import Link, Pose, Robot, Shape
+from adr.sim.sight import dressed
 from adr.sim.state import BodyState
 
 _WIDTH, _HEIGHT, _FIELD_OF_VIEW = 480, 360, 35
@@ -35,7 +36,7 @@ class Snapshot:
 
 def film(rig: Rig, snapshots: Sequence[Snapshot]) -> Iterator[NDArray[np.uint8]]:
     """Yield an RGB picture of each. The camera follows a floating base."""
-    robot = replace(rig.robot, links=tuple(_dressed(rig.robot, link) for link in rig.robot.links))
+    robot = replace(rig.robot, links=tuple(dressed(rig.robot, link) for link in rig.robot.links))
     points = np.vstack([_points(robot, each) for each in snapshots[:: len(snapshots) // 30 + 1]])
     middle = (points.min(axis=0) + points.max(axis=0)) / 2
     radius = np.linalg.norm(points - middle, axis=1).max()
@@ -90,19 +91,6 @@ def film(rig: Rig, snapshots: Sequence[Snapshot]) -> Iterator[NDArray[np.uint8]]
             yield np.reshape(np.asarray(picture, np.uint8), (_HEIGHT, _WIDTH, 4))[..., :3]
     finally:
         pybullet.disconnect(client)
-
-
-def _dressed(robot: Robot, link: Link) -> Link:
-    """Put what is to be seen of a link in place of its collision shapes: rods, if it has none."""
-    if link.visuals or link.collisions:
-        return replace(link, collisions=link.visuals or link.collisions)
-    ends = [joint.origin.xyz for joint in robot.joints if joint.parent == link.name]
-    rods = []
-    for x, y, z in ends or [link.center_of_mass.xyz]:
-        if length := float(np.linalg.norm([x, y, z])):
-            pose = Pose((x / 2, y / 2, z / 2), (0, np.arccos(z / length), np.arctan2(y, x)))
-            rods.append(Shape("capsule", (length / 20, length), pose))
-    return replace(link, collisions=tuple(rods))
 
 
 def _followed(robot: Robot, snapshot: Snapshot) -> Array:

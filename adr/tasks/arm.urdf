@@ -1,6 +1,6 @@
 <?xml version="1.0"?>
 <!-- An arm of two 0.35 m links that turn above a table. Only its fingertip touches anything. -->
-<robot name="push">
+<robot name="arm">
   <link name="column">
     <visual>
       <origin xyz="0 0 0.09"/>

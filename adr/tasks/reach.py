@@ -1,0 +1,93 @@
+"""Bring the fingertip of a two-joint arm over a disc on the table, which only a camera shows.
+
+An episode lasts 2 s. Disc and finger start anywhere in a rectangle of 24 by 30 cm. It succeeds if
+the fingertip is within 3 cm of the disc's middle throughout the last 0.3 s.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from adr.arrays import Array, Mask
+from adr.sim.robot import Robot
+from adr.sim.sight import Camera
+from adr.tasks import arm
+from adr.tasks.arm import MIDDLE, angles_for, fingertip, length
+from adr.tasks.task import Senses, Setup, Start, Truth
+
+URDF = arm.URDF
+_HALF_SIDES = np.array([0.12, 0.15])
+_STRIDE = 0.06
+"""How far from the fingertip an action of 1 puts its target."""
+_TOLERANCE = 0.03
+_HOLD = 0.3
+
+
+class Reach:
+    duration = 2.0
+    setup = Setup(
+        control="position",
+        floating=False,
+        control_period=0.1,
+        physics_step=0.005,
+        kp=40,
+        kd=2.5,
+        camera=Camera(position=(0.8, 0, 0.6), looks_at=(0.42, 0, 0), marker=_TOLERANCE),
+    )
+
+    def __init__(self, robot: Robot) -> None:
+        arm.require_arm(robot, "reach")
+
+    def start(self, rng: np.random.Generator) -> Start:
+        finger, goal = MIDDLE + _HALF_SIDES * rng.uniform(-1, 1, size=(2, 2))
+        return Start(angles_for(finger[None])[0], goal=goal)
+
+    def command(self, action: Array, senses: Senses) -> Array:
+        return angles_for(fingertip(senses.position) + _STRIDE * action)
+
+    def observe(self, senses: Senses) -> Array:
+        return fingertip(senses.position)
+
+    def reward(self, truth: Truth, action: Array) -> Array:
+        distance = length(truth.goal - fingertip(truth.position))
+        near, arrived = 1 - np.tanh(distance / 0.15), np.exp(-((distance / _TOLERANCE) ** 2))
+        reward: Array = 0.5 * near + 0.5 * arrived - 0.02 * (action**2).sum(axis=1)
+        return reward
+
+    def on_track(self, truth: Truth) -> Mask:
+        distance = length(truth.goal - fingertip(truth.position))
+        return (truth.time < self.duration - _HOLD - 1e-9) | (distance <= _TOLERANCE)
+
+    def target(self, truth: Truth) -> Array:
+        return np.pad(truth.goal, ((0, 0), (0, 1)))
+
+
+def default_parameters(robot: Robot) -> dict[str, Any]:
+    limits = {
+        "light.azimuth": (-2, 2),
+        "light.elevation": (0.6, 1.5),
+        "light.strength": (0.65, 1.25),
+        **{f"light.{color}": (0.85, 1.15) for color in ("red", "blue")},
+        **{f"link.ground.{color}": (0.45, 0.85) for color in ("red", "green", "blue")},
+        "link.target.red": (0, 0.45),
+        "link.target.green": (0.55, 1),
+        "link.target.blue": (0.05, 0.5),
+        "link.*arm.red": (0, 0.45),
+        "link.*arm.green": (0.25, 0.6),
+        "link.*arm.blue": (0.55, 1),
+        "link.*.texture": (0, 0.25),
+        "camera.x": (0.78, 0.82),
+        "camera.y": (-0.02, 0.02),
+        "camera.z": (0.58, 0.62),
+        **{f"camera.{turn}": (-0.04, 0.04) for turn in ("roll", "pitch", "yaw")},
+        "camera.field_of_view": (0.75, 0.85),
+        "camera.brightness": (-0.15, 0.15),
+        "camera.contrast": (0.7, 1.3),
+        "camera.white_balance": (-0.15, 0.15),
+        "camera.noise": (0, 0.05),
+        "camera.blur": (0, 1),
+        "camera.distortion": (-0.1, 0.1),
+        "camera.delay": (0, 0.1),
+        "camera.dropout": (0, 0.2),
+    }
+    return {name: {"limits": each, "shared": "*" in name} for name, each in limits.items()}

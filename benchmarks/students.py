@@ -1,0 +1,88 @@
+"""A student beside its teacher, PPO, and PPO without a history, over wide ranges at equal steps.
+
+python benchmarks/students.py
+"""
+
+import os
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from multiprocessing import get_context
+from pathlib import Path
+from unittest import mock
+
+os.environ.update(OMP_NUM_THREADS="1", NPROC="1")  # A process for each core, so a thread for each.
+
+import numpy as np
+
+import adr
+from adr.config import Config, dump_config, parse_config
+from adr.learn import sampler
+from adr.policy import HISTORY_LENGTH, History, Policy
+from adr.runtime.brief import STEPS_PER_UPDATE, learning
+from adr.runtime.recipes import recipe_for
+from adr.runtime.sampling import ROBOTS_PER_WORKER, make_environment
+
+SEEDS, STEPS, BATCHES = range(3), 1_500_000, 8
+WIDE = {
+    "link.arm.mass": [0.2, 1.1],
+    "joint.hinge.friction": [0, 0.3],
+    "joint.hinge.damping": [0, 0.12],
+    "joint.hinge.armature": [0, 0.08],
+    "actuator.hinge.gain": [0.7, 1.4],
+    "actuator.hinge.delay": [0, 0.12],
+    "sensor.hinge.noise": [0, 0.08],
+    "sensor.hinge.velocity_noise": [0, 0.5],
+}
+LEARNERS = {
+    "PPO without a history": ("ppo", 1),
+    "PPO": ("ppo", HISTORY_LENGTH),
+    "The student": ("student", HISTORY_LENGTH),
+}
+
+
+def success(config: Config, policy: Policy, history: int, privileged: bool) -> float:
+    rng, everyone, wins = np.random.default_rng(0), np.arange(ROBOTS_PER_WORKER), []
+    with closing(make_environment(config, len(everyone))) as environment:
+        for _ in range(BATCHES):
+            unit = rng.random((len(everyone), len(config.space)))
+            seeds = rng.integers(2**32, size=len(everyone)).tolist()
+            observation, state = environment.reset(everyone, config.space.from_unit(unit), seeds)
+            seen = History(observation, environment.action_size, history)
+            for _ in range(environment.episode_steps):
+                action = policy.act(np.hstack([seen.features(), *[state, unit] * privileged]))
+                step = environment.step(action)
+                seen.push(step.observation, action)
+                state = step.state
+            wins.append(step.success)
+    return float(np.mean(wins))
+
+
+def trial(name: str, seed: int) -> dict[str, float]:
+    method, history = LEARNERS[name]
+    parameters = {name: {"limits": ends, "range": ends} for name, ends in WIDE.items()}
+    document = {"task": "pendulum", "seed": seed, "adaptation": {"strategy": "fixed"}}
+    config = parse_config(dump_config(document | {"parameters": parameters}), Path("wide"))
+    with (
+        adr.Controller(config) as controller,
+        mock.patch.object(sampler, "History", partial(History, length=history)),
+        closing(learning(config, controller, {}, recipe_for(config, {}, method))) as learners,
+    ):
+        players = next(islice(learners, STEPS // STEPS_PER_UPDATE, None)).players()
+    scores = {name: success(config, players.policy, history, privileged=False)}
+    if players.teacher:
+        scores["Its teacher"] = success(config, players.teacher, history, privileged=True)
+    return scores
+
+
+if __name__ == "__main__":
+    print("| Learner | Success, % | By seed |\n|---|---|---|")
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        trials = [[pool.submit(trial, name, seed) for seed in SEEDS] for name in LEARNERS]
+        for futures in trials:
+            scores = [each.result() for each in futures]
+            for name in scores[0]:
+                rates = [100 * each[name] for each in scores]
+                by_seed = ", ".join(f"{each:.1f}" for each in rates)
+                print(f"| {name} | {np.mean(rates):.1f} | {by_seed} |", flush=True)
