@@ -4,10 +4,11 @@ python benchmarks/students.py
 """
 
 import os
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
@@ -24,16 +25,28 @@ from adr.runtime.brief import STEPS_PER_UPDATE, learning
 from adr.runtime.recipes import recipe_for
 from adr.runtime.sampling import ROBOTS_PER_WORKER, make_environment
 
-SEEDS, STEPS, BATCHES = range(3), 1_500_000, 8
+SEEDS, STEPS, BATCHES = range(8), 1_500_000, 8
 WIDE = {
-    "link.arm.mass": [0.2, 1.1],
-    "joint.hinge.friction": [0, 0.3],
-    "joint.hinge.damping": [0, 0.12],
-    "joint.hinge.armature": [0, 0.08],
-    "actuator.hinge.gain": [0.7, 1.4],
-    "actuator.hinge.delay": [0, 0.12],
-    "sensor.hinge.noise": [0, 0.08],
-    "sensor.hinge.velocity_noise": [0, 0.5],
+    "pendulum": {
+        "link.arm.mass": [0.2, 1.1],
+        "joint.hinge.friction": [0, 0.3],
+        "joint.hinge.damping": [0, 0.12],
+        "joint.hinge.armature": [0, 0.08],
+        "actuator.hinge.gain": [0.7, 1.4],
+        "actuator.hinge.delay": [0, 0.12],
+        "sensor.hinge.noise": [0, 0.08],
+        "sensor.hinge.velocity_noise": [0, 0.5],
+    },
+    "cartpole": {
+        "link.cart.mass": [0.5, 2.0],
+        "link.pole.mass": [0.1, 0.4],
+        "joint.slider.friction": [0, 2],
+        "joint.hinge.friction": [0, 0.01],
+        "actuator.slider.gain": [0.7, 1.4],
+        "actuator.slider.delay": [0, 0.08],
+        "sensor.hinge.noise": [0, 0.05],
+        "sensor.hinge.velocity_noise": [0, 0.5],
+    },
 }
 LEARNERS = {
     "PPO without a history": ("ppo", 1),
@@ -48,21 +61,25 @@ def success(config: Config, policy: Policy, history: int, privileged: bool) -> f
         for _ in range(BATCHES):
             unit = rng.random((len(everyone), len(config.space)))
             seeds = rng.integers(2**32, size=len(everyone)).tolist()
-            observation, state = environment.reset(everyone, config.space.from_unit(unit), seeds)
+            values = config.space.from_unit(unit)
+            observation, state = environment.reset(everyone, values, seeds)
             seen = History(observation, environment.action_size, history)
-            for _ in range(environment.episode_steps):
+            ended, won = np.zeros((2, len(everyone)), dtype=bool)
+            while not ended.all():
                 action = policy.act(np.hstack([seen.features(), *[state, unit] * privileged]))
                 step = environment.step(action)
                 seen.push(step.observation, action)
-                state = step.state
-            wins.append(step.success)
+                state, won, ended = step.state, won | step.success & ~ended, ended | step.over
+                if len(lost := np.flatnonzero(step.lost)):  # It would tumble on, and might diverge.
+                    environment.reset(lost, values[lost], [0] * len(lost))
+            wins.append(won)
     return float(np.mean(wins))
 
 
-def trial(name: str, seed: int) -> dict[str, float]:
+def trial(task: str, name: str, seed: int) -> dict[str, float]:
     method, history = LEARNERS[name]
-    parameters = {name: {"limits": ends, "range": ends} for name, ends in WIDE.items()}
-    document = {"task": "pendulum", "seed": seed, "adaptation": {"strategy": "fixed"}}
+    parameters = {name: {"limits": ends, "range": ends} for name, ends in WIDE[task].items()}
+    document = {"task": task, "seed": seed, "adaptation": {"strategy": "fixed"}}
     config = parse_config(dump_config(document | {"parameters": parameters}), Path("wide"))
     with (
         adr.Controller(config) as controller,
@@ -77,12 +94,16 @@ def trial(name: str, seed: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print("| Learner | Success, % | By seed |\n|---|---|---|")
+    rates = defaultdict(list)
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        trials = [[pool.submit(trial, name, seed) for seed in SEEDS] for name in LEARNERS]
-        for futures in trials:
-            scores = [each.result() for each in futures]
-            for name in scores[0]:
-                rates = [100 * each[name] for each in scores]
-                by_seed = ", ".join(f"{each:.1f}" for each in rates)
-                print(f"| {name} | {np.mean(rates):.1f} | {by_seed} |", flush=True)
+        trials = list(product(WIDE, LEARNERS, SEEDS))
+        for scores in pool.map(trial, *zip(*trials, strict=True)):
+            for name, rate in scores.items():
+                rates[name].append(100 * rate)
+    print(f"| Learner | {' | '.join(WIDE)} | Mean |\n|---|---|---|---|")
+    for name, every in rates.items():
+        cells = (
+            f"{each.mean():.1f} ({', '.join(f'{rate:.0f}' for rate in each)})"
+            for each in np.reshape(every, (-1, len(SEEDS)))
+        )
+        print(f"| {name} | {' | '.join(cells)} | {np.mean(every):.1f} |")

@@ -4,12 +4,15 @@ python benchmarks/worker.py
 """
 
 import itertools
+import os
 import statistics
 import time
 import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+
+os.environ["OMP_NUM_THREADS"] = "1"  # As in a worker on Ray.
 
 import numpy as np
 import psutil

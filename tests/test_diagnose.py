@@ -101,6 +101,10 @@ def test_a_planted_fault_is_named_and_sized(plant, tmp_path, fault, cause, name,
     assert adr.load_config(mended(config, found, tmp_path / "mended.yaml"))
 
 
+def test_the_error_that_noise_causes_is_not_called_unexplained_too(plant):
+    assert causes(diagnosed(*plant(noise=0.06))) == ["sensor"]
+
+
 def test_a_faithful_log_gives_no_finding_and_every_check_speaks(plant):
     found = diagnosed(*plant())
     assert found.findings == []

@@ -6,6 +6,7 @@ import numpy as np
 
 from adr.arrays import Mask
 from adr.calibrate.scrutiny import unexplained
+from adr.calibrate.smoothing import jitter
 from adr.diagnose.case import Case, sizes, squares
 from adr.diagnose.findings import Finding, Size
 from adr.errors import listed
@@ -14,6 +15,8 @@ MISFIT = 0.12
 """As a share of the motion."""
 _OUTSTANDING, _LEAST_SHARE_OF_MOTION = 5.0, 0.15
 _LEAST_SHARE = 0.01
+_FROM_NOISE = 3.0
+"""Times the noise: the error that it can cause, since it spoils each window's start too."""
 
 
 def disturbed(case: Case, free: Mask) -> Mask:
@@ -27,8 +30,15 @@ def misfit(case: Case, chosen: Mask) -> float:
     return unexplained([(case.windows[i], case.after[i]) for i in np.flatnonzero(chosen).tolist()])
 
 
+def misfits(case: Case, calm: Mask) -> bool:
+    """Tell whether the error is large everywhere, and more than noisy readings account for."""
+    errors = list(itertools.compress(case.after, calm & case.moving))
+    beyond_noise = sizes(errors) > _FROM_NOISE * sizes([jitter(each) for each in errors])
+    return bool(misfit(case, calm) > MISFIT and np.mean(beyond_noise) > 0.5)
+
+
 def remainder_findings(case: Case, pushed: Mask, calm: Mask) -> list[Finding]:
-    broad, sentences, blamed = misfit(case, calm), [], pushed
+    broad, sentences, blamed = misfits(case, calm), [], pushed
     if case.share(squares(case.after)[pushed].sum()) > _LEAST_SHARE:
         firsts = [
             case.windows[i]
@@ -41,8 +51,9 @@ def remainder_findings(case: Case, pushed: Mask, calm: Mask) -> list[Finding]:
         sentences.append(
             f"A force that was not logged, such as a push, acts in {'; '.join(places)}."
         )
-    if broad > MISFIT:
-        sentences.append(f"With all else mended, the error is still {broad:.0%} of the motion.")
+    if broad:
+        left = misfit(case, calm)
+        sentences.append(f"With all else mended, the error is still {left:.0%} of the motion.")
         blamed = pushed | calm
     if not sentences:
         return []
@@ -50,7 +61,7 @@ def remainder_findings(case: Case, pushed: Mask, calm: Mask) -> list[Finding]:
     usual, worst = float(np.median(sizes(case.after)[calm])), float(sizes(case.after)[blamed].max())
     advice = (
         "If the robot is pushed at work too, randomize world.push. Otherwise record without."
-        if broad <= MISFIT
+        if not broad
         else "Check that the log is of this robot, in this mode of control, and that the URDF has "
         "every joint and its axis right."
     )

@@ -11,6 +11,7 @@ from adr.calibrate.rest import grid_step
 from adr.calibrate.smoothing import jitter
 from adr.diagnose.case import Case, squares
 from adr.diagnose.findings import Finding, Size
+from adr.diagnose.remainder import misfits
 from adr.recordings import Motion
 
 _LEAST = {"noise": 0.005, "quantization": 0.01, "dropout": 0.05, "velocity_noise": 0.5}
@@ -64,7 +65,7 @@ def sensor_findings(case: Case, figures: Sequence[Size], calm: Mask) -> list[Fin
         return []
     # What a faulty reading leaves is all that no model can remove. Velocities are not replayed.
     replayed = any(_attribute(each) != "velocity_noise" for each in off)
-    share = case.share(squares(case.after)[calm].sum()) * replayed
+    share = case.share(squares(case.after)[calm].sum()) * (replayed and not misfits(case, calm))
     joint = off[0].name.removeprefix("sensor.").rpartition(".")[0]
     summary = f"The encoder of {joint} is worse than the simulation's."
     return [Finding("sensor", joint, summary, share, off)]
