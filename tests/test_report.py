@@ -6,6 +6,10 @@ import pytest
 import yaml
 
 import adr
+from adr.measurements import Logs
+from adr.robot.program import try_policy
+from adr.robot.stand_in import StandIn
+from adr.twin.diagnosis import diagnose
 
 import browser
 import reference
@@ -111,6 +115,17 @@ def test_a_run_s_policy_tells_whether_sensors_or_dynamics_harm_it(run, tmp_path,
     assert f"The {blamed} harm the policy." in check["verdict"]
     recorded, simulated = (row["Value"] for row in check["evidence"][-2:])
     assert recorded > 2 * simulated or blamed == "dynamics"
+
+
+def test_putting_the_robot_back_between_rollouts_is_no_fault_of_its_encoder(run, tmp_path):
+    config, outbox = adr.load_config("pendulum"), adr.Outbox(tmp_path / "outbox")
+    with adr.Controller(adr.load_config(run / "config.yaml"), directory=run) as controller:
+        try_policy(StandIn(config, {}, seed=0), controller.policy(), 4, outbox, logged=True)
+    with adr.Controller(config, directory=tmp_path / "other") as controller:
+        outbox.send(controller)
+    (log,) = (tmp_path / "other/logs").iterdir()
+    found = diagnose(config, Logs.read(log), adr.Controller(config).ranges())
+    assert found.real["sensor.hinge.dropout"] < 0.005
 
 
 @pytest.mark.slow

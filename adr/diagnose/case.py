@@ -84,9 +84,13 @@ class Case:
 
     @cached_property
     def usual_motion(self) -> float:
-        """How far the joints move in the median window with motion."""
+        """How far the joints move in the median window with motion.
+
+        Holding a pose takes up most of a policy's log, so it is at least a third of a lively one's.
+        """
         motions = np.array([np.linalg.norm(window.motion) for window in self.windows])
-        return float(np.median(motions[self.moving]))
+        median, lively = np.percentile(motions[self.moving], [50, 90])
+        return float(max(median, lively / 3))
 
     def typical(self) -> tuple[float, float]:
         before, after = np.median(

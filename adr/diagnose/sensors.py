@@ -26,7 +26,7 @@ def bridged(motion: Motion) -> Motion:
     """Interpolate over dropped samples, which would pass for a delay and spoil each start."""
     position = motion.position.copy()
     for column in position.T:
-        if _dropout(column) > _LEAST["dropout"]:
+        if _dropout([column]) > _LEAST["dropout"]:
             fresh = np.r_[True, np.diff(column) != 0]
             age = motion.time - motion.time[fresh][np.cumsum(fresh) - 1]
             kept = fresh | (age > _LONGEST_DROPOUT)
@@ -42,12 +42,15 @@ def measure_sensors(case: Case, calm: Mask) -> list[Size]:
         [jitter(case.after[i]) for i in np.flatnonzero(calm & case.moving).tolist()], axis=0
     )
     for column, joint in enumerate(record.joints):
-        logged = record.signals[longest.name][f"{joint.name}.position"].values
-        step = _step(logged)
+        logged = record.signals[longest.name][f"{joint.name}.position"]
+        step = _step(logged.values)
+        # Apart, since the robot may have been put elsewhere between two motions.
+        starts = [m.origin + m.time[0] for m in record.motions if m.name == longest.name]
+        stretches = np.split(logged.values, np.searchsorted(logged.time, np.add(starts, -1e-6)))
         figures = {
             "noise": (math.sqrt(max(noises[column] ** 2 - step**2 / 12, 0)), joint.unit),
             "quantization": (step, joint.unit),
-            "dropout": (_dropout(logged), ""),
+            "dropout": (_dropout(stretches), ""),
         }
         if (speed := record.signals[longest.name].get(f"{joint.name}.velocity")) is not None:
             figures["velocity_noise"] = float(jitter(speed.values)), f"{joint.unit}/s"
@@ -79,11 +82,12 @@ def _step(position: Array) -> float:
     return figure.value if (figure := grid_step(position)) else 0.0
 
 
-def _dropout(position: Array) -> float:
+def _dropout(stretches: Sequence[Array]) -> float:
     """Return the share of the readings that repeat the last although the joint moves fast."""
-    change, reach = np.diff(position), 5
-    if len(change) < 4 * reach:
+    reach = 5
+    if not (changes := [np.diff(each) for each in stretches if len(each) > 4 * reach]):
         return 0.0
-    pace = np.abs(np.convolve(change, np.ones(2 * reach + 1) / (2 * reach + 1), "same"))
-    fast = pace > max(_IN_MOTION * _step(position), np.percentile(pace, 50), 1e-6)
+    mean, change = np.ones(2 * reach + 1) / (2 * reach + 1), np.hstack(changes)
+    pace = np.abs(np.hstack([np.convolve(each, mean, "same") for each in changes]))
+    fast = pace > max(_IN_MOTION * _step(np.hstack(stretches)), np.percentile(pace, 50), 1e-6)
     return float(np.mean(change[fast] == 0)) if fast.sum() > 4 * reach else 0.0
