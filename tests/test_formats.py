@@ -1,4 +1,4 @@
-"""Runs and policies as each format's release wrote them. They are never changed or made anew."""
+"""Files as each format's release wrote them. They are never changed or made anew."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import adr
-from adr import robot_policy
+from adr import network, robot_policy
 from adr.store.database import FORMAT_VERSION
 
 from mlflow_runs import history
@@ -82,6 +82,25 @@ def test_an_exported_policy_commands_what_it_did_then(version):
     policy = adr.load_policy(kept / "policy.npz")
     for position, velocity, then in printed_then(kept, "steps"):
         assert policy.act(position=position, velocity=velocity) == pytest.approx([then], abs=1e-4)
+
+
+@pytest.mark.parametrize("version", range(1, robot_policy.FORMAT_VERSION + 1))
+def test_an_exported_policy_with_a_camera_commands_what_it_did_then(version):
+    kept = FORMATS / f"policy-{version}"
+    policy, seen = adr.load_policy(kept / "seeing.npz"), dict(np.load(kept / "seen.npz"))
+    for step, then in enumerate(seen.pop("command")):
+        readings = {name: each[step] for name, each in seen.items()}
+        assert policy.act(**readings) == pytest.approx(then, abs=1e-4)
+
+
+@pytest.mark.parametrize("version", range(1, network.FORMAT_VERSION + 1))
+def test_a_learned_actuator_gives_the_torques_that_it_did_then(version):
+    kept = FORMATS / f"network-{version}"
+    actuator = network.unpack_network((kept / "actuator.npz").read_bytes(), ["hinge"])
+    then = printed_then(kept, "torques")
+    assert actuator.torque(np.array(then["signals"])) == pytest.approx(
+        np.array(then["torque"]), abs=1e-5
+    )
 
 
 def test_a_newer_format_is_refused_untouched(run):
