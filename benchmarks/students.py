@@ -1,9 +1,10 @@
 """A student beside its teacher, PPO, and PPO without a history, over wide ranges at equal steps.
 
-python benchmarks/students.py
+python benchmarks/students.py [SEED...]
 """
 
 import os
+import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
@@ -25,7 +26,7 @@ from adr.runtime.brief import STEPS_PER_UPDATE, learning
 from adr.runtime.recipes import recipe_for
 from adr.runtime.sampling import ROBOTS_PER_WORKER, make_environment
 
-SEEDS, STEPS, BATCHES = range(8), 1_500_000, 8
+STEPS, BATCHES = 1_500_000, 8
 WIDE = {
     "pendulum": {
         "link.arm.mass": [0.2, 1.1],
@@ -94,9 +95,9 @@ def trial(task: str, name: str, seed: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    rates = defaultdict(list)
+    seeds, rates = list(map(int, sys.argv[1:])) or [0, 1, 2], defaultdict(list)
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        trials = list(product(WIDE, LEARNERS, SEEDS))
+        trials = list(product(WIDE, LEARNERS, seeds))
         for scores in pool.map(trial, *zip(*trials, strict=True)):
             for name, rate in scores.items():
                 rates[name].append(100 * rate)
@@ -104,6 +105,6 @@ if __name__ == "__main__":
     for name, every in rates.items():
         cells = (
             f"{each.mean():.1f} ({', '.join(f'{rate:.0f}' for rate in each)})"
-            for each in np.reshape(every, (-1, len(SEEDS)))
+            for each in np.reshape(every, (-1, len(seeds)))
         )
         print(f"| {name} | {' | '.join(cells)} | {np.mean(every):.1f} |")
