@@ -1,5 +1,8 @@
-"""Names for the kinds of array that the package passes around."""
+"""The kinds of array that the package passes around, and how a file of them is read."""
 
+import io
+import zipfile
+import zlib
 from typing import Any
 
 import numpy as np
@@ -17,3 +20,12 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def unpack_arrays(content: bytes) -> dict[str, NDArray[Any]]:
+    """Read an `.npz` file, without pickles. A damaged archive raises `ValueError`."""
+    try:
+        with np.load(io.BytesIO(content), allow_pickle=False) as file:
+            return dict(file)
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError) as error:
+        raise ValueError(error) from error

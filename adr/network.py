@@ -6,14 +6,12 @@ the position. So a torque that goes with friction or with ripple takes few weigh
 
 import hashlib
 import io
-import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from adr.arrays import Array
+from adr.arrays import Array, unpack_arrays
 from adr.errors import InputError
 
 FORMAT_VERSION = 1
@@ -85,8 +83,7 @@ class Network:
 def unpack_network(content: bytes, joints: Sequence[str]) -> Network:
     """Read a network for a robot with these joints, which it may list in another order."""
     try:
-        with np.load(io.BytesIO(content), allow_pickle=False) as file:
-            arrays = dict(file)
+        arrays = unpack_arrays(content)
         version = int(arrays.pop("format"))
         if version <= FORMAT_VERSION:
             own = arrays.pop("joints").tolist()
@@ -94,10 +91,7 @@ def unpack_network(content: bytes, joints: Sequence[str]) -> Network:
                 Network(own, **arrays).torque(np.zeros((len(own), 1, len(SIGNALS))))
             for each in arrays.values():
                 np.asarray_chkfinite(each)
-    except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError),
-        *(LookupError, TypeError, ValueError, ArithmeticError),
-    ):
+    except (LookupError, TypeError, ValueError, ArithmeticError):
         raise InputError(
             "damaged, or no learned actuator. adr calibrate --learn-actuator writes one."
         ) from None

@@ -2,8 +2,6 @@
 
 import io
 import json
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adr.arrays import Array, Images
+from adr.arrays import Array, Images, unpack_arrays
 from adr.errors import InputError
 from adr.files import read_file, write_output
 from adr.formulas import Formulas
@@ -141,17 +139,13 @@ def pack(manifest: Manifest, network: Policy) -> bytes:
 
 def unpack(content: bytes, source: str, joints: Sequence[str] | None) -> RobotPolicy:
     try:
-        with np.load(io.BytesIO(content), allow_pickle=False) as file:
-            arrays = dict(file)
+        arrays = unpack_arrays(content)
         fields = json.loads(arrays["manifest"].item())
         if (version := fields.pop("format")) <= FORMAT_VERSION:
             formulas = {name: Formulas(**fields[name]) for name in ("observe", "command")}
             manifest, network = Manifest(**fields | formulas), _network(arrays)
             _rehearse(manifest, network)
-    except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError),
-        *(LookupError, TypeError, ValueError, AttributeError),
-    ):
+    except (LookupError, TypeError, ValueError, AttributeError):
         raise InputError(f"{source}: damaged, or no policy. adr export writes one.") from None
     if version > FORMAT_VERSION:
         raise InputError(
