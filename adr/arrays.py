@@ -25,7 +25,7 @@ def read_only(array: Array) -> Array:
 def unpack_arrays(content: bytes) -> dict[str, NDArray[Any]]:
     """Read an `.npz` file, without pickles. A damaged archive raises `ValueError`."""
     try:
-        with np.load(io.BytesIO(content), allow_pickle=False) as file:
+        with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as file:
             return dict(file)
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError) as error:
         raise ValueError(error) from error

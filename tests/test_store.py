@@ -1,5 +1,7 @@
+import io
 import shutil
 
+import numpy as np
 import pytest
 
 import adr
@@ -180,6 +182,8 @@ def test_damaged_files_are_named(config, run):
     (run / "adr.db").write_text("These are not the bytes of a database. " * 9)
     with pytest.raises(adr.InputError, match=r"adr\.db: not the database of a run"):
         adr.Controller(config, directory=run)
-    (run / "checkpoint.npz").write_text("nor of arrays")
-    with pytest.raises(adr.InputError, match=r"checkpoint\.npz: damaged"):
-        RunDirectory(run).load_checkpoint()
+    np.save(one_array := io.BytesIO(), np.zeros(3))
+    for content in (b"nor of arrays", one_array.getvalue()):
+        (run / "checkpoint.npz").write_bytes(content)
+        with pytest.raises(adr.InputError, match=r"checkpoint\.npz: damaged"):
+            RunDirectory(run).load_checkpoint()

@@ -4,14 +4,13 @@ import contextlib
 import fcntl
 import io
 import os
-import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from adr.arrays import Array
+from adr.arrays import Array, unpack_arrays
 from adr.config import Config, companions, config_document, dump_config, load_config, read_network
 from adr.errors import InputError, UnavailableError, suggest
 from adr.files import read_file, write_atomically, writing_to
@@ -191,11 +190,10 @@ class RunDirectory:
 
 def _arrays(path: Path) -> dict[str, Array]:
     try:
-        with np.load(path, allow_pickle=False) as arrays:
-            return dict(arrays)
+        return unpack_arrays(path.read_bytes())
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+    except (OSError, ValueError):
         raise InputError(
             f"{path}: damaged. Restore it, or remove it to train a new policy."
         ) from None
