@@ -1,6 +1,6 @@
 """`adr finetune` beside recentering alone, from the same policy and the same 20 real episodes.
 
-PYTHONPATH=tests python benchmarks/finetuning.py FOLDER
+PYTHONPATH=tests python benchmarks/finetuning.py FOLDER [SEED...]
 """
 
 import os
@@ -24,7 +24,7 @@ from adr.runtime.demo import EXAMPLE
 from adr.runtime.evaluation import score
 from adr.store import RunDirectory
 
-SEEDS, STEPS_BEFORE, STEPS_AFTER, REAL_EPISODES, EPISODES = range(3), 600_000, 1_000_000, 20, 256
+STEPS_BEFORE, STEPS_AFTER, REAL_EPISODES, EPISODES = 600_000, 1_000_000, 20, 256
 STAND_INS = {"A lopsided motor": "{actuator: 'lopsided:Lopsided'}", "A plain motor": "{}"}
 
 
@@ -69,10 +69,11 @@ def trial(first: Path, stand_in: str, seed: int) -> list[float]:
 
 if __name__ == "__main__":
     (folder := Path(sys.argv[1])).mkdir(parents=True)
+    seeds = list(map(int, sys.argv[2:])) or [0, 1, 2]
     print("| Stand-in | Before | Recentering alone | Fine-tuning |\n|---|---|---|---|")
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        firsts = list(pool.map(first_policy, [folder] * len(SEEDS), SEEDS))
-        trials = {name: pool.map(trial, firsts, [name] * len(SEEDS), SEEDS) for name in STAND_INS}
+        firsts = list(pool.map(first_policy, [folder] * len(seeds), seeds))
+        trials = {name: pool.map(trial, firsts, [name] * len(seeds), seeds) for name in STAND_INS}
         for name, results in trials.items():
             cells = (
                 f"{rates.mean():.1f} ({', '.join(f'{each:.0f}' for each in rates)})"
