@@ -10,13 +10,14 @@ import timeit
 from pathlib import Path
 
 from hardware import DATA, EXAMPLES, GAINS, example, fitted, mrad
-from odd_motor import Odd, write_log
 from worker import TURNS, worker
 
 import adr
-from adr import twin
 from adr.config import Config
-from adr.measurements import Logs
+from adr.core.measurements import LogFiles
+from adr.sysid.actuator.learning import learn_actuator_network
+
+from support.odd_motor import Odd, write_log
 
 SEEDS = range(1000, 1005)
 
@@ -24,7 +25,7 @@ SEEDS = range(1000, 1005)
 def learned(config: Config, logs: list[Path]) -> tuple[Config, float]:
     """Return the config with a network, if one was kept, and the seconds that it took."""
     began = time.monotonic()
-    network = twin.learn_actuator(config, [Logs.read(logs)], {}).network
+    network = learn_actuator_network(config, [LogFiles.read(logs)], {}).network
     return config.with_network(network, Path()) if network else config, time.monotonic() - began
 
 

@@ -16,10 +16,10 @@ import psutil
 from watched_run import ADR
 
 import adr
-from adr.measurements import Logs
-from adr.twin.diagnosis import diagnose
+from adr.core.measurements import LogFiles
+from adr.diagnosis.diagnose import diagnose
 
-import faulty
+from support import faulty
 
 CAUSES, ROBOTS = list(faulty.KINDS), list(faulty.ROBOTS)
 
@@ -32,7 +32,7 @@ def case(number: int, count: int, first_seed: int) -> tuple[list[str], list, str
     faults = {k: v for cause in causes for k, v in faulty.draw(robot, cause, rng).items()}
     with tempfile.TemporaryDirectory() as folder:
         config = adr.load_config(faulty.write_config(robot, folder))
-        logs = Logs.read(faulty.write_log(robot, faults, Path(folder, "log.csv"), seed))
+        logs = LogFiles.read(faulty.write_log(robot, faults, Path(folder, "log.csv"), seed))
     diagnosis = diagnose(config, logs, adr.Controller(config).ranges())
     findings = [each.finding for each in diagnosis.findings]
     planted = ", ".join(f"{kind} of {joint} {size:.3g}" for (kind, joint), size in faults.items())

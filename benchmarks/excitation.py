@@ -11,33 +11,33 @@ import numpy as np
 from planted import DELAYED_PENDULUM, DOUBLE_PENDULUM, RATE, Chain, noisy
 from scipy.signal import chirp
 
-from adr import twin
-from adr.calibrate.envelope import Ensemble, made_safe
-from adr.calibrate.estimate import belief_from
-from adr.sim.playback import Playback
-from adr.twin import excitation
+from adr.estimation.fleet import estimate_from
+from adr.sysid.excitation import experiment
+from adr.sysid.excitation.safety import Ensemble, made_safe
+from adr.sysid.identification import calibrate
+from adr.sysid.replay_simulator import ReplaySimulator
 
 SECONDS, PERIOD, ROBOTS = 10, 0.02, 8
-LIMITS = excitation.Limits({"*": (-1.5, 1.5)}, {"*": 10.0}, {"*": 1.5})
+LIMITS = experiment.Limits({"*": (-1.5, 1.5)}, {"*": 10.0}, {"*": 1.5})
 CHIRPS = ((0.1, 2), (0.2, 5), (1, 4), (0.5, 10))
 """From and to, in Hz."""
 
 
 def designed(chain: Chain) -> np.ndarray:
     config = chain.config()
-    weights, belief = np.ones(len(config.space)), belief_from(config.space)
-    found = excitation.excite(config, belief, weights, LIMITS, SECONDS)
+    weights, belief = np.ones(len(config.space)), estimate_from(config.space)
+    found = experiment.excite(config, belief, weights, LIMITS, SECONDS)
     return np.column_stack(list(found.commands.values()))
 
 
 def swept(chain: Chain, band: tuple[float, float]) -> np.ndarray:
     """As strong as the same check allows. A second joint's sweep runs the other way."""
     config, time = chain.config(), np.arange(0, SECONDS, PERIOD)
-    envelope, space = excitation.envelope_of(config, LIMITS), config.space
+    envelope, space = experiment.envelope_of(config, LIMITS), config.space
     bands = (band, band[::-1])[: len(chain.joints)]
     full = np.transpose([chirp(time, low, SECONDS, high, phi=-90) for low, high in bands])
-    robots = excitation.plausible(space, belief_from(space), np.random.default_rng(0))(128)
-    with closing(Playback(config.simulation.model)) as playback:
+    robots = experiment.plausible(space, estimate_from(space), np.random.default_rng(0))(128)
+    with closing(ReplaySimulator(config.simulation.model)) as playback:
         ensemble = Ensemble.at_start(playback, robots, envelope)
         return made_safe(envelope.torque * full, PERIOD, ensemble, envelope)
 
@@ -47,8 +47,8 @@ def outcome(chain: Chain, commands: np.ndarray, seed: int) -> tuple[float, float
     rng, config = np.random.default_rng(seed), chain.config()
     values, samples = chain.draw(rng), np.repeat(commands, round(RATE * PERIOD), axis=0)
     positions, space = chain.move(values, samples), config.space
-    found = twin.calibrate(config, chain.logs(samples, noisy(positions, rng)))
-    belief = belief_from(space, found.evidence)
+    found = calibrate(config, chain.logs(samples, noisy(positions, rng)))
+    belief = estimate_from(space, found.evidence)
     # A command that is too weak to move the robot leaves the whole limits.
     estimates = zip(belief.estimates(space).values(), space.span, strict=True)
     widths = [each.high - each.low if each else span for each, span in estimates]

@@ -17,11 +17,11 @@ import numpy as np
 from watched_run import ADR
 
 import adr
-from adr.policy import Policy
+from adr.policy.network import PolicyNetwork
+from adr.rl.evaluation import score
 from adr.robot import program
 from adr.robot.stand_in import StandIn, hidden_model
-from adr.runtime.demo import EXAMPLE
-from adr.runtime.evaluation import score
+from adr.service.demo import EXAMPLE
 from adr.store import RunDirectory
 
 STEPS_BEFORE, STEPS_AFTER, REAL_EPISODES, EPISODES = 600_000, 1_000_000, 20, 256
@@ -38,7 +38,7 @@ def train(config: Path, run: Path, steps: int) -> None:
 
 
 def success(run: Path, hardware: object) -> float:
-    policy = Policy.from_checkpoint(RunDirectory(run).trained_checkpoint())
+    policy = PolicyNetwork.from_checkpoint(RunDirectory(run).trained_checkpoint())
     model = hidden_model(hardware, EXAMPLE)
     return score(hardware.task, model, policy, "mujoco", EPISODES, seed=1).success_rate
 

@@ -13,22 +13,23 @@ import numpy as np
 from hardware import DATA, example
 from planted import DELAYED_PENDULUM
 
-from adr import twin
-from adr.calibrate.fit import fit
-from adr.calibrate.problem import Problem, Unknowns, loss
-from adr.calibrate.replay import WINDOW, cut_windows, errors_at, rmse
-from adr.calibrate.search import search
 from adr.config import Config
-from adr.measurements import Logs
-from adr.recordings import Excerpt, Paths
-from adr.sim.model import Model
-from adr.sim.playback import Playback
+from adr.core.measurements import LogFiles
+from adr.logs.recordings import Excerpt, Trajectories
+from adr.sim.model.physics import Model
+from adr.sysid.fit.global_search import search
+from adr.sysid.fit.objective import FreeParameters, Objective, loss
+from adr.sysid.fit.stages import fit
+from adr.sysid.identification import calibrate
+from adr.sysid.reading import read_logs
+from adr.sysid.replay_simulator import ReplaySimulator
+from adr.sysid.windows import WINDOW, cut_windows, errors_at, rmse
 
-MOST_TIMES = 8
+MAX_TIMES = 8
 CLOSE = 1.02
 
 
-class Watched(Playback):
+class Watched(ReplaySimulator):
     """Notes each point that a fit adopts, and the steps taken by then.
 
     A trial that is turned down is never simulated alone again.
@@ -39,7 +40,7 @@ class Watched(Playback):
         self.adopted: dict[tuple[float, ...], int] = {}
         self._tried: set[tuple[float, ...]] = set()
 
-    def simulate(self, excerpts: Sequence[Excerpt], values: np.ndarray) -> Paths:
+    def simulate(self, excerpts: Sequence[Excerpt], values: np.ndarray) -> Trajectories:
         if (values == values[0]).all():
             point = tuple(values[0])
             if point in self._tried:
@@ -48,11 +49,17 @@ class Watched(Playback):
         return super().simulate(excerpts, values)
 
 
-def steps_to_its_error(config: Config, logs: Logs) -> int:
+def steps_to_its_error(config: Config, logs: LogFiles) -> int:
     """Return a fit's steps until it is as near to its final error as CMA-ES is asked to come."""
-    motions, model = twin.read_logs(config, logs).motions, config.simulation.model
-    with closing(Watched(model)) as watched, closing(Playback(model)) as scorer:
-        found = fit(watched, motions, Unknowns(config.space, watched.matters), config.seed, float)
+    motions, model = read_logs(config, logs).motions, config.simulation.model
+    with closing(Watched(model)) as watched, closing(ReplaySimulator(model)) as scorer:
+        found = fit(
+            watched,
+            motions,
+            FreeParameters(config.space, watched.affects_replay),
+            config.seed,
+            float,
+        )
         windows = cut_windows(motions, scorer, WINDOW)
         goal = rmse(errors_at(scorer, windows, found.values))
         for point, steps in watched.adopted.items():
@@ -61,18 +68,18 @@ def steps_to_its_error(config: Config, logs: Logs) -> int:
         return watched.steps_taken
 
 
-def race(name: str, config: Config, logs: Logs, unseen: Logs, seed: int) -> str:
+def race(name: str, config: Config, logs: LogFiles, unseen: LogFiles, seed: int) -> str:
     """CMA-ES minimizes the same loss on the same windows, and both are scored on new logs."""
-    found = twin.calibrate(config, logs)
+    found = calibrate(config, logs)
     model, space = config.simulation.model, config.space
-    with closing(Playback(model)) as playback, closing(Playback(model)) as scorer:
+    with closing(ReplaySimulator(model)) as playback, closing(ReplaySimulator(model)) as scorer:
         windows, tests = (
-            cut_windows(twin.read_logs(config, each).motions, playback, WINDOW)
+            cut_windows(read_logs(config, each).motions, playback, WINDOW)
             for each in (logs, unseen)
         )
-        ours, unknowns = space.vector(found.values), Unknowns(space, playback.matters)
+        ours, unknowns = space.vector(found.values), FreeParameters(space, playback.affects_replay)
         point = space.to_unit(ours)[unknowns.free]
-        problem = Problem.near(point, playback, unknowns, [w for w in windows if w.moves.any()])
+        problem = Objective.near(point, playback, unknowns, [w for w in windows if w.moves.any()])
         goal, playback.steps_taken = rmse(errors_at(scorer, windows, ours)), 0
         level = five_times = None
         for best in search(lambda points: loss(problem.errors(points)), unknowns.nominal, seed):
@@ -81,16 +88,16 @@ def race(name: str, config: Config, logs: Logs, unseen: Logs, seed: int) -> str:
                 level = times
             if five_times is None and times >= 5:
                 five_times = theirs
-            if five_times is not None and (level or times >= MOST_TIMES):
+            if five_times is not None and (level or times >= MAX_TIMES):
                 break
         errors = [1000 * rmse(errors_at(scorer, tests, each)) for each in (ours, five_times)]
     reached, over = steps_to_its_error(config, logs), "" if level else "over "
     cells = [
         name,
         f"{reached:,}",
-        f"{over}{(level or MOST_TIMES) * found.simulator_steps / reached:.1f}",
+        f"{over}{(level or MAX_TIMES) * found.simulator_steps / reached:.1f}",
         f"{found.simulator_steps:,}",
-        f"{over}{level or MOST_TIMES:.1f}",
+        f"{over}{level or MAX_TIMES:.1f}",
         *(f"{error:.1f}" for error in errors),
     ]
     return f"| {' | '.join(cells)} |"
@@ -106,7 +113,7 @@ def planted(seed: int) -> str:
 def real() -> str:
     folder = DATA / "double-pendulum"
     logs, unseen = (
-        Logs.read([folder / f"{name}.csv" for name in names])
+        LogFiles.read([folder / f"{name}.csv" for name in names])
         for names in (("sine_00", "sine_01", "sine_04", "drop_1"), ("sine_02", "drop_2"))
     )
     config = example("double_pendulum.yaml", folder / "double_pendulum.urdf")
@@ -117,10 +124,10 @@ def cost_of(seconds: int) -> str:
     chain, rng = DELAYED_PENDULUM, np.random.default_rng(0)
     logs, config = chain.record(chain.draw(rng), rng, seconds), chain.config()
     began = time.perf_counter()
-    twin.calibrate(config, logs)
+    calibrate(config, logs)
     took = time.perf_counter() - began
     tracemalloc.start()
-    twin.calibrate(config, logs)
+    calibrate(config, logs)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return f"| {seconds} s | {took:.1f} s | {peak / 1e6:.1f} MB |"

@@ -12,10 +12,10 @@ from pathlib import Path
 import yaml
 
 import adr
-from adr import twin
 from adr.cli.options import cores
 from adr.config import Config, write_fitted_config
-from adr.measurements import Logs
+from adr.core.measurements import LogFiles
+from adr.sysid.identification import calibrate, replay_error
 
 DATA = Path(os.environ["ADR_HARDWARE_LOGS"])
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples/hardware"
@@ -33,7 +33,7 @@ def example(name: str, urdf: Path | None = None, without: str = "") -> Config:
 
 
 def fitted(config: Config, logs: list[Path]) -> Config:
-    found = twin.calibrate(config, Logs.read(logs), cores=cores())
+    found = calibrate(config, LogFiles.read(logs), cores=cores())
     if found.fault:
         print(f"Held: {found.fault}")
     with tempfile.TemporaryDirectory() as folder:
@@ -42,7 +42,7 @@ def fitted(config: Config, logs: list[Path]) -> Config:
 
 
 def mrad(config: Config, *logs: Path) -> float:
-    return 1000 * twin.replay_error(config, Logs.read(logs))
+    return 1000 * replay_error(config, LogFiles.read(logs))
 
 
 def double_pendulum() -> None:
@@ -71,12 +71,12 @@ def servo() -> None:
 
 
 def sensors() -> None:
-    imu = twin.calibrate(example("imu.yaml"), Logs.read(DATA / "imu/sensor_data.csv")).sensors
+    imu = calibrate(example("imu.yaml"), LogFiles.read(DATA / "imu/sensor_data.csv")).sensors
     for sensor, unit, size in (("gyro", "deg/s", math.radians(1)), ("accelerometer", "g", 9.80665)):
         noise = (f"{imu[f'sensor.{sensor}_{axis}.noise'].value / size:.3g}" for axis in "xyz")
         print(f"{sensor} noise: {', '.join(noise)} {unit}")
     config = example("double_pendulum.yaml", DATA / "double-pendulum/double_pendulum.urdf")
-    still = twin.calibrate(config, Logs.read(DATA / "double-pendulum/still.csv")).sensors
+    still = calibrate(config, LogFiles.read(DATA / "double-pendulum/still.csv")).sensors
     print(*(f"{name}: {each.value:.3g}" for name, each in still.items()), sep="\n")
 
 

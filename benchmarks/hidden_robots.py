@@ -8,11 +8,11 @@ import numpy as np
 from scipy.stats import qmc
 
 import adr
-from adr.learn.sampler import play
-from adr.policy import Policy
+from adr.policy.network import PolicyNetwork
+from adr.rl.sampler import run_episodes
 from adr.robot import commands, program
 from adr.robot.stand_in import StandIn, hidden_model
-from adr.sim.model import Model
+from adr.sim.model.physics import Model
 from adr.tasks.environment import Environment
 
 ROBOTS, EPISODES, LOG_SECONDS, DRIFT = 8, 64, 30, 0.15
@@ -48,14 +48,14 @@ class Hidden:
         return outbox
 
     def episodes(
-        self, policy: Policy, count: int = EPISODES, drift_seed: int | None = None
+        self, policy: PolicyNetwork, count: int = EPISODES, drift_seed: int | None = None
     ) -> np.ndarray:
         """Tell which succeed. It is the stand-in, many at a time."""
         task, model = adr.load_config(self.task).task, self.model(drift_seed)
         seeds = np.random.default_rng([_SEED, self.number]).integers(2**32, size=count)
         with closing(Environment(task, model, count, "mujoco")) as environment:
-            return play(environment, policy, np.empty((count, 0)), seeds.tolist())
+            return run_episodes(environment, policy, np.empty((count, 0)), seeds.tolist())
 
-    def scores(self, policy: Policy, seed: int) -> list[float]:
+    def scores(self, policy: PolicyNetwork, seed: int) -> list[float]:
         """Return the success as measured, and after the drift."""
         return [float(self.episodes(policy, drift_seed=each).mean()) for each in (None, seed)]

@@ -13,7 +13,7 @@ import numpy as np
 
 from adr.store import RunDirectory
 
-from exports import both_exports, episode
+from support.exports import both_exports, episode
 
 
 def cells(policy, steps: list) -> list[str]:

@@ -12,9 +12,9 @@ from functools import partial
 import numpy as np
 from planted import DELAYED_PENDULUM, DOUBLE_PENDULUM, PENDULUM, RATE, STEP, Chain, noisy
 
-from adr import twin
-from adr.belief import Z_95
-from adr.calibrate.estimate import belief_from
+from adr.core.estimate import Z_95
+from adr.estimation.fleet import estimate_from
+from adr.sysid.identification import calibrate
 
 SECONDS = 10
 
@@ -29,8 +29,8 @@ def ours(chain: Chain, seed: int) -> np.ndarray:
     """Return each parameter's error, half its interval, and whether the log was held."""
     values, commands, positions = experiment(chain, seed)
     config = chain.config()
-    found = twin.calibrate(config, chain.logs(commands, positions))
-    belief = belief_from(config.space, found.evidence)
+    found = calibrate(config, chain.logs(commands, positions))
+    belief = estimate_from(config.space, found.evidence)
     error = belief.mean - config.space.vector(values)
     return np.array([error, Z_95 * belief.stderr, 0 * error + bool(found.fault)])
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from watched_run import WatchedRun
 
-from mlflow_runs import differences
-from servers import free_port, mlflow_server, postgres, signal_session
+from support.mlflow_runs import differences
+from support.servers import free_port, mlflow_server, postgres, signal_session
 
 OUTAGE, AROUND, SETTLING = 60, 30, 20
 PASSWORD = "a-password-for-this-benchmark"

@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 
 import adr
 from adr.config import Config
-from adr.measurements import LogFile, Logs
+from adr.core.measurements import LogFile, LogFiles
 
 STEP, RATE = 0.0005, 200
 NOISE, CORRELATION = 0.003, 0.9
@@ -91,13 +91,15 @@ class Chain:
             mujoco.mj_step(model, data)
         return positions[::substeps]
 
-    def logs(self, commands: np.ndarray, positions: np.ndarray) -> Logs:
+    def logs(self, commands: np.ndarray, positions: np.ndarray) -> LogFiles:
         headers = [f"{each}.{signal}" for signal in ("command", "position") for each in self.joints]
         rows = np.c_[np.arange(len(commands)) / RATE, commands, positions]
         lines = [",".join(["time", *headers]), *(",".join(map("{:.7f}".format, r)) for r in rows)]
-        return Logs((LogFile("planted.csv", "\n".join(lines).encode()),), {})
+        return LogFiles((LogFile("planted.csv", "\n".join(lines).encode()),), {})
 
-    def record(self, values: dict[str, float], rng: np.random.Generator, seconds: float) -> Logs:
+    def record(
+        self, values: dict[str, float], rng: np.random.Generator, seconds: float
+    ) -> LogFiles:
         commands = self.commands(rng, seconds)
         return self.logs(commands, noisy(self.move(values, commands), rng))
 

@@ -21,8 +21,8 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecNormalize
 
 import adr
-from adr.runtime.sampling import make_environment
-from adr.sim.bullet import pybullet
+from adr.rl.environments import make_environment
+from adr.sim.engines.bullet import pybullet
 from adr.tasks import pendulum
 
 TUNED = {"gamma": 0.98, "gae_lambda": 0.92, "learning_rate": 1e-3, "n_epochs": 4, "batch_size": 512}
@@ -87,12 +87,12 @@ class BatchedWorld(VecEnv):
 
     def step_wait(self):
         step = self._world.step(self._actions)
-        if not step.over.all():
-            return step.observation, step.reward, step.over, [{} for _ in step.over]
+        if not step.done.all():
+            return step.observation, step.reward, step.done, [{} for _ in step.done]
         infos = [
             {"terminal_observation": each, "TimeLimit.truncated": True} for each in step.observation
         ]
-        return self.reset(), step.reward, step.over, infos
+        return self.reset(), step.reward, step.done, infos
 
     def get_attr(self, *_):
         return [None] * self.num_envs

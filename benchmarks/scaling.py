@@ -14,30 +14,30 @@ from learning import TASKS
 
 import adr
 from adr.config import Config
-from adr.learn.host import HostedLearner
-from adr.learn.recipe import Players
-from adr.learn.rollout import Rollout
-from adr.learn.sampler import Harvest
-from adr.runtime.cluster import Cluster
-from adr.runtime.metrics import Metrics
-from adr.runtime.pool import Hire, Pool
-from adr.runtime.recipes import recipe_for
-from adr.runtime.sampling import make_sampler
-from adr.runtime.workers import Headcount
+from adr.rl.collector import WorkerLimits
+from adr.rl.environments import make_sampler
+from adr.rl.learner_config import RolloutPolicies
+from adr.rl.learner_process import LearnerProcess
+from adr.rl.recipes import learner_config_for
+from adr.rl.rollout import Rollout
+from adr.rl.sampler import RolloutBatch
+from adr.rl.worker_pool import WorkerFactory, WorkerPool
+from adr.service.monitoring.metrics import Metrics
+from adr.service.ray.cluster import Cluster
 
 TURNS, SECONDS = 7, 5
 
 
 def collect(
-    hire: Hire, size: int, controller: adr.Controller, players: Players
-) -> tuple[float, float, list[Harvest]]:
+    hire: WorkerFactory, size: int, controller: adr.Controller, players: RolloutPolicies
+) -> tuple[float, float, list[RolloutBatch]]:
     """Return the seconds between harvests, this process's CPU time for each, and them."""
 
     def hire_and_note(config: Config):
         hired.append(hire(config))
         return hired[-1]
 
-    def take() -> Harvest:
+    def take() -> RolloutBatch:
         while (harvest := pool.take(players)) is None:
             time.sleep(0.05)
         controller.report(harvest.results)
@@ -45,7 +45,7 @@ def collect(
 
     hired, ready = [], Future()
     ready.set_result(hire_and_note)
-    pool = Pool(ready, controller._config, size, controller, [0], Metrics())
+    pool = WorkerPool(ready, controller._config, size, controller, [0], Metrics())
     while pool.at_work < size:
         take()
     for _ in range(size):
@@ -59,7 +59,7 @@ def collect(
     return *costs, harvests
 
 
-def update_seconds(learner: HostedLearner, harvests: list[Harvest]) -> float:
+def update_seconds(learner: LearnerProcess, harvests: list[RolloutBatch]) -> float:
     """For each harvest, in an update on two."""
     rollout, seconds = Rollout.join([each.rollout for each in harvests[:2]]), []
     for _ in range(6):
@@ -74,11 +74,11 @@ def row(task: str) -> str:
     with (
         tempfile.TemporaryDirectory() as folder,
         adr.Controller(config, directory=folder) as controller,
-        contextlib.closing(HostedLearner(on_death=lambda: None)) as learner,
-        Cluster(None).joined(config, Headcount(2, 2)) as coming,
+        contextlib.closing(LearnerProcess(on_death=lambda: None)) as learner,
+        Cluster(None).joined(config, WorkerLimits(2, 2)) as coming,
     ):
         shapes, _ = make_sampler(config, [0]).introduce()
-        learner.start(shapes, recipe_for(config, {}), {})
+        learner.start(shapes, learner_config_for(config, {}), {})
         players, turns = learner.players(), []
         for _ in range(TURNS):
             alone, _, _ = collect(coming.result(), 1, controller, players)

@@ -16,9 +16,9 @@ from watched_run import ADR
 
 import adr
 from adr.config import config_document
-from adr.learn.sampler import play
-from adr.policy import Policy
-from adr.runtime.sampling import ROBOTS_PER_WORKER, make_environment
+from adr.policy.network import PolicyNetwork
+from adr.rl.environments import ROBOTS_PER_WORKER, make_environment
+from adr.rl.sampler import run_episodes
 from adr.store import RunDirectory
 
 SEEDS = range(5)
@@ -44,7 +44,7 @@ def trial(adaptation: dict, full_limits: bool, seed: int) -> tuple[float, float]
         file.write_text(yaml.safe_dump(document, sort_keys=False))
         options = ["--dir", run, "--listen", "127.0.0.1:0", "--workers", "0", "--steps", str(STEPS)]
         subprocess.run([*ADR, "run", file, *options], check=True, stdout=subprocess.DEVNULL)
-        policy = Policy.from_checkpoint(RunDirectory(run).load_checkpoint())
+        policy = PolicyNetwork.from_checkpoint(RunDirectory(run).load_checkpoint())
     anywhere = config.space.from_unit(
         np.random.default_rng(0).random((EPISODES, len(config.space)))
     )
@@ -52,7 +52,7 @@ def trial(adaptation: dict, full_limits: bool, seed: int) -> tuple[float, float]
     batches = np.arange(EPISODES).reshape(-1, ROBOTS_PER_WORKER)
     with closing(make_environment(config, ROBOTS_PER_WORKER)) as environment:
         full, at_nominal = (
-            np.mean([play(environment, policy, values[batch], batch) for batch in batches])
+            np.mean([run_episodes(environment, policy, values[batch], batch) for batch in batches])
             for values in (anywhere, nominal)
         )
     return full, at_nominal

@@ -20,11 +20,11 @@ import numpy as np
 
 import adr
 from adr.config import Config, dump_config, parse_config
-from adr.learn import sampler
-from adr.policy import HISTORY_LENGTH, History, Policy
-from adr.runtime.brief import STEPS_PER_UPDATE, learning
-from adr.runtime.recipes import recipe_for
-from adr.runtime.sampling import ROBOTS_PER_WORKER, make_environment
+from adr.policy.network import HISTORY_LENGTH, ObservationHistory, PolicyNetwork
+from adr.rl import sampler
+from adr.rl.environments import ROBOTS_PER_WORKER, make_environment
+from adr.rl.recipes import learner_config_for
+from adr.rl.training import STEPS_PER_UPDATE, learning
 
 STEPS, BATCHES = 1_500_000, 8
 WIDE = {
@@ -56,7 +56,7 @@ LEARNERS = {
 }
 
 
-def success(config: Config, policy: Policy, history: int, privileged: bool) -> float:
+def success(config: Config, policy: PolicyNetwork, history: int, privileged: bool) -> float:
     rng, everyone, wins = np.random.default_rng(0), np.arange(ROBOTS_PER_WORKER), []
     with closing(make_environment(config, len(everyone))) as environment:
         for _ in range(BATCHES):
@@ -64,14 +64,16 @@ def success(config: Config, policy: Policy, history: int, privileged: bool) -> f
             seeds = rng.integers(2**32, size=len(everyone)).tolist()
             values = config.space.from_unit(unit)
             observation, state = environment.reset(everyone, values, seeds)
-            seen = History(observation, environment.action_size, history)
+            seen = ObservationHistory(observation, environment.action_size, history)
             ended, won = np.zeros((2, len(everyone)), dtype=bool)
             while not ended.all():
                 action = policy.act(np.hstack([seen.features(), *[state, unit] * privileged]))
                 step = environment.step(action)
                 seen.push(step.observation, action)
-                state, won, ended = step.state, won | step.success & ~ended, ended | step.over
-                if len(lost := np.flatnonzero(step.lost)):  # It would tumble on, and might diverge.
+                state, won, ended = step.state, won | step.success & ~ended, ended | step.done
+                if len(
+                    lost := np.flatnonzero(step.terminated)
+                ):  # It would tumble on, and might diverge.
                     environment.reset(lost, values[lost], [0] * len(lost))
             wins.append(won)
     return float(np.mean(wins))
@@ -84,8 +86,12 @@ def trial(task: str, name: str, seed: int) -> dict[str, float]:
     config = parse_config(dump_config(document | {"parameters": parameters}), Path("wide"))
     with (
         adr.Controller(config) as controller,
-        mock.patch.object(sampler, "History", partial(History, length=history)),
-        closing(learning(config, controller, {}, recipe_for(config, {}, method))) as learners,
+        mock.patch.object(
+            sampler, "ObservationHistory", partial(ObservationHistory, length=history)
+        ),
+        closing(
+            learning(config, controller, {}, learner_config_for(config, {}, method))
+        ) as learners,
     ):
         players = next(islice(learners, STEPS // STEPS_PER_UPDATE, None)).players()
     scores = {name: success(config, players.policy, history, privileged=False)}

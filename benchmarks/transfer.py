@@ -23,7 +23,7 @@ import transfer_methods as methods
 from hidden_robots import ROBOTS, Hidden
 from transfer_methods import AROUND_POINT, FULL, POINT, STEPS, WITHOUT_DATA
 
-from adr.files import write_atomically
+from adr.core.files import write_atomically
 
 SEEDS = range(3)
 POSSIBLE = 0.8

@@ -9,13 +9,13 @@ import numpy as np
 from hidden_robots import Hidden
 
 import adr
-from adr import twin
-from adr.calibrate.forecast import Forecaster, Report
 from adr.config import Config, config_document, dump_config, parse_config
-from adr.measurements import Logs
-from adr.policy import Policy
-from adr.runtime.brief import STEPS_PER_UPDATE, policies
-from adr.runtime.trials import run_trials
+from adr.core.measurements import LogFiles
+from adr.estimation.forecast import Forecaster, RealEpisodes
+from adr.policy.network import PolicyNetwork
+from adr.rl.forecast_trials import run_trials
+from adr.rl.training import STEPS_PER_UPDATE, policies
+from adr.sysid.identification import calibrate
 
 STEPS = {"pendulum": 600_000, "cartpole": 1_200_000}
 FULL, POINT, AROUND_POINT = "The full loop", "The fitted point", "The fitted point ±20%"
@@ -52,7 +52,7 @@ def configured(
 
 def train(
     config: Config, controller: adr.Controller, measure: Callable[[], None] = lambda: None
-) -> Policy:
+) -> PolicyNetwork:
     updates = STEPS[config.task_name] // STEPS_PER_UPDATE
     for update, policy in enumerate(policies(config, controller, {})):
         if update == round(_MEASURED_AFTER * updates):
@@ -62,7 +62,7 @@ def train(
     raise AssertionError("training never ends by itself")
 
 
-def trained(config: Config) -> Policy:
+def trained(config: Config) -> PolicyNetwork:
     with adr.Controller(config) as controller:
         return train(config, controller)
 
@@ -90,12 +90,12 @@ def full_loop(robot: Hidden, seed: int) -> dict:
             [log], (_, belief, step) = controller.measurements(), controller._forecast_basis()
         found["log"], found["point"] = log.reason or log.state, belief.located_values(config.space)
         if log.state == "held":  # The rivals have no gate, and use the fit all the same.
-            found["point"] = twin.calibrate(config, Logs.read((run / "logs").glob("*"), {})).values
+            found["point"] = calibrate(config, LogFiles.read((run / "logs").glob("*"), {})).values
     forecaster = Forecaster(run_trials(config, policy, belief, step))
     told, unseen = np.split(
         robot.episodes(policy, _TOLD_EPISODES + _TRUE_EPISODES), [_TOLD_EPISODES]
     )
-    reports = ([], [Report(int(told.sum()), len(told), step)])
+    reports = ([], [RealEpisodes(int(told.sum()), len(told), step)])
     return found | {
         "scores": robot.scores(policy, seed),
         "true_rate": float(unseen.mean()),

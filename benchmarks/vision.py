@@ -12,10 +12,10 @@ import numpy as np
 from watched_run import WatchedRun
 
 import adr
-from adr.arrays import Array
-from adr.learn.sampler import play
-from adr.policy import Policy
-from adr.sim.names import quantity_of
+from adr.core.arrays import Array
+from adr.policy.network import PolicyNetwork
+from adr.rl.sampler import run_episodes
+from adr.sim.model.names import quantity_of
 from adr.store import RunDirectory
 from adr.tasks.environment import Environment
 
@@ -51,17 +51,19 @@ def conditions() -> dict[str, Array]:
     return {"nominal": np.tile(space.nominal, (EPISODES, 1)), "within": within, "out": left_out}
 
 
-def success(policy: Policy, values: Array, renderer: str) -> str:
+def success(policy: PolicyNetwork, values: Array, renderer: str) -> str:
     batches, model = np.arange(EPISODES).reshape(-1, ROBOTS), CONFIG.simulation.model
     try:
         with closing(Environment(CONFIG.task, model, ROBOTS, renderer, renderer)) as environment:
-            wins = [play(environment, policy, values[each], each.tolist()) for each in batches]
+            wins = [
+                run_episodes(environment, policy, values[each], each.tolist()) for each in batches
+            ]
     except adr.InputError as error:
         return str(error)
     return f"{np.mean(wins):.1%}"
 
 
-def scores(policy: Policy) -> list[str]:
+def scores(policy: PolicyNetwork) -> list[str]:
     drawn = conditions()
     in_mujoco = [success(policy, drawn[name], "mujoco") for name in ("nominal", "out")]
     return [success(policy, values, "pybullet") for values in drawn.values()] + in_mujoco
@@ -74,7 +76,7 @@ def row(name: str, folder: Path) -> str:
     run.watch_until(STEPS, every=5)
     run.stop()
     cost = f"{run.moments[-1].seconds / 60:.0f} min | {run.peak_bytes / 1e9:.1f} GB"
-    policy = Policy.from_checkpoint(RunDirectory(folder / "run").trained_checkpoint())
+    policy = PolicyNetwork.from_checkpoint(RunDirectory(folder / "run").trained_checkpoint())
     return f"| {name} | {cost} | {' | '.join(scores(policy))} |"
 
 

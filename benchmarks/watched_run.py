@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 import adr
-from adr.status import Status
+from adr.core.status import Status
 
 ADR = [sys.executable, "-m", "adr"]
 

@@ -19,20 +19,20 @@ import psutil
 from learning import TASKS
 
 import adr
-from adr.learn.recipe import Players
-from adr.learn.rollout import Shapes
-from adr.learn.sampler import ROLLOUT_STEPS
-from adr.policy import Policy
-from adr.runtime.sampling import ROBOTS_PER_WORKER, make_sampler
-from adr.sim.bullet import pybullet
-from adr.tasks.built_ins import BUILT_INS
+from adr.policy.network import PolicyNetwork
+from adr.rl.environments import ROBOTS_PER_WORKER, make_sampler
+from adr.rl.learner_config import RolloutPolicies
+from adr.rl.rollout import Shapes
+from adr.rl.sampler import ROLLOUT_STEPS
+from adr.sim.engines.bullet import pybullet
+from adr.tasks.registry import BUILT_INS
 from adr.tasks.task import Senses
 
 TURNS = 15
 EPISODES = 100_000
 
 
-def untrained_policy(shapes: Shapes) -> Policy:
+def untrained_policy(shapes: Shapes) -> PolicyNetwork:
     """Of the learner's size, with its least exploration."""
     sizes, rng = (shapes.features, 64, 64, shapes.actions), np.random.default_rng(0)
     layers = tuple(
@@ -40,14 +40,14 @@ def untrained_policy(shapes: Shapes) -> Policy:
         for rows, columns in itertools.pairwise(sizes)
     )
     ones = np.ones(shapes.features, np.float32)
-    return Policy(0 * ones, ones, layers, np.log(np.full(shapes.actions, 0.12, np.float32)))
+    return PolicyNetwork(0 * ones, ones, layers, np.log(np.full(shapes.actions, 0.12, np.float32)))
 
 
 def worker(config) -> Callable[[], int]:
     """Return a function that collects one rollout over the full limits, and counts its episodes."""
     sampler, rng = make_sampler(config, [0]), np.random.default_rng(0)
     shapes, wanted = sampler.introduce()
-    players = Players(untrained_policy(shapes))
+    players = RolloutPolicies(untrained_policy(shapes))
 
     def collect() -> int:
         nonlocal wanted

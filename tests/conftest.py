@@ -8,8 +8,9 @@ from hypothesis import settings
 
 import adr
 
-from processes import Running
-from servers import CHECKOUT, program
+from support.paths import CHECKOUT
+from support.processes import Running
+from support.servers import program
 
 # For the MLflow client that tests open themselves. It reads this on import.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

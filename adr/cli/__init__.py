@@ -31,7 +31,7 @@ from adr.cli import (
     submit,
     ui,
 )
-from adr.errors import AdrError
+from adr.core.errors import AdrError
 
 app = typer.Typer(
     help="Domain randomization ranges that adapt to the policy and recenter on the real robot.",

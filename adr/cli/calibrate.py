@@ -17,10 +17,11 @@ from adr.cli.options import (
     parse_columns,
     print_json,
 )
-from adr.cli.serving import LearnActuator
+from adr.cli.service_options import LearnActuator
 
 if TYPE_CHECKING:
-    from adr.twin import Calibration, Learned
+    from adr.sysid.actuator.learning import LearnedActuator
+    from adr.sysid.identification import Calibration
 
 
 def calibrate(
@@ -44,28 +45,30 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Fit the parameters to logs, without a service."""
-    from adr import twin
-    from adr.calibrate.estimate import belief_from
-    from adr.cli.display import print_estimate_lines, progress_bar
+    from adr.cli.terminal.status import print_estimate_lines, progress_bar
     from adr.config import load_config, write_fitted_config
-    from adr.files import write_output
-    from adr.measurements import Logs
+    from adr.core.files import write_output
+    from adr.core.measurements import LogFiles
+    from adr.estimation.fleet import estimate_from
+    from adr.sysid.actuator.learning import learn_actuator_network
+    from adr.sysid.identification import calibrate
+    from adr.sysid.reading import position_unit
 
     config = load_config(source)
-    recorded = Logs.read(logs, parse_columns(columns))
+    recorded = LogFiles.read(logs, parse_columns(columns))
     inputs = [*logs, config.simulation.urdf_path if config.simulation else None]
     check_output(output, "-o", inputs)
     check_output(plot, "--plot", [*inputs, Path(source), output])
     network_path = output.with_name(f"{output.stem}.actuator.npz") if output else None
     check_output(network_path if learn_actuator else None, "-o", [*inputs, plot])
     with progress_bar("Fitting") as progress:
-        found = twin.calibrate(config, recorded, progress, cores())
-    belief = belief_from(config.space, found.evidence)
+        found = calibrate(config, recorded, progress, cores())
+    belief = estimate_from(config.space, found.evidence)
     estimates = belief.estimates(config.space)
     written, learned = [], None
     if learn_actuator:
         with progress_bar("Learning") as progress:
-            learned = twin.learn_actuator(config, [recorded], found.values, progress)
+            learned = learn_actuator_network(config, [recorded], found.values, progress)
     if learned and learned.network and network_path:
         write_output(network_path, learned.network.pack())
         written.append(network_path)
@@ -74,7 +77,7 @@ def calibrate(
         write_fitted_config(config, found.values, output)
         written.append(output)
     if plot is not None and found.traces:
-        from adr.twin.picture import fit_picture
+        from adr.report.fit_plot import fit_picture
 
         write_output(plot, fit_picture(config, found.traces))
         written.append(plot)
@@ -97,7 +100,7 @@ def calibrate(
         if not found.traces:
             _print_sensors(found)
         else:
-            _print_errors(found, twin.position_unit(config))
+            _print_errors(found, position_unit(config))
         if learned:
             print(learned)
         for path in written:
@@ -112,7 +115,7 @@ def calibrate(
         raise typer.Exit(HELD)
 
 
-def _summary(learned: "Learned") -> dict[str, object]:
+def _summary(learned: "LearnedActuator") -> dict[str, object]:
     return {
         "kept": learned.network is not None,
         "source": learned.source,

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING
 import typer
 
 from adr.cli.options import ConfigSource, Json, print_json
-from adr.errors import listed
+from adr.core.errors import listed
 
 if TYPE_CHECKING:
-    from adr.checkup.stability import Instability
+    from adr.preflight.stability import Instability
 
 _FAILED = 3
 
 
 def check(source: ConfigSource, as_json: Json = False) -> None:
     """Show that each parameter has an effect, and that the limits simulate stably."""
-    from adr.checkup.effects import dead_halves, effects
-    from adr.checkup.stability import CORNERS, instabilities
     from adr.config import load_config
-    from adr.sim.urdf.inertias import doubts
+    from adr.preflight.effects import dead_halves, effects
+    from adr.preflight.stability import CORNERS, instabilities
+    from adr.sim.model.urdf.inertias import inertia_warnings
 
     config = load_config(source)
     if (simulation := config.simulation) is None:
@@ -27,7 +27,10 @@ def check(source: ConfigSource, as_json: Json = False) -> None:
         warnings = ["The config is valid, and has no robot to try its parameters on."]
     else:
         found, unstable = effects(config), instabilities(config)
-        assumptions, warnings = [*simulation.urdf.assumptions], doubts(simulation.model.rig.robot)
+        assumptions, warnings = (
+            [*simulation.urdf.assumptions],
+            inertia_warnings(simulation.model.rig.robot),
+        )
         warnings += (
             f"No effect was seen of {name} above {middle:.4g}. Lower its upper limit."
             for name, middle in dead_halves(config).items()

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from adr.cli.options import Json, LogFormat, Real, parse_value, print_json
-from adr.cli.serving import RATE_LIMIT
-from adr.errors import InputError
+from adr.cli.service_options import RATE_LIMIT
+from adr.core.errors import InputError
 
 if TYPE_CHECKING:
-    from adr.runtime.demo import Visit
-    from adr.status import Status
+    from adr.core.status import Status
+    from adr.service.demo import Visit
     from adr.store import RunDirectory
 
 _INTERRUPTED = 130
@@ -34,26 +34,26 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Train, measure a stand-in robot with hidden values, recenter on it, and train on."""
-    from adr.cli.foreground import StopRequest, following
-    from adr.cli.logs import logging_as
+    from adr.cli.terminal.foreground import StopRequest, following
+    from adr.cli.terminal.log_format import logging_as
 
     stop, started = StopRequest(), time.monotonic()
     os.environ.setdefault("NPROC", "1")  # XLA's threads would only fight the sampler.
-    from adr.config import held_at, parse_config
-    from adr.runtime.access import Access
-    from adr.runtime.demo import EXAMPLE, TASK, Demo
-    from adr.runtime.service import Ports, open_service
+    from adr.config import parse_config, with_fixed_values
+    from adr.service.demo import EXAMPLE, TASK, Demo
+    from adr.service.grpc.authorization import AccessPolicy
+    from adr.service.service import ServerOptions, open_service
     from adr.store import RunDirectory
 
     config = parse_config(f"task: {TASK}", Path(TASK))
     given = dict(parse_value(text, "--real") for text in real) if real else EXAMPLE
     model = config.require_simulation("the demo").model
-    fixed = held_at(model, given).fixed
+    fixed = with_fixed_values(model, given).fixed
     hidden = {name: value for name, value in fixed.items() if value != model.fixed.get(name)}
     directory = RunDirectory(path or Path(time.strftime("runs/demo-%Y%m%d-%H%M%S")))
     if directory.database.exists():
         raise InputError(f"{directory.path}: holds a run, and the demo starts anew. Name another.")
-    ports = Ports("127.0.0.1:0", Access(), False, RATE_LIMIT, None)
+    ports = ServerOptions("127.0.0.1:0", AccessPolicy(), False, RATE_LIMIT, None)
     with (
         contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout),
         logging_as(LogFormat.text),
@@ -89,8 +89,8 @@ def demo(
 def _draw(
     directory: "RunDirectory", hidden: Mapping[str, float], before: "Visit", after: "Visit"
 ) -> Path:
-    from adr.files import write_output
-    from adr.runtime.pictures import SAMPLES_DRAWN, ranges_picture
+    from adr.core.files import write_output
+    from adr.report.range_plots import SAMPLES_DRAWN, ranges_picture
     from adr.store import Store
 
     caption = (
@@ -106,7 +106,7 @@ def _draw(
 
 
 def _tell(status: "Status", hidden: Mapping[str, float], before: "Visit", after: "Visit") -> None:
-    from adr.cli.display import describe, forecast_line
+    from adr.cli.terminal.status import describe, forecast_line
 
     width = max(map(len, hidden))
     print(f"\n{'':<{width}}  {'hidden':<8}  estimate (95% interval)")

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from adr.cli.options import Columns, Json, check_output, cores, parse_columns, print_json
-from adr.errors import InputError
+from adr.core.errors import InputError
 
 if TYPE_CHECKING:
-    from adr.twin.advice import Advised
-    from adr.twin.diagnosis import Diagnosis
+    from adr.diagnosis.advice import Advised
+    from adr.diagnosis.diagnose import Diagnosis
 
 _WIDTH_STEPS = 300_000
 
@@ -45,20 +45,20 @@ def diagnose(
     as_json: Json = False,
 ) -> None:
     """Say which assumptions of the simulation the logs contradict, the most important first."""
-    from adr.cli.display import progress_bar
+    from adr.cli.terminal.status import progress_bar
     from adr.config import dump_config
-    from adr.files import write_output
-    from adr.measurements import Logs
-    from adr.report import diagnosis_page
-    from adr.runtime.examination import Subject, examine
-    from adr.twin import position_unit
-    from adr.twin.advice import mended_document
+    from adr.core.files import write_output
+    from adr.core.measurements import LogFiles
+    from adr.diagnosis.advice import mended_document
+    from adr.diagnosis.examination import Subject, examine
+    from adr.report.pages import diagnosis_page
+    from adr.sysid.reading import position_unit
 
     if steps is not None and not width:
         raise InputError("--steps is for --width, and does nothing without it.")
     if output is not None and output.suffix.lower() in (".html", ".htm"):
         raise InputError(f"-o {output}: -o writes the mended config. For the report, use --report.")
-    subject, recorded = Subject.named(source), Logs.read(logs, parse_columns(columns))
+    subject, recorded = Subject.named(source), LogFiles.read(logs, parse_columns(columns))
     config = subject.config
     inputs = [*logs, config.require_simulation("a diagnosis").urdf_path]
     check_output(output, "-o", [*inputs, Path(source, "config.yaml")])

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from adr.cli.options import Json, RunDirectoryArgument, parse_value, print_json
-from adr.errors import InputError
+from adr.core.errors import InputError
 
 _BAR = 30
 
@@ -46,9 +46,9 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a run's policy, with every parameter at its center, and forecast it on hardware."""
-    from adr.cli.display import forecast_lines
-    from adr.files import write_output
-    from adr.runtime.evaluation import Evaluation
+    from adr.cli.terminal.status import forecast_lines
+    from adr.core.files import write_output
+    from adr.rl.evaluation import Evaluation
     from adr.store import RunDirectory
 
     if animation is not None and animation.suffix.lower() != ".gif":

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from adr.cli.options import Json, check_output, parse_value, print_json
-from adr.errors import InputError
+from adr.core.errors import InputError
 
 if TYPE_CHECKING:
-    from adr.arrays import Array
-    from adr.belief import Belief
     from adr.config import Config
+    from adr.core.arrays import Array
+    from adr.core.estimate import HardwareEstimate
 
 
 def _per_joint(form: str, help: str) -> Any:
@@ -44,11 +44,11 @@ def excite(
     as_json: Json = False,
 ) -> None:
     """Design commands that determine what is least known and matters most."""
-    from adr.cli.display import progress_bar
-    from adr.files import write_output
-    from adr.twin import excitation
+    from adr.cli.terminal.status import progress_bar
+    from adr.core.files import write_output
+    from adr.sysid.excitation import experiment
 
-    limits = excitation.Limits(
+    limits = experiment.Limits(
         dict(map(_interval, position or ())),
         *(
             dict(parse_value(_named(text), option) for text in texts or ())
@@ -58,7 +58,7 @@ def excite(
     config, belief, weights = _knowledge(source, robot)
     check_output(output, "-o", [Path(source), config.require_simulation("an experiment").urdf_path])
     with progress_bar("Designing") as progress:
-        designed = excitation.excite(config, belief, weights, limits, seconds, progress)
+        designed = experiment.excite(config, belief, weights, limits, seconds, progress)
     write_output(output, designed.csv())
 
     parameters = {
@@ -76,20 +76,20 @@ def excite(
     print(f"Wrote {output}. The limits hold in simulation: keep the robot's own safeguards on.")
 
 
-def _knowledge(source: str, robot: str | None) -> "tuple[Config, Belief, Array]":
+def _knowledge(source: str, robot: str | None) -> "tuple[Config, HardwareEstimate, Array]":
     import numpy as np
 
-    from adr.calibrate.importance import importance
     from adr.config import load_config
-    from adr.controller.ledger import Ledger
+    from adr.estimation.ledger import Ledger
     from adr.store import RunDirectory
+    from adr.sysid.excitation.importance import importance
 
     if not (directory := RunDirectory(Path(source))).database.exists():
         if robot is not None:
             raise InputError("--robot goes with a run directory, which has the measurements.")
         config = load_config(source)
         return config, Ledger(config.space, []).belief, np.ones(len(config.space))
-    status, config = directory.read_status(), directory.corrected()
+    status, config = directory.read_status(), directory.config_with_actuator()
     belief = Ledger(config.space, directory.measurements(robot)).belief
     return config, belief, importance(status, config.space)
 

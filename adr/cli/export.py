@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from adr.cli.options import Json, RunDirectoryArgument, print_json
-from adr.errors import InputError
-from adr.files import read_file, write_output
+from adr.core.errors import InputError
+from adr.core.files import read_file, write_output
 
 if TYPE_CHECKING:
     from adr.store import RunDirectory
@@ -92,16 +92,16 @@ def _files(
 ) -> dict[str, bytes]:
     """All is made before anything is written, so that a refusal leaves no half of an export."""
     from adr.config import dump_config
-    from adr.controller.ledger import Ledger
-    from adr.export.policy import packaged
+    from adr.estimation.ledger import Ledger
     from adr.export.ranges import ranges_document
     from adr.export.twin import twin_files
-    from adr.robot_policy import pack
+    from adr.policy.robot_policy import pack_policy
+    from adr.rl.packaging import package_policy
 
-    status, config, files = directory.read_status(), directory.corrected(), {}
+    status, config, files = directory.read_status(), directory.config_with_actuator(), {}
     if Part.npz in parts or Part.onnx in parts:
         try:
-            policy = packaged(directory, config)
+            policy = package_policy(directory, config)
         except InputError as error:
             raise InputError(f"{error} Or export --only ranges.") from None
         manifest = policy.manifest.for_joints(joints)
@@ -112,7 +112,7 @@ def _files(
                 file=sys.stderr,
             )
         if Part.npz in parts:
-            files["policy.npz"] = pack(manifest, policy.network)
+            files["policy.npz"] = pack_policy(manifest, policy.network)
         if Part.onnx in parts:
             from adr.export.onnx import onnx_model
 

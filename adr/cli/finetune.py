@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from adr.cli import serving
+from adr.cli import service_options
 from adr.cli.options import Columns, LogFormat, parse_columns
 from adr.cli.run import Workers, headcount_of, train_until
-from adr.errors import InputError
+from adr.core.errors import InputError
 
 if TYPE_CHECKING:
     from adr.controller import Controller
@@ -32,25 +32,31 @@ def finetune(
     columns: Columns = None,
 ) -> None:
     """Correct the simulator by real rollouts, and train on there, close to the policy."""
-    from adr.cli.display import progress_bar
-    from adr.cli.foreground import StopRequest
-    from adr.cli.logs import logging_as
+    from adr.cli.terminal.foreground import StopRequest
+    from adr.cli.terminal.log_format import logging_as
+    from adr.cli.terminal.status import progress_bar
     from adr.config import load_config
-    from adr.policy import Policy
-    from adr.runtime.access import Access
-    from adr.runtime.cluster import Cluster
-    from adr.runtime.correcting import correct
-    from adr.runtime.recipes import recipe_for
-    from adr.runtime.service import Ports, open_service
+    from adr.policy.network import PolicyNetwork
+    from adr.rl.recipes import learner_config_for
+    from adr.service.grpc.authorization import AccessPolicy
+    from adr.service.jobs.actuator import correct
+    from adr.service.ray.cluster import Cluster
+    from adr.service.service import ServerOptions, open_service
     from adr.store import RunDirectory
 
     directory = RunDirectory(path)
     until = directory.read_status().steps + steps
     checkpoint, config = directory.trained_checkpoint(), load_config(directory.config)
-    recipe = replace(recipe_for(config, checkpoint), anchor=Policy.from_checkpoint(checkpoint))
+    recipe = replace(
+        learner_config_for(config, checkpoint), anchor=PolicyNetwork.from_checkpoint(checkpoint)
+    )
     headcount = headcount_of(workers, elastic=False, ray_address=None)
-    ports = Ports(
-        "127.0.0.1:0", Access.read(None, None, None, None), False, serving.RATE_LIMIT, None
+    ports = ServerOptions(
+        "127.0.0.1:0",
+        AccessPolicy.read(None, None, None, None),
+        False,
+        service_options.RATE_LIMIT,
+        None,
     )
     with (
         logging_as(LogFormat.text),
@@ -76,7 +82,7 @@ def restore(
     """Go back to a policy from before adr finetune. The present one is kept in its turn."""
     from adr.config import load_config
     from adr.controller import Controller
-    from adr.runtime.forecasting import refresh_forecast
+    from adr.service.jobs.forecast import refresh_forecast
     from adr.store import RunDirectory
 
     directory = RunDirectory(path)

@@ -14,7 +14,7 @@ from adr.cli.options import (
     check_one_source,
     print_json,
 )
-from adr.errors import InputError, suggest
+from adr.core.errors import InputError, suggest
 
 
 def history(
@@ -28,13 +28,13 @@ def history(
     as_json: Json = False,
 ) -> None:
     """List each change of the ranges, with its cause and evidence."""
-    from adr.cli.display import local_time
+    from adr.cli.terminal.status import local_time
 
     check_one_source(path, server, experiment)
     # One more than is shown, to tell what the first of them changed.
     start = max(after - 1, 0)
     if path is None:
-        from adr.client import connect
+        from adr.client.connection import connect
 
         with connect(server or DEFAULT_ADDRESS, experiment=experiment) as service:
             versions = list(service.history(start))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from adr.errors import InputError
+from adr.core.errors import InputError
 
 
 def init(
@@ -27,11 +27,11 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented starter config for a URDF."""
-    from adr.checkup.effects import effects
-    from adr.checkup.starter import likely_control, looks_mobile, starter_text
     from adr.config import parse_config, path_from
-    from adr.files import write_output
-    from adr.sim.urdf import read_urdf
+    from adr.core.files import write_output
+    from adr.preflight.effects import effects
+    from adr.preflight.starter_config import likely_control, looks_mobile, starter_text
+    from adr.sim.model.urdf.reader import read_urdf
 
     output = output or Path(path.name).with_suffix(".yaml")
     if output.exists():

@@ -29,11 +29,11 @@ def measurements(
     as_json: Json = False,
 ) -> None:
     """List the measurements, and why any is held."""
-    from adr.cli.display import local_time
+    from adr.cli.terminal.status import local_time
 
     check_one_source(path, server, experiment)
     if path is None:
-        from adr.client import connect
+        from adr.client.connection import connect
 
         with connect(server or DEFAULT_ADDRESS, experiment=experiment) as service:
             listed = service.measurements()
@@ -70,8 +70,8 @@ def retract(id: Id, server: Server = DEFAULT_ADDRESS, experiment: Experiment = N
 
 
 def _review(id: str, server: str, experiment: str | None, *, accept: bool) -> None:
-    from adr.cli.display import print_estimates
-    from adr.client import connect
+    from adr.cli.terminal.status import print_estimates
+    from adr.client.connection import connect
 
     with connect(server, experiment=experiment) as service:
         receipt = service.accept(id) if accept else service.retract(id)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from adr.errors import InputError, suggest
+from adr.core.errors import InputError, suggest
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 HELD = 3

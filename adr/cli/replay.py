@@ -18,13 +18,14 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Replay a log at the nominal values, and report the error."""
-    from adr import twin
     from adr.config import load_config
-    from adr.measurements import Logs
+    from adr.core.measurements import LogFiles
+    from adr.sysid.identification import replay_error
+    from adr.sysid.reading import position_unit
 
     config = load_config(source)
-    error = twin.replay_error(config, Logs.read(logs, parse_columns(columns)), window)
+    error = replay_error(config, LogFiles.read(logs, parse_columns(columns)), window)
     if as_json:
         print_json({"position_rmse": error, "window": window})
     else:
-        print(f"Position RMSE over {window:g} s windows: {error:.4g} {twin.position_unit(config)}")
+        print(f"Position RMSE over {window:g} s windows: {error:.4g} {position_unit(config)}")

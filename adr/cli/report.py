@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from adr.cli.options import Columns, RunDirectoryArgument, check_output, cores, parse_columns
-from adr.errors import InputError
+from adr.core.errors import InputError
 
 _SAMPLES = 200
 
@@ -25,12 +25,13 @@ def report(
     columns: Columns = None,
 ) -> None:
     """Write a run's diagnosis, ranges, success, measurements and forecast as one HTML file."""
-    from adr.cli.display import forecast_lines, progress_bar
+    from adr.cli.terminal.status import forecast_lines, progress_bar
     from adr.config import load_config
-    from adr.files import write_output
-    from adr.measurements import Logs
-    from adr.report import Run, run_page
-    from adr.runtime.examination import Subject, examine
+    from adr.core.files import write_output
+    from adr.core.measurements import LogFiles
+    from adr.diagnosis.examination import Subject, examine
+    from adr.report.pages import run_page
+    from adr.report.run_charts import Run
     from adr.store import RunDirectory, Store, saved_logs
 
     directory = RunDirectory(path)
@@ -45,7 +46,7 @@ def report(
     found, notice = None, "No log has been submitted, so there is nothing to diagnose."
     if logs or sent:
         recorded = (
-            Logs.read(logs, parse_columns(columns))
+            LogFiles.read(logs, parse_columns(columns))
             if logs
             else saved_logs(directory.logs, sent[-1]).read()
         )

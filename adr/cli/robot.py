@@ -18,7 +18,7 @@ from adr.cli.options import (
     parse_value,
     print_json,
 )
-from adr.errors import InputError
+from adr.core.errors import InputError
 
 _SECONDS = 30.0
 

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from adr.cli import serving
+from adr.cli import service_options
 from adr.cli.options import DEFAULT_ADDRESS, ConfigSource, Directory, Listen, LogFormat, cores
-from adr.errors import InputError
+from adr.core.errors import InputError
 
 if TYPE_CHECKING:
-    from adr.cli.foreground import StopRequest
-    from adr.learn.recipe import Recipe
-    from adr.runtime.cluster import Cluster
-    from adr.runtime.service import Service
-    from adr.runtime.workers import Headcount
+    from adr.cli.terminal.foreground import StopRequest
+    from adr.rl.collector import WorkerLimits
+    from adr.rl.learner_config import LearnerConfig
+    from adr.service.ray.cluster import Cluster
+    from adr.service.service import Service
 
-_MOST_DEFAULT_WORKERS = 4
+_MAX_DEFAULT_WORKERS = 4
 """More would make each update larger, not the learning sooner."""
 
 Workers = Annotated[
@@ -43,7 +43,7 @@ def run(
             help="student imitates a teacher who sees all. [default: ppo; student with a camera]"
         ),
     ] = None,
-    learn_actuator: serving.LearnActuator = False,
+    learn_actuator: service_options.LearnActuator = False,
     ray_address: Annotated[
         str | None,
         typer.Option(metavar="HOST:PORT", help="Join this Ray cluster instead of starting one."),
@@ -52,34 +52,37 @@ def run(
         bool,
         typer.Option("--elastic", help="Take up to --workers, as the cluster finds room for them."),
     ] = False,
-    tls_cert: serving.TlsCert = None,
-    tls_key: serving.TlsKey = None,
-    client_ca: serving.ClientCa = None,
-    tokens: serving.Tokens = None,
-    insecure: serving.Insecure = False,
-    rate_limit: serving.RateLimit = serving.RATE_LIMIT,
-    metrics: serving.MetricsAddress = None,
-    log_format: serving.Format = LogFormat.text,
+    tls_cert: service_options.TlsCert = None,
+    tls_key: service_options.TlsKey = None,
+    client_ca: service_options.ClientCa = None,
+    tokens: service_options.Tokens = None,
+    insecure: service_options.Insecure = False,
+    rate_limit: service_options.RateLimit = service_options.RATE_LIMIT,
+    metrics: service_options.MetricsAddress = None,
+    log_format: service_options.Format = LogFormat.text,
 ) -> None:
     """Train a policy while the ranges adapt, and take measurements."""
-    from adr.cli.foreground import StopRequest, default_directory, say
-    from adr.cli.logs import logging_as
+    from adr.cli.terminal.foreground import StopRequest, default_directory, say
+    from adr.cli.terminal.log_format import logging_as
 
     stop = StopRequest()
     with logging_as(log_format):
         from adr.config import load_config
-        from adr.runtime.access import Access
-        from adr.runtime.cluster import Cluster
-        from adr.runtime.recipes import recipe_for
-        from adr.runtime.service import Ports, open_service
+        from adr.rl.recipes import learner_config_for
+        from adr.service.grpc.authorization import AccessPolicy
+        from adr.service.ray.cluster import Cluster
+        from adr.service.service import ServerOptions, open_service
         from adr.store import RunDirectory
 
-        access = Access.read(tls_cert, tls_key, client_ca, tokens)
-        ports, config = Ports(listen, access, insecure, rate_limit, metrics), load_config(source)
+        access = AccessPolicy.read(tls_cert, tls_key, client_ca, tokens)
+        ports, config = (
+            ServerOptions(listen, access, insecure, rate_limit, metrics),
+            load_config(source),
+        )
         config.require_task("adr run")
         headcount, cluster = headcount_of(workers, elastic, ray_address), Cluster(ray_address)
         directory = RunDirectory(path or default_directory(config.name))
-        recipe = recipe_for(config, directory.load_checkpoint(), learner)
+        recipe = learner_config_for(config, directory.load_checkpoint(), learner)
         fitter = cluster if ray_address else None
         with (
             contextlib.ExitStack() as ray,
@@ -92,8 +95,8 @@ def run(
 
 def train_until(
     service: "Service",
-    recipe: "Recipe",
-    headcount: "Headcount",
+    recipe: "LearnerConfig",
+    headcount: "WorkerLimits",
     cluster: "Cluster",
     ray: contextlib.ExitStack,
     steps: int | None,
@@ -101,9 +104,9 @@ def train_until(
     log_format: LogFormat = LogFormat.text,
 ) -> None:
     """Ray is left to the stack `ray`, since it must outlast the service's fits."""
-    from adr.cli.foreground import showing
-    from adr.runtime.forecasting import refresh_forecast
-    from adr.runtime.training import train
+    from adr.cli.terminal.foreground import showing
+    from adr.service.jobs.forecast import refresh_forecast
+    from adr.service.training import train
 
     def go_on() -> bool:
         done = steps is not None and service.controller.status().steps >= steps
@@ -118,15 +121,15 @@ def train_until(
             refresh_forecast(config, service.directory, service.controller)
 
 
-def headcount_of(workers: int | None, elastic: bool, ray_address: str | None) -> "Headcount":
-    from adr.runtime.workers import Headcount
+def headcount_of(workers: int | None, elastic: bool, ray_address: str | None) -> "WorkerLimits":
+    from adr.rl.collector import WorkerLimits
 
     if workers == 0 and ray_address is not None:
         raise InputError("--workers 0 runs without Ray, so it cannot go with --ray-address.")
     if elastic and (ray_address is None or workers is None):
         raise InputError("--elastic goes with --ray-address, and --workers N for the most to take.")
-    count = min(cores(), _MOST_DEFAULT_WORKERS) if workers is None else workers
+    count = min(cores(), _MAX_DEFAULT_WORKERS) if workers is None else workers
     if ray_address is None:
         # XLA sizes its thread pool by this. Leave it the cores that the workers leave.
         os.environ.setdefault("NPROC", str(max(cores() - count, 1)))
-    return Headcount(least=0 if elastic else count, most=count)
+    return WorkerLimits(least=0 if elastic else count, most=count)

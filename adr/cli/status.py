@@ -31,12 +31,12 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show the ranges, why they are there, and how the policy does."""
-    from adr.cli.display import local_time, print_estimate_lines, show_status
-    from adr.cli.explain import overview_lines, table_lines
+    from adr.cli.terminal.performance import overview_lines, table_lines
+    from adr.cli.terminal.status import local_time, print_estimate_lines, show_status
 
     check_one_source(path, server, experiment)
     if path is None:
-        from adr.client import connect
+        from adr.client.connection import connect
 
         with connect(server or DEFAULT_ADDRESS, experiment=experiment) as service:
             snapshot = service.status()

@@ -7,8 +7,8 @@ import typer
 from adr.cli.options import DEFAULT_ADDRESS, Experiment, Server
 
 if TYPE_CHECKING:
-    from adr.client import Client
-    from adr.parameters import Ranges
+    from adr.client.connection import Client
+    from adr.core.parameters import Ranges
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A parameter.")]
 End = Annotated[float | None, typer.Option(metavar="V", help="[default: where it is]")]
@@ -55,7 +55,7 @@ def rollback(
 
 
 def _connect(server: str, experiment: str | None) -> "Client":
-    from adr.client import connect
+    from adr.client.connection import connect
 
     return connect(server, experiment=experiment)
 

@@ -18,7 +18,7 @@ from adr.cli.options import (
     parse_value,
     print_json,
 )
-from adr.errors import InputError
+from adr.core.errors import InputError
 
 
 def submit(
@@ -56,9 +56,9 @@ def submit(
     as_json: Json = False,
 ) -> None:
     """Send logs, a measured value or real outcomes to a running service."""
-    from adr.cli.display import print_estimates, robot_lines
-    from adr.client import connect
-    from adr.measurements import Value, content_id
+    from adr.cli.terminal.status import print_estimates, robot_lines
+    from adr.client.connection import connect
+    from adr.core.measurements import Value, content_id
 
     if [bool(logs), bool(value), (successes, episodes) != (None, None)].count(True) != 1:
         raise InputError(

@@ -4,8 +4,8 @@ import os
 import sys
 
 from adr.cli.options import Listen, RunDirectoryArgument
-from adr.cli.serving import Insecure
-from adr.errors import AdrError
+from adr.cli.service_options import Insecure
+from adr.core.errors import AdrError
 
 
 def ui(
@@ -14,9 +14,9 @@ def ui(
     """Open a run's charts in MLflow, while it runs or afterwards."""
     import webbrowser
 
-    from adr.cli.foreground import ended_by_signals
-    from adr.runtime.access import check_exposure
-    from adr.runtime.viewer import open_viewer
+    from adr.cli.terminal.foreground import ended_by_signals
+    from adr.service.grpc.authorization import check_exposure
+    from adr.service.mlflow.ui import open_viewer
     from adr.store import RunDirectory
 
     directory = RunDirectory(path)

@@ -1,8 +1,8 @@
 """The YAML config: read, checked in full against the robot, and resolved."""
 
-from adr.config.config import Adaptation, Config, Simulation
 from adr.config.load import load_config, parse_config, read_network
-from adr.config.parameters import held_at
+from adr.config.parameters import with_fixed_values
+from adr.config.resolved import Adaptation, Config, Simulation
 from adr.config.save import (
     NETWORK,
     companions,
@@ -22,10 +22,10 @@ __all__ = [
     "config_document",
     "document_at",
     "dump_config",
-    "held_at",
     "load_config",
     "parse_config",
     "path_from",
     "read_network",
+    "with_fixed_values",
     "write_fitted_config",
 ]

@@ -1,10 +1,10 @@
 """What a log of a config's robot may hold."""
 
+from adr.core.parameters import Space
 from adr.logs.columns import Channels
-from adr.parameters import Space
-from adr.recordings import Joint
-from adr.sim.catalogue import quantities
-from adr.sim.rig import Rig
+from adr.logs.recordings import LoggedJoint
+from adr.sim.model.catalogue import quantities
+from adr.sim.model.rig import Rig
 
 _IMU = {
     f"{sensor}_{axis}": unit
@@ -17,9 +17,9 @@ _UNITS = {
 }
 
 
-def logged_joints(rig: Rig) -> list[Joint]:
+def logged_joints(rig: Rig) -> list[LoggedJoint]:
     return [
-        Joint(joint.name, joint.kind == "revolute", joint.name in rig.passive)
+        LoggedJoint(joint.name, joint.kind == "revolute", joint.name in rig.passive)
         for joint in rig.robot.movable_joints
     ]
 
@@ -40,7 +40,7 @@ def channels(rig: Rig | None, space: Space) -> Channels:
         joints, control = logged_joints(rig), rig.control
     else:
         parts = (name.split(".")[1] for name in space.names if name.startswith("sensor."))
-        joints, control = [Joint(part, True) for part in parts if part not in _IMU], "torque"
+        joints, control = [LoggedJoint(part, True) for part in parts if part not in _IMU], "torque"
     signals = {
         f"{joint.name}.{signal}": unit
         for joint in joints

@@ -6,23 +6,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from adr import plugins
 from adr.config.channels import channels
-from adr.config.config import Config, Simulation
 from adr.config.parameters import resolve_parameters
+from adr.config.resolved import Config, Simulation
 from adr.config.rig import resolve_rig
 from adr.config.schema import Document, RobotSection, validate
 from adr.config.syntax import parse_yaml
-from adr.errors import InputError, suggest
-from adr.files import decode_text, read_file
+from adr.core import plugins
+from adr.core.errors import InputError, suggest
+from adr.core.files import decode_text, read_file
 from adr.logs.columns import check_mapping
-from adr.network import Network, unpack_network
-from adr.ranges import strategies
-from adr.sim.model import Model
-from adr.sim.names import unmet_needs
-from adr.sim.rig import Rig
-from adr.sim.urdf import read_urdf
-from adr.tasks.built_ins import BUILT_INS, make_task
+from adr.ranges.strategies import registry
+from adr.sim.model.actuator_network import ActuatorNetwork, unpack_network
+from adr.sim.model.names import unmet_needs
+from adr.sim.model.physics import Model
+from adr.sim.model.rig import Rig
+from adr.sim.model.urdf.reader import read_urdf
+from adr.tasks.registry import BUILT_INS, make_task
 from adr.tasks.task import Setup, Task
 
 
@@ -50,8 +50,8 @@ def _resolve(document: Document, path: Path) -> Config:
     own = (document.task, strategy, document.robot.actuator if document.robot else None)
     modules = plugins.local_modules(filter(None, own), path.parent)
     with _located("adaptation.strategy"):
-        plugins.check_name(strategy, strategies.BUILT_INS, "strategy")
-        if strategy not in strategies.BUILT_INS:
+        plugins.check_name(strategy, registry.BUILT_INS, "strategy")
+        if strategy not in registry.BUILT_INS:
             plugins.load(strategy)
     simulation, task = None, None
     if document.robot is None and document.task is None:
@@ -112,7 +112,7 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
     return Simulation(model, urdf, own_path, section.actuator, network_path), task
 
 
-def read_network(path: Path, rig: Rig) -> Network:
+def read_network(path: Path, rig: Rig) -> ActuatorNetwork:
     content = read_file(path)
     with _located(str(path)):
         return unpack_network(content, [joint.name for joint in rig.robot.movable_joints])

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable, Mapping
 
 from adr.config.schema import ParameterSection
-from adr.errors import InputError
-from adr.parameters import Parameter, Space
-from adr.sim.catalogue import Quantity
-from adr.sim.model import Model
-from adr.sim.names import expand, quantity_of
-from adr.sim.rig import Rig
+from adr.core.errors import InputError
+from adr.core.parameters import Parameter, Space
+from adr.sim.model.catalogue import Quantity
+from adr.sim.model.names import expand, quantity_of
+from adr.sim.model.physics import Model
+from adr.sim.model.rig import Rig
 
 
 def resolve_parameters(
@@ -44,7 +44,7 @@ def resolve_parameters(
     return Space(parameters), fixed
 
 
-def held_at(model: Model, values: Mapping[str, float]) -> Model:
+def with_fixed_values(model: Model, values: Mapping[str, float]) -> Model:
     """Return the model without parameters: at these values, and otherwise at the nominal ones.
 
     A name may be any of the catalogue's. A parameter stays within its limits, or takes its default.

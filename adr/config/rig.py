@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from adr import plugins
 from adr.config.schema import RobotSection
-from adr.errors import InputError, suggest
-from adr.sim.actuators import Actuator
-from adr.sim.catalogue import CATALOGUE
-from adr.sim.rig import LONGEST_STEP, Rig, default_step
-from adr.sim.robot import Robot
+from adr.core import plugins
+from adr.core.errors import InputError, suggest
+from adr.sim.actuators.pipeline import Actuator
+from adr.sim.model.catalogue import CATALOGUE
+from adr.sim.model.rig import LONGEST_STEP, Rig, default_step
+from adr.sim.model.robot import Robot
 from adr.tasks.task import Setup
 
 _CONTROL_PERIOD = 0.02

@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
-from adr.config.config import Config
-from adr.files import read_file, write_output
-from adr.parameters import Parameter
-from adr.plugins import files_of
+from adr.config.resolved import Config
+from adr.core.files import read_file, write_output
+from adr.core.parameters import Parameter
+from adr.core.plugins import files_of
 
 NETWORK = "actuator.npz"
 

@@ -14,9 +14,9 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from adr.errors import InputError, suggest
-from adr.parameters import Scale
-from adr.sim.rig import LONGEST_STEP, Control
+from adr.core.errors import InputError, suggest
+from adr.core.parameters import Scale
+from adr.sim.model.rig import LONGEST_STEP, Control
 
 
 def _not_boolean(value: Any) -> Any:

@@ -4,9 +4,9 @@ from typing import Any
 
 import yaml
 
-from adr.errors import InputError
+from adr.core.errors import InputError
 
-_MOST_VALUES = 100_000
+_MAX_VALUES = 100_000
 """Aliases of aliases multiply, so that a few lines could otherwise fill any memory."""
 
 
@@ -47,5 +47,5 @@ class _Loader(yaml.SafeLoader):
         if any(isinstance(part, yaml.CollectionNode) and part not in self._sizes for part in parts):
             raise InputError(f"{where}: an alias refers to something that it is part of.")
         self._sizes[node] = 1 + sum(self._sizes.get(part, 1) for part in parts)
-        if self._sizes[node] > _MOST_VALUES:
-            raise InputError(f"{where}: holds more than {_MOST_VALUES:,} values, aliases expanded.")
+        if self._sizes[node] > _MAX_VALUES:
+            raise InputError(f"{where}: holds more than {_MAX_VALUES:,} values, aliases expanded.")

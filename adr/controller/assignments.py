@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adr.arrays import Array, Indices
-from adr.episodes import MOST_ASSIGNMENTS
+from adr.core.arrays import Array, Indices
+from adr.core.episodes import MAX_ASSIGNMENTS
 
 LIFETIME = 3600.0
 """Seconds after which an assignment without a result expires."""
@@ -37,7 +37,7 @@ class Assignments:
         for id, point, role in zip(ids, points, roles, strict=True):
             self._open[id] = Open(point, role, self.round, now + LIFETIME)
         while self._open and (
-            len(self._open) > MOST_ASSIGNMENTS or next(iter(self._open.values())).expiry < now
+            len(self._open) > MAX_ASSIGNMENTS or next(iter(self._open.values())).expiry < now
         ):
             self._open.popitem(last=False)
         return ids

@@ -10,23 +10,32 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NoReturn
 
-from adr.belief import Belief
-from adr.calibrate.forecast import Trials
+from adr.client.endpoint import Endpoint
 from adr.config import Config
 from adr.controller import intake
-from adr.controller.batches import Batches
 from adr.controller.experiment import Experiment
-from adr.controller.fits import Fits, Fitter, InThread
-from adr.controller.resume import Changes, compare
-from adr.endpoint import Endpoint
-from adr.episodes import Assignment, AssignmentArrays, EpisodeResult, check_count
-from adr.errors import InputError, UnavailableError
-from adr.export.policy import packaged
-from adr.measurements import Listing, Logs, LogStream, Measurement, Origin, Receipt, Value, Verdict
-from adr.orders import Order
-from adr.parameters import Ranges
-from adr.status import Status
-from adr.store import RunDirectory, SavedLogs, Shelf, Store, StoredMeasurement
+from adr.controller.fit_queue import FitExecutor, FitQueue, ThreadFitExecutor
+from adr.controller.group_commit import GroupCommit
+from adr.controller.resume import ConfigChanges, compare
+from adr.core.episodes import Assignment, AssignmentArrays, EpisodeResult, check_count
+from adr.core.errors import InputError, UnavailableError
+from adr.core.estimate import HardwareEstimate
+from adr.core.measurements import (
+    LogFiles,
+    LogStream,
+    Measurement,
+    MeasurementSummary,
+    Origin,
+    Receipt,
+    Review,
+    Value,
+)
+from adr.core.parameters import Ranges
+from adr.core.range_commands import RangeCommand
+from adr.core.status import Status
+from adr.estimation.forecast import SimulatedTrials
+from adr.rl.packaging import package_policy
+from adr.store import LogStore, RunDirectory, SavedLogs, Store, StoredMeasurement
 
 _CATCH_UP_SECONDS = 1.0
 _PAGE = 100
@@ -48,7 +57,7 @@ class Controller(Endpoint):
         config: Config,
         *,
         directory: str | os.PathLike[str] | None = None,
-        _fitter: Fitter | None = None,
+        _fitter: FitExecutor | None = None,
         _clock: Callable[[], float] = time.time,
     ) -> None:
         if not isinstance(config, Config):
@@ -58,10 +67,10 @@ class Controller(Endpoint):
         self._closed = False
         self._process = os.getpid()
         self._catching_up: threading.Timer | None = None
-        self._submissions = Batches(self._enter)
+        self._submissions = GroupCommit(self._enter)
         self._run = run = None if directory is None else RunDirectory(Path(directory).absolute())
         with ExitStack() as resources:
-            changes = Changes([])
+            changes = ConfigChanges([])
             if run is not None:
                 resources.enter_context(run.locked())
             store = Store(run.database if run else None)
@@ -71,10 +80,10 @@ class Controller(Endpoint):
                     changes = compare(earlier, config, run)
                 run.save_config(config)
             logs = run.logs if run else Path(resources.enter_context(TemporaryDirectory()))
-            self._shelf = Shelf(logs)
+            self._shelf = LogStore(logs)
             self._experiment = Experiment(config, store, changes, _clock)
             self._resources = resources.pop_all()
-        self._fits = Fits(config, _fitter or InThread(), self._shelf, self._turn)
+        self._fits = FitQueue(config, _fitter or ThreadFitExecutor(), self._shelf, self._turn)
         self._fits.start_due()
 
     def assign(self, count: int) -> list[Assignment]:
@@ -137,7 +146,7 @@ class Controller(Endpoint):
         with self._turn() as experiment:
             return experiment.store.versions(after, _PAGE)
 
-    def _steer(self, order: Order) -> Ranges:
+    def _steer(self, order: RangeCommand) -> Ranges:
         with self._turn() as experiment:
             return experiment.steer(order)
 
@@ -147,11 +156,11 @@ class Controller(Endpoint):
             self._changed.wait_for(lambda: self._closed or self.ranges().version > version, timeout)
             return self.ranges() if self.ranges().version > version else None
 
-    def _measurements(self, after: int) -> list[Listing]:
+    def _measurements(self, after: int) -> list[MeasurementSummary]:
         with self._turn() as experiment:
             return [entry.listing() for entry in experiment.ledger.page(after, _PAGE)]
 
-    def _forecast_basis(self) -> tuple[Trials | None, Belief, int]:
+    def _forecast_basis(self) -> tuple[SimulatedTrials | None, HardwareEstimate, int]:
         """Return the latest trials, and the estimate and the step that new ones would be for."""
         with self._turn() as experiment:
             return experiment.forecaster.trials, experiment.ledger.belief, experiment.step
@@ -167,16 +176,16 @@ class Controller(Endpoint):
             logs = list(map(self._shelf.logs_of, ledger.applied_logs()))
             return logs, ledger.belief.fitted_values(self._config.space)
 
-    def _take_trials(self, trials: Trials) -> None:
+    def _take_trials(self, trials: SimulatedTrials) -> None:
         with self._turn() as experiment:
             experiment.take_trials(trials)
 
     def _policy_file(self) -> bytes:
         if self._run is None:
             raise InputError("a controller without a directory has no policy. adr run trains one.")
-        return packaged(self._run, self._config).npz()
+        return package_policy(self._run, self._config).npz()
 
-    def _review(self, id: str, verdict: Verdict) -> Receipt:
+    def _review(self, id: str, verdict: Review) -> Receipt:
         with self._turn() as experiment:
             experiment.enter([experiment.ledger.ruled(id, verdict)], f"{verdict}ed ")
             return experiment.ledger[id].receipt()
@@ -185,7 +194,7 @@ class Controller(Endpoint):
         config, data = self._config, measurement.data
         if isinstance(data, Value):
             return self._submissions.ask(intake.of_value(config, measurement, data))
-        if isinstance(data, Logs):
+        if isinstance(data, LogFiles):
             return self._receive(measurement, data.stream())
         with self._turn() as experiment:
             simulated = experiment.center_success_rate

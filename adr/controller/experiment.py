@@ -9,24 +9,24 @@ from functools import cached_property
 
 import numpy as np
 
-from adr.allowance import Allowance
-from adr.calibrate.forecast import Forecaster, Trials
 from adr.config import Config
-from adr.controller.arrivals import Arrivals, Outcome
 from adr.controller.assignments import Assignments, Open, episode_seeds
+from adr.controller.episode_stats import EpisodeStats
 from adr.controller.intake import reconsider
 from adr.controller.journal import Journal
-from adr.controller.ledger import Ledger
-from adr.controller.resume import Changes, settings
-from adr.controller.steering import obey
-from adr.controller.tally import Tally
-from adr.episodes import AssignmentArrays, EpisodeResult, RefusedResults, flaw
-from adr.orders import Order
-from adr.parameters import Ranges
+from adr.controller.range_commands import apply_command
+from adr.controller.result_buffer import Outcome, ResultBuffer
+from adr.controller.resume import ConfigChanges, settings
+from adr.core.episodes import AssignmentArrays, EpisodeResult, RefusedResults, why_invalid
+from adr.core.parameters import Ranges
+from adr.core.range_commands import RangeCommand
+from adr.core.rate_limiter import RateLimiter
+from adr.core.status import Forecast, Status
+from adr.estimation.forecast import Forecaster, SimulatedTrials
+from adr.estimation.ledger import Ledger
+from adr.ranges.bounds import RangeBounds
 from adr.ranges.curriculum import Curriculum
-from adr.ranges.performance import CENTER, Record
-from adr.ranges.rule import Rule
-from adr.status import Forecast, Status
+from adr.ranges.performance import CENTER, RecentEpisodes
 from adr.store import Store, StoredMeasurement
 
 _RESERVED_IDS = 100_000
@@ -40,13 +40,13 @@ _log = logging.getLogger(__name__)
 
 class Experiment:
     def __init__(
-        self, config: Config, store: Store, changes: Changes, clock: Callable[[], float]
+        self, config: Config, store: Store, changes: ConfigChanges, clock: Callable[[], float]
     ) -> None:
         """Start the experiment in an empty store, or resume it with these changes of config."""
         self._config = config
         self.store = store
         self._journal = Journal(store)
-        self._saves_for_news = Allowance(1 / _SAVE_SECONDS, _SAVES_IN_A_BURST)
+        self._saves_for_news = RateLimiter(1 / _SAVE_SECONDS, _SAVES_IN_A_BURST)
         self.unsaved_news = False
         self._clock = clock
         self._last_save = self._last_sample = self._last_news = clock()
@@ -54,12 +54,12 @@ class Experiment:
         stood = [reconsider(config, each) for each in entries] if changes.of_parameters else entries
         self.ledger = Ledger(config.space, stood)
         trials = None if changes.of_parameters else store.document("trials")
-        self.forecaster = Forecaster(trials and Trials(**trials))
-        self._tally = Tally()
-        self._arrivals = Arrivals()
+        self.forecaster = Forecaster(trials and SimulatedTrials(**trials))
+        self._tally = EpisodeStats()
+        self._arrivals = ResultBuffer()
         self._reserved = store.document("reserved_ids") or 1
         self._assignments = Assignments(next_id=self._reserved)
-        self._rule = Rule(config.space, config.adaptation.max_margin, self.ledger.belief)
+        self._rule = RangeBounds(config.space, config.adaptation.max_margin, self.ledger.belief)
         if (earlier := store.latest_version()) is not None:
             holds = store.document("holds")
             pinned = np.isin(config.space.names, holds["pinned"])
@@ -103,7 +103,7 @@ class Experiment:
         now = self._clock()
         flaws, counted, assignments = [], [], []
         for result in results:
-            if problem := flaw(result):
+            if problem := why_invalid(result):
                 flaws.append(problem)
             elif not self._assignments.was_issued(result.id):
                 flaws.append(f"result {result.id}: no assignment has this id")
@@ -147,7 +147,7 @@ class Experiment:
             more = f" and {len(entries) - 1} more" if entries[1:] else ""
             self._add_version("\n".join([f"{cause}{entries[0]}{more}", *news]))
         self._last_news, self.unsaved_news = self._clock(), True
-        if self._saves_for_news.spend(self._clock()):
+        if self._saves_for_news.try_acquire(self._clock()):
             self._note(sample=True)
         self._journal.flush()
         for entry in (self.ledger[each.id] for each in entries):
@@ -156,7 +156,7 @@ class Experiment:
         for line in news:
             _log.warning("%s", line)
 
-    def take_trials(self, trials: Trials) -> None:
+    def take_trials(self, trials: SimulatedTrials) -> None:
         if self.forecaster.trials is None or self.forecaster.trials.step <= trials.step:
             self.forecaster = Forecaster(trials)
             vars(self).pop("_forecast", None)
@@ -184,10 +184,10 @@ class Experiment:
         rate: float | None = self._tally.summary(self._clock())["center_success_rate"]
         return rate
 
-    def steer(self, order: Order) -> Ranges:
+    def steer(self, order: RangeCommand) -> Ranges:
         self._note(sample=False)
         self._journal.commit()  # So that a full disk refuses the order before it is obeyed.
-        self._add_version(obey(order, self._curriculum, self.store))
+        self._add_version(apply_command(order, self._curriculum, self.store))
         self._last_news = self._clock()
         self._note(sample=True)
         self._journal.commit()
@@ -218,7 +218,7 @@ class Experiment:
     def _forecast(self) -> Forecast | None:
         return self.forecaster.forecast(self.ledger.reports())
 
-    def _kept_at_stop(self) -> dict[str, Assignments | Arrivals | Record]:
+    def _kept_at_stop(self) -> dict[str, Assignments | ResultBuffer | RecentEpisodes]:
         """Too large to save every second, and no great loss in a crash."""
         record = self._curriculum.record
         return {"assignments": self._assignments, "arrivals": self._arrivals, "record": record}

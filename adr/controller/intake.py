@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from adr import twin
-from adr.calibrate.estimate import evidence_of
 from adr.config import Config
-from adr.controller.ledger import Ledger
-from adr.errors import BusyError, InputError
-from adr.measurements import Origin, Outcomes, Value
+from adr.core.errors import BusyError, InputError
+from adr.core.measurements import Origin, Outcomes, Value
+from adr.estimation.fleet import evidence_of
+from adr.estimation.ledger import Ledger
 from adr.store import SavedLogs, StoredMeasurement
+from adr.sysid.reading import read_logs
 
-_LEAST_STDERR, _MOST_STDERR = 1e-30, 1e30
-_MOST_BYTES_CHECKED = 4 * 2**20
+_MIN_STDERR, _MAX_STDERR = 1e-30, 1e30
+_MAX_BYTES_CHECKED = 4 * 2**20
 """Reading takes many times a log's size in memory, so larger ones are left to the fit."""
 
 
@@ -35,8 +35,8 @@ def of_logs(config: Config, origin: Origin, logs: SavedLogs) -> StoredMeasuremen
     heading = (origin.id, origin.robot, origin.time, logs.digest())
     files = [{"name": name, "digest": path.name} for name, path in logs.files]
     # The mapping is stored whole, so that a later config cannot change how the logs are read.
-    small = logs.size() <= _MOST_BYTES_CHECKED
-    columns = twin.read_logs(config, logs.read()).columns if small else dict(logs.columns)
+    small = logs.size() <= _MAX_BYTES_CHECKED
+    columns = read_logs(config, logs.read()).columns if small else dict(logs.columns)
     return StoredMeasurement(*heading, "logs", {"files": files, "columns": columns}, "pending")
 
 
@@ -73,9 +73,9 @@ def _weighed(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
     shared = (each.name for each in config.space.parameters if value.name in each.targets)
     value = replace(value, name=next(shared, value.name))
     config.space.check(value.name, value.value)
-    if not _LEAST_STDERR <= value.stderr <= _MOST_STDERR:
+    if not _MIN_STDERR <= value.stderr <= _MAX_STDERR:
         raise InputError(
-            f"{value.name}: the standard error must be above 0 and below {_MOST_STDERR:g}, "
+            f"{value.name}: the standard error must be above 0 and below {_MAX_STDERR:g}, "
             f"not {value.stderr:g}."
         )
     vague = value.stderr > config.space.span[config.space.index(value.name)]

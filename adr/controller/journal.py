@@ -7,8 +7,8 @@ import logging
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from adr.errors import DiskFullError
-from adr.parameters import Ranges
+from adr.core.errors import DiskFullError
+from adr.core.parameters import Ranges
 from adr.store import Store, StoredMeasurement
 
 _log = logging.getLogger(__name__)

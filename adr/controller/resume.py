@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from adr.config import Config, config_document
-from adr.errors import InputError
-from adr.sim.urdf import read_urdf
+from adr.core.errors import InputError
+from adr.sim.model.urdf.reader import read_urdf
 from adr.store import RunDirectory
 
 
 @dataclass(frozen=True)
-class Changes:
+class ConfigChanges:
     keys: list[str]
     """The keys that differ from those the run last had, such as `adaptation.max_margin`."""
     restarted: frozenset[str] = frozenset()
@@ -31,7 +31,7 @@ def settings(config: Config) -> dict[str, Any]:
     return document | {"order": list(config.space.names)}
 
 
-def compare(earlier: dict[str, Any], config: Config, directory: RunDirectory) -> Changes:
+def compare(earlier: dict[str, Any], config: Config, directory: RunDirectory) -> ConfigChanges:
     """List what changed. Another robot or task is refused: nothing learned would still hold."""
     now = settings(config)
     if earlier.get("task") != now.get("task"):
@@ -46,7 +46,7 @@ def compare(earlier: dict[str, Any], config: Config, directory: RunDirectory) ->
             for name, section in now["parameters"].items()
             if section.get("range") not in (None, earlier["parameters"].get(name, {}).get("range"))
         )
-        return Changes(_changed_keys(earlier, now), restarted)
+        return ConfigChanges(_changed_keys(earlier, now), restarted)
     raise InputError(f"{directory.path}: holds a run of {what}. Choose another directory.")
 
 

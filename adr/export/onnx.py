@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
-from adr.formulas import Formulas
-from adr.policy import PIXEL_SCALE, Layers, Policy, grid, stride
-from adr.robot_policy import FORMAT_VERSION, Manifest
+from adr.policy.formulas import Formulas
+from adr.policy.network import PIXEL_SCALE, Layers, PolicyNetwork, grid, stride
+from adr.policy.robot_policy import FORMAT_VERSION, Manifest
 
 _OPSET, _IR_VERSION = 13, 7
 """Old, so that the runtimes on robots have them."""
@@ -36,7 +36,7 @@ _OPERATORS = {
 }
 
 
-def onnx_model(manifest: Manifest, network: Policy) -> bytes:
+def onnx_model(manifest: Manifest, network: PolicyNetwork) -> bytes:
     graph, actions = _Graph(), len(network.log_std)
     frame = len(network.feature_mean) // manifest.history
     older = frame * (manifest.history - 1)
@@ -110,7 +110,7 @@ class _Graph:
     def floats(self, *values: ArrayLike) -> list[str]:
         return [self.constant(each, np.float32) for each in values]
 
-    def infer(self, network: Policy, features: str, image: list[int] | None) -> str:
+    def infer(self, network: PolicyNetwork, features: str, image: list[int] | None) -> str:
         floats = self.floats
         hidden = self.node("Cast", features, to=TensorProto.FLOAT)
         hidden = self.node("Sub", hidden, *floats(network.feature_mean))

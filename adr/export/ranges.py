@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from adr.config import Config
-from adr.status import Status
+from adr.core.status import Status
 
 
 def ranges_document(config: Config, status: Status) -> dict[str, Any]:

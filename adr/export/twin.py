@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from adr.belief import Belief
-from adr.config import Config, companions, config_document, dump_config, held_at
-from adr.sim import catalogue
-from adr.sim.model import Model, Physics
-from adr.sim.names import gains_of, idle_names
-from adr.sim.robot import Pose, Robot
-from adr.sim.urdf.write import portable_urdf
+from adr.config import Config, companions, config_document, dump_config, with_fixed_values
+from adr.core.estimate import HardwareEstimate
+from adr.sim.model import catalogue
+from adr.sim.model.names import gains_of, ineffective_names
+from adr.sim.model.physics import Model, Physics
+from adr.sim.model.robot import Pose, Robot
+from adr.sim.model.urdf.write import portable_urdf
 
 _URDF, _SIDE_FILE = "twin.urdf", "twin.yaml"
 _OF_LINKS = (catalogue.MASS, catalogue.INERTIA_SCALE, *catalogue.CENTER, catalogue.PAYLOAD)
@@ -20,14 +20,14 @@ _OF_JOINTS = (catalogue.FRICTION, catalogue.DAMPING)
 _HEADING = f"# What {_URDF} cannot hold, in SI units. This is also a config for adr.\n"
 
 
-def twin_files(config: Config, belief: Belief) -> dict[str, bytes]:
+def twin_files(config: Config, belief: HardwareEstimate) -> dict[str, bytes]:
     """Return files by their names. What the measurements leave open is nominal.
 
     A learned actuator belongs with the best fit, and so comes with all of that.
     """
     simulation = config.require_simulation("a twin")
     values = belief.fitted_values if simulation.model.rig.network else belief.located_values
-    model = held_at(simulation.model, measured := values(config.space))
+    model = with_fixed_values(simulation.model, measured := values(config.space))
     physics = model.physics(np.empty((1, 0)))
     urdf, meshes = portable_urdf(_fitted(simulation.urdf.robot, physics), config.name)
     document = config_document(config, _URDF)
@@ -72,7 +72,7 @@ def _beyond_urdf(model: Model, physics: Physics) -> dict[str, float]:
         for gain in gains_of(model.rig)
         for joint, value in zip(robot.movable_joints, physics[gain][0].tolist(), strict=True)
     }
-    left_out = held | idle_names(model).keys()
+    left_out = held | ineffective_names(model).keys()
     return {
         name: value for name, value in (gains | {**model.fixed}).items() if name not in left_out
     }

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from adr.arrays import Array
-from adr.errors import InputError
+from adr.core.arrays import Array
+from adr.core.errors import InputError
 
 _WORDS = {
     **dict.fromkeys(("", "nan", "na", "n/a", "#n/a", "null", "none"), math.nan),

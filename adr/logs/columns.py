@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from adr.errors import InputError, suggest
+from adr.core.errors import InputError, suggest
 from adr.logs.units import factor_to, split_unit
 
 TIME = "time"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from adr.recordings import Signal
+from adr.logs.recordings import Signal
 
 
 @dataclass(frozen=True)

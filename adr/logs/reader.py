@@ -6,17 +6,17 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from adr.errors import InputError, suggest
-from adr.files import decode_text
+from adr.core.errors import InputError, suggest
+from adr.core.files import decode_text
+from adr.core.measurements import LogFile
 from adr.logs import cells
-from adr.logs.bags import bag_suffix, read_bag
 from adr.logs.columns import TIME, Channels, Claim, Columns, check_mapping
-from adr.logs.delimited import read_delimited
+from adr.logs.formats.bags import bag_suffix, read_bag
+from adr.logs.formats.csv_table import read_delimited
+from adr.logs.formats.json_table import read_records
 from adr.logs.log import Log
-from adr.logs.records import read_records
+from adr.logs.recordings import Signal
 from adr.logs.table import Table
-from adr.measurements import LogFile
-from adr.recordings import Signal
 
 _JSON_OPENING = re.compile(r"(?:\s*+(?:#|//).*\n)*+(?=\s*(?:\{|\[\s*[{\[\]]))")
 """Comment lines, if JSON follows them."""

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from adr.errors import InputError
+from adr.core.errors import InputError
 from adr.logs.columns import Claim
 
-MOST_ROWS = 2_000_000
+MAX_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Table:
 
 
 def check_rows(count: int) -> None:
-    if count > MOST_ROWS:
+    if count > MAX_ROWS:
         raise InputError(
-            f"a log may have {MOST_ROWS:,} rows, and this has more. "
+            f"a log may have {MAX_ROWS:,} rows, and this has more. "
             "Cut it to the parts that matter, or keep every second row."
         )

@@ -4,7 +4,7 @@ import math
 import re
 from functools import lru_cache
 
-from adr.errors import InputError, listed
+from adr.core.errors import InputError, listed
 
 _DEGREE, _TURN, _GRAVITY = math.pi / 180, 2 * math.pi, 9.80665
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from adr.arrays import Array, Indices, Mask
-from adr.belief import TRIES
-from adr.errors import InputError
-from adr.ranges.performance import CENTER, SPECIAL, Record, roles_of
+from adr.core.arrays import Array, Indices, Mask
+from adr.core.errors import InputError
+from adr.core.estimate import TRIES
+from adr.core.status import SIDES, ParameterStatus, Side
+from adr.ranges.bounds import RangeBounds
+from adr.ranges.performance import CENTER, SPECIAL, RecentEpisodes, roles_of
 from adr.ranges.reasons import conflicts, reasons
-from adr.ranges.rule import Rule
-from adr.ranges.strategies import make_strategy
-from adr.ranges.strategy import OUTWARD, Settings
-from adr.status import SIDES, ParameterStatus, Side
+from adr.ranges.strategies.protocol import OUTWARD, Settings
+from adr.ranges.strategies.registry import make_strategy
 
 _CENTER_SHARE = 0.1
 _ESTIMATE_SHARE = 0.15
@@ -23,7 +23,7 @@ _CONFLICT_SHARE = 0.25
 _EPISODES_PER_STRIDE = 4
 _STRIDE = 0.05
 """How far a center travels at once, in unit coordinates, when all episodes at it succeed."""
-_RECENT_AT_CENTER, _LEAST_AT_CENTER = 30, 10
+_RECENT_AT_CENTER, _MIN_AT_CENTER = 30, 10
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Draws:
 
 
 class Curriculum:
-    def __init__(self, rule: Rule, settings: Settings) -> None:
+    def __init__(self, rule: RangeBounds, settings: Settings) -> None:
         self.rule = rule
-        self.record = Record(rule.space)
+        self.record = RecentEpisodes(rule.space)
         self._settings = settings
         self.start_over()
 
@@ -127,7 +127,7 @@ class Curriculum:
     def _center_fails(self) -> bool:
         count = len(self._at_center)
         return (
-            count >= _LEAST_AT_CENTER and sum(self._at_center) < self._settings.narrow_below * count
+            count >= _MIN_AT_CENTER and sum(self._at_center) < self._settings.narrow_below * count
         )
 
     def _draw_likely(self, count: int, strained: Mask, rng: np.random.Generator) -> Array:

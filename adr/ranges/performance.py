@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, stdtrit
 
-from adr.arrays import Array, Indices, Mask
-from adr.belief import Z_95
-from adr.parameters import Space
-from adr.ranges.strategy import Box
-from adr.status import Performance
+from adr.core.arrays import Array, Indices, Mask
+from adr.core.estimate import Z_95
+from adr.core.parameters import Space
+from adr.core.status import Performance
+from adr.ranges.strategies.protocol import Box
 
 # An episode's role. One at a single edge has `side × parameters + parameter`.
 EVEN, CENTER, SPECIAL = -1, -2, -3
@@ -18,7 +18,7 @@ _WINDOW = 2048
 _BINS = 8
 _NEAR_EDGE = 0.05
 """Episodes at an earlier edge count while it is within this share of the range from today's."""
-_LEAST_PER_BIN = 20
+_MIN_PER_BIN = 20
 _NO_EFFECT_P = 0.002
 
 _Interval = tuple[float | None, float | None, float | None]
@@ -39,7 +39,7 @@ def roles_of(box: Box, points: Array) -> Indices:
     return np.where(centered | (edges > 1), SPECIAL, np.where(edges == 1, which, EVEN))
 
 
-class Record:
+class RecentEpisodes:
     """The latest episodes that compare fairly, as rows of role, success, return and point."""
 
     def __init__(self, space: Space) -> None:
@@ -52,12 +52,12 @@ class Record:
             [self._rows[max(len(self._rows) + len(rows) - _WINDOW, 0) :], rows[-_WINDOW:]]
         )
 
-    def survey(self, box: Box) -> "Survey":
+    def survey(self, box: Box) -> "PerformanceProfile":
         """Leave out the episodes that lie outside today's ranges."""
         slack = _NEAR_EDGE * np.ptp(box.edges, axis=0)
         points = self._rows[:, 3:]
         inside = ((points >= box.edges[0] - slack) & (points <= box.edges[1] + slack)).all(axis=1)
-        return Survey(self._space, box.edges, self._rows[inside])
+        return PerformanceProfile(self._space, box.edges, self._rows[inside])
 
     def state(self) -> list[Any]:
         rows: list[Any] = self._rows.tolist()
@@ -67,7 +67,7 @@ class Record:
         self._rows = np.reshape(state, (-1, self._rows.shape[1]))
 
 
-class Survey:
+class PerformanceProfile:
     def __init__(self, space: Space, edges: Array, rows: Array) -> None:
         self._space = space
         self._edges = edges
@@ -98,7 +98,7 @@ class Survey:
         if np.ptp(self._edges[:, parameter]) < 1:
             return False
         groups = self._groups(0, 1, parameter)
-        if min(map(len, groups)) < _LEAST_PER_BIN or not any(rows[:, 1].any() for rows in groups):
+        if min(map(len, groups)) < _MIN_PER_BIN or not any(rows[:, 1].any() for rows in groups):
             return False
         return all(_alike([rows[:, column] for rows in groups]) for column in (1, 2))
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from adr.arrays import Array, Mask
-from adr.ranges.rule import Rule
-from adr.ranges.strategy import OUTWARD
-from adr.status import Reason
+from adr.core.arrays import Array, Mask
+from adr.core.status import Reason
+from adr.ranges.bounds import RangeBounds
+from adr.ranges.strategies.protocol import OUTWARD
 
 
-def conflicts(rule: Rule, wishes: Array, center_fails: bool) -> Mask:
+def conflicts(rule: RangeBounds, wishes: Array, center_fails: bool) -> Mask:
     """Return the sides that a measurement holds out where the policy fails.
 
     `wishes` are the edges of the strategy's latest verdicts, and NaN where it has none.
@@ -23,7 +23,7 @@ def conflicts(rule: Rule, wishes: Array, center_fails: bool) -> Mask:
     return blamed & pushed if (blamed & pushed).any() else pushed
 
 
-def reasons(rule: Rule, wishes: Array, center_fails: bool) -> list[list[Reason]]:
+def reasons(rule: RangeBounds, wishes: Array, center_fails: bool) -> list[list[Reason]]:
     """Return the first reason that holds for each side, by side and then by parameter."""
     box, identified = rule.box, rule.belief.identified
     outward = OUTWARD * (wishes - box.edges)

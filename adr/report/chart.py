@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adr.arrays import Array
+from adr.core.arrays import Array
 
-_MOST_POINTS, _MOST_TICKS = 800, 5
+_MAX_POINTS, _MAX_TICKS = 800, 5
 _MARGIN = 0.08
 
 Style = Literal["real", "simulated", "mended", "range", "estimate"]
@@ -46,7 +46,7 @@ class Chart:
             points = np.c_[self.across(x), np.clip(self.down(y), -50, 150)]
             points = points[np.isfinite(points).all(axis=1)]
             if len(points):
-                shown = points[:: len(points) // _MOST_POINTS + 1]
+                shown = points[:: len(points) // _MAX_POINTS + 1]
                 yield line, " ".join(f"{x:.2f},{y:.1f}" for x, y in shown)
 
     def legend(self) -> list[Line]:
@@ -82,7 +82,7 @@ def _percent(values: ArrayLike, low: float, high: float) -> Array:
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    least = (high - low) / _MOST_TICKS
+    least = (high - low) / _MAX_TICKS
     decade = 10.0 ** math.floor(math.log10(least))
     step = next(each * decade for each in (1, 2, 5, 10) if each * decade >= least)
     return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]

@@ -9,11 +9,11 @@ from typing import Any
 import jinja2
 
 from adr.config import Config
-from adr.diagnose.findings import shown
-from adr.report.motion import animation, error_chart, trace_charts
-from adr.report.run import Run
-from adr.twin import position_unit
-from adr.twin.diagnosis import Diagnosis
+from adr.diagnosis.diagnose import Diagnosis
+from adr.diagnosis.findings import shown
+from adr.report.motion_charts import animation, error_chart, trace_charts
+from adr.report.run_charts import Run
+from adr.sysid.reading import position_unit
 
 
 def diagnosis_page(config: Config, diagnosis: Diagnosis, notice: str = "") -> str:

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from adr.arrays import Array
 from adr.config import Config
 from adr.config.channels import channels
-from adr.errors import InputError
-from adr.files import read_file
+from adr.core.arrays import Array
+from adr.core.errors import InputError
+from adr.core.files import read_file
+from adr.core.measurements import LogFile
 from adr.logs.reader import read_log
-from adr.measurements import LogFile
 from adr.robot.program import LOG_PERIOD
-from adr.sim.kinematics import rest_pose
-from adr.sim.rig import Rig
+from adr.sim.model.kinematics import rest_pose
+from adr.sim.model.rig import Rig
 from adr.tasks.task import Senses, Setup, Task
 
 REST_SECONDS, _LONGEST = 3.0, 600.0

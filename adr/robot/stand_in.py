@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from adr.arrays import Array
-from adr.config import Config, held_at
-from adr.errors import InputError
+from adr.config import Config, with_fixed_values
+from adr.core.arrays import Array
+from adr.core.errors import InputError
 from adr.robot.commands import resting_pose
-from adr.sim import catalogue
-from adr.sim.model import Model
-from adr.sim.playback import on_a_stand
+from adr.sim.model import catalogue
+from adr.sim.model.physics import Model
+from adr.sysid.replay_simulator import fixed_base_model
 from adr.tasks.environment import Environment
-from adr.tasks.exercise import Exercise
+from adr.tasks.probe import ProbeTask
 from adr.tasks.task import Start, Task
 
 _OF_JOINTS = {
@@ -39,7 +39,9 @@ def hidden_model(config: Config, values: Mapping[str, float]) -> Model:
         for joint in model.rig.robot.movable_joints
     }
     varied = {name for each in model.space.parameters for name in each.targets}
-    return held_at(replace(model, fixed=_without(effects, varied) | {**model.fixed}), values)
+    return with_fixed_values(
+        replace(model, fixed=_without(effects, varied) | {**model.fixed}), values
+    )
 
 
 class StandIn:
@@ -63,7 +65,7 @@ class StandIn:
         self._start(self._at_task)
 
     def come_to_rest(self, period: float) -> None:
-        model = on_a_stand(self._model, ())
+        model = fixed_base_model(self._model, ())
         of_the_task = {name for name in model.fixed if name.startswith("world.push")}
         fixed = _without(model.fixed, of_the_task) | {catalogue.PERIOD.key: period}
         model = Model(replace(model.rig, control_period=period), model.space, fixed)
@@ -78,12 +80,12 @@ class StandIn:
         }
         readings |= {f"sensor_{name}": each for name, each in senses.sensors.items()}
         if all(self._environment.image_size):
-            readings["image"] = self._environment.look(np.arange(1))
+            readings["image"] = self._environment.render(np.arange(1))
         return {name: each[0] for name, each in readings.items()}
 
     def drive(self, command: ArrayLike) -> None:
         transition = self._environment.drive(np.array([command], dtype=float))
-        self._outcome = bool(transition.success[0]) if transition.over[0] else None
+        self._outcome = bool(transition.success[0]) if transition.done[0] else None
 
     def time(self) -> float:
         return self._began + float(self._environment.senses().time[0])
@@ -97,7 +99,7 @@ class StandIn:
         environment.reset(np.arange(1), np.empty((1, 0)), [int(self._rng.integers(2**32))])
 
 
-class _Resting(Exercise):
+class _Resting(ProbeTask):
     def __init__(self, model: Model, task: Task) -> None:
         super().__init__(model, vigor=0, duration=task.duration)
         self._pose: Array = resting_pose(task, model.rig)

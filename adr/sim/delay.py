@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from adr.arrays import Array, Indices
+from adr.core.arrays import Array, Indices
 
 
 class DelayLine:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from adr.arrays import Array, Indices
-from adr.dice import Dice
-from adr.sim import catalogue
-from adr.sim.model import Model, Physics
+from adr.core.arrays import Array, Indices
+from adr.core.episode_rng import EpisodeRng
+from adr.sim.model import catalogue
+from adr.sim.model.physics import Model, Physics
 
 
 class Timing:
@@ -16,7 +16,7 @@ class Timing:
 
     def __init__(self, model: Model, robots: int) -> None:
         self._ends = 1 + np.arange(model.substeps)[:, None, None]
-        self._dice = Dice(robots, 2, "timing")
+        self._dice = EpisodeRng(robots, 2, "timing")
         self._jitter, self._missed = np.zeros((2, robots, 1))
         self._held = np.zeros((robots, len(model.rig.robot.movable_joints)))
 
@@ -28,7 +28,7 @@ class Timing:
 
     def commands(self, command: Array) -> Array:
         """Return the mean command in each physics step, shaped (substeps, robots, joints)."""
-        lateness, chance = np.hsplit(ndtr(self._dice.roll()), 2)
+        lateness, chance = np.hsplit(ndtr(self._dice.normal()), 2)
         arrival = np.where(chance < self._missed, np.inf, lateness * self._jitter)
         commands: Array = command + np.clip(1 + arrival - self._ends, 0, 1) * (self._held - command)
         self._held = np.where(arrival < len(self._ends), command, self._held)
@@ -39,7 +39,7 @@ class Pushes:
     """They come at random times, each in a random horizontal direction."""
 
     def __init__(self, robots: int) -> None:
-        self._dice = Dice(robots, 3, "pushes")
+        self._dice = EpisodeRng(robots, 3, "pushes")
         self._force, self._chance, self._duration, self._left = np.zeros((4, robots, 1))
         self._direction = np.zeros((robots, 3))
 
@@ -53,7 +53,7 @@ class Pushes:
 
     def force(self) -> Array:
         """Return the mean force over the coming control period, shaped (robots, 3)."""
-        rolls = self._dice.roll()
+        rolls = self._dice.normal()
         if (begins := ndtr(rolls[:, 0]) < self._chance[:, 0]).any():
             heading = rolls[begins, 1:]
             self._direction[begins, :2] = heading / np.maximum(np.hypot(*heading.T), 1e-30)[:, None]

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from adr.arrays import Array, Indices
-from adr.dice import Dice
-from adr.sim import catalogue
-from adr.sim.catalogue import Quantity
+from adr.core.arrays import Array, Indices
+from adr.core.episode_rng import EpisodeRng
 from adr.sim.delay import DelayLine
-from adr.sim.model import Model, Physics
+from adr.sim.model import catalogue
+from adr.sim.model.catalogue import Quantity
+from adr.sim.model.physics import Model, Physics
 from adr.sim.state import BodyState, JointState
 
 
@@ -33,9 +33,11 @@ class Sensors:
             self._levels[catalogue.NOISE] = np.zeros(shape)
         random = (catalogue.DRIFT, catalogue.NOISE, catalogue.DROPOUT)
         self._dice = {
-            each: Dice(robots, shape[1], each.attribute) for each in random if each in self._levels
+            each: EpisodeRng(robots, shape[1], each.attribute)
+            for each in random
+            if each in self._levels
         }
-        steps = model.largest(catalogue.SENSOR_DELAY).max() / model.least(catalogue.PERIOD)[0]
+        steps = model.maximum(catalogue.SENSOR_DELAY).max() / model.minimum(catalogue.PERIOD)[0]
         self._line = DelayLine(*shape, steps) if steps else None
         self._everyone = np.arange(robots)
         self._period = np.ones((robots, 1))
@@ -70,11 +72,11 @@ class Sensors:
         """Return every robot's next readings: as sensed, and perfect."""
         perfect = self._measure(self._everyone, joints, bodies)
         if catalogue.DRIFT in self._dice:
-            self._drift += self._levels[catalogue.DRIFT] * self._dice[catalogue.DRIFT].roll()
+            self._drift += self._levels[catalogue.DRIFT] * self._dice[catalogue.DRIFT].normal()
         delayed = perfect if self._line is None else self._line.advance(perfect)
         sensed = self._distort(self._everyone, delayed)
         if catalogue.DROPOUT in self._dice:
-            rolls = self._dice[catalogue.DROPOUT].roll()[:, self._channel_of]
+            rolls = self._dice[catalogue.DROPOUT].normal()[:, self._channel_of]
             sensed = np.where(rolls < self._levels[catalogue.DROPOUT], self._last, sensed)
             self._last[:] = sensed
         return sensed, perfect
@@ -125,7 +127,7 @@ class Sensors:
         if catalogue.DRIFT in levels:
             signal = signal + self._drift[robots]
         if catalogue.NOISE in levels:
-            signal = signal + levels[catalogue.NOISE] * self._dice[catalogue.NOISE].roll(robots)
+            signal = signal + levels[catalogue.NOISE] * self._dice[catalogue.NOISE].normal(robots)
         if (step := levels.get(catalogue.QUANTIZATION)) is not None:
             signal = np.where(step > 0, step * np.rint(signal / np.maximum(step, 1e-30)), signal)
         if (most := levels.get(catalogue.SATURATION)) is not None:

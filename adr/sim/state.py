@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from adr.arrays import Array
+from adr.core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -2,46 +2,22 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal, Protocol
 
 import numpy as np
 
-from adr.arrays import Array, Indices
-from adr.sim.actuators import Actuators
-from adr.sim.catalogue import ARMATURE, BACKLASH, COMPLIANCE, FRICTION, LOAD_FRICTION, PERIOD
-from adr.sim.kinematics import mass_matrix, rest_pose
-from adr.sim.model import Model, Physics
+from adr.core.arrays import Array, Indices
+from adr.sim.actuators.pipeline import Actuators
+from adr.sim.actuators.transmission import Transmission
+from adr.sim.engines.protocol import Engine, EngineName
+from adr.sim.model.catalogue import ARMATURE, BACKLASH, COMPLIANCE, FRICTION, LOAD_FRICTION, PERIOD
+from adr.sim.model.kinematics import mass_matrix, rest_pose
+from adr.sim.model.physics import Model, Physics
 from adr.sim.state import BodyState, Drive, JointState
-from adr.sim.transmission import Transmission
-
-EngineName = Literal["pybullet", "mujoco"]
 
 RUNAWAY_SPEED = 3000.0
 """In rad/s. No robot's joint is this fast, so the simulation has diverged."""
 _FLYWHEEL = 1000.0
 """Times the robot's largest inertia. Nothing that the robot does can disturb such a joint."""
-
-
-class Engine(Protocol):
-    """Rigid bodies, contact, and the joints' friction, damping and armature."""
-
-    def reset(
-        self, robots: Indices, physics: Physics, joints: JointState, bodies: BodyState
-    ) -> None:
-        """Give these robots new values and a new state. The arrays have a row for each."""
-
-    def step(self, drive: Drive, read: bool) -> JointState | None:
-        """Advance each robot by its own time step. Reading the joints with it is cheaper."""
-
-    def joints(self, robots: Indices | None = None) -> JointState:
-        """Return the state of these robots, or of all."""
-
-    def bodies(self) -> BodyState: ...
-
-    def contact_forces(self) -> Array:
-        """Return the normal force on each collider in the last step, shaped (robots, colliders)."""
-
-    def close(self) -> None: ...
 
 
 class World:
@@ -54,7 +30,7 @@ class World:
     ) -> None:
         """Give a `time_step` here and to `Model.physics`, or to neither."""
         self._engine = _make_engine(engine, model, robots, time_step or model.time_step)
-        shortest_step = time_step or model.least(PERIOD)[0] / model.substeps
+        shortest_step = time_step or model.minimum(PERIOD)[0] / model.substeps
         self._actuators = Actuators(model, robots, shortest_step)
         slack = model.uses(BACKLASH, COMPLIANCE).any()
         self._transmission = Transmission(model, robots) if slack else None
@@ -164,9 +140,9 @@ class World:
 def _make_engine(name: EngineName, model: Model, robots: int, time_step: float) -> Engine:
     # Imported late, so that a worker loads only the engine that it runs.
     if name == "mujoco":
-        from adr.sim.mujoco.engine import MujocoEngine
+        from adr.sim.engines.mujoco.engine import MujocoEngine
 
         return MujocoEngine(model, robots, time_step)
-    from adr.sim.bullet.engine import BulletEngine
+    from adr.sim.engines.bullet.engine import BulletEngine
 
     return BulletEngine(model, robots, time_step)

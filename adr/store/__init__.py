@@ -1,15 +1,15 @@
 """What a run keeps on disk. docs/run-directory.md describes the format."""
 
+from adr.estimation.stored_measurement import StoredMeasurement
 from adr.store.database import Sample, Store
 from adr.store.directory import RunDirectory
-from adr.store.entry import StoredMeasurement
-from adr.store.shelf import SavedLogs, Shelf, saved_logs
+from adr.store.log_store import LogStore, SavedLogs, saved_logs
 
 __all__ = [
+    "LogStore",
     "RunDirectory",
     "Sample",
     "SavedLogs",
-    "Shelf",
     "Store",
     "StoredMeasurement",
     "saved_logs",

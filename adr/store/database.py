@@ -8,11 +8,11 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from adr.belief import Evidence
-from adr.errors import DiskFullError, InputError
-from adr.parameters import Range, Ranges
-from adr.status import Status
-from adr.store.entry import StoredMeasurement
+from adr.core.errors import DiskFullError, InputError
+from adr.core.estimate import Evidence
+from adr.core.parameters import Range, Ranges
+from adr.core.status import Status
+from adr.estimation.stored_measurement import StoredMeasurement
 
 FORMAT_VERSION = 1
 _FIELDS = [field.name for field in fields(StoredMeasurement)]

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from adr.arrays import Array, unpack_arrays
 from adr.config import Config, companions, config_document, dump_config, load_config, read_network
-from adr.errors import InputError, UnavailableError, suggest
-from adr.files import read_file, write_atomically, writing_to
-from adr.status import Status
+from adr.core.arrays import Array, unpack_arrays
+from adr.core.errors import InputError, UnavailableError, suggest
+from adr.core.files import read_file, write_atomically, writing_to
+from adr.core.status import Status
+from adr.estimation.stored_measurement import StoredMeasurement
 from adr.store.database import Store, check_format
-from adr.store.entry import StoredMeasurement
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class RunDirectory:
             raise InputError(f'no robot "{robot}". {suggest(robot, robots, "Robots")}')
         return [each for each in entries if robot in (None, each.robot)]
 
-    def corrected(self, config: Config | None = None) -> Config:
+    def config_with_actuator(self, config: Config | None = None) -> Config:
         """Return the run's config, with the actuator that the run has learned, if it has one."""
         config = config or load_config(self.config)
         if config.simulation is None or not self.learned.exists():

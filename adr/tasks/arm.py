@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from adr.arrays import Array
-from adr.errors import InputError
-from adr.sim.robot import Robot
+from adr.core.arrays import Array
+from adr.core.errors import InputError
+from adr.sim.model.robot import Robot
 from adr.tasks.task import require_joints
 
 URDF = Path(__file__).with_suffix(".urdf")

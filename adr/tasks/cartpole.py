@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from adr.arrays import Array, Mask
-from adr.sim.robot import Robot
+from adr.core.arrays import Array, Mask
+from adr.sim.model.robot import Robot
 from adr.tasks.task import Senses, Setup, Start, Truth, require_joints, wrapped
 from adr.tasks.upright import upright_angle
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from adr.arrays import Array, Mask
-from adr.errors import InputError
+from adr.core.arrays import Array, Mask
+from adr.core.errors import InputError
 from adr.tasks.task import Senses, Task, Truth
 
 
@@ -29,7 +29,7 @@ class CheckedTask:
             else np.zeros(shape)
         )
 
-    def judge(self, truth: Truth, action: Array) -> tuple[Array, Mask, Mask]:
+    def reward_and_termination(self, truth: Truth, action: Array) -> tuple[Array, Mask, Mask]:
         """Return the reward, who is on track, and who is lost."""
         task, shape = self._task, truth.time.shape
         lost = task.lost(truth) if hasattr(task, "lost") else np.zeros(shape)

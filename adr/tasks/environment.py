@@ -4,17 +4,18 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from adr.arrays import Array, Images, Indices, read_only
-from adr.episodes import Transition
-from adr.errors import InputError
-from adr.sim import catalogue
-from adr.sim.actuators import idle_command
+from adr.core.arrays import Array, Images, Indices, read_only
+from adr.core.episodes import Transition
+from adr.core.errors import InputError
+from adr.sim.actuators.pipeline import idle_command
+from adr.sim.camera.vision import Vision, poses_of
 from adr.sim.disturbances import Pushes, Timing
-from adr.sim.model import Model
+from adr.sim.engines.protocol import EngineName
+from adr.sim.model import catalogue
+from adr.sim.model.physics import Model
 from adr.sim.sensors import Sensors
 from adr.sim.state import BodyState, JointState
-from adr.sim.vision import Vision, poses_of
-from adr.sim.world import RUNAWAY_SPEED, EngineName, World
+from adr.sim.world import RUNAWAY_SPEED, World
 from adr.tasks.checked import CheckedTask
 from adr.tasks.starts import stack_starts
 from adr.tasks.task import Senses, Setup, Task, Truth
@@ -36,7 +37,7 @@ class Environment:
         self.action_size = getattr(task, "setup", Setup()).actions or joints
         self.episode_steps = max(round(task.duration / model.rig.control_period), 1)
         """At the nominal control period."""
-        self.can_be_lost = hasattr(task, "lost")
+        self.can_terminate = hasattr(task, "lost")
         self.image_size = model.rig.camera.size if model.rig.camera else (0, 0)
         self._vision = Vision(model, robots, renderer) if model.rig.camera else None
         self.world = World(model, robots, engine)
@@ -91,7 +92,9 @@ class Environment:
         self._sensed, perfect = self._sensors.read(joints, bodies)
         if self.watch is None and not np.abs(joints.velocity).max() < RUNAWAY_SPEED:
             raise self._divergence(joints.velocity)
-        reward, on_track, lost = self._rules.judge(self._truth(joints, bodies), action)
+        reward, on_track, lost = self._rules.reward_and_termination(
+            self._truth(joints, bodies), action
+        )
         self._action[:] = action
         if self._vision is not None:
             self._vision.advance(self._poses())
@@ -100,11 +103,11 @@ class Environment:
         observation, state = self._observe(everyone, perfect, bodies)
         return Transition(observation, state, reward, over, lost, success=over & self._on_track)
 
-    def look(self, robots: Indices) -> Images:
+    def render(self, robots: Indices) -> Images:
         """Return these robots' latest frames. Without a camera they have no pixels."""
         if self._vision is None:
             return np.empty((len(robots), 0, 0, 3), np.uint8)
-        return self._vision.look(robots)
+        return self._vision.render(robots)
 
     def senses(self) -> Senses:
         return self._senses(self._sensed, slice(None))

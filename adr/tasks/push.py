@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from adr.arrays import Array, Mask
-from adr.sim.robot import Robot
+from adr.core.arrays import Array, Mask
+from adr.sim.model.robot import Robot
 from adr.tasks import arm
 from adr.tasks.arm import MIDDLE, angles_for, fingertip, length
 from adr.tasks.task import Senses, Setup, Solid, Start, Truth

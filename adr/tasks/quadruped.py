@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from adr.arrays import Array, Mask
-from adr.errors import InputError
-from adr.sim.robot import Robot
+from adr.core.arrays import Array, Mask
+from adr.core.errors import InputError
+from adr.sim.model.robot import Robot
 from adr.sim.state import BodyState
 from adr.tasks.task import Senses, Setup, Start, Truth
 
@@ -27,7 +27,7 @@ _TROT = np.outer([1, -1, -1, 1], np.ones(3)).ravel()
 _LIFT = np.tile([0.0, 0.25, -0.5], 4)
 """Diagonal feet are lifted in turn, which spares the policy the search for a gait."""
 _STRIDES_PER_SECOND = 2.5
-_SLACK, _SLACK_PER_METER, _MOST_YAW = 0.15, 0.2, 0.5
+_SLACK, _SLACK_PER_METER, _MAX_YAW = 0.15, 0.2, 0.5
 _FALLEN_HEIGHT, _FALLEN_TILT = 0.18, 0.8
 
 
@@ -69,7 +69,7 @@ class Quadruped:
         base, way = _base(truth), truth.goal * truth.time[:, None]
         astray = np.linalg.norm(base.position[:, :2] - way, axis=1)
         near: Mask = astray <= _SLACK + _SLACK_PER_METER * np.linalg.norm(way, axis=1)
-        return near & (np.abs(base.attitude[:, 2]) <= _MOST_YAW)
+        return near & (np.abs(base.attitude[:, 2]) <= _MAX_YAW)
 
     def lost(self, truth: Truth) -> Mask:
         base = _base(truth)

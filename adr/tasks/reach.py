@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from adr.arrays import Array, Mask
-from adr.sim.robot import Robot
-from adr.sim.sight import Camera
+from adr.core.arrays import Array, Mask
+from adr.sim.model.camera import Camera
+from adr.sim.model.robot import Robot
 from adr.tasks import arm
 from adr.tasks.arm import MIDDLE, angles_for, fingertip, length
 from adr.tasks.task import Senses, Setup, Start, Truth

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adr.arrays import Array
-from adr.errors import InputError
-from adr.sim.kinematics import lowest_points
-from adr.sim.rig import Rig
-from adr.sim.robot import Pose
+from adr.core.arrays import Array
+from adr.core.errors import InputError
+from adr.sim.model.kinematics import lowest_points
+from adr.sim.model.rig import Rig
+from adr.sim.model.robot import Pose
 from adr.sim.state import BodyState, JointState
 from adr.tasks.task import Start
 

@@ -8,11 +8,11 @@ from typing import Literal, Protocol, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adr.arrays import Array, Mask
-from adr.errors import InputError, suggest
-from adr.sim.rig import Control
-from adr.sim.robot import Link, Robot, Shape
-from adr.sim.sight import Camera
+from adr.core.arrays import Array, Mask
+from adr.core.errors import InputError, suggest
+from adr.sim.model.camera import Camera
+from adr.sim.model.rig import Control
+from adr.sim.model.robot import Link, Robot, Shape
 from adr.sim.state import BodyState
 
 _SIZES = {"box": 3, "sphere": 1, "cylinder": 2}

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from adr.errors import InputError
-from adr.sim.kinematics import frames
-from adr.sim.robot import Joint, Robot
+from adr.core.errors import InputError
+from adr.sim.model.kinematics import frames
+from adr.sim.model.robot import Joint, Robot
 
 
 def upright_angle(robot: Robot, joint: Joint) -> float:

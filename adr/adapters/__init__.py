@@ -1,0 +1,1 @@
+"""Connects other people's trainers and simulators to the ranges."""

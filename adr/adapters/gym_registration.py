@@ -1,0 +1,39 @@
+"""Registers the built-in tasks with Gymnasium, whichever of the two packages is imported first.
+
+Importing Gymnasium takes a fifth of a second and most commands never need it, so `import adr`
+does not import it. Gymnasium has no plugin entry points, which leaves an import hook.
+"""
+
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+
+
+def register_environments() -> None:
+    if "gymnasium" in sys.modules:
+        _register(sys.modules["gymnasium"])
+    else:
+        sys.meta_path.insert(0, _GymnasiumFinder())
+
+
+def _register(gymnasium: ModuleType) -> None:
+    for task in ("pendulum", "cartpole", "push", "quadruped", "reach"):
+        name = f"adr/{task.capitalize()}-v0"
+        gymnasium.register(name, entry_point="adr.rl.gym_env:TaskEnv", kwargs={"config": task})
+
+
+class _GymnasiumFinder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == "gymnasium" else None
+        if spec is not None and spec.origin is not None:
+            spec.loader = _RegisteringLoader(name, spec.origin)
+        return spec
+
+
+class _RegisteringLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _register(module)

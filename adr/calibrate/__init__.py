@@ -1,1 +1,0 @@
-"""From measurements to an estimate of the hardware."""

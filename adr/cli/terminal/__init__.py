@@ -1,0 +1,1 @@
+"""What commands print, and how they behave in a terminal."""

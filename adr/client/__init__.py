@@ -1,0 +1,1 @@
+"""The client of a service: `adr.connect`, and a robot's `adr.Outbox`."""

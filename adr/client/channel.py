@@ -1,0 +1,144 @@
+"""A client's way to the service: the channel, deadlines, retries, and what status codes mean."""
+
+import os
+import random
+import re
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import grpc
+
+from adr.client import wire
+from adr.client.credentials import Credentials
+from adr.core.errors import AccessError, AdrError, BusyError, InputError, UnavailableError
+from adr.v1.controller_pb2_grpc import ControllerStub
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+_CHANNEL_OPTIONS = [
+    # The user named the service, and no proxy.
+    ("grpc.enable_http_proxy", 0),
+    # Find a restarted service within a second, whatever other channels have been through.
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.use_local_subchannel_pool", 1),
+    # Notice a connection that a network has dropped without a word.
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.max_receive_message_length", 64 * 2**20),
+]
+_Code = grpc.StatusCode
+# A server that stops cancels the calls that it has not begun.
+_BROKEN = (_Code.UNAVAILABLE, _Code.CANCELLED)
+
+
+class Channel:
+    def __init__(self, address: str, credentials: Credentials) -> None:
+        wire.split_address(address)
+        self._address, self._credentials = address, credentials
+        token = credentials.token
+        self._metadata = [("authorization", f"Bearer {token}")] if token else []
+        self._channels: dict[int, tuple[grpc.Channel, ControllerStub]] = {}
+        self._reached = self.closed = False
+
+    def __reduce__(self) -> tuple[type["Channel"], tuple[str, Credentials]]:
+        return Channel, (self._address, self._credentials)
+
+    def call(self, method: str, request: Callable[[], Any], timeout: float, patience: float) -> Any:
+        """Try again for `patience` seconds after a short refusal, or if the service is away.
+
+        One that has never answered is not waited for: a wrong address is likelier than a restart.
+        """
+        began, pause = time.monotonic(), _FIRST_PAUSE
+        while True:
+            try:
+                answer = self._start(method, request(), began + timeout - time.monotonic())
+            except grpc.RpcError as failure:
+                error = self._translated(failure)
+                if isinstance(error, BusyError):
+                    passing = error.seconds <= _LONGEST_PAUSE
+                else:
+                    passing = self._reached and failure.code() in _BROKEN
+                if not passing or time.monotonic() + pause >= began + patience:
+                    raise error from None
+                time.sleep(pause * random.uniform(0.5, 1))  # Or all would come back together.
+                pause = min(2 * pause, _LONGEST_PAUSE)
+            else:
+                self._reached = True
+                return answer
+
+    def stream(self, method: str, request: Any, timeout: float) -> Iterator[Any]:
+        """Yield answers until the service ends the stream. It is renewed at each deadline."""
+        heard, renewed = time.monotonic(), False
+        while not self.closed:
+            stream, began = self._start(method, request, timeout), time.monotonic()
+            try:
+                for answer in stream:
+                    self._reached, heard = True, time.monotonic()
+                    yield answer
+                return
+            except grpc.RpcError as failure:
+                if heard >= began:
+                    heard, renewed = time.monotonic(), True
+                    continue
+                # The service takes a moment to free the place of the stream before.
+                error = self._translated(failure)
+                passing = self._reached and failure.code() in _BROKEN
+                passing |= renewed and isinstance(error, BusyError)
+                if not self.closed and (not passing or time.monotonic() - heard > timeout):
+                    raise error from None
+                time.sleep(min(_FIRST_PAUSE + time.monotonic() - heard, _LONGEST_PAUSE))
+            finally:
+                stream.cancel()
+
+    def close(self) -> None:
+        self.closed = True
+        if (opened := self._channels.get(os.getpid())) is not None:
+            opened[0].close()
+
+    def _start(self, method: str, request: Any, timeout: float) -> Any:
+        """Each process opens a channel of its own, on first use: one does not survive a fork."""
+        if self.closed:
+            raise UnavailableError("the connection is closed.")
+        if (process := os.getpid()) not in self._channels:
+            channel = self._open()
+            self._channels.setdefault(process, (channel, ControllerStub(channel)))
+        return getattr(self._channels[process][1], method)(request, timeout, self._metadata)
+
+    def _open(self) -> grpc.Channel:
+        authority, own = self._credentials.authority, self._credentials.identity
+        if authority is None:
+            return grpc.insecure_channel(self._address, _CHANNEL_OPTIONS)
+        tls = grpc.ssl_channel_credentials(authority, own and own.key, own and own.certificate)
+        return grpc.secure_channel(self._address, tls, _CHANNEL_OPTIONS)
+
+    def _translated(self, failure: Any) -> AdrError:
+        code, details = failure.code(), failure.details() or ""
+        if code == _Code.INVALID_ARGUMENT:
+            return InputError(details)
+        if code in (_Code.UNAUTHENTICATED, _Code.PERMISSION_DENIED):
+            return AccessError(f"{self._address}: {details}")
+        if code == _Code.RESOURCE_EXHAUSTED:
+            # gRPC's own refusals, of a large message and of too many calls, name no time.
+            own = -1 if "larger than max" in details else 0
+            milliseconds = int(dict(failure.trailing_metadata() or ()).get(wire.RETRY_AFTER, own))
+            if milliseconds < 0:
+                return InputError(details)
+            return BusyError(f"{self._address}: {details}", milliseconds / 1000)
+        if code in (*_BROKEN, _Code.DEADLINE_EXCEEDED):
+            return UnavailableError(
+                f"{self._address}: no answer. {self._hint(details)} ({details})"
+            )
+        return AdrError(f"{self._address}: {code.name}: {details}")
+
+    def _hint(self, details: str) -> str:
+        hung_up = re.search("Socket closed|reset by peer|Broken pipe", details)
+        if self._credentials.authority is None and hung_up and not self._reached:
+            return "If it uses TLS, set ADR_CA to the authority that signed its certificate."
+        if not self._reached and (hung_up or re.search("ssl|tls|verif", details.lower())):
+            return (
+                "Check that it uses TLS, that ADR_CA signed its certificate for this host name, "
+                "and whether it asks for a client's (ADR_CERT and ADR_KEY)."
+            )
+        return "Is adr run or adr serve listening there?"

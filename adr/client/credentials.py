@@ -1,0 +1,77 @@
+"""Reads a client's token and certificates, and says what is wrong with them. gRPC would not."""
+
+import os
+import ssl
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from adr.core.errors import InputError
+from adr.core.files import decode_text, read_file
+from adr.core.measurements import PathLike
+
+_SHORTEST_TOKEN, _LONGEST_TOKEN = 16, 1024
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A certificate with its chain, and its private key, as PEM."""
+
+    certificate: bytes
+    key: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Credentials:
+    token: str | None = field(default=None, repr=False)
+    authority: bytes | None = None
+    """The certificates to trust. Without them there is no TLS."""
+    identity: Identity | None = None
+
+
+def client_credentials(
+    token: str | None, ca: PathLike | None, cert: PathLike | None, key: PathLike | None
+) -> Credentials:
+    """What is not given comes from the environment."""
+    if token := token or os.environ.get("ADR_TOKEN"):
+        check_token(token := token.strip(), "the token")
+    elif file := os.environ.get("ADR_TOKEN_FILE"):
+        check_token(token := decode_text(read_file(Path(file))).strip(), file)
+    ca = ca or os.environ.get("ADR_CA")
+    cert, key = cert or os.environ.get("ADR_CERT"), key or os.environ.get("ADR_KEY")
+    if bool(cert) != bool(key) or (cert and not ca):
+        raise InputError(
+            "a client's certificate (ADR_CERT) goes with its key (ADR_KEY), and with the "
+            "authority that signed the service's (ADR_CA)."
+        )
+    identity = read_identity(Path(cert), Path(key)) if cert and key else None
+    return Credentials(token or None, read_authority(Path(ca)) if ca else None, identity)
+
+
+def check_token(token: str, where: str) -> None:
+    """The message never shows it."""
+    fits = _SHORTEST_TOKEN <= len(token) <= _LONGEST_TOKEN
+    if not (fits and token.isascii() and token.isprintable() and " " not in token):
+        raise InputError(
+            f"{where}: a token has {_SHORTEST_TOKEN} to {_LONGEST_TOKEN} ASCII characters, and no "
+            "spaces. Make one with: openssl rand -hex 32"
+        )
+
+
+def read_authority(path: Path) -> bytes:
+    content = read_file(path)
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except ssl.SSLError:
+        raise InputError(f"{path}: holds no certificate in PEM format.") from None
+    return content
+
+
+def read_identity(certificate: Path, key: Path) -> Identity:
+    identity = Identity(read_authority(certificate), read_file(key))
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+    except ssl.SSLError:
+        raise InputError(
+            f"{key}: not the private key of {certificate}, in PEM format without a passphrase."
+        ) from None
+    return identity

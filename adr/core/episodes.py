@@ -1,0 +1,106 @@
+"""Episodes: what the controller assigns, how they unfold, and what a trainer reports."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from adr.core.arrays import Array, Indices, Mask
+from adr.core.errors import InputError
+
+MAX_ASSIGNMENTS = 1_000_000
+"""How many assignments may be open at once."""
+
+# Concrete types, because checking every result against `numbers.Real` is slow.
+_INTEGERS = (int, np.integer)
+_NUMBERS = (float, np.floating, *_INTEGERS)
+_TRUTHS = (np.bool_, *_NUMBERS)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One episode to run."""
+
+    id: int
+    values: Mapping[str, float]
+    """A value for every parameter, by name."""
+    seed: int
+    """For the episode's other random choices, such as its start state. Below 2**32."""
+    version: int
+    """The version of the ranges that the values were drawn from."""
+
+
+@dataclass(frozen=True)
+class AssignmentArrays:
+    """Many assignments, with a row for each."""
+
+    names: tuple[str, ...]
+    ids: Indices
+    values: Array
+    """Shaped (episodes, names)."""
+    seeds: Indices
+    versions: Indices
+
+
+@dataclass(frozen=True)
+class EpisodeResult:
+    """How the episode of one assignment went."""
+
+    id: int
+    success: bool
+    episode_return: float | None = None
+    steps: int | None = None
+
+
+@dataclass(frozen=True)
+class Transition:
+    """One control step of many robots. Every array has a row for each."""
+
+    observation: Array
+    state: Array
+    """The observation as perfect sensors would make it, and the motion of the free bodies."""
+    reward: Array
+    done: Mask
+    terminated: Mask
+    """Whether it is over because the task was lost. When time runs out, the state has a future."""
+    success: Mask
+
+
+def check_count(count: int) -> None:
+    """Refuse a number of assignments that cannot be handed out."""
+    if not isinstance(count, _INTEGERS) or not 0 <= count <= MAX_ASSIGNMENTS:
+        raise InputError(f"assign takes a count from 0 to {MAX_ASSIGNMENTS}, not {count!r}.")
+
+
+def why_invalid(result: EpisodeResult) -> str | None:
+    """Say what makes a result unusable, if anything does."""
+    if not isinstance(result, EpisodeResult):
+        return f"{result!r:.40} is not an EpisodeResult"
+    if not _is_count(result.id):
+        return f"result {result.id!r}: no assignment has this id"
+    if not isinstance(result.success, _TRUTHS) or result.success not in (0, 1):
+        return f"result {result.id}: success is {result.success!r}, not true or false"
+    if result.episode_return is not None and not (
+        isinstance(result.episode_return, _NUMBERS) and abs(float(result.episode_return)) < 1e30
+    ):
+        return f"result {result.id}: episode_return is {result.episode_return}, not a finite number"
+    if result.steps is not None and not _is_count(result.steps):
+        return f"result {result.id}: steps is {result.steps!r}, not a count"
+    return None
+
+
+class RefusedResults(InputError):
+    """Some results of a batch were flawed. The others were counted."""
+
+    def __init__(self, flaws: list[str], counted: int) -> None:
+        super().__init__(flaws, counted)
+        self.flaws = flaws
+        self.counted = counted
+
+    def __str__(self) -> str:
+        more = "; and more" if len(self.flaws) > 5 else ""
+        return f"{'; '.join(self.flaws[:5])}{more}. Of the other results, {self.counted} counted."
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, _INTEGERS) and 0 <= int(value) < 2**53

@@ -1,0 +1,59 @@
+"""The errors that a user can mend. Each message says where, what and how."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+_MAX_NAMES_LISTED = 30
+
+
+class AdrError(Exception):
+    """Base of every error that `adr` raises on purpose."""
+
+
+class InputError(AdrError, ValueError):
+    """A config, log, value or request is wrong. Sending it again unchanged cannot help."""
+
+
+class UnavailableError(AdrError):
+    """A service, port, directory or cluster cannot be had now. Trying later may help."""
+
+
+class AccessError(AdrError):
+    """The service knows no such token, or the token's role does not allow the call."""
+
+
+class TooLargeError(InputError):
+    """It exceeds a stated limit."""
+
+
+class BusyError(UnavailableError):
+    """A stated limit is reached for now. Try again after `seconds`."""
+
+    def __init__(self, message: str, seconds: float = 60.0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class DiskFullError(BusyError):
+    """Nothing was written, and nothing was damaged."""
+
+    def __init__(self, place: object, cause: str = "the disk is full") -> None:
+        super().__init__(f"{place}: {cause}. Free some space there.")
+
+
+class ProcessDiedError(AdrError):
+    """A process ended in the middle of its work, which may be done again."""
+
+
+def suggest(unknown: str, known: Iterable[str], plural: str) -> str:
+    """Return the tail of an unknown name's error: the closest name, then those that exist."""
+    names = list(known)
+    by_lowercase = {name.lower(): name for name in names}
+    closest = difflib.get_close_matches(unknown.lower(), by_lowercase, n=1)
+    guess = f'Did you mean "{by_lowercase[closest[0]]}"? ' if closest else ""
+    return f"{guess}{plural}: {listed(names, _MAX_NAMES_LISTED)}."
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return f"{', '.join(names[:most]) or 'none'}{more}"

@@ -1,0 +1,71 @@
+"""Reading a user's files with clear errors, and writing files that survive a power cut."""
+
+import codecs
+import contextlib
+import errno
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from adr.core.errors import DiskFullError, InputError
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file.") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def decode_text(content: bytes) -> str:
+    """Decode text as editors and spreadsheets save it: UTF-8, UTF-16 or Windows' own encoding."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
+
+
+def write_output(path: Path, content: bytes) -> None:
+    """Write a file that the user asked for."""
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path`, so that a reader or a crash finds the old content or the new, whole."""
+    partial = path.with_name(f".{path.name}.partial")
+    with writing_to(path):
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+@contextlib.contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Tell a full disk from other failures."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise DiskFullError(path) from None
+        raise

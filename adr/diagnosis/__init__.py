@@ -1,0 +1,1 @@
+"""Finds which assumption of the simulation a robot's logs contradict."""

@@ -1,0 +1,1 @@
+"""Searches for the fewest faults that explain the replay error."""

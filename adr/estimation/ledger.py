@@ -1,0 +1,135 @@
+"""The measurements of an experiment, and the estimate that follows from them.
+
+Which of them count is worked out from the measurements alone, whatever order they arrived in. So
+one that is retracted leaves no trace.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from adr.core.errors import InputError
+from adr.core.estimate import HardwareEstimate
+from adr.core.measurements import Review, State
+from adr.core.parameters import Space
+from adr.core.status import Change
+from adr.estimation.fleet import fleet_estimate
+from adr.estimation.forecast import RealEpisodes
+from adr.estimation.robot_measurements import RobotMeasurements
+from adr.estimation.stored_measurement import StoredMeasurement
+
+
+class Ledger:
+    """An in-memory view. The controller writes each entry to the store before it `put`s it."""
+
+    def __init__(self, space: Space, entries: Iterable[StoredMeasurement]) -> None:
+        self._space = space
+        self._entries: dict[str, StoredMeasurement] = {}
+        self._arrivals: list[str] = []
+        self._states: Counter[State] = Counter()
+        self.pending: dict[str, StoredMeasurement] = {}
+        self.held_logs: dict[str, StoredMeasurement] = {}
+        self.robots: dict[str, RobotMeasurements] = {}
+        self.put(entries)
+
+    def __getitem__(self, id: str) -> StoredMeasurement:
+        if id not in self._entries:
+            raise InputError(f'no measurement has the id "{id}". adr measurements lists them.')
+        return self._entries[id]
+
+    def __contains__(self, id: str) -> bool:
+        return id in self._entries
+
+    def page(self, after: int, most: int) -> list[StoredMeasurement]:
+        return [self._entries[id] for id in self._arrivals[after : after + most]]
+
+    def put(self, entries: Iterable[StoredMeasurement]) -> list[StoredMeasurement]:
+        """Add or replace entries. Return those whose state differs from the stored one now."""
+        touched = {}
+        for entry in entries:
+            self._keep(entry)
+            if entry.robot not in self.robots:
+                self.robots[entry.robot] = RobotMeasurements(self._space)
+            touched[entry.robot] = self.robots[entry.robot]
+            touched[entry.robot].put(entry)
+        changed = [entry for robot in touched.values() for entry in robot.judge()]
+        for entry in changed:
+            self._keep(entry)
+        robots = self.robots.values()
+        known = [robot.known for robot in robots if robot.measured.any()]
+        measured = np.any([np.zeros(len(self._space)), *(r.measured for r in robots)], axis=0)
+        margin = max((robot.extra_margin for robot in robots), default=0.0)
+        self.belief: HardwareEstimate = replace(
+            fleet_estimate(self._space, known, measured), extra_margin=margin
+        )
+        return changed
+
+    def earlier(self, entry: StoredMeasurement) -> StoredMeasurement | None:
+        """Return a measurement of another id that already says all that this one does."""
+        if not (logs := entry.logs) or entry.robot not in self.robots:
+            return None
+        for other in reversed(self.robots[entry.robot].of_kind("logs")):
+            theirs = other.logs if other.state in ("pending", "applied") else set()
+            if not logs & theirs:
+                continue
+            if logs < theirs or (logs == theirs and entry.data["columns"] == other.data["columns"]):
+                return other
+            if not logs >= theirs:
+                raise InputError(
+                    f"some of these logs are part of {other}. "
+                    "Send only the new ones, or all of them together."
+                )
+        return None
+
+    def ruled(self, id: str, verdict: Review) -> StoredMeasurement:
+        """Return an entry with a user's verdict on it."""
+        entry = self[id]
+        if verdict == "retract":
+            return replace(entry, verdict=verdict)
+        if entry.state == "retracted":
+            return replace(entry, verdict=None)
+        if entry.state == "held" and entry.evidence is None:
+            raise InputError(f"{entry} has nothing that could be accepted: {entry.reason}")
+        if entry.state in ("pending", "superseded"):
+            raise InputError(f"{entry} is {entry.state}. Only a held or retracted one is accepted.")
+        return replace(entry, verdict=verdict) if entry.state == "held" else entry
+
+    def changes(self, robots: Iterable[str]) -> list[tuple[str, Change]]:
+        known = (name for name in robots if name in self.robots)
+        return [(name, change) for name in known for change in self.robots[name].changes]
+
+    def applied_logs(self) -> list[StoredMeasurement]:
+        logs = (entry for robot in self.robots.values() for entry in robot.of_kind("logs"))
+        return sorted((e for e in logs if e.state == "applied"), key=lambda entry: entry.time)
+
+    def reports(self) -> list[list[RealEpisodes]]:
+        return [robot.reports for robot in self.robots.values()]
+
+    def summary(self) -> dict[str, Any]:
+        """Return the fields of `Status` that are about measurements."""
+        return {
+            "measurements": len(self._entries),
+            "pending_measurements": self._states["pending"],
+            "held_measurements": self._states["held"],
+            "combinations": self.belief.combinations,
+            "robots": {name: robot.status for name, robot in self.robots.items()},
+        }
+
+    def _keep(self, entry: StoredMeasurement) -> None:
+        if (old := self._entries.get(entry.id)) is None:
+            self._arrivals.append(entry.id)
+        else:
+            self._states[old.state] -= 1
+        self._entries[entry.id] = entry
+        self._states[entry.state] += 1
+        if entry.state == "pending":
+            self.pending[entry.id] = entry
+        else:
+            self.pending.pop(entry.id, None)
+        if entry.state == "held" and entry.kind == "logs":
+            self.held_logs[entry.id] = entry
+        else:
+            self.held_logs.pop(entry.id, None)

@@ -1,0 +1,52 @@
+"""A camera's frames, as pictures or as NumPy's arrays."""
+
+import io
+
+import numpy as np
+
+from adr.core.arrays import Images
+from adr.core.errors import InputError
+from adr.core.measurements import LogFile
+
+_ARRAY = b"\x93NUMPY"
+_OPENINGS = (_ARRAY, b"\x89PNG", b"\xff\xd8\xff")
+_MAX_FRAMES = 256
+
+
+def holds_frames(file: LogFile) -> bool:
+    return file.content.startswith(_OPENINGS)
+
+
+def read_frames(file: LogFile, size: tuple[int, int]) -> Images:
+    """Return them shaped (frames, height, width, 3). Sizes are checked before any is decoded."""
+    from PIL import Image  # Late, since the slim distribution has none.
+
+    content, wanted = io.BytesIO(file.content), (*size, 3)
+    try:
+        if file.content.startswith(_ARRAY):
+            np.lib.format.read_magic(content)
+            shape, fortran, kind = np.lib.format.read_array_header_1_0(content)
+            _check(file.name, shape[-3:], wanted, kind == np.uint8 and 0 not in shape)
+            pixels = np.frombuffer(content.read(), np.uint8)
+            pixels = pixels.reshape(shape, order="F" if fortran else "C")
+        else:
+            with Image.open(content, formats=("PNG", "JPEG")) as picture:
+                eight_bits = not picture.mode.startswith(("I", "F"))
+                _check(file.name, (picture.height, picture.width, 3), wanted, eight_bits)
+                pixels = np.asarray(picture.convert("RGB"))
+    except InputError:
+        raise
+    except Exception:  # The decoders raise all kinds.
+        raise InputError(f"{file.name}: this picture or array is damaged.") from None
+    frames: Images = pixels.reshape(-1, *wanted)
+    return frames[:: -(-len(frames) // _MAX_FRAMES)]
+
+
+def _check(name: str, shape: tuple[int, ...], wanted: tuple[int, ...], eight_bits: bool) -> None:
+    if shape != wanted:
+        raise InputError(
+            f"{name}: a frame has the shape {shape}, and the task's camera {wanted}: height, width "
+            "and RGB. Send frames as the policy gets them, since scaling changes their noise."
+        )
+    if not eight_bits:
+        raise InputError(f"{name}: a frame needs pixels from 0 to 255, as uint8.")

@@ -1,0 +1,1 @@
+"""Runs a trained policy, and reads and writes its file. Needs NumPy alone."""

@@ -1,0 +1,1 @@
+"""`adr init` and `adr check`: writes a first config, and tests a config before training."""

@@ -1,0 +1,80 @@
+"""What a strategy sees and what it answers. All is in unit coordinates: 0 to 1 is the limits."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from adr.core.arrays import Array, Mask
+
+OUTWARD = np.array([[-1.0], [1.0]])
+"""The direction in which each side widens, the low side first."""
+
+
+@dataclass(frozen=True)
+class Box:
+    """The ranges. `center` is shaped (parameters,), and the others (sides, parameters)."""
+
+    center: Array
+    edges: Array
+    inner: Array
+    """No edge narrows past this: the center, and whatever was measured."""
+    outer: Array
+    """No edge widens past this: the limit, or `max_margin` beyond what was measured."""
+
+    def uniform(self, count: int, rng: np.random.Generator) -> Array:
+        """Draw points evenly from the ranges, shaped (count, parameters)."""
+        low, high = self.edges
+        points: Array = low + (high - low) * rng.random((count, len(low)))
+        return points
+
+    def probes(self, sides: Mask, count: int, rng: np.random.Generator) -> Array:
+        """Draw points evenly, and put each at the edge of one of these sides."""
+        points = self.uniform(count, rng)
+        if sides.any():
+            side, parameter = rng.choice(np.argwhere(sides), size=count).T
+            points[np.arange(count), parameter] = self.edges[side, parameter]
+        return points
+
+
+class Verdict(NamedTuple):
+    """Where a strategy finds that one edge belongs. If it is there already, it has settled."""
+
+    side: int
+    """0 for low, 1 for high."""
+    parameter: int
+    edge: float
+    evidence: str = ""
+
+
+class Strategy(Protocol):
+    """Judges competence. It is built from the first `Box` and the config's `adaptation`."""
+
+    def draw(self, box: Box, count: int, rng: np.random.Generator) -> Array:
+        """Return points within the box, shaped (count, parameters)."""
+
+    def learn(self, box: Box, points: Array, success: Mask) -> Iterable[Verdict]:
+        """Take finished episodes, which may be late, and may not be its own draws."""
+
+    def state(self) -> Any:
+        """Return what it has learned, as JSON could hold it."""
+
+    def restore(self, state: Any) -> None: ...
+
+
+class Settings(Protocol):
+    """The config's `adaptation` section."""
+
+    @property
+    def strategy(self) -> str: ...
+    @property
+    def widen_above(self) -> float: ...
+    @property
+    def narrow_below(self) -> float: ...
+    @property
+    def buffer(self) -> int: ...
+    @property
+    def step(self) -> float: ...
+    @property
+    def kl_step(self) -> float: ...

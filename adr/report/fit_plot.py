@@ -1,0 +1,51 @@
+"""Measured motion, beside its replay before and after a fit."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from adr.config import Config
+from adr.config.channels import logged_joints
+from adr.core.arrays import Array
+from adr.report.plotting import BLUE, ORANGE, Figure, png
+from adr.sysid.identification import Trace
+
+_MAX_ROWS = 24
+_STYLES = {
+    "measured": {"color": "black", "lw": 2.2, "alpha": 0.35, "label": "measured"},
+    "before": {"color": ORANGE, "lw": 0.8, "label": "before the fit"},
+    "after": {"color": BLUE, "lw": 1.0, "label": "after the fit"},
+}
+
+
+def fit_picture(config: Config, traces: Sequence[Trace]) -> bytes:
+    """A row for each log and joint. Simulated lines start anew with each window."""
+    joints = logged_joints(config.require_simulation("a plot").model.rig)
+    logs = dict.fromkeys(trace.log for trace in traces)
+    rows = list(itertools.product(logs, enumerate(joints)))[:_MAX_ROWS]
+    figure = Figure(figsize=(15, 0.6 + 2 * len(rows)), layout="constrained")
+    panels = figure.subplots(len(rows), 2, squeeze=False, width_ratios=(3, 2))
+    for (log, (column, joint)), (motion, error) in zip(rows, panels, strict=True):
+        own = [trace for trace in traces if trace.log == log]
+        time = _joined([trace.time for trace in own])
+        lines = {name: _joined([getattr(t, name)[:, column] for t in own]) for name in _STYLES}
+        errors = {name: lines[name] - lines["measured"] for name in ("before", "after")}
+        for axes, drawn in ((motion, lines), (error, errors)):
+            for name, line in drawn.items():
+                axes.plot(time, line, **_STYLES[name])
+            axes.set(ylabel=joint.unit, xlim=(time[0], time[-2] + 1e-3))
+        # Neither a model that is far off nor a push may flatten the rest.
+        low, high = np.nanmin(lines["measured"]), np.nanmax(lines["measured"])
+        motion.set_ylim(low - 0.2 * (high - low) - 1e-3, high + 0.2 * (high - low) + 1e-3)
+        reach = 1.5 * np.nanpercentile(np.abs(list(errors.values())), 98) + 1e-4
+        error.set_ylim(-reach, reach)
+        motion.set_title(f"{log}: {joint.name}", fontsize=10, loc="left", parse_math=False)
+        error.set_title("simulated less measured", fontsize=10, loc="left")
+    for axes in panels[-1]:
+        axes.set_xlabel("seconds")
+    return png(figure)
+
+
+def _joined(pieces: Sequence[Array]) -> Array:
+    return np.concatenate([np.r_[piece, np.nan] for piece in pieces])

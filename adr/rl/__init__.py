@@ -1,0 +1,1 @@
+"""Reinforcement learning: rollouts, the training loop, and the evaluation of a policy."""

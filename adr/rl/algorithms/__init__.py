@@ -1,0 +1,1 @@
+"""PPO and teacher-student distillation, in JAX."""

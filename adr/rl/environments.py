@@ -1,0 +1,19 @@
+"""Makes a config's environment, and the sampler that plays it."""
+
+from collections.abc import Sequence
+
+from adr.config import Config
+from adr.rl.sampler import Sampler
+from adr.sim.engines.protocol import EngineName
+from adr.tasks.environment import Environment
+
+ROBOTS_PER_WORKER = 64
+
+
+def make_environment(config: Config, robots: int, engine: EngineName = "pybullet") -> Environment:
+    task, simulation = config.require_task("running episodes")
+    return Environment(task, simulation.model, robots, engine)
+
+
+def make_sampler(config: Config, seed: Sequence[int]) -> Sampler:
+    return Sampler(make_environment(config, ROBOTS_PER_WORKER), config.space, seed)

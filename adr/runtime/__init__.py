@@ -1,1 +1,0 @@
-"""Wires the parts together, and to Ray, gRPC, MLflow and Gymnasium."""

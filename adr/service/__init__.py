@@ -1,0 +1,1 @@
+"""A running service: the controller, connected to gRPC, Ray, MLflow and Prometheus."""

@@ -1,0 +1,1 @@
+"""The gRPC server: its calls, who may make them, and their limits."""

@@ -1,0 +1,102 @@
+"""Serves a controller over gRPC, with standard health checks and reflection."""
+
+import contextlib
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from adr.client import wire
+from adr.controller import Controller
+from adr.core.errors import UnavailableError
+from adr.service.grpc.authorization import AccessPolicy
+from adr.service.grpc.interceptor import CallInterceptor
+from adr.service.grpc.limits import MESSAGE_BYTES, OPEN_CALLS, THREADS, CallLimits
+from adr.service.grpc.servicer import Servicer
+from adr.service.monitoring.metrics import Metrics
+from adr.v1 import controller_pb2 as pb
+from adr.v1 import controller_pb2_grpc
+
+_SERVICE = pb.DESCRIPTOR.services_by_name["Controller"].full_name
+_DRAIN_SECONDS = 20
+_SWEEP_SECONDS = 0.5
+_OPTIONS = [
+    ("grpc.so_reuseport", 0),  # Or two servers would silently share one port.
+    ("grpc.max_receive_message_length", MESSAGE_BYTES),
+    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),  # Clients ping every 20 s.
+    # A watcher that has vanished must give up its place.
+    ("grpc.keepalive_time_ms", 60_000),
+]
+
+
+def check_address(address: str, option: str = "--listen") -> int:
+    """Return the port, or a free one for 0. Unlike gRPC and MLflow, say why it cannot be had."""
+    host, port = wire.split_address(address)
+    try:
+        family, *_, place = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
+        with socket.create_server(place, family=family) as trial:
+            return int(trial.getsockname()[1])
+    except OSError as error:
+        reason = str(error.strerror).partition(" (while")[0].lower()
+        raise UnavailableError(
+            f"cannot listen on {address}: {reason}. Choose another with {option}; "
+            "port 0 picks a free one."
+        ) from None
+
+
+@contextlib.contextmanager
+def serving(
+    controller: Controller,
+    address: str,
+    access: AccessPolicy | None = None,
+    limits: CallLimits | None = None,
+    metrics: Metrics | None = None,
+) -> Iterator[str]:
+    """Yield the address, with the port that was bound. At the end, open calls may finish."""
+    access, limits = access or AccessPolicy(), limits or CallLimits()
+    server = grpc.server(
+        ThreadPoolExecutor(THREADS),
+        interceptors=[CallInterceptor(access, limits, metrics or Metrics())],
+        options=_OPTIONS,
+        maximum_concurrent_rpcs=OPEN_CALLS,
+    )
+    servicer = Servicer(controller)
+    controller_pb2_grpc.add_ControllerServicer_to_server(servicer, server)
+    checks = health.HealthServicer()
+    checks.set(_SERVICE, health_pb2.HealthCheckResponse.SERVING)
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    reflection.enable_server_reflection(
+        [_SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
+    port = _bind(server, address, access)
+
+    def sweep() -> None:
+        while not servicer.stopping.wait(_SWEEP_SECONDS):
+            limits.cancel_overdue()
+
+    threading.Thread(target=sweep, daemon=True).start()
+    server.start()
+    try:
+        yield f"{wire.split_address(address)[0]}:{port}"
+    finally:
+        checks.enter_graceful_shutdown()
+        stopped = server.stop(_DRAIN_SECONDS)
+        servicer.stopping.set()
+        stopped.wait()
+
+
+def _bind(server: grpc.Server, address: str, access: AccessPolicy) -> int:
+    try:
+        if (own := access.identity) is None:
+            return int(server.add_insecure_port(address))
+        authority = access.client_authority
+        tls = grpc.ssl_server_credentials([(own.key, own.certificate)], authority, bool(authority))
+        return int(server.add_secure_port(address, tls))
+    except RuntimeError:
+        raise UnavailableError(
+            f"cannot listen on {address}. Choose another with --listen."
+        ) from None

@@ -1,0 +1,1 @@
+"""Work that a service does in the background: fits, forecasts and diagnoses."""

@@ -1,0 +1,1 @@
+"""Mirrors a run to MLflow, and serves MLflow's web page."""

@@ -1,0 +1,289 @@
+"""What MLflow gets from a run's store. All of it can be rebuilt from there."""
+
+import contextlib
+import os
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from adr.config import NETWORK, Config
+from adr.core.errors import InputError
+from adr.core.status import Status
+from adr.rl.packaging import package_policy
+from adr.service.mlflow.charts import (
+    FORECAST_PARTS,
+    VIEW_TAG,
+    allowed_name,
+    range_metric,
+    saved_view,
+)
+from adr.store import RunDirectory, Store
+
+QUIET = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}
+"""Settings that keep MLflow from contacting its makers. It reads them on import."""
+
+_DEFAULTS = {
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
+    # Its own retries would go on for minutes. The mirror tries again, and says what is wrong.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_ARTIFACT_UPLOAD_DOWNLOAD_TIMEOUT": "20",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
+_SAMPLES_PER_FLUSH = 200
+_FIRST_DRAWING_SECONDS = 20
+_DRAWING_SHARE = 0.04
+"""Of one core, which pictures may take from training."""
+_CONFLICTS_TAG = "adr.conflicts"
+_RUN_TAG = "adr.run"
+_UNFINISHED = "mlflow-unfinished-"
+_CURSOR_TAG, _CURSOR_TIME_TAG = "adr.mirrored_samples", "adr.mirrored_until"
+_MAX_EXPERIMENTS = 50_000
+
+
+def tracking_uri(database: Path) -> str:
+    return "sqlite:///" + str(database.absolute()).replace("%", "%25").replace("?", "%3F")
+
+
+def metrics(status: Status) -> dict[str, float]:
+    values = {
+        "success_rate": status.success_rate,
+        "success_rate_at_center": status.center_success_rate,
+        "return": status.mean_return,
+        "throughput/episodes_per_second": status.episodes_per_second or None,
+        "throughput/steps_per_second": status.steps_per_second or None,
+        "version": status.version,
+        "measurements": status.measurements,
+        "held_measurements": status.held_measurements,
+        "max_margin": status.max_margin,
+    }
+    if (forecast := status.forecast) is not None:
+        values |= {f"forecast/{part}": getattr(forecast, part) for part in FORECAST_PARTS}
+        values |= {f"forecast/within_{c.attempts}": c.success_rate for c in forecast.within}
+    for name, parameter in status.parameters.items():
+        parts = {"low": parameter.low, "high": parameter.high, "center": parameter.center}
+        if parameter.estimate is not None:
+            parts["estimate"] = parameter.estimate.value
+        for side, each in parameter.sides.items():
+            values[f"edge_success/{allowed_name(name)}/{side}"] = each.performance.success_rate
+            if parameter.estimate is not None:
+                values[f"conflict/{allowed_name(name)}/{side}"] = each.conflict
+        values |= {range_metric(name, part): value for part, value in parts.items()}
+    return {name: float(value) for name, value in values.items() if value is not None}
+
+
+def find_experiment(directory: RunDirectory, store: Store) -> str | None:
+    """Return the id of the MLflow experiment that holds the run, once it exists.
+
+    It reads the tables itself, because opening them through MLflow would race to create them.
+    """
+    query = (
+        "SELECT experiment_id FROM runs JOIN tags USING (run_uuid) "
+        "WHERE key = ? AND value = ? AND lifecycle_stage = 'active'"
+    )
+    uri = f"{directory.mlflow_database.resolve().as_uri()}?mode=ro"
+    with (
+        contextlib.suppress(sqlite3.OperationalError),
+        contextlib.closing(sqlite3.connect(uri, uri=True)) as sql,
+    ):
+        for [experiment_id] in sql.execute(query, (_RUN_TAG, store.document("id"))):
+            return str(experiment_id)
+    return None
+
+
+class MlflowRun:
+    """One MLflow run for one run directory. It remembers in MLflow how far it has got."""
+
+    def __init__(self, directory: RunDirectory, store: Store, server: str = "") -> None:
+        """Without a server, the run goes into the directory's own copy."""
+        os.environ.update(QUIET)
+        for name, value in _DEFAULTS.items():
+            os.environ.setdefault(name, value)
+        from mlflow import MlflowClient
+
+        if not server and directory.mlflow_database.exists():
+            _follow_move(directory)
+        elif not server:
+            _create(directory.mlflow_database)
+        self._directory, self._store = directory, store
+        self._client = MlflowClient(server or tracking_uri(directory.mlflow_database))
+        settings = store.document("settings")
+        # A server knows where its artifacts go, and a bare database does not.
+        artifacts = None if server.startswith("http") else _artifact_root(directory)
+        run = self._find_run(store.document("id")) or self._create_run(settings["name"], artifacts)
+        self._run_id = run.info.run_id
+        self._state = run.info.status
+        self._cursor = int(run.data.tags.get(_CURSOR_TAG, 0))
+        # A store that is restored from a backup gives new samples the numbers of lost ones.
+        last = [str(each.time) for each in store.samples(after=self._cursor - 1, most=1)]
+        if last != [run.data.tags.get(_CURSOR_TIME_TAG)]:
+            self._cursor = 0
+        self._drawn = -1
+        self._reported: set[Path] = set()
+        self._next_drawing = time.monotonic() + _FIRST_DRAWING_SECONDS
+        self._log_settings(settings, run.data.params)
+        view = saved_view(settings["order"])
+        self._client.set_experiment_tag(run.info.experiment_id, VIEW_TAG, view)
+
+    def catch_up(self, state: str) -> None:
+        """Safe to repeat after any failure: MLflow ignores a point that it has already."""
+        from mlflow.entities import Metric, RunTag
+
+        while samples := self._store.samples(after=self._cursor, most=_SAMPLES_PER_FLUSH):
+            batch = [
+                Metric(name, value, int(sample.time * 1000), sample.step)
+                for sample in samples
+                for name, value in metrics(sample.status).items()
+            ]
+            self._client.log_batch(self._run_id, metrics=batch)
+            self._cursor = samples[-1].number
+            conflicts = ", ".join(" ".join(each) for each in samples[-1].status.conflicts)
+            tags = {
+                _CURSOR_TAG: str(self._cursor),
+                _CURSOR_TIME_TAG: str(samples[-1].time),
+                _CONFLICTS_TAG: conflicts or "none",
+            }
+            self._client.log_batch(self._run_id, tags=[RunTag(*each) for each in tags.items()])
+        if state != self._state and state == "FINISHED":
+            self._client.set_terminated(self._run_id, state)
+        elif state != self._state:
+            self._client.update_run(self._run_id, status=state)
+        self._state = state
+        # Last, so that an artifact store that cannot be reached costs nothing else.
+        if self._drawn != self._cursor and (
+            state == "FINISHED" or time.monotonic() > self._next_drawing
+        ):
+            self._log_artifacts()
+        for report in sorted(set(self._directory.reports.glob("*.html")) - self._reported):
+            self._client.log_artifact(self._run_id, str(report), report.parent.name)
+            self._reported.add(report)
+
+    def _log_artifacts(self) -> None:
+        from adr.report.range_plots import (
+            SAMPLES_DRAWN,
+            performance_picture,
+            ranges_picture,  # Slow.
+        )
+
+        started = time.monotonic()
+        samples = self._store.overview(about=SAMPLES_DRAWN)
+        artifacts = {
+            "config.yaml": self._directory.config.read_bytes(),
+            "ranges.png": ranges_picture(samples, self._store.measurements()),
+            "success.png": performance_picture(Status.from_dict(self._store.document("status"))),
+        }
+        with contextlib.suppress(InputError):  # There is none yet, or the trainer is the user's.
+            artifacts["policy.npz"] = package_policy(self._directory).npz()
+        with contextlib.suppress(InputError):  # The user's code may be out of this process's reach.
+            artifacts |= _of_simulation(self._directory.config_with_actuator(), self._store)
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in artifacts.items():
+                Path(folder, name).write_bytes(content)
+            self._client.log_artifacts(self._run_id, folder)
+        self._drawn = self._cursor
+        self._next_drawing = started + (time.monotonic() - started) / _DRAWING_SHARE
+
+    def _find_run(self, id: str) -> Any:
+        experiments = self._client.search_experiments(max_results=_MAX_EXPERIMENTS)
+        found = self._client.search_runs(
+            [each.experiment_id for each in experiments], f"tags.`{_RUN_TAG}` = '{id}'"
+        )
+        runs = sorted(found, key=lambda run: int(run.data.tags.get(_CURSOR_TAG, 0)), reverse=True)
+        # A slow server may have carried out a request to create it after that had timed out.
+        for run in runs[1:]:
+            if not run.data.metrics:
+                self._client.delete_run(run.info.run_id)
+        return next(iter(runs), None)
+
+    def _create_run(self, name: str, artifacts: str | None) -> Any:
+        # MLflow's own Default experiment would put artifacts in the working directory.
+        name = "adr" if name == "Default" else name
+        experiment = self._client.get_experiment_by_name(name)
+        if experiment is not None and experiment.lifecycle_stage == "deleted":
+            return self._create_run(f"{name} (new)", artifacts)  # A deleted one keeps its name.
+        if experiment is not None:
+            experiment_id = experiment.experiment_id
+        else:
+            experiment_id = self._client.create_experiment(
+                name,
+                artifacts,
+                {"mlflow.experimentKind": "custom_model_development"},
+            )
+        [first] = self._store.samples(after=0, most=1)
+        tags = {_RUN_TAG: self._store.document("id"), "mlflow.source.name": "adr"}
+        return self._client.create_run(
+            experiment_id,
+            int(first.time * 1000),
+            tags,
+            run_name=self._directory.path.resolve().name,
+        )
+
+    def _log_settings(self, settings: Mapping[str, Any], logged: Mapping[str, str]) -> None:
+        """A param can never change, so a setting changed on resume goes into a tag."""
+        from mlflow.entities import Param, RunTag
+
+        flat = dict(_flattened({key: value for key, value in settings.items() if key != "order"}))
+        self._client.log_batch(
+            self._run_id,
+            params=[Param(key, value) for key, value in flat.items() if key not in logged],
+            tags=[
+                RunTag(f"now.{key}", value)
+                for key, value in flat.items()
+                if logged.get(key, value) != value
+            ],
+        )
+
+
+def _of_simulation(config: Config, store: Store) -> dict[str, bytes]:
+    """Return the learned actuator and sample frames, if the run has them."""
+    rig, artifacts = config.require_simulation("artifacts").model.rig, {}
+    if rig.network is not None:
+        artifacts[NETWORK] = rig.network.pack()
+    if rig.camera is not None and (ranges := store.latest_version()) is not None:
+        from adr.sysid.sensors.camera import contact_sheet  # Late, since it loads PyBullet.
+
+        artifacts["frames.png"] = contact_sheet(config, ranges)
+    return artifacts
+
+
+def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{allowed_name(key)}.")
+        else:
+            yield prefix + allowed_name(key), str(value)
+
+
+def _artifact_root(directory: RunDirectory) -> str:
+    return directory.mlflow_artifacts.resolve().as_uri()
+
+
+def _create(database: Path) -> None:
+    """Under another name, since MLflow cannot open tables whose making was cut short."""
+    from mlflow import MlflowClient
+
+    for leftover in database.parent.glob(f"{_UNFINISHED}*"):
+        leftover.unlink()
+    unfinished = database.with_name(f"{_UNFINISHED}{time.time_ns()}")  # MLflow caches by name.
+    MlflowClient(tracking_uri(unfinished)).search_experiments()
+    unfinished.replace(database)
+
+
+def _follow_move(directory: RunDirectory) -> None:
+    """MLflow keeps absolute paths to artifacts, and has no call to change them."""
+    folder = f"/{directory.mlflow_artifacts.name}"
+    with contextlib.closing(sqlite3.connect(directory.mlflow_database)) as sql, sql:
+        for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+            with contextlib.suppress(sqlite3.OperationalError):  # MLflow has yet to make it.
+                for [old] in sql.execute(f"SELECT {column} FROM {table}").fetchall():
+                    _, found, rest = old.rpartition(folder)
+                    if found and old != (new := _artifact_root(directory) + rest):
+                        sql.execute(
+                            f"UPDATE {table} SET {column} = ? WHERE {column} = ?", (new, old)
+                        )

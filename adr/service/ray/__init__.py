@@ -1,0 +1,1 @@
+"""Runs workers and fits on a Ray cluster."""

@@ -1,0 +1,223 @@
+"""Ray: starts or joins a cluster, and runs workers and fits on it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+import os
+import re
+import secrets
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from adr.core.errors import AdrError, ProcessDiedError, UnavailableError
+from adr.service.ray.head import head
+
+if TYPE_CHECKING:  # The head imports this module too, and needs none of these.
+    from adr.config import Config
+    from adr.core.episodes import Assignment
+    from adr.rl.collector import WorkerLimits
+    from adr.rl.learner_config import RolloutPolicies
+    from adr.rl.worker_pool import WorkerFactory
+    from adr.store import SavedLogs
+    from adr.sysid.fit.stages import Progress
+    from adr.sysid.identification import Assessment
+
+_POLL_SECONDS = 0.2
+_RELEASE_SECONDS = 5
+"""How long Ray may take to free the CPUs of a run that has just ended."""
+_OBJECT_STORE_BYTES = 256 * 2**20
+_CHUNK_BYTES = 8 * 2**20
+
+_log = logging.getLogger(__name__)
+
+
+class Cluster:
+    """Made before Ray is up, so that the service can take measurements meanwhile."""
+
+    def __init__(self, address: str | None) -> None:
+        """With an address, join that cluster. Without, start one on this machine."""
+        self._address = address
+        self._up = threading.Event()
+
+    @contextlib.contextmanager
+    def joined(self, config: Config, headcount: WorkerLimits) -> Iterator[Future[WorkerFactory]]:
+        """Bring Ray up in the background. A cluster that is named is waited for."""
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+        with contextlib.ExitStack() as stack:
+            if self._address is None:
+                # This Ray listens on loopback alone, and asks for a token.
+                os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+                os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+                address = stack.enter_context(head(headcount.most))
+            elif self._address != "auto":
+                _check_reachable(self._address)
+            # Ray's handler takes SIGTERM for a crash, and aborts this process 3 s later.
+            os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"
+
+            def bring_up() -> WorkerFactory:
+                if self._address is None:
+                    # Our head has a home of its own. Workers run the user's code, and get the
+                    # real one, with the folders in which that code was found.
+                    ours = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(sys.path)}
+                    _join(address(), {"env_vars": ours})
+                else:
+                    _join(self._address, _travelling(config))
+                    _check_room(headcount)
+                self._up.set()
+                return _RayWorker
+
+            stack.callback(lambda: _ray().shutdown())
+            coming = stack.enter_context(ThreadPoolExecutor(1)).submit(bring_up)
+            if self._address is not None:
+                coming.result()
+            yield coming
+            coming.result()  # A run that ended before Ray was up still tells if Ray failed.
+
+    def places(self) -> int:
+        """One fit to a node."""
+        return sum(node["Alive"] for node in _ray().nodes()) if self._up.is_set() else 1
+
+    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> Assessment:
+        from adr.service.ray import actors
+
+        while not self._up.wait(_POLL_SECONDS):
+            progress(0.0)
+        ray, sizes, chunks = _ray(), [], []
+        for name, path in logs.files:
+            with path.open("rb") as file:
+                own = list(map(ray.put, iter(functools.partial(file.read, _CHUNK_BYTES), b"")))
+            sizes.append((name, len(own)))
+            chunks += own
+        # It claims no CPU, since workers may hold them all for as long as the run lasts.
+        task = ray.remote(num_cpus=0, max_calls=1, max_retries=0, scheduling_strategy="SPREAD")
+        running = task(actors.fit).remote(config, sizes, logs.columns, *chunks)
+        call = running.future()
+        try:
+            while not wait([call], _POLL_SECONDS).done:
+                progress(0.0)
+        except AdrError:
+            ray.cancel(running, force=True)
+            raise
+        found: Assessment = _answer(call)
+        return found
+
+
+class _RayWorker:
+    """An actor. Until Ray finds it a CPU it is a demand, which an autoscaler sees."""
+
+    def __init__(self, config: Config) -> None:
+        from adr.service.ray import actors
+
+        self._config = config
+        self._actor = _ray().remote(num_cpus=1)(actors.Worker).remote()
+
+    def start(self, seed: Sequence[int]) -> Future[Any]:
+        call: Future[Any] = self._actor.start.remote(self._config, seed).future()
+        return call
+
+    def collect(self, players: RolloutPolicies, assignments: list[Assignment]) -> Future[Any]:
+        call: Future[Any] = self._actor.collect.remote(players, assignments).future()
+        return call
+
+    def answer(self, call: Future[Any]) -> Any:
+        return _answer(call)
+
+    def dismiss(self) -> None:
+        _ray().kill(self._actor)
+
+
+@contextlib.contextmanager
+def hosting(cpus: int, folder: str) -> Iterator[str]:
+    """Run a cluster of one node, and yield its address."""
+    ray = _ray()
+    try:
+        yield ray.init(
+            address="local",
+            num_cpus=cpus,
+            num_gpus=0,
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            _temp_dir=folder,
+        ).address_info["gcs_address"]
+    finally:
+        ray.shutdown()
+
+
+def _answer(call: Future[Any]) -> Any:
+    """Tell a process that died, whose work can be done again, from code that raised."""
+    errors = _ray().exceptions
+    try:
+        return call.result()
+    except (errors.RayTaskError, errors.RuntimeEnvSetupError) as error:
+        if isinstance(cause := getattr(error, "cause", None), AdrError):
+            raise cause from None
+        if not isinstance(cause, errors.ObjectLostError):
+            raise AdrError(f"the work failed on a Ray node.\n{error}") from None
+        raise ProcessDiedError("a node was lost") from None
+    except errors.RayError as error:
+        if getattr(error, "actor_init_failed", False):
+            raise AdrError(f"a worker cannot start. Has every node this adr?\n{error}") from None
+        lost = "node" if re.search("node (has )?died|node is dead", str(error)) else "process"
+        cause = "ran out of memory" if isinstance(error, errors.OutOfMemoryError) else "died"
+        raise ProcessDiedError(f"its {lost} {cause}") from None
+
+
+def _travelling(config: Config) -> dict[str, Any]:
+    """What nodes need beside the config itself, which holds the URDF and its meshes."""
+    modules = {"py_modules": list(map(str, config.local_modules))} if config.local_modules else {}
+    return modules | {"env_vars": {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")}}
+
+
+def _check_room(headcount: WorkerLimits) -> None:
+    ray, deadline = _ray(), time.monotonic() + _RELEASE_SECONDS
+    total = sum(node["Resources"].get("CPU", 0) // 1 for node in ray.nodes() if node["Alive"])
+    while (free := min(ray.available_resources().get("CPU", 0), total)) < headcount.least:
+        if total < headcount.least or time.monotonic() > deadline:
+            raise UnavailableError(
+                f"--workers {headcount.least} needs {headcount.least} CPUs, and the Ray cluster "
+                f"has {free:g} free. Ask for fewer, add nodes, or pass --elastic."
+            )
+        time.sleep(_POLL_SECONDS)
+    if free < headcount.most:
+        _log.info("The cluster has room for %d of %d workers. More can join.", free, headcount.most)
+
+
+def _ray() -> ModuleType:
+    """Import Ray late: it reads its settings from the environment on import."""
+    import ray
+
+    return ray
+
+
+def _join(address: str, environment: dict[str, Any]) -> None:
+    ray = _ray()
+    try:
+        ray.init(address, runtime_env=environment, logging_level=logging.ERROR)
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise UnavailableError(f"cannot join the Ray cluster at {address}: {error}") from None
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself would go on trying for minutes."""
+    from adr.client.wire import split_address
+
+    host, port = split_address(address)
+    try:
+        socket.create_connection((host.strip("[]"), port), timeout=10).close()
+    except OSError as error:
+        raise UnavailableError(
+            f"no Ray cluster answers at {address}: {error.strerror or error}. "
+            "Give the address that `ray start --head` printed."
+        ) from None

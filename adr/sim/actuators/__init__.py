@@ -1,0 +1,1 @@
+"""From commands to joint torques: motors, gears and the learned actuator."""

@@ -1,0 +1,1 @@
+"""A simulated camera: its scene, its frames and its faults."""

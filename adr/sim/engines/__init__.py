@@ -1,0 +1,1 @@
+"""The physics engines. A new simulator gets a package here, beside `bullet` and `mujoco`."""

@@ -1,0 +1,188 @@
+"""The quantities that the simulation can vary. `docs/parameters.md` gives units and meanings.
+
+A name is `<kind>.<part>.<attribute>`, as in `link.arm.mass`, or `<kind>.<attribute>` for what a
+robot has only one of.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import inf, pi
+from operator import attrgetter
+from typing import Any, Literal
+
+from adr.sim.model.rig import Rig
+
+Parts = Literal["bodies", "colliders", "joints", "channels", "props", "whole"]
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    kind: str
+    attribute: str
+    parts: Parts
+    default: float | Callable[[Any], float] = 0.0
+    """The value without effect, or how to read it from the part."""
+    possible: tuple[float, float] = (0, inf)
+    positive: bool = False
+    """Whether zero is impossible too."""
+    needs: "Quantity | None" = None
+    """Where that is zero or infinite, this has no effect."""
+    key: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", f"{self.kind}.{self.attribute}")
+
+    @property
+    def replayed(self) -> bool:
+        """Whether it changes the replay of a log, which has its own timing and shows no pushes."""
+        if self.kind == "sensor":
+            return self in (BIAS, SENSOR_DELAY)
+        return self.kind != "control" and PUSH not in (self, self.needs) and self not in OF_CAMERA
+
+    def name(self, part: str) -> str:
+        return self.key if self.parts == "whole" else f"{self.kind}.{part}.{self.attribute}"
+
+    def defaults(self, rig: Rig) -> dict[str, float]:
+        """Return the default for each part, by the part's name, in the order of all arrays."""
+        parts: dict[str, object]
+        if self.parts == "whole":
+            parts = {"": rig}
+        elif self.parts == "channels":
+            parts = dict.fromkeys(rig.channels)
+        else:
+            named = rig.robot.movable_joints if self.parts == "joints" else getattr(rig, self.parts)
+            parts = {part.name: part for part in named}
+        default = self.default
+        return {
+            name: default(part) if callable(default) else default for name, part in parts.items()
+        }
+
+
+_SIGNED, _SHARE = (-inf, inf), (0, 1)
+
+
+def _center(axis: int) -> Quantity:
+    return Quantity(
+        "link", f"com_{'xyz'[axis]}", "bodies", lambda link: link.center_of_mass.xyz[axis], _SIGNED
+    )
+
+
+MASS = Quantity("link", "mass", "bodies", attrgetter("mass"), positive=True)
+INERTIA_SCALE = Quantity("link", "inertia_scale", "bodies", 1.0, positive=True)
+CENTER = (_center(0), _center(1), _center(2))
+PAYLOAD = Quantity("link", "payload", "bodies")
+
+SLIDING = Quantity("link", "friction", "colliders", attrgetter("friction"), (0, 10))
+ROLLING = Quantity("link", "rolling_friction", "colliders")
+SPINNING = Quantity("link", "spinning_friction", "colliders")
+RESTITUTION = Quantity("link", "restitution", "colliders", possible=_SHARE)
+CONTACT_STIFFNESS = Quantity("link", "contact_stiffness", "colliders", inf, positive=True)
+CONTACT_DAMPING = Quantity("link", "contact_damping", "colliders", needs=CONTACT_STIFFNESS)
+
+FRICTION = Quantity("joint", "friction", "joints", attrgetter("friction"))
+LOAD_FRICTION = Quantity("joint", "load_friction", "joints", possible=_SHARE)
+DAMPING = Quantity("joint", "damping", "joints", attrgetter("damping"))
+ARMATURE = Quantity("joint", "armature", "joints")
+BACKLASH = Quantity("joint", "backlash", "joints")
+COMPLIANCE = Quantity("joint", "compliance", "joints")
+
+DELAY = Quantity("actuator", "delay", "joints", possible=(0, 10))
+KP = Quantity("actuator", "kp", "joints", attrgetter("kp"))
+KD = Quantity("actuator", "kd", "joints", attrgetter("kd"))
+DEADBAND = Quantity("actuator", "deadband", "joints")
+TORQUE_LIMIT = Quantity("actuator", "torque_limit", "joints", attrgetter("effort"), positive=True)
+NO_LOAD_SPEED = Quantity(
+    "actuator", "no_load_speed", "joints", inf, positive=True, needs=TORQUE_LIMIT
+)
+STALL_RATIO = Quantity("actuator", "stall_ratio", "joints", 1.0, (1, inf), needs=NO_LOAD_SPEED)
+SUPPLY_SAG = Quantity("actuator", "supply_sag", "joints", possible=(0, 0.9), needs=TORQUE_LIMIT)
+DERATING = Quantity("actuator", "thermal_derating", "joints", possible=_SHARE, needs=TORQUE_LIMIT)
+THERMAL_TIME = Quantity("actuator", "thermal_time", "joints", 5.0, positive=True, needs=DERATING)
+GAIN = Quantity("actuator", "gain", "joints", 1.0)
+LAG = Quantity("actuator", "lag", "joints")
+LEARNED = Quantity("actuator", "learned", "joints", 1.0)
+
+SENSOR_DELAY = Quantity("sensor", "delay", "channels", possible=(0, 10))
+BIAS = Quantity("sensor", "bias", "channels", possible=_SIGNED)
+DRIFT = Quantity("sensor", "drift", "channels")
+NOISE = Quantity("sensor", "noise", "channels")
+VELOCITY_NOISE = Quantity("sensor", "velocity_noise", "joints")
+QUANTIZATION = Quantity("sensor", "quantization", "channels")
+SATURATION = Quantity("sensor", "saturation", "channels", inf, positive=True)
+DROPOUT = Quantity("sensor", "dropout", "channels", possible=_SHARE)
+
+GRAVITY = Quantity("world", "gravity", "whole", 9.81)
+SLOPE = Quantity("world", "slope", "whole", possible=(-pi, pi))
+PUSH = Quantity("world", "push", "whole")
+PUSH_INTERVAL = Quantity("world", "push_interval", "whole", 2.0, positive=True, needs=PUSH)
+PUSH_DURATION = Quantity("world", "push_duration", "whole", 0.1, positive=True, needs=PUSH)
+
+PERIOD = Quantity("control", "period", "whole", attrgetter("control_period"), (1e-4, 1))
+JITTER = Quantity("control", "jitter", "whole")
+MISSED = Quantity("control", "missed", "whole", possible=_SHARE)
+
+CATALOGUE = (
+    *(MASS, INERTIA_SCALE, *CENTER, PAYLOAD),
+    *(SLIDING, ROLLING, SPINNING, RESTITUTION, CONTACT_STIFFNESS, CONTACT_DAMPING),
+    *(FRICTION, LOAD_FRICTION, DAMPING, ARMATURE, BACKLASH, COMPLIANCE),
+    *(DELAY, KP, KD, DEADBAND, TORQUE_LIMIT, NO_LOAD_SPEED, STALL_RATIO, SUPPLY_SAG),
+    *(DERATING, THERMAL_TIME, GAIN, LAG, LEARNED),
+    *(SENSOR_DELAY, BIAS, DRIFT, NOISE, VELOCITY_NOISE, QUANTIZATION, SATURATION, DROPOUT),
+    *(GRAVITY, SLOPE, PUSH, PUSH_INTERVAL, PUSH_DURATION, PERIOD, JITTER, MISSED),
+)
+
+
+def _channel(index: int) -> Quantity:
+    return Quantity("link", _RGB[index], "props", lambda prop: prop.color[index], _SHARE)
+
+
+def _eye(axis: int) -> Quantity:
+    return Quantity("camera", "xyz"[axis], "whole", lambda rig: rig.camera.position[axis], _SIGNED)
+
+
+_RGB = ("red", "green", "blue")
+COLOR = tuple(map(_channel, range(3)))
+TEXTURE = Quantity("link", "texture", "props", possible=_SHARE)
+
+AZIMUTH = Quantity("light", "azimuth", "whole", possible=_SIGNED)
+ELEVATION = Quantity("light", "elevation", "whole", 1.0, (-pi / 2, pi / 2))
+LIGHT = Quantity("light", "strength", "whole", 1.0, positive=True)
+LIGHT_COLOR = tuple(Quantity("light", color, "whole", 1.0, positive=True) for color in _RGB)
+
+EYE = tuple(map(_eye, range(3)))
+CAMERA_TURN = tuple(
+    Quantity("camera", turn, "whole", possible=(-pi, pi)) for turn in ("roll", "pitch", "yaw")
+)
+FIELD_OF_VIEW = Quantity(
+    "camera", "field_of_view", "whole", attrgetter("camera.field_of_view"), (0, 3), positive=True
+)
+EXPOSURE = (
+    Quantity("camera", "brightness", "whole", possible=(-1, 1)),
+    Quantity("camera", "contrast", "whole", 1.0),
+    Quantity("camera", "white_balance", "whole", possible=(-1, 1)),
+)
+GRAIN = Quantity("camera", "noise", "whole")
+BLUR = Quantity("camera", "blur", "whole")
+DISTORTION = Quantity("camera", "distortion", "whole", possible=(-1, 1))
+CAMERA_DELAY = Quantity("camera", "delay", "whole", possible=(0, 10))
+CAMERA_DROPOUT = Quantity("camera", "dropout", "whole", possible=_SHARE)
+
+OF_CAMERA = (
+    *(*COLOR, TEXTURE, AZIMUTH, ELEVATION, LIGHT, *LIGHT_COLOR),
+    *(*EYE, *CAMERA_TURN, FIELD_OF_VIEW, *EXPOSURE),
+    *(GRAIN, BLUR, DISTORTION, CAMERA_DELAY, CAMERA_DROPOUT),
+)
+"""Only a rig with a camera has these."""
+
+
+def own_quantities(rig: Rig) -> list[Quantity]:
+    """Return those that a user's actuator model declares."""
+    return [
+        Quantity("actuator", attribute, "joints", float(default), _SIGNED)
+        for attribute, default in getattr(rig.actuator, "parameters", {}).items()
+    ]
+
+
+def quantities(rig: Rig) -> dict[str, Quantity]:
+    seen = OF_CAMERA if rig.camera else ()
+    return {each.key: each for each in (*CATALOGUE, *seen, *own_quantities(rig))}

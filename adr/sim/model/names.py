@@ -1,0 +1,127 @@
+"""Finds what a parameter's name refers to, and refuses a name that would do nothing."""
+
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from adr.core.errors import InputError, suggest
+from adr.sim.model.catalogue import (
+    CONTACT_DAMPING,
+    CONTACT_STIFFNESS,
+    KD,
+    KP,
+    LEARNED,
+    OF_CAMERA,
+    RESTITUTION,
+    Quantity,
+    quantities,
+)
+from adr.sim.model.physics import Model
+from adr.sim.model.rig import Rig
+
+_GAINS = {"torque": (), "position": (KP, KD), "velocity": (KD,)}
+"""Those that each mode of control uses. It cannot do without the first."""
+
+
+def quantity_of(name: str, rig: Rig) -> Quantity:
+    kind, attribute = name.partition(".")[0], name.rpartition(".")[2]
+    known = quantities(rig).values()
+    of_kind = {each.attribute: each for each in known if each.kind == kind}
+    if rig.camera is None and any(each.key == f"{kind}.{attribute}" for each in OF_CAMERA):
+        raise InputError("the task has no camera, so this would have no effect.")
+    if not of_kind:
+        if name.count(".") < 2:
+            raise InputError("a name has the form kind.part.attribute, as in link.arm.mass.")
+        kinds = suggest(kind, dict.fromkeys(each.kind for each in known), "Kinds")
+        raise InputError(f'no kind of parameter is called "{kind}". {kinds}')
+    if attribute not in of_kind:
+        raise InputError(
+            f'"{attribute}" is no attribute of {kind} parameters. '
+            + suggest(attribute, of_kind, "Attributes")
+        )
+    quantity = of_kind[attribute]
+    if (quantity.parts == "whole") != (name.count(".") == 1):
+        raise InputError(f"this name has the form {quantity.name('PART')}.")
+    return quantity
+
+
+def expand(pattern: str, rig: Rig) -> dict[str, float]:
+    """Return the names that `pattern` matches on this rig, each with its default value."""
+    quantity = quantity_of(pattern, rig)
+    if quantity in (KP, KD) and rig.actuator is not None:
+        raise InputError("your actuator model replaces the PD loop, so this would have no effect.")
+    if quantity in (KP, KD) and quantity not in _GAINS[rig.control]:
+        raise InputError(f"{rig.control} control has no {quantity.attribute}. Set robot.control.")
+    wanted = pattern.partition(".")[2].rpartition(".")[0]
+    literal_but_for_stars = wanted.replace("[", "[[]").replace("?", "[?]")
+    matches = {
+        quantity.name(part): default
+        for part, default in quantity.defaults(rig).items()
+        if fnmatchcase(part, literal_but_for_stars)
+    }
+    if not matches:
+        raise InputError(_why_no_match(wanted, quantity, rig))
+    return matches
+
+
+def gains_of(rig: Rig) -> tuple[Quantity, ...]:
+    return _GAINS[rig.control] if rig.actuator is None else ()
+
+
+def ineffective_names(model: Model) -> dict[str, str]:
+    """Return the names that have no effect for want of another, each with that other."""
+    idle: dict[str, str] = {}
+    for quantity in quantities(model.rig).values():
+        if (needed := quantity.needs) is not None:
+            unmet = np.isin(model.maximum(needed), (0, np.inf)) & model.uses(quantity)
+            parts = np.compress(unmet, list(quantity.defaults(model.rig)))
+            idle |= {quantity.name(part): needed.name(part) for part in parts}
+    return idle
+
+
+def unmet_needs(model: Model) -> list[str]:
+    """Return a line for each value that another needs and lacks, or is at odds with."""
+    rig, faults = model.rig, []
+    for gain in gains_of(rig)[:1]:
+        for joint, largest in zip(gain.defaults(rig), model.maximum(gain), strict=True):
+            if largest == 0 and joint not in rig.passive:
+                faults.append(
+                    f"parameters: {rig.control} control needs {gain.name(joint)}. "
+                    f"Add it, as in {gain.name('*')}: {{nominal: 10}}."
+                )
+    faults += (
+        f"parameters.{name}: has no effect without {needed}. Add that, with limits or a nominal."
+        for name, needed in ineffective_names(model).items()
+    )
+    if rig.network is None and model.uses(LEARNED).any():
+        faults.append(
+            f"parameters.{LEARNED.name('*')}: has no effect without robot.network, which "
+            "adr calibrate --learn-actuator writes."
+        )
+    both = model.uses(RESTITUTION) & model.uses(CONTACT_STIFFNESS)
+    faults += (
+        f"parameters.{RESTITUTION.name(part)}: a soft contact bounces by its own stiffness and "
+        f"damping. Use {CONTACT_DAMPING.name(part)} instead."
+        for part in np.compress(both, list(RESTITUTION.defaults(rig)))
+    )
+    return faults
+
+
+def _why_no_match(wanted: str, quantity: Quantity, rig: Rig) -> str:
+    parts = quantity.defaults(rig)
+    if quantity.parts == "colliders" and not rig.ground:
+        return "nothing collides, so this would have no effect. Set robot.ground: true for a floor."
+    if quantity.parts == "colliders" and wanted in (body.name for body in rig.bodies):
+        choices = suggest("", parts, "Links that collide")
+        return f'link "{wanted}" has no collision shape, so this would have no effect. {choices}'
+    if quantity.parts == "props":
+        return f'the camera sees no "{wanted}". {suggest(wanted, parts, "It sees")}'
+    if quantity.parts == "channels" and rig.sensors:
+        return f'the robot has no sensor "{wanted}". {suggest(wanted, parts, "Sensors")}'
+    noun, every = (
+        ("link", rig.robot.links) if quantity.kind == "link" else ("joint", rig.robot.joints)
+    )
+    choices = suggest(wanted, parts, f"Moving {noun}s")
+    if any(part.name == wanted for part in every):
+        return f'{noun} "{wanted}" never moves, so this would have no effect. {choices}'
+    return f'the robot has no {noun} "{wanted}". {choices}'

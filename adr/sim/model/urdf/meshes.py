@@ -1,0 +1,75 @@
+"""Finds a URDF's collision meshes, and reduces each to a small convex hull."""
+
+import hashlib
+import io
+import itertools
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from adr.core.arrays import Array
+from adr.core.errors import listed
+from adr.sim.model.robot import Vector
+
+_DIRECTIONS = np.array([each for each in itertools.product(range(-3, 4), repeat=3) if any(each)])
+"""A hull keeps the vertex that lies furthest in each."""
+_PACKAGE_DEPTH = 4
+
+
+class Meshes:
+    def __init__(self, folder: Path) -> None:
+        """`folder` holds the URDF."""
+        self.files: dict[str, bytes] = {}
+        self._folder = folder.resolve()
+        self._vertices: dict[str, Array | None] = {}
+
+    def hull(self, name: str, scale: Vector) -> tuple[Vector, ...]:
+        """Return the hull's corners, or none if the mesh is absent, unreadable or flat."""
+        if name not in self._vertices:
+            self._vertices[name] = self._read(name)
+        if (vertices := self._vertices[name]) is None:
+            return ()
+        squared_up = vertices / np.ptp(vertices, axis=0)
+        corners = vertices[np.unique([np.argmax(squared_up @ each) for each in _DIRECTIONS])]
+        return tuple((x, y, z) for x, y, z in (corners * scale).tolist())
+
+    def assumptions(self) -> list[str]:
+        lost = [name for name, vertices in self._vertices.items() if vertices is None]
+        found = "Collision meshes are taken as their convex hulls."
+        absent = (
+            f"Meshes that are absent, or are no solid in STL or OBJ, are left out: {listed(lost)}."
+        )
+        return [found] * bool(self.files) + [absent] * bool(lost)
+
+    def _read(self, name: str) -> Array | None:
+        path = PurePosixPath(name.replace("\\", "/"))
+        kept = f"meshes/{hashlib.sha256(name.encode()).hexdigest()[:16]}{path.suffix.lower()}"
+        places = itertools.chain([self._folder / kept], self._places(path))
+        if (file := next(filter(os.path.isfile, places), None)) is None:
+            return None
+        import trimesh  # Late, since it takes half a second and most robots need none.
+
+        try:
+            content = file.read_bytes()
+            mesh = trimesh.load_mesh(io.BytesIO(content), path.suffix[1:].lower(), process=False)
+            vertices = np.array(mesh.vertices, dtype=float)
+            if np.linalg.matrix_rank(vertices - vertices[0]) < 3:
+                return None
+        except Exception:  # Each format's reader fails in its own way.
+            return None
+        self.files[kept] = content
+        return vertices
+
+    def _places(self, path: PurePosixPath) -> Iterator[Path]:
+        """A package may be any folder around the URDF, under its own name or another."""
+        scheme, *rest = path.parts or ("",)
+        if scheme in ("package:", "model:"):
+            packages = os.environ.get("ROS_PACKAGE_PATH", "").split(os.pathsep)
+            around = [self._folder, *self._folder.parents[:_PACKAGE_DEPTH]]
+            for folder in (*around, *map(Path, filter(None, packages))):
+                yield from (folder.joinpath(*rest), folder.joinpath(*rest[1:]))
+        else:
+            yield Path("/", *rest) if scheme == "file:" else self._folder / path
+            yield self._folder.parent / path

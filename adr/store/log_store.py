@@ -1,0 +1,93 @@
+"""The logs of a run, each in a file that is named by its SHA-256."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from adr.core.errors import DiskFullError
+from adr.core.files import read_file, sync_folder, writing_to
+from adr.core.measurements import LogFile, LogFiles, LogStream, logs_digest
+from adr.estimation.stored_measurement import StoredMeasurement
+
+_INCOMING = ".incoming-"
+
+
+@dataclass(frozen=True)
+class SavedLogs:
+    """`LogFiles` that stay on disk until they are needed."""
+
+    files: tuple[tuple[str, Path], ...]
+    """The name that each was sent under, and where it is."""
+    columns: Mapping[str, str]
+
+    def size(self) -> int:
+        return sum(path.stat().st_size for _, path in self.files)
+
+    def digest(self) -> str:
+        return logs_digest([path.name for _, path in self.files], self.columns)
+
+    def read(self) -> LogFiles:
+        return LogFiles(
+            tuple(LogFile(name, read_file(at)) for name, at in self.files), self.columns
+        )
+
+
+def saved_logs(folder: Path, entry: StoredMeasurement) -> SavedLogs:
+    files = ((each["name"], folder / each["digest"]) for each in entry.data["files"])
+    return SavedLogs(tuple(files), entry.data["columns"])
+
+
+class LogStore:
+    def __init__(self, folder: Path) -> None:
+        """For the directory's one controller: it clears away uploads that a crash broke off."""
+        self._folder = folder
+        for leftover in folder.glob(f"{_INCOMING}*"):
+            shutil.rmtree(leftover)
+
+    def logs_of(self, entry: StoredMeasurement) -> SavedLogs:
+        return saved_logs(self._folder, entry)
+
+    @contextlib.contextmanager
+    def receiving(self, stream: LogStream) -> Iterator[SavedLogs]:
+        """Write the logs down as they come. Unless they are kept, they go with the context."""
+        with contextlib.ExitStack() as stack:
+            with writing_to(self._folder):
+                self._folder.mkdir(exist_ok=True)
+                folder = stack.enter_context(
+                    tempfile.TemporaryDirectory(prefix=_INCOMING, dir=self._folder)
+                )
+                files = tuple((name, _spool(Path(folder), chunks)) for name, chunks in stream.files)
+            yield SavedLogs(files, stream.columns)
+
+    @contextlib.contextmanager
+    def keeping(self, logs: SavedLogs) -> Iterator[None]:
+        """Put received logs in place, and take them out again if their entry finds no room."""
+        new = {path: self._folder / path.name for _, path in logs.files}
+        new = {path: place for path, place in new.items() if not place.exists()}
+        try:
+            with writing_to(self._folder):
+                for path, place in new.items():
+                    path.replace(place)
+                sync_folder(self._folder)
+                sync_folder(self._folder.parent)
+            yield
+        except DiskFullError:
+            for place in new.values():
+                place.unlink(missing_ok=True)
+            raise
+
+
+def _spool(folder: Path, chunks: Iterable[bytes]) -> Path:
+    digest, partial = hashlib.sha256(), folder / "partial"
+    with partial.open("wb") as file:
+        for chunk in chunks:
+            digest.update(chunk)
+            file.write(chunk)
+        file.flush()
+        os.fsync(file.fileno())
+    return partial.replace(folder / digest.hexdigest())

@@ -1,0 +1,1 @@
+"""System identification: from a robot's logs to evidence about its parameters."""

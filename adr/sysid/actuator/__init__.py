@@ -1,0 +1,1 @@
+"""Learns an actuator network for the torque that no parameter describes."""

@@ -1,0 +1,1 @@
+"""Designs the commands of the next identification experiment."""

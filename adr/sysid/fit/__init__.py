@@ -1,0 +1,1 @@
+"""Fits parameters to logged motion, and gives them confidence intervals."""

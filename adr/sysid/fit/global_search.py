@@ -1,0 +1,26 @@
+"""The global stage of a fit: CMA-ES finds the basin that least squares then descends."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import optuna
+
+from adr.core.arrays import Array
+
+
+def search(cost: Callable[[Array], Array], start: Array, seed: int) -> Iterator[Array]:
+    """Yield the unit cube's cheapest point after each generation, which `cost` scores whole."""
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    population = 6 + math.floor(3 * math.log(len(start)))
+    axes = {str(axis): optuna.distributions.FloatDistribution(0, 1) for axis in range(len(start))}
+    first = dict(zip(axes, start.tolist(), strict=True))
+    study = optuna.create_study(sampler=optuna.samplers.CmaEsSampler(seed=seed, popsize=population))
+    # The first trial is `start`, so that the result is never worse than that.
+    study.enqueue_trial(first)
+    while True:
+        trials = [study.ask(dict(axes)) for _ in range(population)]
+        points = np.array([[trial.params[axis] for axis in axes] for trial in trials])
+        for trial, value in zip(trials, cost(points).tolist(), strict=True):
+            study.tell(trial, value)
+        yield np.array([study.best_params[axis] for axis in axes])

@@ -1,0 +1,52 @@
+"""Shares a fit's replays among the cores. The result is the same on any number of them."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from adr.core.arrays import Array
+from adr.core.process import ChildProcess
+from adr.logs.recordings import Excerpt, Trajectories
+from adr.sim.model.physics import Model
+from adr.sysid.replay_simulator import ROBOTS, ReplaySimulator
+
+_MAX_CORES = 8
+
+
+class ParallelReplay(ReplaySimulator):
+    """Works alone until its other processes have started."""
+
+    def __init__(
+        self,
+        model: Model,
+        settings: Sequence[Mapping[str, float]],
+        cores: int,
+        ground: bool = False,
+    ) -> None:
+        others = min(cores, _MAX_CORES) - 1
+        self._starting = [
+            ChildProcess(ReplaySimulator, model, settings, ground) for _ in range(others)
+        ]
+        self._others: list[ChildProcess] = []
+        super().__init__(model, settings, ground)
+
+    def simulate(self, excerpts: Sequence[Excerpt], values: Array) -> Trajectories:
+        for child in [each for each in self._starting if each.answered()]:
+            child.receive()
+            self._starting.remove(child)
+            self._others.append(child)
+        size = ROBOTS * math.ceil(len(excerpts) / ROBOTS / (len(self._others) + 1))
+        own, *rest = (slice(first, first + size) for first in range(0, len(excerpts), size))
+        busy = self._others[: len(rest)]
+        for child, share in zip(busy, rest, strict=True):
+            child.send(ReplaySimulator.simulate, excerpts[share], values[share])
+        parts = [super().simulate(excerpts[own], values[own]), *(each.receive() for each in busy)]
+        self.steps_taken += len(excerpts[size:]) * (len(excerpts[0].command) - self.lead_steps)
+        fields = zip(*(vars(each).values() for each in parts), strict=True)
+        return Trajectories(*map(np.concatenate, fields))
+
+    def close(self) -> None:
+        for child in self._starting + self._others:
+            child.close()
+        super().close()

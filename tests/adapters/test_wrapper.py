@@ -1,0 +1,195 @@
+import runpy
+import subprocess
+import sys
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+
+import adr
+from adr.service.grpc.server import serving
+
+from support.paths import CHECKOUT
+from support.processes import until
+
+EXAMPLES = CHECKOUT / "examples"
+
+IN_SUBPROCESSES = """
+import sys
+from test_wrapper import *
+
+controller = adr.connect(sys.argv[1])
+before = controller.status().episodes
+for mode in AutoresetMode:
+    before += run_vector(partial(AsyncVectorEnv, context=sys.argv[2]), controller, mode)
+    assert controller.status().episodes == before
+"""
+
+
+class Gusts(gymnasium.Env):
+    """Three steps, each rewarded with the wind. Its reset reads the wind, and then undoes it."""
+
+    observation_space = gymnasium.spaces.Box(-9, 9, (1,), np.float64)
+    action_space = gymnasium.spaces.Discrete(1)
+    wind = 0.0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.first_wind, self.wind, self.steps = self.wind, 0.0, 0
+        return np.array([self.first_wind]), {}
+
+    def step(self, action):
+        self.steps += 1
+        return np.array([self.first_wind]), self.wind, False, self.steps == 3, {}
+
+
+def set_wind(env, values):
+    env.wind = values["wind"]
+
+
+def is_calm(episode):
+    return episode.episode_return / episode.steps < 0.7
+
+
+def wrapped(controller, **options):
+    return adr.Randomize(Gusts(), controller, set_wind, is_calm, **options)
+
+
+def play(env):
+    """Return an episode's wind."""
+    _, info = env.reset()
+    steps = [env.step(0) for _ in range(3)]
+    assert {steps[0][0][0], steps[0][1], steps[2][1]} == {info["adr_values"]["wind"]}
+    return steps[0][1]
+
+
+def run_vector(kind, controller, mode):
+    """Return how many episodes ended."""
+    ended = 0
+    with closing(kind([partial(wrapped, controller)] * 2, autoreset_mode=mode)) as envs:
+        envs.reset(seed=0)
+        for _ in range(100):
+            *_, truncated, _ = envs.step([0, 0])
+            ended += truncated.sum()
+            if mode == AutoresetMode.DISABLED and truncated.any():
+                envs.reset(options={"reset_mask": truncated})
+    assert ended >= 50
+    return ended
+
+
+@pytest.fixture
+def config_file(write_config):
+    return write_config(parameters={"wind": {"limits": [0.1, 1], "nominal": 0.5}})
+
+
+@pytest.fixture
+def controller(config_file):
+    with adr.Controller(adr.load_config(config_file)) as controller:
+        yield controller
+
+
+def test_each_result_belongs_to_the_values_that_were_applied(controller):
+    with wrapped(controller) as env:
+        for _ in range(4000):
+            play(env)
+    status = controller.status()
+    assert status.steps == 3 * status.episodes > 10_000
+    wind = status.parameters["wind"]
+    assert (wind.low, wind.high) == pytest.approx((0.1, 0.7), abs=0.03)
+    for each in wind.bins:
+        assert 3 * each.low <= each.mean_return <= 3 * each.high
+
+
+@pytest.mark.parametrize(
+    ("when", "seen", "felt"), [("before", True, False), ("after", False, True)]
+)
+def test_when_the_values_are_applied(controller, when, seen, felt):
+    with wrapped(controller, when=when) as env:
+        observation, _ = env.reset()
+        assert (observation[0] > 0, env.step(0)[1] > 0) == (seen, felt)
+
+
+def test_an_episode_cut_short_by_a_reset_or_a_close_is_no_failure(controller):
+    with wrapped(controller) as env:
+        env.reset()
+        env.step(0)
+        play(env)
+        env.reset()
+    assert (controller.status().episodes, controller.status().success_rate) == (1, 1)
+    issued = range(1, controller.assign(1)[0].id)
+    assert controller.report(adr.EpisodeResult(id, False) for id in issued) == 0
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_every_episode_counts_once_under_each_autoreset_mode(controller, mode):
+    assert run_vector(SyncVectorEnv, controller, mode) == controller.status().episodes
+    assert controller.status().steps == 3 * controller.status().episodes
+
+
+@pytest.mark.slow
+def test_in_subprocesses_of_a_trainer_that_has_used_its_connection(start, config_file):
+    service = start("serve", config_file, "--listen", "127.0.0.1:0")
+    for context in ("fork", "forkserver", "spawn"):
+        script = [sys.executable, "-c", IN_SUBPROCESSES, service.address, context]
+        subprocess.run(script, check=True, cwd=Path(__file__).parent, timeout=200)
+    with adr.connect(service.address) as connection:
+        assert connection.status().episodes >= 9 * 50
+
+
+def test_a_local_controller_refuses_to_be_copied_into_a_subprocess(controller):
+    with pytest.raises(Exception, match="start adr serve and give them"):
+        AsyncVectorEnv([partial(wrapped, controller)], context="spawn")
+
+
+def test_it_goes_on_with_the_last_ranges_while_the_service_is_away(controller, caplog):
+    controller.pin("wind", 0.2, 0.4)
+    with serving(controller, "127.0.0.1:0") as address:
+        env = wrapped(adr.connect(address))
+        play(env)
+    winds = [play(env) for _ in range(300)]
+    assert 0.2 <= min(winds[-200:]) < 0.22 < 0.38 < max(winds[-200:]) <= 0.4
+    assert caplog.text.count("Going on with the last ranges") == 1
+
+    controller.pin("wind", 0.8, 0.9)
+    with serving(controller, address), env:
+        until(lambda: play(env) >= 0.8, "the new ranges")
+    assert 2 <= controller.status().episodes < 20
+
+
+def test_mistakes_are_named(controller):
+    with pytest.raises(adr.InputError, match="not a vector of them"):
+        adr.Randomize(SyncVectorEnv([Gusts]), controller, set_wind, is_calm)
+    with (
+        adr.Randomize(
+            Gusts(), controller, set_wind, lambda episode: episode.info.get("won")
+        ) as env,
+        pytest.raises(adr.InputError, match="success is None"),
+    ):
+        play(env)
+    with serving(controller, "127.0.0.1:0") as address:
+        stranger = wrapped(adr.connect(address, experiment="other"))
+        with stranger, pytest.raises(adr.InputError, match='not "other"'):
+            stranger.reset()
+
+
+def test_the_batched_example(capsys):
+    example = runpy.run_path(str(EXAMPLES / "batched.py"))
+    mass, delay, _ = example["controller"].ranges().values()
+    near_edges = example["simulate"](
+        np.array([0.85 * mass.high, 1, 1.15 * mass.high, 1]),
+        np.array([0, 0.7 * delay.high, 0, 1.3 * delay.high]),
+    )
+    assert (near_edges < 0.05).tolist() == [True, True, False, False]
+    assert capsys.readouterr().out.endswith("color: 0 to 1, no effect\n")
+
+
+@pytest.mark.slow
+def test_the_stable_baselines_example():
+    pytest.importorskip("stable_baselines3", reason="make test-all installs it")
+    status = runpy.run_path(str(EXAMPLES / "stable_baselines.py"))["controller"].status()
+    assert status.steps > 45_000
+    assert status.parameters["length"].high > 2 * status.parameters["length"].low

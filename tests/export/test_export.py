@@ -1,0 +1,362 @@
+import json
+import re
+import shutil
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import onnx
+import pybullet
+import pybullet_data
+import pytest
+import yaml
+
+import adr
+from adr.core.measurements import Value
+from adr.estimation.fleet import estimate_from, evidence_of
+from adr.export.twin import twin_files
+from adr.policy.network import HISTORY_LENGTH
+from adr.rl.environments import make_environment
+from adr.rl.packaging import package_policy
+from adr.service.grpc.server import serving
+from adr.store import RunDirectory
+from adr.tasks import push
+
+from support.exports import UnderOnnx, both_exports, episode
+from support.paths import FORMATS
+from support.processes import command, json_of, refusal
+
+KEPT = FORMATS / "1"
+OWN_TASK = """
+import math
+import numpy as np
+import adr
+
+class Own:
+    duration = 1.0
+    def __init__(self, robot): self.calls = 0
+    def start(self, rng): return adr.Start(rng.uniform(-1, 1, 2), goal=[0.3])
+    def command(self, action, senses): return action * [3, 0.1]
+    def reward(self, truth, action): return np.zeros(len(action))
+    def on_track(self, truth): return truth.time > 0
+    def observe(self, senses):
+        q, v, goal, time = senses.position, senses.velocity, senses.goal, senses.time
+        {}
+"""
+STIFF_MOTOR = """
+class Stiff:
+    parameters = {"kp": 3.0}
+    def __init__(self, robots, joints): pass
+    def reset(self, robots, values): pass
+    def torque(self, command, joints): return 3 * (command - joints.position)
+"""
+
+
+@pytest.fixture
+def trained(tmp_path):
+    return shutil.copytree(KEPT / "run", tmp_path / "run")
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    run = shutil.copytree(KEPT / "run", tmp_path_factory.mktemp("export") / "run")
+    return Path(json_of("export", run)["output"])
+
+
+def with_random_policy(config, path):
+    """Return a run directory whose network has weights of a trained one's size."""
+    adr.Controller(config, directory=path).close()
+    with closing(make_environment(config, 1)) as environment:
+        observation, _ = environment.reset(np.arange(1), config.space.nominal[None], [0])
+    actions, rng = environment.action_size, np.random.default_rng(0)
+    sizes = [HISTORY_LENGTH * (observation.shape[1] + actions), 32, 32, actions]
+    arrays = {
+        "features/mean": 0.1 * rng.normal(size=sizes[0]),
+        "features/variance": rng.uniform(0.5, 2, sizes[0]),
+        "features/count": np.array(3200),
+        "log_std": np.zeros(actions),
+    }
+    for layer, shape in enumerate(pairwise(sizes)):
+        arrays[f"actor/{layer}/weight"] = rng.normal(size=shape) / np.sqrt(shape[0])
+        arrays[f"actor/{layer}/bias"] = 0.1 * rng.normal(size=shape[1])
+    RunDirectory(path).save_checkpoint({k: v.astype(np.float32) for k, v in arrays.items()})
+    return RunDirectory(path)
+
+
+def assert_they_follow(exports, directory, order=slice(None)):
+    steps = list(episode(directory))
+    assert np.ptp([action for _, action, _ in steps], axis=0).min() > 0.01
+    for policy in exports:
+        for readings, action, wanted in steps:
+            readings = readings | {name: readings[name][order] for name in ("position", "velocity")}
+            given = policy.act(**readings)
+            assert policy.action == pytest.approx(action, abs=1e-5)
+            assert given == pytest.approx(wanted[order], abs=1e-4)
+
+
+def test_both_files_give_a_trained_policys_actions_over_a_whole_episode(exported):
+    slim = adr.load_policy(exported / "policy.npz")
+    exports = [slim, UnderOnnx((exported / "policy.onnx").read_bytes())]
+    assert_they_follow(exports, RunDirectory(exported.parent))
+    slim.reset()
+    assert_they_follow([slim], RunDirectory(exported.parent))
+
+
+def test_both_files_say_how_to_use_them(exported):
+    policy = adr.load_policy(exported / "policy.npz")
+    told = {e.key: json.loads(e.value) for e in onnx.load(exported / "policy.onnx").metadata_props}
+    assert (policy.joints, policy.units, policy.control) == (("hinge",), ("rad",), "torque")
+    assert (told["joints"], told["units"], told["control"]) == (["hinge"], ["rad"], "torque")
+    assert policy.control_period == told["control_period"] == 0.02
+    assert policy.inputs == told["inputs"] == {"position": 1, "velocity": 1}
+
+
+@pytest.mark.parametrize("task", ["cartpole", "push", "quadruped"])
+def test_each_tasks_observations_and_commands_travel_in_any_order_of_joints(task, tmp_path):
+    config = adr.load_config(task)
+    directory = with_random_policy(config, tmp_path / "run")
+    assert_they_follow(both_exports(directory), directory)
+    names = [joint.name for joint in config.simulation.model.rig.robot.movable_joints]
+    order = np.roll(np.arange(len(names)), 1)
+    assert_they_follow(both_exports(directory, [names[i] for i in order]), directory, order)
+
+
+def own_run(body, tmp_path, make_config):
+    module = re.sub(r"\W", "_", tmp_path.name)
+    (tmp_path / f"{module}.py").write_text(OWN_TASK.replace("{}", body))
+    urdf = Path(adr.__file__).parent / "tasks/cartpole.urdf"
+    config = make_config(task=f"{module}:Own", robot={"urdf": str(urdf)})
+    return with_random_policy(config, tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return np.column_stack([np.linalg.norm(q, axis=1), np.abs(v).max(axis=1), np.sin(time)])",
+        "return np.c_[(q + np.pi) % (2 * np.pi) - np.pi, np.sign(v), np.ones(len(q))]",
+        "return np.where((q > goal) & ~(v >= 0), np.tanh(v), np.exp(-q**2)) @ [[1, 2], [3, 4]]",
+        "return np.array([np.arctan2(q[:, 0], v[:, 1] - 0.1), np.tan(q.mean(axis=1) / 9)]).T",
+        "x = np.zeros_like(q); x[:, 0] = v[:, 1]; x += q; return x.clip(-1, np.inf).astype(float)",
+    ],
+)
+def test_a_users_own_arithmetic_travels(body, tmp_path, make_config):
+    directory = own_run(body, tmp_path, make_config)
+    assert package_policy(directory).why_bare == ""
+    assert_they_follow(both_exports(directory), directory)
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        ("return q if q[0, 0] > 0 else -q", "branches"),
+        ("return np.array([[math.sin(row[0])] for row in q])", "out of NumPy"),
+        ("self.calls += 1; return q + 1e-4 * self.calls", "more than the readings"),
+    ],
+)
+def test_what_has_no_formula_leaves_a_policy_of_observations(body, why, tmp_path, make_config):
+    directory = own_run(body, tmp_path, make_config)
+    assert why in package_policy(directory).why_bare
+    for policy in both_exports(directory):
+        for readings, action, _ in episode(directory):
+            assert policy.act(observation=readings["observation"]) == pytest.approx(
+                action, abs=1e-5
+            )
+    with pytest.raises(adr.InputError, match="List the joints as slider, hinge"):
+        both_exports(directory, ["hinge", "slider"])
+
+
+def test_the_gains_are_those_that_the_servo_loop_uses(make_config, tmp_path):
+    (tmp_path / "stiff.py").write_text(STIFF_MOTOR)
+    gains = {"actuator.*.kp": {"nominal": 7}, "actuator.*.kd": {"nominal": 0.5}}
+    own = {"urdf": str(push.URDF), "actuator": "stiff:Stiff"}
+    cases = [
+        ({"task": "cartpole"}, ([0, 0], [0, 0])),
+        ({"task": "push", "parameters": gains}, ([7, 7], [0.5, 0.5])),
+        ({"task": "push", "robot": own, "parameters": {}}, ([3, 3], [0, 0])),
+    ]
+    for number, (document, expected) in enumerate(cases):
+        config = make_config(**document)
+        manifest = package_policy(with_random_policy(config, tmp_path / str(number))).manifest
+        assert (manifest.kp, manifest.kd) == expected
+
+
+def test_an_export_spares_a_task_that_was_edited_since(tmp_path, make_config):
+    run = own_run("return q", tmp_path, make_config)
+    [source] = tmp_path.glob("*.py")
+    assert source.name in json_of("export", run.path, "--only", "twin", "-o", tmp_path)["files"]
+    source.write_text(edited := source.read_text() + "# An afternoon's work\n")
+    assert source.name in refusal("export", run.path, "--only", "twin", "-o", tmp_path)
+    assert source.read_text() == edited
+
+
+def test_a_twin_says_what_is_fitted(tmp_path):
+    config = adr.load_config("pendulum")
+    run = with_random_policy(config, tmp_path / "run")
+    assert "the twin is nominal" in command("export", run.path, "--only", "twin").stderr
+    urdf = written_twin(config, tmp_path / "twin", {"link.arm.mass": 0.8})
+    assert "# Fitted: link.arm.mass. Nominal: joint." in urdf.with_suffix(".yaml").read_text()
+
+
+def test_an_untrained_run_is_refused_and_still_has_ranges(tmp_path):
+    run = with_random_policy(adr.load_config("pendulum"), tmp_path / "run")
+    run.save_checkpoint(run.load_checkpoint() | {"features/count": np.zeros(())})
+    assert "has no policy yet" in refusal("export", run.path)
+    run.checkpoint.unlink()
+    assert "has no policy yet" in refusal("export", run.path)
+    assert not (run.path / "export").exists()
+    assert json_of("export", run.path, "--only", "ranges")["files"] == [
+        "ranges.yaml",
+        "ranges.json",
+    ]
+
+
+def test_a_policy_for_other_joints_is_refused(exported):
+    message = "is for the joints hinge, and this robot has shoulder, elbow"
+    assert message in refusal("export", exported.parent, "--joints", "shoulder,elbow")
+    with pytest.raises(adr.InputError, match=message):
+        adr.load_policy(exported / "policy.npz", joints=["shoulder", "elbow"])
+
+
+@pytest.mark.parametrize(
+    ("readings", "message"),
+    [
+        ({"position": 0.1}, "needs the reading velocity"),
+        ({"position": [0.1, 0.2], "velocity": 0}, "position needs finite numbers, 1 of them"),
+        ({"position": 0.1, "velocity": np.nan}, "velocity needs finite"),
+        ({"position": "up", "velocity": 0}, "position needs finite"),
+    ],
+)
+def test_a_bad_reading_is_refused_and_spoils_nothing(exported, readings, message):
+    policy, fresh = (adr.load_policy(exported / "policy.npz") for _ in range(2))
+    with pytest.raises(adr.InputError, match=message):
+        policy.act(**readings)
+    assert policy.act(position=3.1, velocity=0) == fresh.act(position=3.1, velocity=0)
+
+
+def test_a_damaged_or_newer_file_is_refused(exported, tmp_path):
+    file, arrays = tmp_path / "policy.npz", dict(np.load(exported / "policy.npz"))
+    manifest = json.loads(arrays["manifest"].item())
+    running = {"steps": [["eval", 0]], "results": [0]}
+    for changes, message in [
+        ({"manifest": json.dumps(manifest | {"format": 99})}, "format 99 of a newer adr"),
+        ({"manifest": json.dumps(manifest | {"command": running})}, "damaged"),
+        ({"weight_0": arrays["weight_0"][1:]}, "damaged"),
+    ]:
+        np.savez(file, **arrays | changes)
+        with pytest.raises(adr.InputError, match=message):
+            adr.load_policy(file)
+    for content in (b"", file.read_bytes()[:999], (KEPT / "run/checkpoint.npz").read_bytes()):
+        file.write_bytes(content)
+        with pytest.raises(adr.InputError, match="damaged, or no policy"):
+            adr.load_policy(file)
+
+
+def test_a_service_hands_out_its_policy(trained, tmp_path):
+    with (
+        adr.Controller(adr.load_config(trained / "config.yaml"), directory=trained) as controller,
+        serving(controller, "127.0.0.1:0") as address,
+        adr.connect(address) as service,
+    ):
+        service.policy(joints=["hinge"]).save(tmp_path / "kept.npz")
+        exports = [controller.policy(), adr.load_policy(tmp_path / "kept.npz")]
+        assert_they_follow(exports, RunDirectory(trained))
+        (trained / "checkpoint.npz").unlink()
+        with pytest.raises(adr.InputError, match="has no policy yet"):
+            service.policy()
+
+
+def test_the_ranges_are_the_statuss_in_both_forms(exported):
+    document = json.loads((exported / "ranges.json").read_text())
+    assert document == yaml.safe_load((exported / "ranges.yaml").read_text())
+    status = json.loads((KEPT / "status.json").read_text())
+    assert document["parameters"].keys() == status["parameters"].keys()
+    for name, each in document["parameters"].items():
+        for key in ("low", "high", "center", "scale", "limits", "estimate"):
+            assert each[key] == status["parameters"][name][key]
+
+
+def written_twin(config, folder, values):
+    evidence = [evidence_of(Value(name, value, 1e-7)) for name, value in values.items()]
+    for name, content in twin_files(config, estimate_from(config.space, *evidence)).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder / "twin.urdf"
+
+
+def in_pybullet(urdf):
+    """Return each link's mass, center and principal moments, as the engine itself reads them."""
+    client = pybullet.connect(pybullet.DIRECT)
+    try:
+        flags = pybullet.URDF_USE_INERTIA_FROM_FILE
+        body = pybullet.loadURDF(str(urdf), flags=flags, physicsClientId=client)
+        names = [pybullet.getBodyInfo(body, client)[0]]
+        names += (
+            pybullet.getJointInfo(body, each, client)[12]
+            for each in range(pybullet.getNumJoints(body, client))
+        )
+        infos = [pybullet.getDynamicsInfo(body, link - 1, client) for link in range(len(names))]
+    finally:
+        pybullet.disconnect(client)
+    return {n.decode(): (i[0], *i[3], *sorted(i[2])) for n, i in zip(names, infos, strict=True)}
+
+
+def in_mujoco(urdf):
+    model = mujoco.MjModel.from_xml_path(str(urdf))
+    bodies = map(model.body, range(model.nbody))
+    return {b.name: (b.mass[0], *b.ipos, *sorted(b.inertia)) for b in bodies}
+
+
+@pytest.mark.parametrize("load", [in_pybullet, in_mujoco])
+def test_an_engine_loads_the_twin_with_the_fitted_masses_and_inertias(load, make_config, tmp_path):
+    values = {"link.pole.mass": 0.3, "link.pole.inertia_scale": 1.2, "link.pole.com_z": -0.25}
+    values |= {"link.cart.payload": 0.5}
+    limits = {name: {"limits": [-1 if "com" in name else 0.01, 2]} for name in values}
+    config = make_config(
+        task="cartpole", parameters=limits | {"link.cart.payload": {"limits": [0, 1]}}
+    )
+    links = load(written_twin(config, tmp_path / "twin", values))
+    pole = 1.2 * 0.3 / 0.2 * np.array([0.00002, 0.006, 0.006])
+    assert links["pole"] == pytest.approx((0.3, 0, 0, -0.25, *pole), abs=1e-7)
+    assert links["cart"] == pytest.approx((1.5, 0, 0, 0, 0.0011, 0.0039, 0.0039), abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    "name", ["kuka_iiwa/model.urdf", "r2d2.urdf", "humanoid/humanoid.urdf", "cartpole.urdf"]
+)
+def test_the_twin_of_a_urdf_as_it_comes_loads_everywhere(name, make_config, tmp_path):
+    config = make_config(robot={"urdf": str(Path(pybullet_data.getDataPath(), name))})
+    robot, urdf = config.simulation.urdf.robot, written_twin(config, tmp_path / "twin", {})
+    for links in (in_pybullet(urdf), in_mujoco(urdf)):
+        for link in robot.moving_links:
+            assert links[link.name][0] == pytest.approx(link.mass, abs=1e-6)
+    again = adr.load_config(urdf.with_suffix(".yaml")).simulation.urdf.robot
+    assert [(j.name, j.limits, j.effort, j.speed) for j in again.movable_joints] == [
+        (j.name, j.limits, j.effort, j.speed) for j in robot.movable_joints
+    ]
+
+
+def test_the_twins_of_real_robots_load_everywhere(hardware, make_config, tmp_path):
+    for name in ("pendulum/pendulum.urdf", "double-pendulum/double_pendulum.urdf"):
+        config = make_config(robot={"urdf": str(hardware / name)})
+        urdf = written_twin(config, tmp_path / Path(name).stem, {})
+        bullet, other = in_pybullet(urdf), in_mujoco(urdf)
+        for link in config.simulation.urdf.robot.moving_links:
+            assert bullet[link.name] == pytest.approx(other[link.name], abs=1e-6)
+            assert bullet[link.name][0] == pytest.approx(link.mass)
+
+
+@pytest.mark.parametrize("task", ["pendulum", "push", "quadruped"])
+def test_the_twin_with_its_side_file_has_the_fitted_physics(task, tmp_path):
+    config, rng = adr.load_config(task), np.random.default_rng(0)
+    values = config.space.from_unit(rng.uniform(0.2, 0.8, len(config.space)))
+    written_twin(config, tmp_path, config.space.named(values))
+    twin = adr.load_config(tmp_path / "twin.yaml")
+    paths = []
+    for each, at in ((config, values), (twin, np.empty(0))):
+        with closing(make_environment(each, 1)) as environment:
+            environment.reset(np.arange(1), at[None], [0])
+            action = np.full((1, environment.action_size), 0.3)
+            paths.append([environment.step(action).observation for _ in range(5)])
+    assert np.array(paths[1]) == pytest.approx(np.array(paths[0]), abs=2e-3)

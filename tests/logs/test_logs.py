@@ -1,0 +1,245 @@
+import json
+import math
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+import adr
+from adr.core.measurements import LogFile, LogFiles
+from adr.sysid.reading import read_logs
+from adr.tasks.pendulum import URDF
+
+PENDULUM, CARTPOLE = adr.load_config("pendulum"), adr.load_config("cartpole")
+HEADER = "time,hinge.command,hinge.position"
+ROWS = [f"{step / 100},{step * 0.5},{-step / 8}" for step in range(12)]
+TEXT = "\n".join([HEADER, *ROWS]) + "\n"
+
+
+def stretches(*texts, columns=None, config=PENDULUM, names=("swing.csv", "commands.csv")):
+    contents = (text if isinstance(text, bytes) else text.encode() for text in texts)
+    logs = LogFiles(tuple(map(LogFile, names, contents)), columns or {})
+    return read_logs(config, logs).motions
+
+
+def read(*texts, **options):
+    [motion] = stretches(*texts, **options)
+    return motion
+
+
+def table(header, row, count=12):
+    return "\n".join([header, *(",".join(map(str, row(step))) for step in range(count))]) + "\n"
+
+
+def stamped(header, stamp):
+    return table(f"{header},hinge.command,hinge.position", lambda i: (stamp(i), i / 2, -i / 8))
+
+
+def near_midnight(step):
+    return datetime(2026, 3, 1, 23, 59, 59, 950_000, UTC) + timedelta(seconds=step / 100)
+
+
+RECORDS = [{"time": i / 100, "hinge": {"command": i / 2, "position": -i / 8}} for i in range(12)]
+JSON_LINES = "".join(f"{json.dumps(record)}\n" for record in RECORDS)
+
+
+def assert_is_the_sample(log):
+    steps = np.arange(12)
+    assert log.time == pytest.approx(steps / 100, abs=1e-6)
+    assert log.command[:, 0] == pytest.approx(steps * 0.5)
+    assert log.position[:, 0] == pytest.approx(-steps / 8)
+
+
+SAVED_AS = {
+    "plain": TEXT,
+    "crlf": TEXT.replace("\n", "\r\n"),
+    "cr": TEXT.replace("\n", "\r"),
+    "bom": TEXT.encode("utf-8-sig"),
+    "utf-16": TEXT.encode("utf-16"),
+    "tabs": TEXT.replace(",", "\t"),
+    "spaces": TEXT.replace(",", "   "),
+    "padded": TEXT.replace(",", " , "),
+    "decimal commas": "\n".join(
+        [HEADER.replace(",", ";"), *(row.replace(",", ";").replace(".", ",") for row in ROWS)]
+    ),
+    "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in [HEADER, *ROWS]),
+    "upper case": TEXT.upper(),
+    "title": "Swing test, bench 2\n\n" + TEXT,
+    "numpy header": "# " + TEXT.replace(",", " "),
+    "comments": TEXT.replace(ROWS[3], "# Second try, slower\n" + ROWS[3]),
+    "empty rows": TEXT.replace("\n", "\n,,\n\n"),
+    "other columns": "\n".join(f"note,{line}," for line in [HEADER, *ROWS]),
+    "repeated stamp": TEXT.replace(ROWS[3], "0.03,9,9\n" + ROWS[3]),
+    "epoch": "\n".join([HEADER, *(f"170000000{row}" for row in ROWS)]),
+    "torn last line": TEXT + "0.12,6",
+    "ms": stamped("Time (ms)", lambda i: 10 * i),
+    "unit as a suffix": stamped("time_us", lambda i: 10_000 * i),
+    "thousands": stamped("time [ms]", lambda i: f'"{950 + 10 * i:,}"'),
+    "epoch in ms": stamped("timestamp", lambda i: 1_700_000_000_000 + 10 * i),
+    "epoch in ns": stamped("%time", lambda i: 1_700_000_000_000_000_000 + 10_000_000 * i),
+    "ISO": stamped("time", lambda i: near_midnight(i).isoformat()),
+    "local date": stamped("time", lambda i: near_midnight(i).strftime("%d.%m.%Y %H:%M:%S.%f")),
+    "clock": stamped("time", lambda i: near_midnight(i).strftime("%I:%M:%S.%f %p")),
+    "degrees": table(
+        "time,hinge.command [mN·m],hinge.position (°)",
+        lambda i: (i / 100, 500 * i, math.degrees(-i / 8)),
+    ),
+    "row of units": table(f"{HEADER}\nms,Nm,deg", lambda i: (10 * i, i / 2, math.degrees(-i / 8))),
+    "row of dashes": "\n".join([HEADER, "-,-,-", *ROWS]),
+    "JSON records": json.dumps(RECORDS, indent=2),
+    "JSON with a heading": json.dumps({"robot": "a", "tags": ["x"], "entries": RECORDS}),
+    "JSON columns": json.dumps(
+        {
+            "time": [i / 100 for i in range(12)],
+            "hinge": {key: [each["hinge"][key] for each in RECORDS] for key in RECORDS[0]["hinge"]},
+        }
+    ),
+    "JSON below a comment": f"// exported today\n{json.dumps(RECORDS)}",
+    "JSON Lines": JSON_LINES,
+    "JSON Lines, cr": JSON_LINES.replace("\n", "\r"),
+    "JSON Lines, torn": JSON_LINES + '{"time": 0.1',
+    "JSON Lines, a signal a line": "\n".join(
+        json.dumps({"time": each["time"], f"hinge.{key}": value})
+        for each in RECORDS
+        for key, value in each["hinge"].items()
+    ),
+}
+
+
+@pytest.mark.parametrize("text", SAVED_AS.values(), ids=SAVED_AS)
+def test_a_log_reads_the_same_however_it_was_saved(text):
+    assert_is_the_sample(read(text))
+
+
+def test_a_mapping_wins_over_a_column_with_the_channel_s_name():
+    text = "\n".join(
+        ["time,hinge.torque,hinge.position,hinge.command", *(f"{row},7" for row in ROWS)]
+    )
+    assert_is_the_sample(read(text, columns={"hinge.torque": "hinge.command"}))
+
+
+def test_a_mapping_may_give_a_unit_and_a_factor():
+    text = table("t,u (A),q", lambda i: (10 * i, 5 * i, math.degrees(i / 8)))
+    columns = {"t": "time [ms]", "u": "hinge.command * 0.1", "q": "hinge.position [deg] * -1"}
+    assert_is_the_sample(read(text, columns=columns))
+
+
+def test_speeds_are_converted_too():
+    text = table(f"{HEADER},hinge.velocity (rpm)", lambda i: (i / 100, 0, 0, 30))
+    [log] = read_logs(PENDULUM, LogFiles((LogFile("a", text.encode()),), {})).logs
+    assert log.signals["hinge.velocity"].values == pytest.approx(math.pi)
+
+
+def test_only_angles_are_unwrapped_and_a_passive_joint_needs_no_command():
+    angles = np.arange(12.0)
+    wrapped = (angles + np.pi) % (2 * np.pi) - np.pi
+    text = table(
+        "time,slider.command,slider.position,hinge.position",
+        lambda i: (i / 100, 1, wrapped[i], wrapped[i]),
+    )
+    motion = read(text, config=CARTPOLE)
+    assert motion.position == pytest.approx(np.c_[wrapped, angles])
+    assert motion.powered[0].tolist() == [1, 0]
+
+
+def test_position_commands_are_unwrapped_with_their_angles(make_config):
+    config = make_config(
+        robot={"urdf": str(URDF), "control": "position"},
+        parameters={"actuator.hinge.kp": {"nominal": 5}},
+    )
+    motion = read(
+        table(HEADER, lambda i: (i / 100, (i + 0.5) % math.tau, i % math.tau)), config=config
+    )
+    assert motion.command - motion.position == pytest.approx(0.5)
+
+
+def test_an_empty_cell_is_a_missing_sample_of_its_channel_alone():
+    motion = read(TEXT.replace(",-0.25", ",").replace(",-0.5", ",NaN"))
+    assert motion.position[:, 0] == pytest.approx(-12.5 * motion.time)
+    assert (len(motion.time), len(motion.command)) == (10, 12)
+
+
+def test_a_gap_parts_a_log():
+    first, second = stretches(table(HEADER, lambda i: (i / 100 + 2 * (i >= 15), 0, i / 8), 27))
+    assert (len(first.time), len(second.time), second.time[0]) == (15, 12, pytest.approx(2.15))
+
+
+def test_commands_in_a_second_file_keep_their_own_times():
+    measured = table("time,hinge.position", lambda i: (5 + i / 100, -i / 8))
+    motion = read(measured, "time,hinge.command\n4.9,1\n5.033,2\n")
+    assert motion.command_time[-1] == pytest.approx(0.033)
+    assert motion.command[-2:, 0].tolist() == [1, 2]
+    with pytest.raises(adr.InputError, match=r"commands run from 0 to 1 s .* on one clock"):
+        read(measured, "time,hinge.command\n0,1\n1,2\n")
+
+
+def test_two_files_with_the_same_headers_are_told_apart_by_name():
+    measured = table("time,value", lambda i: (i / 100, -i / 8))
+    planned = table("time,value", lambda i: (i / 99, i / 2))
+    columns = {"swing*:value": "hinge.position", "commands.csv:value": "hinge.command"}
+    motion = read(measured, planned, columns=columns)
+    assert_is_the_sample(motion)
+    assert motion.command_time == pytest.approx(motion.time)
+
+
+def test_a_log_may_set_a_parameter_and_switch_the_motor_off():
+    entries = [record | {"on": record["time"] < 0.05} for record in RECORDS]
+    columns = {"on": "hinge.enabled", "grams": "link.arm.payload * 0.001"}
+    motion = read(json.dumps({"grams": 200, "entries": entries}), columns=columns)
+    assert (motion.settings, motion.powered.sum()) == ({"link.arm.payload": 0.2}, 5)
+    with pytest.raises(adr.InputError, match=r"payload changes 0\.05 s into the log"):
+        read(json.dumps(entries), columns={"on": "link.arm.payload"})
+
+
+def test_too_large_a_log_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(2**40)
+    with pytest.raises(adr.InputError, match="may take 128 MiB"):
+        LogFiles.read(tmp_path / "huge.csv")
+
+
+REFUSED = {
+    "the file is empty": "",
+    "binary file": b"\x89PNG\r\n\x00\x01",
+    "compressed, or a workbook": b"PK\x03\x04",
+    "the bag cannot be read": b"\x89MCAP0\r\n\x00\x01",
+    'for hinge.position. Did you mean "hinge.pos"': TEXT.replace("position", "pos"),
+    "for hinge.command, hinge.position": "\n".join(ROWS),
+    "no column for time": TEXT.replace("time", "when"),
+    'and 4 ("time") both hold time': table(f"{HEADER},time", lambda i: (i, 0, 0, i)),
+    'line 4: hinge.command is "1.0.0"': TEXT.replace(",1.0,", ",1.0.0,"),
+    'line 4: hinge.command is "inf"': TEXT.replace(",1.0,", ",inf,"),
+    "line 4: has a value for hinge.command, and no time": TEXT.replace("0.02,", ","),
+    "line 4: 4 cells, where the header has 3": TEXT.replace(",1.0,", ",1,0,"),
+    'line 2: time is "#DIV/0!"': TEXT.replace("0.0,", "#DIV/0!,", 1),
+    "line 14: 2 cells": TEXT + "0.12,6\n",
+    "line 14: time goes back": TEXT + ROWS[0],
+    "3 samples are too few": "\n".join([HEADER, *ROWS[:3]]),
+    "0 samples are too few": HEADER,
+    'as in "time (ms)"': stamped("time", lambda i: 5 * i),
+    '"ticks" is no unit that converts to rad': TEXT.replace("position", "position (ticks)"),
+    '"rpm" is no unit that converts to rad': TEXT.replace("position", "position (rpm)"),
+    'line 5: time is "noon:"': stamped("time", lambda i: "noon:" if i == 3 else f"1:00:00.{i:02}"),
+    "line 3: not valid JSON": JSON_LINES.replace('{"time": 0.02', "{time: 0.02"),
+    'record 3: hinge.command is "one"': json.dumps(RECORDS).replace(": 1.0,", ': "one",'),
+    "may have 2,000,000 rows": HEADER + "\n" * 2_000_001,
+}
+
+
+@pytest.mark.parametrize(("message", "text"), REFUSED.items(), ids=list(REFUSED))
+def test_a_bad_log_is_refused_with_its_name_and_the_cause(message, text):
+    with pytest.raises(adr.InputError) as error:
+        read(text)
+    assert str(error.value).startswith("swing.csv: ")
+    assert message in str(error.value)
+
+
+def test_files_of_one_name_are_paired_by_their_folders(tmp_path):
+    for run in (1, 2):
+        (folder := tmp_path / f"run{run}").mkdir()
+        for name, header in (("cmd.csv", "time,u"), ("pos.csv", "time,hinge.position")):
+            (folder / name).write_text(table(header, lambda i, run=run: (i / 100, run)))
+    names = ("run1/cmd.csv", "run2/cmd.csv", "run2/pos.csv", "run1/pos.csv")
+    logs = LogFiles.read([tmp_path / name for name in names], {"cmd.csv:u": "hinge.command"})
+    motions = read_logs(PENDULUM, logs).motions
+    assert [(each.command[0, 0], each.position[0, 0]) for each in motions] == [(2, 2), (1, 1)]

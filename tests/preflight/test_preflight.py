@@ -1,0 +1,170 @@
+"""`adr init` and `adr check`, and names that could have no effect."""
+
+import json
+from pathlib import Path
+
+import pybullet_data
+import pytest
+
+import adr
+from adr.tasks import pendulum, quadruped
+
+from support.processes import command
+from support.reference import DOUBLE_PENDULUM_URDF
+
+SAMPLES = Path(pybullet_data.getDataPath())
+MORE_SAMPLES = {
+    "TwoJointRobot_w_fixedJoints.urdf": "fixed",
+    "biped/biped2d_pybullet.urdf": "fixed",
+    "franka_panda/panda.urdf": "fixed",
+    "kuka_iiwa/model.urdf": "fixed",
+    "pendulum5.urdf": "fixed",
+    "xarm/xarm6_robot.urdf": "fixed",
+    "a1/a1.urdf": "floating",
+    "husky/husky.urdf": "floating",
+    "laikago/laikago_toes_zup.urdf": "floating",
+    "r2d2.urdf": "floating",
+}
+
+
+def check(config):
+    done = command("check", config, "--json")
+    report = json.loads(done.stdout)
+    assert done.returncode == (0 if report["ok"] else 3)
+    return report
+
+
+def init_and_check(urdf, config, *options):
+    done = command("init", urdf, "-o", config, *options)
+    assert done.returncode == 0, done.stderr
+    report = check(config)
+    assert report["problems"] == []
+    assert len(report["parameters"]) >= 7
+    return adr.load_config(config).simulation.model.rig
+
+
+@pytest.mark.parametrize(
+    ("name", "base"),
+    [
+        ("cartpole.urdf", "fixed"),
+        ("racecar/racecar.urdf", "floating"),
+        *(pytest.param(*each, marks=pytest.mark.slow) for each in MORE_SAMPLES.items()),
+    ],
+)
+def test_init_then_check_pass_on_pybullet_s_samples(tmp_path, name, base):
+    assert init_and_check(SAMPLES / name, tmp_path / "a.yaml").robot.floating == (
+        base == "floating"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "control"),
+    [("pendulum/pendulum.urdf", "velocity"), ("double-pendulum/double_pendulum.urdf", "torque")],
+)
+def test_init_then_check_pass_on_the_real_robots(hardware, tmp_path, name, control):
+    assert (
+        init_and_check(hardware / name, tmp_path / "a.yaml", "--control", control).control
+        == control
+    )
+
+
+def test_init_says_what_it_assumed_leaves_out_what_does_nothing_and_overwrites_nothing(tmp_path):
+    urdf, config = tmp_path / "my arm.urdf", tmp_path / "arm.yaml"
+    # The mass of a link whose joint is stuck changes nothing.
+    stuck = DOUBLE_PENDULUM_URDF.replace('damping="0.02"', 'friction="1e3"/><limit effort="1"')
+    urdf.write_text(stuck.replace('lower="-2" upper="2"', "").replace("forearm", "fore: arm"))
+    assert "Assumed: Joints whose limits are absent" in command("init", urdf, "-o", config).stdout
+    text = config.read_text()
+    assert "# - Joints whose limits are absent" in text
+    assert "# link.upper_arm.mass" in text
+    assert "link.fore: arm.mass" in check(config)["parameters"]
+    again = command("init", urdf, "-o", config)
+    assert (again.returncode, config.read_text()) == (2, text)
+    assert "exists already" in again.stderr
+
+
+@pytest.mark.parametrize("task", ["pendulum", "cartpole", "push", "quadruped"])
+def test_the_built_in_tasks_pass(task):
+    assert check(task)["problems"] == []
+
+
+def test_check_names_each_parameter_without_effect_and_no_other(write_config):
+    parameters = {
+        "link.arm.com_y": {"limits": [-0.1, 0.1]},  # Along the hinge.
+        "actuator.hinge.torque_limit": {"limits": [3, 5]},  # Beyond the task's commands.
+        "sensor.hinge.saturation": {"limits": [1, 1e4]},
+        "link.arm.com_x": {"limits": [-0.1, 0.1]},
+        "world.push": {"limits": [0, 3]},
+        "world.push_duration": {"limits": [0.05, 0.3]},  # Hidden while the push is 0.
+        "sensor.hinge.bias": {"limits": [-0.1, 0.1]},
+    }
+    report = check(write_config(task="pendulum", parameters=parameters))
+    seen = [each["changes"] for each in report["parameters"].values()]
+    assert seen == [None, None, "readings", "motion", "motion", "motion", "readings"]
+    assert "link.arm.com_y, actuator.hinge.torque_limit." in report["problems"][0]
+    assert report["warnings"] == [
+        "No effect was seen of sensor.hinge.saturation above 5000. Lower its upper limit."
+    ]
+
+
+def test_what_matters_only_after_an_episode_is_lost_has_no_effect(write_config, tmp_path):
+    (tmp_path / "brief.py").write_text(
+        "from adr.tasks.pendulum import Pendulum\n"
+        "class Brief(Pendulum):\n    lost = lambda self, truth: truth.time > 0.05\n"
+    )
+    parameters = {"actuator.hinge.delay": {"limits": [0.1, 0.2], "nominal": 0.1}}
+    config = write_config(
+        task="brief:Brief", robot={"urdf": str(pendulum.URDF)}, parameters=parameters
+    )
+    assert check(config)["parameters"]["actuator.hinge.delay"]["changes"] is None
+
+
+@pytest.mark.parametrize("limit", [1e9, 3])
+def test_check_finds_a_corner_that_is_unstable_though_the_nominal_values_are_not(
+    write_config, limit
+):
+    """A loop is unstable once kd · step / inertia passes 2, which takes both parameters here."""
+    parameters = {
+        "link.arm.mass": {"limits": [0.02, 1]},
+        "actuator.hinge.kd": {"limits": [1, 8], "nominal": 1},
+        "actuator.hinge.torque_limit": {"nominal": limit},
+    }
+    robot = {"urdf": str(pendulum.URDF), "control": "velocity"}
+    (fault,) = check(write_config(robot=robot, parameters=parameters))["unstable"]
+    assert (fault["joint"], fault["at_nominal"]) == ("hinge", False)
+    assert fault["values"] == {"link.arm.mass": 0.02, "actuator.hinge.kd": 8}
+    assert check(write_config(robot=robot | {"physics_step": 0.0005}, parameters=parameters))["ok"]
+
+
+@pytest.mark.parametrize(
+    ("document", "name", "message"),
+    [
+        ({"task": "pendulum"}, "actuator.hinge.kp", "torque control has no kp"),
+        ({"task": "pendulum"}, "link.arm.friction", "nothing collides"),
+        ({"task": "pendulum"}, "actuator.hinge.supply_sag", "without actuator.hinge.torque_limit"),
+        ({"task": "pendulum"}, "world.push_interval", "no effect without world.push"),
+        ({"task": "pendulum"}, "world.arm.gravity", "the form world.gravity"),
+        ({"task": "pendulum"}, "sensor.gyro_x.noise", 'no joint "gyro_x"'),
+        ({"task": "pendulum"}, "actuator.hinge.stall_ratio", "cannot be below 1"),
+        ({"task": "quadruped"}, "link.trunk.friction", '"trunk" has no collision shape'),
+        ({"task": "quadruped"}, "sensor.gyro.noise", 'Did you mean "gyro_'),
+        (
+            {"task": "quadruped"},
+            "link.*.contact_damping",
+            "without link.front_left_shank.contact_st",
+        ),
+        ({"task": "push", "robot": {"control": "torque"}}, "world.push", "task needs position"),
+        (
+            {"robot": {"urdf": str(quadruped.URDF), "control": "position"}},
+            "world.push",
+            "position control needs actuator.front_left_roll.kp",
+        ),
+    ],
+)
+def test_what_could_have_no_effect_is_refused_with_the_reason(make_config, document, name, message):
+    with pytest.raises(adr.InputError) as error:
+        make_config(
+            **document,
+            parameters={name: {"limits": [0, 0.5] if "interval" not in name else [1, 3]}},
+        )
+    assert message in str(error.value)

@@ -1,0 +1,116 @@
+"""Several Ray nodes, which find nothing of the user's on their own disks."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+
+import adr
+from adr.tasks import pendulum
+
+from support import reference
+from support.processes import json_of, refusal
+from support.servers import RayCluster, metric
+
+pytestmark = pytest.mark.slow
+
+TASK = """
+from adr.tasks.pendulum import Pendulum
+
+class Own(Pendulum):
+    def reward(self, truth, action):
+        from parts.scale import FACTOR
+
+        return FACTOR * super().reward(truth, action)
+"""
+SCALE = """
+import pathlib
+FACTOR = float(pathlib.Path(__file__).with_name("factor.txt").read_text())
+"""
+BOX = "v 0 0 0\nv .01 0 0\nv 0 .01 0\nv 0 0 .01\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+MESH = '<collision><geometry><mesh filename="tip.obj"/></geometry></collision></link>'
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    with closing(RayCluster(tmp_path_factory.mktemp("home"))) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def project(tmp_path, write_config):
+    (tmp_path / "project/parts").mkdir(parents=True)
+    before, _, after = pendulum.URDF.read_text().rpartition("</link>")
+    files = {
+        "own.py": TASK,
+        "parts/scale.py": SCALE,
+        "parts/factor.txt": "1.0",
+        "own.urdf": before + MESH + after,
+        "tip.obj": BOX,
+    }
+    for name, text in files.items():
+        (tmp_path / "project" / name).write_text(text)
+    parameters = {"link.arm.mass": {"limits": [0.3, 1.0]}}
+    return write_config(
+        "project/own.yaml", task="own:Own", robot={"urdf": "own.urdf"}, parameters=parameters
+    )
+
+
+def joining(cluster, config, *options):
+    places = ("--dir", "run", "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0")
+    return "run", config, *places, "--ray-address", cluster.address, *options
+
+
+def test_an_own_task_goes_on_learning_while_a_node_dies_and_another_joins(
+    cluster, project, start, tmp_path
+):
+    def trains_with(workers):
+        running.until(lambda: metric(running, "adr_workers") == workers, f"{workers} workers")
+        goal = service.status().steps + 50_000
+        running.until(lambda: service.status().steps > goal, "more training")
+
+    cluster.add_node()
+    cluster.add_node()
+    too_many = refusal(*joining(cluster, project, "--workers", 3), cwd=tmp_path, env=cluster.env)
+    assert "needs 3 CPUs, and the Ray cluster has 2 free" in too_many
+    running = start(*joining(cluster, project, "--workers", 2), env=cluster.env)
+    service = adr.connect(running.address)
+    trains_with(2)
+    shutil.rmtree(project.parent)
+    cluster.kill_oldest_node()
+    trains_with(1)
+    assert "episodes count for nothing" in running.output
+    cluster.add_node()
+    trains_with(2)
+
+    logs = [reference.write_log(tmp_path / f"{seed}.csv", 6, seed, mass=0.8) for seed in range(2)]
+    ids = [service.submit_logs(log).id for log in logs]
+    fits = running.until(lambda: cluster.processes("ray::fit")[1:], "two fits at once")
+    fits[0].kill()
+    assert [service.wait(id).state for id in ids] == ["applied"] * 2
+    assert metric(running, 'adr_deaths_total{part="fit"}') == 1
+    running.until(lambda: (service.status().center_success_rate or 0) > 0.9, "success")
+    running.terminate()
+    # The run directory has the task too, with its package.
+    assert json_of("evaluate", tmp_path / "run")["success_rate"] >= 0.9
+
+
+def test_an_elastic_run_starts_without_nodes_and_a_frozen_worker_holds_nobody_up(cluster, start):
+    running = start(*joining(cluster, "pendulum", "--workers", 3, "--elastic"), env=cluster.env)
+    service = adr.connect(running.address)
+    running.printed("(has room for 0 of 3 workers)")
+    running.until(lambda: service.status().steps > 0, "training without workers")
+    cluster.add_node()
+    cluster.add_node()
+    running.printed("(Workers at work: 2 of 3)")
+    workers = cluster.processes("ray::Worker")
+    try:
+        for worker in workers:
+            worker.suspend()
+            goal = service.status().steps + 50_000
+            running.until(lambda goal=goal: service.status().steps > goal, "more training")
+        assert "This process collects until one does" in running.output
+    finally:
+        for worker in workers:
+            worker.resume()
+    running.interrupt()

@@ -1,0 +1,155 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
+
+import adr
+from adr.service.mlflow.mirror import mirrored_experiment, mirroring
+from adr.service.mlflow.tracking import MlflowRun
+from adr.store import RunDirectory, Store
+
+from support.mlflow_runs import history, only_run
+from support.processes import until
+from support.servers import titled
+
+PARAMETERS = {
+    "link.arm.mass": {"limits": [0.3, 1]},
+    "actuator.*.delay": {"limits": [0, 0.1], "shared": True},
+}
+
+
+def train(config, path, batches, steps=None):
+    """Run with a clock by which every batch is due for a sample."""
+    now = [1.7e9]
+    with adr.Controller(config, directory=path, _clock=lambda: now[0]) as controller:
+        for _ in range(batches):
+            now[0] += 2
+            controller.report(
+                adr.EpisodeResult(each.id, True, 3.0, steps) for each in controller.assign(100)
+            )
+        controller.submit_value("link.arm.mass", 0.8, 0.01)
+    return controller.status()
+
+
+@pytest.fixture
+def config(make_config):
+    return make_config(task="pendulum", parameters=PARAMETERS)
+
+
+@pytest.mark.parametrize(("steps", "last_step"), [(7, 3500), (None, 500)])
+def test_mlflow_gets_ranges_estimates_progress_and_the_config(config, tmp_path, steps, last_step):
+    path = tmp_path / "a run?1%20"
+    status = train(config, path, 5, steps)
+    mirrored_experiment(RunDirectory(path))
+    client, run = only_run(path)
+    mass, metrics = status.parameters["link.arm.mass"], run.data.metrics
+    assert [
+        metrics[f"range/link.arm.mass/{part}"] for part in ("low", "center", "high", "estimate")
+    ] == [mass.low, mass.center, mass.high, 0.8]
+    assert (
+        metrics["success_rate"],
+        metrics["return"],
+        metrics["throughput/episodes_per_second"],
+    ) == (1, 3, 50)
+    highs = history(path, "range/actuator._.delay/high")
+    assert (highs[0], highs[-1]) == (
+        (0, 0.002),
+        (last_step, status.parameters["actuator.*.delay"].high),
+    )
+    assert {step for step, _ in history(path, "range/link.arm.mass/estimate")} == {last_step}
+    assert run.data.params["parameters.link.arm.mass.limits"] == "[0.3, 1.0]"
+    copy = client.download_artifacts(run.info.run_id, "config.yaml", str(tmp_path))
+    assert Path(copy).read_text() == (path / "config.yaml").read_text()
+    assert run.info.status == "FINISHED"
+
+
+def test_one_run_through_a_resume_a_move_and_a_rebuild(config, make_config, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    train(config, old, 3)
+    mirrored_experiment(RunDirectory(old))
+    old.rename(new)
+    train(
+        make_config(task="pendulum", parameters=PARAMETERS, adaptation={"max_margin": 0.3}), new, 3
+    )
+    with mirroring(RunDirectory(new)):
+        pass
+    _, run = only_run(new)
+    assert not old.exists()
+    assert run.info.artifact_uri.startswith(new.as_uri())
+    assert run.data.params["adaptation.max_margin"] == "0.1"
+    assert run.data.tags["now.adaptation.max_margin"] == "0.3"
+    versions = history(new, "version")
+    assert {step for step, _ in versions} == {0, 100, 200, 300, 400, 500, 600}
+
+    rebuilt = shutil.copytree(new, tmp_path / "rebuilt", ignore=shutil.ignore_patterns("mlflow*"))
+    with closing(Store.existing(rebuilt / "adr.db")) as store:
+        MlflowRun(RunDirectory(rebuilt), store).catch_up("FINISHED")
+    assert history(rebuilt, "version") == versions
+
+
+def test_mlflow_names_a_conflict_and_gets_the_pictures(make_config, tmp_path):
+    path, name = tmp_path / "run", "$wind_{"
+    config = make_config(parameters={name: {"limits": [0.1, 1], "scale": "log"}})
+    with adr.Controller(config, directory=path) as controller:
+        for round in range(60):
+            batch = controller.assign_arrays(64)
+            controller.report_arrays(batch.ids, batch.values[:, 0] < 0.6, batch.values[:, 0])
+            if round == 20:
+                controller.submit_value(name, 0.9, 0.01)
+    mirrored_experiment(RunDirectory(path))
+    client, run = only_run(path)
+    assert run.data.tags["adr.conflicts"] == f"{name} high"
+    assert [run.data.metrics[f"conflict/_wind__/{side}"] for side in ("low", "high")] == [0, 1]
+    assert run.data.metrics["edge_success/_wind__/high"] == 0
+    for picture in ("ranges.png", "success.png"):
+        pixels = imread(client.download_artifacts(run.info.run_id, picture, str(tmp_path)))[..., :3]
+        for color in ("#2a6fb0", "#d9820b", "#c62828"):  # The range, the estimate and the conflict.
+            assert (np.abs(pixels - to_rgb(color)).max(axis=-1) < 0.05).sum() > 20
+
+
+def test_a_broken_mlflow_database_costs_only_a_warning(config, tmp_path, caplog):
+    path = tmp_path / "run"
+    with adr.Controller(config, directory=path) as controller:
+        (path / "mlflow.db").write_text("Not a database at all. " * 20)
+        with mirroring(RunDirectory(path)):
+            assert controller.submit_value("link.arm.mass", 0.8, 0.01).state == "applied"
+    assert caplog.text.count("MLflow is behind") == 1
+
+
+def test_a_mirror_that_dies_while_it_makes_its_tables_starts_afresh(config, tmp_path):
+    path = tmp_path / "run"
+    status = train(config, path, 3)
+    with mirroring(RunDirectory(path)):
+        until(lambda: list(path.glob("mlflow-unfinished-*")), "its first tables")
+        [mirror] = titled(psutil.Process().children(), str(path))
+        mirror.kill()
+        until((path / "mlflow.db").exists, "a new mirror")
+    assert history(path, "version")[-1] == (300, status.version)
+    assert not list(path.glob("mlflow-unfinished-*"))
+
+
+def test_a_restored_backup_and_a_deleted_experiment_are_mirrored(config, tmp_path):
+    def mirror():
+        with closing(Store.existing(path / "adr.db")) as store:
+            MlflowRun(RunDirectory(path), store).catch_up("RUNNING")
+
+    path, backup = tmp_path / "run", tmp_path / "backup.db"
+    train(config, path, 1)
+    with closing(sqlite3.connect(path / "adr.db")) as sql:
+        sql.execute("VACUUM INTO ?", [str(backup)])
+    train(config, path, 9)
+    mirror()
+    backup.replace(path / "adr.db")
+    train(config, path, 1, steps=77)
+    mirror()
+    assert history(path, "version")[-1][0] == 7700
+    client, run = only_run(path)
+    client.delete_experiment(run.info.experiment_id)
+    mirror()
+    assert {step for step, _ in history(path, "version")} == {0, 100, 7700}

@@ -1,0 +1,1 @@
+"""What several tests and benchmarks share: references, planted robots, servers."""

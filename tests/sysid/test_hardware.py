@@ -1,0 +1,115 @@
+"""Real robots' logs, read unchanged. docs/benchmarks.md has their sources."""
+
+import numpy as np
+import pytest
+import yaml
+
+import adr
+from adr.config import write_fitted_config
+from adr.core.measurements import LogFiles
+from adr.estimation.fleet import estimate_from
+from adr.sysid.identification import calibrate, replay_error
+from adr.sysid.reading import read_logs
+
+from support.paths import CHECKOUT
+from support.processes import command
+
+EXAMPLES = CHECKOUT / "examples/hardware"
+PUBLISHED = {"*measured.csv:position": "Joint_1.position", "*desired.csv:torque": "Joint_1.command"}
+
+
+@pytest.fixture
+def example(hardware, make_config):
+    def load(name, without=None):
+        document = yaml.safe_load((EXAMPLES / f"{name}.yaml").read_text())
+        document["parameters"].pop(without, None)
+        if robot := document.get("robot"):
+            folder = EXAMPLES if name == "servo" else hardware / "double-pendulum"
+            robot["urdf"] = str(folder / robot["urdf"])
+        return make_config(**document)
+
+    return load
+
+
+def fitted(config, logs, folder):
+    found = calibrate(config, LogFiles.read(logs))
+    assert found.fault == ""
+    write_fitted_config(config, found.values, folder / "fitted.yaml")
+    return adr.load_config(folder / "fitted.yaml")
+
+
+def test_every_log_is_read_with_only_a_mapping(hardware, example, real_pendulum):
+    pendulum = adr.load_config(real_pendulum)
+    for config, pattern, count in (
+        (pendulum, "pendulum/*.csv", 2),
+        (example("double_pendulum"), "double-pendulum/*.csv", 9),
+        (example("servo"), "servo/kp*.json", 12),
+    ):
+        assert len(read_logs(config, LogFiles.read(hardware.glob(pattern))).motions) == count
+    pairs = LogFiles.read(sorted(hardware.glob("pendulum/as-published/*.csv")), PUBLISHED)
+    _, _, sac = read_logs(pendulum, pairs).motions
+    [joined] = read_logs(pendulum, LogFiles.read(hardware / "pendulum/sac.csv")).motions
+    for field in ("time", "position", "command_time", "command"):
+        assert getattr(sac, field) == pytest.approx(getattr(joined, field), abs=1e-6)
+
+
+def test_the_pendulum_is_predicted_on_a_log_left_out(real_pendulum, hardware, tmp_path):
+    config = adr.load_config(real_pendulum)
+    first_seconds = (hardware / "pendulum/sac.csv").read_text().splitlines()[:897]
+    (tmp_path / "sac.csv").write_text("\n".join(first_seconds))
+    left_out = LogFiles.read(tmp_path / "sac.csv")
+    assert replay_error(config, left_out) == pytest.approx(0.119, abs=0.006)
+
+    after = fitted(config, hardware / "pendulum/energy_shaping.csv", tmp_path)
+    mass, friction, *_ = after.space.nominal
+    assert (0.78 <= mass <= 0.97, 0.12 <= friction <= 0.26) == (True, True)
+    assert replay_error(after, left_out) < 0.02
+
+
+@pytest.mark.slow
+def test_of_mass_and_lever_only_the_product_is_known(real_pendulum, hardware):
+    document = yaml.safe_load(real_pendulum.read_text())
+    document["parameters"]["link.Link_1.com_y"] = {"limits": [0.2, 0.7]}
+    real_pendulum.write_text(yaml.safe_dump(document))
+    config, log = adr.load_config(real_pendulum), hardware / "pendulum/energy_shaping.csv"
+    belief = estimate_from(config.space, calibrate(config, LogFiles.read(log)).evidence)
+    assert not belief.identified[[name.startswith("link") for name in config.space.names]].any()
+    products = {each.formula: each.value for each in belief.combinations}
+    assert products["link.Link_1.com_y × link.Link_1.mass"] == pytest.approx(0.364, abs=0.02)
+    assert "only a combination is known" in command("calibrate", real_pendulum, log).stdout
+
+
+def test_sensors_at_rest(hardware, example):
+    imu = calibrate(example("imu"), LogFiles.read(hardware / "imu/sensor_data.csv"))
+    gyro, accelerometer = (
+        np.array([imu.sensors[f"sensor.{name}_{axis}.noise"].value for axis in "xyz"])
+        for name in ("gyro", "accelerometer")
+    )
+    assert np.degrees(gyro) == pytest.approx([0.102, 0.124, 0.098], rel=0.15)
+    assert accelerometer / 9.80665 == pytest.approx([0.0023, 0.0026, 0.0031], rel=0.15)
+    assert imu.fault == ""
+    logs = LogFiles.read(hardware / "double-pendulum/still.csv")
+    still = calibrate(example("double_pendulum"), logs).sensors
+    names = ("Joint1.velocity_noise", "Joint2.velocity_noise", "Joint1.quantization")
+    found = [still[f"sensor.{name}"].value for name in names]
+    assert found == pytest.approx([0.060, 0.044, 0.000381], rel=0.15)
+
+
+@pytest.mark.slow
+def test_the_double_pendulum_is_predicted_better_than_by_its_authors(hardware, example, tmp_path):
+    log = (hardware / "double-pendulum/{}.csv").as_posix().format
+    seen = [log(name) for name in ("sine_00", "sine_01", "sine_04", "drop_1")]
+    after = fitted(example("double_pendulum"), seen, tmp_path)
+    assert replay_error(after, LogFiles.read(log("sine_02"))) <= 0.108
+    assert replay_error(after, LogFiles.read(log("drop_2"))) <= 0.050
+
+
+@pytest.mark.slow
+def test_the_servo_s_friction_grows_with_load(hardware, example, tmp_path):
+    seen, unseen = sorted(hardware.glob("servo/kp[18]00_*")), hardware.glob("servo/kp200_*")
+    unseen = LogFiles.read(unseen)
+    plain, loaded = (
+        replay_error(fitted(example("servo", without), seen, tmp_path), unseen)
+        for without in ("joint.horn.load_friction", None)
+    )
+    assert loaded < 0.7 * plain

@@ -1,0 +1,72 @@
+"""Sensors' figures from logs at rest."""
+
+import numpy as np
+import pytest
+
+import adr
+from adr.logs.recordings import Signal
+from adr.sysid.sensors.at_rest import sensor_statistics
+
+TIME = np.arange(12_000) / 100
+
+
+def figures(**readings):
+    signals = {name.replace("__", "."): Signal(TIME, each) for name, each in readings.items()}
+    return {name.removeprefix("sensor."): each for name, each in sensor_statistics(signals).items()}
+
+
+def test_noise_bias_drift_and_step_are_found_within_their_errors():
+    rng, misses = np.random.default_rng(0), []
+    truth = {"noise": 0.003, "drift": 0.0004, "quantization": 0.002}
+    for _ in range(20):
+        walk = np.cumsum(rng.normal(0, truth["drift"] * 0.1, len(TIME)))
+        reading = 0.02 + walk + rng.normal(0, truth["noise"], len(TIME))
+        found = figures(gyro_x=0.002 * np.rint(reading / 0.002))
+        for name, value in (truth | {"bias": 0.02 + walk.mean()}).items():
+            figure = found[f"gyro_x.{name}"]
+            misses.append(abs(figure.value - value) > 2 * figure.stderr)
+            assert figure.stderr < 0.3 * value
+    assert sum(misses) <= 4
+
+
+def test_motion_is_left_out_and_a_sensor_without_drift_or_step_shows_none():
+    rng = np.random.default_rng(0)
+    swing = np.sin(4 * TIME) * ((TIME > 20) & (TIME < 100))
+    found = figures(hinge__position=swing + rng.normal(0, 0.001, len(TIME)))
+    assert found["hinge.noise"].value == pytest.approx(0.001, rel=0.05)
+    assert found["hinge.drift"].value < 2 * found["hinge.drift"].stderr < 3e-4
+    assert found["hinge.quantization"].value == 0
+    assert "hinge.bias" not in found
+
+
+@pytest.mark.parametrize(
+    "readings",
+    [
+        {"hinge__position": 0.01 * TIME},
+        {"hinge__position": 0 * TIME, "hinge__command": np.sin(TIME)},
+        {"gyro_z": np.random.default_rng(0).normal(1, 0.001, len(TIME))},
+    ],
+)
+def test_creeping_straining_and_turning_are_no_rest(readings):
+    assert figures(**readings) == {}
+
+
+def test_a_tilt_is_not_taken_for_an_accelerometer_s_bias():
+    rng, tilt = np.random.default_rng(0), 0.05
+    felt = {"x": 9.81 * np.sin(tilt), "y": 0, "z": 9.81 * np.cos(tilt) + 0.1}
+    found = figures(
+        **{f"accelerometer_{a}": rng.normal(v, 0.02, len(TIME)) for a, v in felt.items()}
+    )
+    assert found["accelerometer_z.bias"].value == pytest.approx(0.1, abs=0.005)
+    assert "accelerometer_x.bias" not in found
+
+
+def test_a_log_at_rest_recenters_a_shared_parameter(make_config, tmp_path):
+    noise = {"sensor.gyro_*.noise": {"limits": [0, 0.05], "shared": True}}
+    readings = np.random.default_rng(0).normal(0, 0.6, (1000, 3))
+    header = "time,gyro_x (deg/s),gyro_y (deg/s),gyro_z (deg/s)"
+    np.savetxt(tmp_path / "imu.csv", np.c_[TIME[:1000], readings], delimiter=",", header=header)
+    with adr.Controller(make_config(task="quadruped", parameters=noise)) as controller:
+        assert controller.wait(controller.submit_logs(tmp_path / "imu.csv").id).state == "applied"
+        center = controller.ranges()["sensor.gyro_*.noise"].center
+    assert center == pytest.approx(np.radians(0.6), rel=0.05)
