@@ -15,15 +15,15 @@ from planted import DELAYED_PENDULUM
 
 from adr.config import Config
 from adr.core.measurements import LogFiles
-from adr.logs.recordings import Excerpt, Trajectories
 from adr.sim.model.physics import Model
 from adr.sysid.fit.global_search import search
 from adr.sysid.fit.objective import FreeParameters, Objective, loss
 from adr.sysid.fit.stages import fit
 from adr.sysid.identification import calibrate
 from adr.sysid.reading import read_logs
+from adr.sysid.replay import Trajectories, errors_at, rmse
 from adr.sysid.replay_simulator import ReplaySimulator
-from adr.sysid.windows import WINDOW, cut_windows, errors_at, rmse
+from adr.sysid.windows import WINDOW, Window, cut_windows
 
 MAX_TIMES = 8
 CLOSE = 1.02
@@ -40,18 +40,18 @@ class Watched(ReplaySimulator):
         self.adopted: dict[tuple[float, ...], int] = {}
         self._tried: set[tuple[float, ...]] = set()
 
-    def simulate(self, excerpts: Sequence[Excerpt], values: np.ndarray) -> Trajectories:
+    def simulate(self, windows: Sequence[Window], values: np.ndarray) -> Trajectories:
         if (values == values[0]).all():
             point = tuple(values[0])
             if point in self._tried:
                 self.adopted.setdefault(point, self.steps_taken)
             self._tried.add(point)
-        return super().simulate(excerpts, values)
+        return super().simulate(windows, values)
 
 
 def steps_to_its_error(config: Config, logs: LogFiles) -> int:
     """Return a fit's steps until it is as near to its final error as CMA-ES is asked to come."""
-    motions, model = read_logs(config, logs).motions, config.simulation.model
+    motions, model = read_logs(config, logs), config.simulation.model
     with closing(Watched(model)) as watched, closing(ReplaySimulator(model)) as scorer:
         found = fit(
             watched,
@@ -74,8 +74,7 @@ def race(name: str, config: Config, logs: LogFiles, unseen: LogFiles, seed: int)
     model, space = config.simulation.model, config.space
     with closing(ReplaySimulator(model)) as playback, closing(ReplaySimulator(model)) as scorer:
         windows, tests = (
-            cut_windows(read_logs(config, each).motions, playback, WINDOW)
-            for each in (logs, unseen)
+            cut_windows(read_logs(config, each), playback, WINDOW) for each in (logs, unseen)
         )
         ours, unknowns = space.vector(found.values), FreeParameters(space, playback.affects_replay)
         point = space.to_unit(ours)[unknowns.free]

@@ -2,7 +2,7 @@
 
 from adr.core.parameters import Space
 from adr.logs.columns import Channels
-from adr.logs.recordings import LoggedJoint
+from adr.logs.log import LoggedJoint
 from adr.sim.model.catalogue import quantities
 from adr.sim.model.rig import Rig
 

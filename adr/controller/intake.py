@@ -9,7 +9,7 @@ from adr.core.measurements import Origin, Outcomes, Value
 from adr.estimation.fleet import evidence_of
 from adr.estimation.ledger import Ledger
 from adr.store import SavedLogs, StoredMeasurement
-from adr.sysid.reading import read_logs
+from adr.sysid.reading import check_files
 
 _MIN_STDERR, _MAX_STDERR = 1e-30, 1e30
 _MAX_BYTES_CHECKED = 4 * 2**20
@@ -36,7 +36,7 @@ def of_logs(config: Config, origin: Origin, logs: SavedLogs) -> StoredMeasuremen
     files = [{"name": name, "digest": path.name} for name, path in logs.files]
     # The mapping is stored whole, so that a later config cannot change how the logs are read.
     small = logs.size() <= _MAX_BYTES_CHECKED
-    columns = read_logs(config, logs.read()).columns if small else dict(logs.columns)
+    columns = check_files(config, logs.read()) if small else dict(logs.columns)
     return StoredMeasurement(*heading, "logs", {"files": files, "columns": columns}, "pending")
 
 

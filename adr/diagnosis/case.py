@@ -9,8 +9,9 @@ import numpy as np
 from adr.core.arrays import Array, Mask
 from adr.core.parameters import Parameter, Space
 from adr.diagnosis.findings import Cause
-from adr.logs.recordings import LoggedJoint, Motion, Signal
-from adr.sysid.windows import Simulator, Window
+from adr.logs.log import Log, LoggedJoint
+from adr.sysid.replay import Simulator
+from adr.sysid.windows import Window
 
 
 @dataclass(frozen=True)
@@ -36,35 +37,27 @@ def space_of(suspects: Sequence[Suspect]) -> Space:
 
 
 @dataclass(frozen=True)
-class Record:
-    """The logs, and what the config assumes of the robot that made them."""
+class LoggedRobot:
+    """The robot under diagnosis: its logs, and what the config assumes of it."""
 
     joints: Sequence[LoggedJoint]
     control: str
-    motions: Sequence[Motion]
-    signals: Mapping[str, Mapping[str, Signal]]
-    """By log and channel."""
+    logs: Sequence[Log]
     assumed: Mapping[str, float]
     """Every quantity of the catalogue, by name."""
+
+    @property
+    def log_names(self) -> list[str]:
+        """The names of the logs' files, each once."""
+        return list(dict.fromkeys(log.name for log in self.logs))
 
     def joint(self, name: str) -> LoggedJoint:
         return next(each for each in self.joints if each.name == name)
 
-    def motion_of(self, window: Window) -> Motion:
-        own = [m for m in self.motions if m.name == window.log and m.time[0] <= window.start]
-        return max(own, key=lambda motion: motion.time[0])
-
-    def reading(self, motion: Motion, channel: str, time: Array) -> Array | None:
-        """Return a channel at these times of a motion, if its log has that channel."""
-        signal = self.signals[motion.name].get(channel)
-        if signal is None or len(signal.time) < 2:
-            return None
-        return np.asarray(np.interp(time + motion.origin, signal.time, signal.values))
-
 
 @dataclass(frozen=True)
 class Case:
-    record: Record
+    robot: LoggedRobot
     simulator: Simulator
     suspects: Sequence[Suspect]
     mended: Array
@@ -88,7 +81,7 @@ class Case:
 
         Holding a pose takes up most of a policy's log, so it is at least a third of a lively one's.
         """
-        motions = np.array([np.linalg.norm(window.motion) for window in self.windows])
+        motions = np.array([np.linalg.norm(window.position_std) for window in self.windows])
         median, lively = np.percentile(motions[self.moving], [50, 90])
         return float(max(median, lively / 3))
 
@@ -102,11 +95,11 @@ class Case:
         """Return a quantity as it is after mending."""
         index = self.space.names.index(name) if name in self.space.names else None
         if index is None or self.mended[index] == self.space.nominal[index]:
-            return self.record.assumed[name]
+            return self.robot.assumed[name]
         return float(self.mended[index])
 
     def times(self, window: Window) -> Array:
-        return window.start + window.sample_steps * self.simulator.time_step
+        return window.sample_times(self.simulator.time_step)
 
     def share(self, removed: float) -> float:
         """Return a sum of squared errors as a share of that at the nominal values."""
@@ -117,7 +110,7 @@ class Case:
         left = sum(
             np.sum(self.after[index] ** 2, axis=0) for index in np.flatnonzero(chosen).tolist()
         )
-        return self.record.joints[int(np.argmax(left))].name
+        return self.robot.joints[int(np.argmax(left))].name
 
 
 def squares(errors: Sequence[Array]) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from adr.core.arrays import Mask
 from adr.core.errors import InputError, listed
-from adr.diagnosis.case import Case, Record, Suspect, space_of
+from adr.diagnosis.case import Case, LoggedRobot, Suspect, space_of
 from adr.diagnosis.checks.actuator import Motors, check_actuators, informed, measure_motors
 from adr.diagnosis.checks.contact import Scene, check_contact, find_contacts
 from adr.diagnosis.checks.divergence import Parting, check_divergence, partings
@@ -22,7 +22,8 @@ from adr.diagnosis.findings import Cause, Check, Finding, Size
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.stages import Progress
 from adr.sysid.fit.validation import FitValidation, never_moves
-from adr.sysid.windows import WINDOW, Simulator, cut_windows, errors_at, subsample
+from adr.sysid.replay import Simulator, errors_at
+from adr.sysid.windows import WINDOW, cut_windows, subsample
 
 _MAX_WINDOWS, _MIN_WINDOWS = 192, 4
 _SEARCHED_WINDOWS = 32
@@ -43,7 +44,7 @@ class Outcome:
 
 
 def run_checklist(
-    record: Record,
+    robot: LoggedRobot,
     simulator: Simulator,
     for_long_runs: Simulator,
     suspects: Sequence[Suspect],
@@ -56,15 +57,15 @@ def run_checklist(
         progress(min(next(ticks) / (search.ROUNDS + 2), 0.95))
 
     def mend(case: Case, usable: Mask) -> tuple[Case, dict[Cause, list[Cause]]]:
-        count = _SEARCHED_WINDOWS // min(len(record.joints), 2)
+        count = _SEARCHED_WINDOWS // min(len(robot.joints), 2)
         windows = subsample(list(itertools.compress(case.windows, usable & case.moving)), count)
         found = search.explain(simulator, case.suspects, windows, tick)
         after = errors_at(simulator, case.windows, found.values) if found.also else case.before
         return replace(case, mended=found.values, after=after), found.also
 
-    record = replace(record, motions=list(map(bridged, record.motions)))
-    motors = measure_motors(record)
-    case = _opened(record, simulator, informed(suspects, motors))
+    robot = replace(robot, logs=list(map(bridged, robot.logs)))
+    motors = measure_motors(robot)
+    case = _opened(robot, simulator, informed(suspects, motors))
     case, also = mend(case, case.moving)
     contacts = find_contacts(case, scene)
     free = ~contacts.unmodeled
@@ -94,13 +95,13 @@ def run_checklist(
     return Outcome(_ranked(findings), [*checks, check_divergence(parted)], case, parted, sensors)
 
 
-def _opened(record: Record, simulator: Simulator, suspects: Sequence[Suspect]) -> Case:
-    windows = cut_windows(record.motions, simulator, WINDOW)
+def _opened(robot: LoggedRobot, simulator: Simulator, suspects: Sequence[Suspect]) -> Case:
+    windows = cut_windows(robot.logs, simulator, WINDOW)
     moving = np.array([window.moves.any() for window in windows])
-    logs = listed(list(record.signals))
+    logs = listed(robot.log_names)
     if not moving.any():
         raise InputError(
-            never_moves(record.motions, record.joints)
+            never_moves(robot.logs, robot.joints)
             or f"{logs}: the robot is at rest, and a diagnosis needs motion. Record it under a "
             "command from adr excite. To measure its sensors at rest, use adr calibrate."
         )
@@ -115,7 +116,7 @@ def _opened(record: Record, simulator: Simulator, suspects: Sequence[Suspect]) -
     picks += subsample(np.flatnonzero(~moving).tolist(), len(picks))
     windows, nominal = [windows[index] for index in sorted(picks)], space_of(suspects).nominal
     errors = errors_at(simulator, windows, nominal)
-    return Case(record, simulator, suspects, nominal, windows, errors, errors)
+    return Case(robot, simulator, suspects, nominal, windows, errors, errors)
 
 
 def _slip(case: Case, calm: Mask) -> str:
@@ -123,21 +124,21 @@ def _slip(case: Case, calm: Mask) -> str:
     if misfit(case, calm) < MISFIT:
         return ""
     basic = np.array([name.endswith(_BASIC) for name in case.space.names])
-    record = case.record
+    robot = case.robot
     scrutiny = FitValidation(
-        case.simulator, FreeParameters(case.space, basic), record.joints, record.control
+        case.simulator, FreeParameters(case.space, basic), robot.joints, robot.control
     )
     replays = list(zip(case.windows, case.after, strict=True))
-    return scrutiny.slip(record.motions, replays, case.mended)
+    return scrutiny.slip(robot.logs, replays, case.mended)
 
 
 def _with_encoder(case: Case, cause: Cause, others: list[Cause], motors: Motors) -> list[Cause]:
     """In a replay, a late reading is the same as a late command. A measured torque tells which."""
     if cause != "delay" or "sensor" in others:
         return others
-    for joint in case.record.joints:
+    for joint in case.robot.joints:
         name = f"actuator.{joint.name}.delay"
-        assumed, measured = case.record.assumed[name], motors.get(joint.name)
+        assumed, measured = case.robot.assumed[name], motors.get(joint.name)
         if (change := case.value(name) - assumed) and not (
             measured and (measured["delay"] - assumed) / change > _LATE
         ):

@@ -1,13 +1,13 @@
 """Makes a log's signals into motion: one clock, unwrapped angles, and no gaps."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from adr.core.arrays import Array, Indices
 from adr.core.errors import InputError, suggest
-from adr.logs.log import Log
-from adr.logs.recordings import LoggedJoint, Motion, Signal
+from adr.logs.log import Log, LoggedJoint, Signal
 
 _MIN_SAMPLES = 10
 _LONGEST_PERIOD = 0.2
@@ -15,9 +15,9 @@ _GAP_PERIODS, _MIN_GAP = 6, 0.06
 _TURN = 2 * np.pi
 
 
-def motions(
+def align(
     log: Log, joints: Sequence[LoggedJoint], control: str, settings: Sequence[str] = ()
-) -> list[Motion]:
+) -> list[Log]:
     """Return the log's stretches between gaps, in which nobody knows what the robot was told."""
     driven = [joint for joint in joints if not joint.passive]
     needed = [f"{j.name}.command" for j in driven] + [f"{j.name}.position" for j in joints]
@@ -44,19 +44,20 @@ def motions(
             command[:, column] -= _TURN * np.rint(lead / _TURN)
 
     given = {name: _constant(log, name) for name in settings if name in log.signals}
+    segments = [rows for rows in _between_gaps(time, measured) if len(rows) >= _MIN_SAMPLES]
     stretches = [
-        Motion(
-            log.name,
-            time[rows] - time[0],
-            position[rows],
-            command_time - time[0],
-            command,
-            powered,
-            given,
-            float(time[0]),
+        replace(
+            log,
+            segment=segment,
+            origin=float(time[0]),
+            time=time[rows] - time[0],
+            position=position[rows],
+            command_time=command_time - time[0],
+            command=command,
+            powered=powered,
+            settings=given,
         )
-        for rows in _between_gaps(time, measured)
-        if len(rows) >= _MIN_SAMPLES
+        for segment, rows in enumerate(segments)
     ]
     if not stretches:
         raise InputError(f"{log.name}: no {_MIN_SAMPLES} samples follow each other without a gap.")

@@ -14,8 +14,7 @@ from adr.logs.columns import TIME, Channels, Claim, Columns, check_mapping
 from adr.logs.formats.bags import bag_suffix, read_bag
 from adr.logs.formats.csv_table import read_delimited
 from adr.logs.formats.json_table import read_records
-from adr.logs.log import Log
-from adr.logs.recordings import Signal
+from adr.logs.log import Log, Signal
 from adr.logs.table import Table
 
 _JSON_OPENING = re.compile(r"(?:\s*+(?:#|//).*\n)*+(?=\s*(?:\{|\[\s*[{\[\]]))")
@@ -73,7 +72,7 @@ def _join(measured: Log, commands: Log) -> Log:
         f"{measured.name} with {commands.name}",
         signals | dict(measured.signals),
         [*measured.headers, *commands.headers],
-        measured.keys | commands.keys,
+        measured.mapping_keys | commands.mapping_keys,
     )
 
 

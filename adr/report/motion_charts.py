@@ -20,7 +20,7 @@ _LEVEL = 0.2
 
 def trace_charts(diagnosis: Diagnosis, parting: Parting) -> Iterator[Chart]:
     changed = not np.array_equal(parting.simulated, parting.mended)
-    for column, joint in enumerate(diagnosis.record.joints[:_MAX_JOINTS]):
+    for column, joint in enumerate(diagnosis.robot.joints[:_MAX_JOINTS]):
         real, simulated = parting.real[:, column], parting.simulated[:, column]
         lines = [
             Line("real", "real", parting.time, real),

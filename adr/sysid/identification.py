@@ -15,16 +15,24 @@ from adr.core.estimate import Z_95, Evidence
 from adr.core.measurements import LogFiles
 from adr.core.parameters import Parameter, Space
 from adr.estimation.fleet import estimate_from
-from adr.logs.recordings import Motion
+from adr.logs.log import Log
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.stages import Progress, fit
 from adr.sysid.fit.validation import FAR_BEYOND, FitValidation, never_moves
 from adr.sysid.parallel_replay import ParallelReplay
-from adr.sysid.reading import read_logs, require_motion
+from adr.sysid.reading import (
+    holds_frames,
+    read_frames,
+    read_logs,
+    read_motion_logs,
+    require_commands,
+    used_columns,
+)
+from adr.sysid.replay import diverged, errors_at, rmse
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.sensors.at_rest import SensorStatistic, sensor_statistics
 from adr.sysid.sensors.camera import fit_camera
-from adr.sysid.windows import WINDOW, Window, cut_windows, diverged, errors_at, rmse, subsample
+from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
 
 _MAX_TRACES = 400
 _MIN_SENSOR_STD = 1e-4
@@ -71,15 +79,15 @@ class Assessment:
     columns: dict[str, str] = field(default_factory=dict)
 
 
-def replay_error(config: Config, logs: LogFiles, window: float = WINDOW) -> float:
+def replay_error(config: Config, files: LogFiles, window: float = WINDOW) -> float:
     """Return the position RMSE at the nominal values."""
-    model, recorded = config.require_simulation("a replay").model, read_logs(config, logs)
-    require_motion(config, recorded)
-    with closing(ReplaySimulator(model, [each.settings for each in recorded.motions])) as playback:
-        windows = cut_windows(recorded.motions, playback, window)
+    model = config.require_simulation("a replay").model
+    logs = read_motion_logs(config, files)
+    with closing(ReplaySimulator(model, [log.settings for log in logs])) as playback:
+        windows = cut_windows(logs, playback, window)
         errors = errors_at(playback, windows, config.space.nominal)
     if diverged(errors):
-        raise InputError(f"{config.source}: the simulation diverged on {logs}. Try adr check.")
+        raise InputError(f"{config.source}: the simulation diverged on {files}. Try adr check.")
     return rmse(errors)
 
 
@@ -89,21 +97,26 @@ def assess(config: Config, logs: LogFiles, progress: Progress = lambda _: None) 
 
 
 def calibrate(
-    config: Config, logs: LogFiles, progress: Progress = lambda _: None, cores: int = 1
+    config: Config, files: LogFiles, progress: Progress = lambda _: None, cores: int = 1
 ) -> Calibration:
     """Fit the motion, and measure the sensors wherever the robot is at rest."""
-    space, recorded = config.space, read_logs(config, logs)
-    if recorded.frames is not None:
-        seen, fault = fit_camera(config, recorded.frames)
+    space = config.space
+    if holds_frames(files):
+        seen, fault = fit_camera(config, read_frames(config, files))
         return Calibration(seen, dict(zip(seen.names, seen.mean, strict=True)), fault)
-    sensors = _averaged([sensor_statistics(log.signals) for log in recorded.logs])
-    if not (sensors or recorded.motions):
-        if any(log.has("position") for log in recorded.logs) and config.simulation:
-            require_motion(config, recorded)
-        return Calibration(_NOTHING_TO_FIT, fault=f"{logs}: the sensors are never at rest for 2 s.")
+    logs = read_logs(config, files)
+    aligned = [log for log in logs if log.aligned]
+    # The segments of a file share its signals, which must count once.
+    sensors = _averaged([sensor_statistics(log.signals) for log in logs if log.segment == 0])
+    if not (sensors or aligned):
+        if any(log.has("position") for log in logs) and config.simulation:
+            require_commands(config, logs)
+        return Calibration(
+            _NOTHING_TO_FIT, fault=f"{files}: the sensors are never at rest for 2 s."
+        )
     result = Calibration(_NOTHING_TO_FIT)
-    if recorded.motions:
-        result = _fit_motion(config, recorded.motions, progress, cores, at_rest=bool(sensors))
+    if aligned:
+        result = _fit_motion(config, aligned, progress, cores, at_rest=bool(sensors))
 
     at_rest = _sensor_evidence(space, sensors)
     evidence = Evidence(
@@ -119,18 +132,18 @@ def calibrate(
         or _why_uninformative(space, evidence, sensors, bool(result.values))
     )
     result = replace(result, evidence=evidence, values=values, sensors=sensors)
-    return replace(result, fault=fault, columns=recorded.columns)
+    return replace(result, fault=fault, columns=used_columns(config, files, logs))
 
 
 def _fit_motion(
-    config: Config, motions: Sequence[Motion], progress: Progress, cores: int, at_rest: bool
+    config: Config, logs: Sequence[Log], progress: Progress, cores: int, at_rest: bool
 ) -> Calibration:
     model, space = config.require_simulation("a fit").model, config.space
     joints = logged_joints(model.rig)
-    with closing(ParallelReplay(model, [each.settings for each in motions], cores)) as playback:
-        windows = cut_windows(motions, playback, WINDOW)
+    with closing(ParallelReplay(model, [each.settings for each in logs], cores)) as playback:
+        windows = cut_windows(logs, playback, WINDOW)
         if not any(window.moves.any() for window in windows):
-            return Calibration(_NOTHING_TO_FIT, fault=never_moves(motions, joints))
+            return Calibration(_NOTHING_TO_FIT, fault=never_moves(logs, joints))
         if not playback.affects_replay.any():
             if at_rest:
                 return Calibration(_NOTHING_TO_FIT)
@@ -139,10 +152,10 @@ def _fit_motion(
                 "List some under parameters, with limits."
             )
         unknowns = FreeParameters(space, playback.affects_replay)
-        found = fit(playback, motions, unknowns, config.seed, progress)
+        found = fit(playback, logs, unknowns, config.seed, progress)
         before, after = (errors_at(playback, windows, at) for at in (space.nominal, found.values))
         scrutiny = FitValidation(playback, unknowns, joints, model.rig.control)
-        fault = scrutiny.fault(motions, windows, after, found)
+        fault = scrutiny.fault(logs, windows, after, found)
     replays = subsample(list(zip(windows, before, after, strict=True)), _MAX_TRACES)
     return Calibration(
         found.evidence,
@@ -163,8 +176,8 @@ def _typical(windows: Sequence[Window], errors: Sequence[Array]) -> float:
 
 
 def _trace(window: Window, before: Array, after: Array, time_step: float) -> Trace:
-    time, measured = window.start + window.sample_steps * time_step, window.measured
-    return Trace(window.log, time, measured, measured + before, measured + after)
+    time, measured = window.sample_times(time_step), window.measured
+    return Trace(window.log.name, time, measured, measured + before, measured + after)
 
 
 def _averaged(logs: Sequence[Mapping[str, SensorStatistic]]) -> dict[str, SensorStatistic]:

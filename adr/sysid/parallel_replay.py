@@ -7,9 +7,10 @@ import numpy as np
 
 from adr.core.arrays import Array
 from adr.core.process import ChildProcess
-from adr.logs.recordings import Excerpt, Trajectories
 from adr.sim.model.physics import Model
+from adr.sysid.replay import Trajectories
 from adr.sysid.replay_simulator import ROBOTS, ReplaySimulator
+from adr.sysid.windows import Window
 
 _MAX_CORES = 8
 
@@ -31,22 +32,28 @@ class ParallelReplay(ReplaySimulator):
         self._others: list[ChildProcess] = []
         super().__init__(model, settings, ground)
 
-    def simulate(self, excerpts: Sequence[Excerpt], values: Array) -> Trajectories:
+    def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
         for child in [each for each in self._starting if each.answered()]:
             child.receive()
             self._starting.remove(child)
             self._others.append(child)
-        size = ROBOTS * math.ceil(len(excerpts) / ROBOTS / (len(self._others) + 1))
-        own, *rest = (slice(first, first + size) for first in range(0, len(excerpts), size))
+        size = ROBOTS * math.ceil(len(windows) / ROBOTS / (len(self._others) + 1))
+        own, *rest = (slice(first, first + size) for first in range(0, len(windows), size))
         busy = self._others[: len(rest)]
         for child, share in zip(busy, rest, strict=True):
-            child.send(ReplaySimulator.simulate, excerpts[share], values[share])
-        parts = [super().simulate(excerpts[own], values[own]), *(each.receive() for each in busy)]
-        self.steps_taken += len(excerpts[size:]) * (len(excerpts[0].command) - self.lead_steps)
-        fields = zip(*(vars(each).values() for each in parts), strict=True)
+            child.send(ReplaySimulator.simulate, _without_logs(windows[share]), values[share])
+        parts = [super().simulate(windows[own], values[own]), *(each.receive() for each in busy)]
+        self.steps_taken += len(windows[size:]) * (len(windows[0].command) - self.lead_steps)
+        fields = zip(*parts, strict=True)
         return Trajectories(*map(np.concatenate, fields))
 
     def close(self) -> None:
         for child in self._starting + self._others:
             child.close()
         super().close()
+
+
+def _without_logs(windows: Sequence[Window]) -> list[Window]:
+    """Strip windows for sending. One that is repeated stays one object, and is pickled once."""
+    stripped = {window: window.without_log() for window in set(windows)}
+    return [stripped[window] for window in windows]

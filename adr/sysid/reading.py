@@ -1,6 +1,6 @@
-"""Reads logs as those of a config's robot."""
+"""Reads the files of a measurement for a config's robot: logs, or a camera's frames."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,79 +9,112 @@ from adr.config.channels import channels, logged_joints, settings
 from adr.core.arrays import Images
 from adr.core.errors import InputError
 from adr.core.measurements import LogFiles
-from adr.logs.alignment import check_sampling, motions, require
-from adr.logs.columns import Target
-from adr.logs.formats.images import holds_frames, read_frames
+from adr.logs.alignment import align, check_sampling, require
+from adr.logs.columns import Channels, Target
+from adr.logs.formats.images import decode_frames, is_image
 from adr.logs.log import Log
 from adr.logs.reader import join_commands, read_log
-from adr.logs.recordings import Motion
+from adr.sim.model.rig import Rig
 
 
-@dataclass(frozen=True)
-class Recorded:
-    logs: list[Log]
-    motions: list[Motion]
-    """Of the logs that have commands and positions. The others can only be of a robot at rest."""
-    columns: dict[str, str]
-    """The part of the mapping that these logs have headers for."""
-    frames: Images | None = None
-    """A camera's, which come without logs."""
-
-
-def read_logs(config: Config, logs: LogFiles) -> Recorded:
-    """A file that is given twice counts once."""
-    if not logs.files:
+def read_logs(config: Config, files: LogFiles) -> list[Log]:
+    """Read logs, and align those that have commands. A file that is given twice counts once."""
+    if not files.files:
         raise InputError("no log was given.")
-    rig = config.simulation.model.rig if config.simulation else None
-    if pictures := [file.name for file in logs.files if holds_frames(file)]:
-        if rig is None or rig.camera is None:
-            raise InputError(
-                f"{pictures[0]}: this binary file is a picture or an array, and the task has no "
-                "camera. Save a log as CSV."
-            )
-        if len(pictures) < len(logs.files):
-            raise InputError(f"{pictures[0]}: send a camera's frames apart from logs of motion.")
-        frames = [read_frames(file, rig.camera.size) for file in logs.files]
-        return Recorded([], [], {}, np.concatenate(frames))
-    # A channel that these logs map is no longer the config's to map.
-    taken = {Target.parse(text).channel for text in logs.columns.values()}
-    mapping = {
-        header: text
-        for header, text in config.columns.items()
-        if Target.parse(text).channel not in taken
-    } | dict(logs.columns)
-    known, control = channels(rig, config.space), rig.control if rig else "torque"
-    distinct = {file.digest(): file for file in logs.files}
-    read = join_commands([read_log(file, known, mapping, control) for file in distinct.values()])
-    used = {key: text for key, text in mapping.items() if any(key in log.keys for log in read)}
-    for header in logs.columns.keys() - used.keys():
-        raise InputError(
-            f'{logs}: no column "{header}" to read as {mapping[header]}. Check its spelling.'
-        )
-
-    moved: list[Motion] = []
-    for log in read:
-        sensed = [name for name in log.signals if "." not in name or name.endswith(".position")]
-        if rig is not None and (log.has("command") or not sensed):
-            moved += motions(log, logged_joints(rig), control, settings(rig))
-        else:
-            require(log, sensed or list(known)[:1])
-            check_sampling(log, log.signals[sensed[0]])
-    for motion in moved:
-        for name in motion.settings.keys() ^ moved[0].settings.keys():
-            raise InputError(f"only one of {moved[0].name} and {motion.name} gives {name}.")
-    return Recorded(read, moved, used)
-
-
-def require_motion(config: Config, recorded: Recorded) -> None:
-    joints = logged_joints(config.require_simulation("a replay").model.rig)
-    if recorded.frames is not None:
+    if holds_frames(files):
+        read_frames(config, files)  # A fault of the frames themselves is the more useful message.
         raise InputError("these are a camera's frames, and this needs a log of motion.")
-    for log in recorded.logs:
+    rig = config.simulation.model.rig if config.simulation else None
+    known = channels(rig, config.space)
+    control = rig.control if rig else "torque"
+    mapping = _column_mapping(config, files)
+    distinct = {file.digest(): file for file in files.files}.values()
+    unaligned = join_commands([read_log(file, known, mapping, control) for file in distinct])
+    if unused := files.columns.keys() - used_columns(config, files, unaligned).keys():
+        header = unused.pop()
+        raise InputError(
+            f'{files}: no column "{header}" to read as {mapping[header]}. Check its spelling.'
+        )
+    logs = [segment for log in unaligned for segment in _segments(log, rig, known)]
+    _check_same_settings([log for log in logs if log.aligned])
+    return logs
+
+
+def read_motion_logs(config: Config, files: LogFiles) -> list[Log]:
+    """Read logs that must all have commands and positions, as a replay needs."""
+    logs = read_logs(config, files)
+    require_commands(config, logs)
+    return [log for log in logs if log.aligned]
+
+
+def require_commands(config: Config, logs: Sequence[Log]) -> None:
+    """Refuse logs that lack the command of a driven joint."""
+    joints = logged_joints(config.require_simulation("a replay").model.rig)
+    for log in logs:
         require(log, [f"{joint.name}.command" for joint in joints if not joint.passive])
 
 
+def holds_frames(files: LogFiles) -> bool:
+    """Tell whether the files are for `read_frames`, and not for `read_logs`."""
+    return any(map(is_image, files.files))
+
+
+def read_frames(config: Config, files: LogFiles) -> Images:
+    """Read the frames of the task's camera, shaped (frames, height, width, 3)."""
+    images = [file.name for file in files.files if is_image(file)]
+    camera = config.simulation.model.rig.camera if config.simulation else None
+    if camera is None:
+        raise InputError(
+            f"{images[0]}: this binary file is a picture or an array, and the task has no "
+            "camera. Save a log as CSV."
+        )
+    if len(images) < len(files.files):
+        raise InputError(f"{images[0]}: send a camera's frames apart from logs of motion.")
+    return np.concatenate([decode_frames(file, camera.size) for file in files.files])
+
+
+def check_files(config: Config, files: LogFiles) -> dict[str, str]:
+    """Refuse logs or frames that cannot be read. Return the column mapping that they use."""
+    if holds_frames(files):
+        read_frames(config, files)
+        return {}
+    return used_columns(config, files, read_logs(config, files))
+
+
+def used_columns(config: Config, files: LogFiles, logs: Sequence[Log]) -> dict[str, str]:
+    """Return the entries of the config's and the files' column mappings that the logs use."""
+    used = {key for log in logs for key in log.mapping_keys}
+    return {key: target for key, target in _column_mapping(config, files).items() if key in used}
+
+
 def position_unit(config: Config) -> str:
-    joints = config.require_simulation("a position").urdf.robot.movable_joints
-    units = {"rad" if joint.kind == "revolute" else "m" for joint in joints}
-    return " or ".join(sorted(units, reverse=True))
+    """Return the unit of the joints' positions: `rad`, `m`, or `rad or m`."""
+    joints = logged_joints(config.require_simulation("a position").model.rig)
+    return " or ".join(sorted({joint.unit for joint in joints}, reverse=True))
+
+
+def _column_mapping(config: Config, files: LogFiles) -> dict[str, str]:
+    """Merge the two mappings. A channel that the files map is no longer the config's to map."""
+    taken = {Target.parse(target).channel for target in files.columns.values()}
+    from_config = {
+        header: target
+        for header, target in config.columns.items()
+        if Target.parse(target).channel not in taken
+    }
+    return from_config | dict(files.columns)
+
+
+def _segments(log: Log, rig: Rig | None, known: Channels) -> list[Log]:
+    """Align a log of motion. A log of sensors alone is only checked."""
+    sensors = [name for name in log.signals if "." not in name or name.endswith(".position")]
+    if rig is not None and (log.has("command") or not sensors):
+        return align(log, logged_joints(rig), rig.control, settings(rig))
+    require(log, sensors or list(known)[:1])
+    check_sampling(log, log.signals[sensors[0]])
+    return [log]
+
+
+def _check_same_settings(logs: Sequence[Log]) -> None:
+    for log in logs:
+        if names := log.settings.keys() ^ logs[0].settings.keys():
+            raise InputError(f"only one of {logs[0].name} and {log.name} gives {names.pop()}.")

@@ -8,7 +8,6 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.core.parameters import Parameter, Space
-from adr.logs.recordings import Excerpt, Trajectories
 from adr.sim.actuators.pipeline import Actuators
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import MEMORY
@@ -16,6 +15,8 @@ from adr.sim.model.names import quantity_of
 from adr.sim.model.physics import Model, Physics
 from adr.sim.state import BodyState, JointState
 from adr.sim.world import World
+from adr.sysid.replay import Trajectories
+from adr.sysid.windows import Window
 
 ROBOTS = 32
 _LAGS_TO_SETTLE = 5
@@ -40,7 +41,7 @@ class ReplaySimulator:
         robots: int = ROBOTS,
         learning: bool = False,
     ) -> None:
-        """`settings` are those of every excerpt to come. They override the config's values.
+        """`settings` are those of every window to come. They override the config's values.
 
         With `learning`, leads are as long as a learned actuator will need them.
         """
@@ -60,38 +61,41 @@ class ReplaySimulator:
         self.steps_taken = 0
         self._world = World(self._model, robots, time_step=self.time_step)
 
-    def simulate(self, excerpts: Sequence[Excerpt], values: Array) -> Trajectories:
-        """Run excerpts of one length, each with its row of `values`. Positions are as measured."""
-        runs, (length, joints) = len(excerpts), excerpts[0].command.shape
+    def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
+        """Run windows of one length, each with its row of `values`. Positions are as measured."""
+        runs, (length, joints) = len(windows), windows[0].command.shape
         steps = length - self.lead_steps
         self.steps_taken += runs * steps
         paths = np.empty((runs, steps + 1, 3 * joints + len(self._model.rig.colliders)))
         for first in range(0, runs, self._robots):
             # Robots that the last batch leaves over repeat its last run.
             batch = np.minimum(first + np.arange(self._robots), runs - 1)
-            paths[batch] = self._run([excerpts[run] for run in batch], values[batch])
+            paths[batch] = self._run([windows[run] for run in batch], values[batch])
         return Trajectories(*np.split(paths, joints * np.arange(1, 4), axis=2))
 
-    def analytic_torques(self, excerpts: Sequence[Excerpt], values: Array) -> Array:
-        """Return them along excerpts that are all lead, shaped (runs, steps, joints)."""
-        physics, states, command = self._prepare(excerpts, np.tile(values, (len(excerpts), 1)))
-        motors = Actuators(self._model.with_network(None), len(excerpts), self.time_step)
-        motors.reset(np.arange(len(excerpts)), physics, states[0])
+    def analytic_torques(self, windows: Sequence[Window], values: Array) -> Array:
+        """Return them along windows that are all lead, shaped (runs, steps, joints)."""
+        physics, states, command = self._prepare(windows, np.tile(values, (len(windows), 1)))
+        motors = Actuators(self._model.with_network(None), len(windows), self.time_step)
+        motors.reset(np.arange(len(windows)), physics, states[0])
         return np.stack(list(map(motors.torque, command, states)), axis=1)
 
     def close(self) -> None:
         self._world.close()
 
-    def _run(self, excerpts: Sequence[Excerpt], values: Array) -> Array:
+    def _run(self, windows: Sequence[Window], values: Array) -> Array:
         """Return the fields of `Trajectories` side by side, shaped (robots, steps + 1, columns)."""
         world, lead = self._world, self.lead_steps
-        physics, states, command = self._prepare(excerpts, values)
-        bias, powered, start = physics[catalogue.BIAS], _by_step(excerpts, "powered"), states[-1]
+        physics, states, command = self._prepare(windows, values)
+        bias, powered, start = physics[catalogue.BIAS], _by_step(windows, "powered"), states[-1]
         no_bodies = BodyState.at_rest(np.empty((self._robots, 0, 4, 4)))
         world.reset(np.arange(self._robots), physics, start, no_bodies)
         world.warm_up(physics, states, command[:lead], powered[:lead])
-        given = [name for name in ("guide", "extra") if getattr(excerpts[0], name) is not None]
-        options = {"powered": powered[lead:]} | {name: _by_step(excerpts, name) for name in given}
+        options = {"powered": powered[lead:]}
+        if windows[0].forced_velocity is not None:
+            options["guide"] = _by_step(windows, "forced_velocity")
+        if windows[0].extra_torque is not None:
+            options["extra"] = _by_step(windows, "extra_torque")
         rows = [(start.position + bias, start.velocity, 0 * bias, 0 * world.contact_forces())]
         for step, told in enumerate(command[lead:]):
             torque = world.step(told, **{name: each[step] for name, each in options.items()})
@@ -100,20 +104,20 @@ class ReplaySimulator:
         return np.concatenate([np.stack(each, axis=1) for each in zip(*rows, strict=True)], axis=2)
 
     def _prepare(
-        self, excerpts: Sequence[Excerpt], values: Array
+        self, windows: Sequence[Window], values: Array
     ) -> tuple[Physics, list[JointState], Array]:
         """Return the physics, the true states along the leads, and each step's commands."""
-        settings = [[each.settings[name] for name in self._settings] for each in excerpts]
+        settings = [[each.settings[name] for name in self._settings] for each in windows]
         physics = self._model.physics(np.hstack([values, settings]), self.time_step)
-        position = _by_step(excerpts, "position") - physics[catalogue.BIAS]
-        states = list(map(JointState, position, _by_step(excerpts, "velocity")))
+        position = _by_step(windows, "lead_position") - physics[catalogue.BIAS]
+        states = list(map(JointState, position, _by_step(windows, "lead_velocity")))
         # A late reading of the motion looks like the prompt reading of a late command.
         late = physics[catalogue.SENSOR_DELAY] / self.time_step
-        return physics, states, _delayed(_by_step(excerpts, "command"), late)
+        return physics, states, _delayed(_by_step(windows, "command"), late)
 
 
-def _by_step(excerpts: Sequence[Excerpt], field: str) -> Array:
-    return np.stack([getattr(each, field) for each in excerpts], axis=1)
+def _by_step(windows: Sequence[Window], field: str) -> Array:
+    return np.stack([getattr(each, field) for each in windows], axis=1)
 
 
 def fixed_base_model(

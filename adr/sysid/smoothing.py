@@ -34,7 +34,8 @@ class SmoothedMotion:
         best = int(np.argmin(changes.sum(axis=1)))
         self._position = savgol_filter(even, lengths[best], _DEGREE, axis=0)
         self._velocity = velocities[best]
-        self.doubt: Array = np.array([np.std(even - self._position, axis=0), changes[best] ** 0.5])
+        position_std = np.std(even - self._position, axis=0)
+        self.state_std: Array = np.array([position_std, changes[best] ** 0.5])
         """About how far off each joint's position and velocity may be, shaped (2, joints)."""
 
     def state(self, time: Array) -> tuple[Array, Array]:

@@ -1,12 +1,12 @@
-"""Replays logs in short windows, each from the measured state.
+"""Cuts logs into short windows, each of which is replayed from the measured state.
 
-Open-loop motion drifts from the log even with the right model. Short windows keep the error a
-smooth function of the parameters, and confine a disturbance to the window that it falls in.
+Open-loop motion drifts from the log even with the right model. Short windows (multiple shooting)
+keep the error a smooth function of the parameters, and confine a disturbance to one window.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol, TypeVar
 
@@ -14,149 +14,154 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.core.errors import InputError
-from adr.logs.recordings import Excerpt, Motion, Trajectories
+from adr.logs.log import Log, no_samples
 from adr.sysid.smoothing import SmoothedMotion, interpolate, moves
 
 WINDOW = 0.5
 """The default length of a window, in seconds."""
-_RUNS_AT_ONCE = 512
-_DIVERGED = 1e3
+_NO_LOG = Log("")
 
 Item = TypeVar("Item")
 
 
-class Simulator(Protocol):
+class Stepping(Protocol):
+    """What must be known of a simulator to cut windows for it."""
+
     time_step: float
     lead_steps: int
     """How many physics steps of the past the motors remember."""
     holds_position: bool
     """Whether commands are positions, so that before a log the robot was told to stay."""
-    affects_replay: Mask
-    """Which parameters can change a replay."""
-
-    def simulate(self, excerpts: Sequence[Excerpt], values: Array) -> Trajectories:
-        """Run excerpts of one length, each with its row of `values`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Window:
-    log: str
-    start: float
-    """In seconds since the log's first sample."""
-    excerpt: Excerpt
-    sample_steps: Array
-    """When each sample was taken, in physics steps since the window's start."""
-    measured: Array
-    """Shaped (samples, joints)."""
-    doubt: Array
+    """A short piece of motion, in physics steps, as a simulator takes it.
+
+    It begins with a *lead*: the steps before its start, which are not simulated, but which the
+    motors remember. The fields from `log` on say what was measured. They stay empty in a window
+    that is planned and not cut from a log.
+    """
+
+    lead_position: Array
+    lead_velocity: Array
+    """Shaped (lead + 1, joints). The last row is the state to start from."""
+    command: Array
+    powered: Array
+    """The mean in each physics step, shaped (lead + steps, joints)."""
+    settings: Mapping[str, float] = field(default_factory=dict)
+    """Parameter values that override the config's."""
+    forced_velocity: Array | None = None
+    """The velocity that each joint is made to have after each step, or NaN where it is free."""
+    extra_torque: Array | None = None
+    """A torque that adds to the motors' in each step."""
+
+    log: Log = _NO_LOG
+    start: float = 0.0
+    """In seconds, on the clock of `log.time`."""
+    sample_steps: Array = field(default_factory=no_samples)
+    """When each sample was taken, in physics steps since the start."""
+    measured: Array = field(default_factory=no_samples)
+    """The logged positions, shaped (samples, joints)."""
+    start_std: Array = field(default_factory=no_samples)
     """About how far off the start's positions and velocities may be, shaped (2, joints)."""
 
+    @property
+    def steps(self) -> int:
+        """How many physics steps are simulated."""
+        return len(self.command) - (len(self.lead_position) - 1)
+
     @cached_property
-    def motion(self) -> Array:
-        """How far each joint moved: the RMS of its position about the mean."""
-        spread: Array = self.measured.std(axis=0)
-        return spread
+    def position_std(self) -> Array:
+        """How far each joint moved: the standard deviation of its measured position."""
+        return np.asarray(self.measured.std(axis=0))
 
     @cached_property
     def moves(self) -> Mask:
+        """Which joints moved by more than noise."""
         return moves(self.measured)
 
-    def first(self, share: float) -> "Window":
+    def sample_times(self, time_step: float) -> Array:
+        """Return when each sample was taken, on the clock of `log.time`."""
+        return self.start + self.sample_steps * time_step
+
+    def head(self, share: float) -> "Window":
         """Return the beginning of the window, such as its first half."""
-        excerpt, lead = self.excerpt, len(self.excerpt.position) - 1
-        steps = math.ceil(share * (len(excerpt.command) - lead))
-        end, kept = lead + steps, self.sample_steps <= steps
+        steps = math.ceil(share * self.steps)
+        end = len(self.lead_position) - 1 + steps
+        kept = self.sample_steps <= steps
         return replace(
             self,
-            excerpt=replace(excerpt, command=excerpt.command[:end], powered=excerpt.powered[:end]),
+            command=self.command[:end],
+            powered=self.powered[:end],
             sample_steps=self.sample_steps[kept],
             measured=self.measured[kept],
         )
 
-    def nudged(self, change: Array) -> "Window":
-        """Start from another state. `change` has positions and velocities, shaped (2, joints)."""
-        excerpt = self.excerpt
-        position, velocity = excerpt.position + change[0], excerpt.velocity + change[1]
-        return replace(self, excerpt=replace(excerpt, position=position, velocity=velocity))
+    def with_start_offset(self, offset: Array) -> "Window":
+        """Start from another state. `offset` has positions and velocities, shaped (2, joints)."""
+        position = self.lead_position + offset[0]
+        velocity = self.lead_velocity + offset[1]
+        return replace(self, lead_position=position, lead_velocity=velocity)
+
+    def without_log(self) -> "Window":
+        """Return only what a simulator reads, which is little enough to send to a process."""
+        empty = no_samples()
+        return replace(self, log=_NO_LOG, sample_steps=empty, measured=empty, start_std=empty)
 
 
-def cut_windows(motions: Sequence[Motion], simulator: Simulator, length: float) -> list[Window]:
+def cut_windows(logs: Sequence[Log], simulator: Stepping, length: float) -> list[Window]:
     """Cut logs into consecutive windows of `length` seconds. A log's last one may be shorter."""
-    step, lead = simulator.time_step, simulator.lead_steps
+    step = simulator.time_step
     if not step <= length < math.inf:
         raise InputError(f"a window must last at least {step:g} s, not {length:g}.")
-    length = min(length, max(each.time[-1] - each.time[0] for each in motions) + step)
-    edges = np.arange(-lead, math.ceil(length / step - 1e-9) + 1) * step
-    windows = []
-    for motion in motions:
-        time, smoothed = motion.time, SmoothedMotion(motion.time, motion.position)
-        idle = motion.position[0] * simulator.holds_position
-        commands = _Held(motion.command_time, motion.command, idle, time[-1] + 2 * length)
-        powered = _Held(motion.command_time, motion.powered, motion.powered[0], commands.end)
-        _, firsts = np.unique(np.floor((time - time[0]) / length + 1e-9), return_index=True)
-        for rows in np.split(np.arange(len(time)), firsts[1:]):
-            start = float(time[rows[0]])
-            excerpt = Excerpt(
-                *smoothed.state(start + edges[: lead + 1]),
-                commands.means(start + edges),
-                powered.means(start + edges),
-                motion.settings,
-            )
-            steps, measured = (time[rows] - start) / step, motion.position[rows]
-            windows.append(Window(motion.name, start, excerpt, steps, measured, smoothed.doubt))
-    return windows
-
-
-def replay(simulator: Simulator, windows: Sequence[Window], candidates: Array) -> list[Array]:
-    """Simulate every window with every row of `candidates`.
-
-    Returns each window's simulated less measured positions, shaped (candidates, samples, joints).
-    """
-    count, errors = len(candidates), []
-    for batch in _batches(windows, max(_RUNS_AT_ONCE // count, 1)):
-        excerpts = [window.excerpt for window in batch for _ in range(count)]
-        simulated = simulator.simulate(excerpts, np.tile(candidates, (len(batch), 1))).position
-        for window, path in zip(batch, np.split(simulated, len(batch)), strict=True):
-            before = np.clip(window.sample_steps.astype(int), 0, path.shape[1] - 2)
-            share = (window.sample_steps - before)[:, None]
-            error = (1 - share) * path[:, before] + share * path[:, before + 1] - window.measured
-            errors.append(np.clip(np.nan_to_num(error, nan=_DIVERGED), -_DIVERGED, _DIVERGED))
-    return errors
-
-
-def errors_at(simulator: Simulator, windows: Sequence[Window], values: Array) -> list[Array]:
-    """Return each window's errors, shaped (samples, joints)."""
-    return [error[0] for error in replay(simulator, windows, values[None])]
-
-
-def rmse(errors: Sequence[Array]) -> float:
-    """Return the replay error over all samples and joints, unweighted, in rad or m."""
-    return float(np.sqrt(np.mean(np.vstack(errors) ** 2)))
-
-
-def diverged(errors: Sequence[Array]) -> bool:
-    return any(np.abs(error).max() >= _DIVERGED for error in errors)
+    length = min(length, max(log.time[-1] - log.time[0] for log in logs) + step)
+    return [window for log in logs for window in _cut(log, simulator, length)]
 
 
 def subsample(items: Sequence[Item], most: int) -> list[Item]:
+    """Return at most so many of the items, evenly spaced."""
     picks = np.linspace(0, len(items) - 1, min(most, len(items)))
     return [items[round(pick)] for pick in picks]
 
 
-class _Held:
-    """Values that each hold until the next, and are `idle` before the first."""
+def _cut(log: Log, simulator: Stepping, length: float) -> Iterator[Window]:
+    step, lead = simulator.time_step, simulator.lead_steps
+    step_edges = np.arange(-lead, math.ceil(length / step - 1e-9) + 1) * step
+    smoothed = SmoothedMotion(log.time, log.position)
+    end = max(log.time[-1] + 2 * length, float(log.command_time[-1]) + 1)
+    held_time = np.r_[log.command_time, end]
+    command = _ZeroOrderHold(held_time, log.command, log.position[0] * simulator.holds_position)
+    powered = _ZeroOrderHold(held_time, log.powered, log.powered[0])
 
-    def __init__(self, time: Array, values: Array, idle: Array, end: float) -> None:
-        self.end = max(end, float(time[-1]) + 1)
-        self._time, self._idle = np.r_[time, self.end], idle
-        areas = (values - idle) * np.diff(self._time)[:, None]
-        self._integral = np.cumsum(np.vstack([0 * idle, areas]), axis=0)
+    window_of_row = np.floor((log.time - log.time[0]) / length + 1e-9)
+    _, first_rows = np.unique(window_of_row, return_index=True)
+    for rows in np.split(np.arange(len(log.time)), first_rows[1:]):
+        start = float(log.time[rows[0]])
+        edges = start + step_edges
+        yield Window(
+            *smoothed.state(edges[: lead + 1]),
+            command=command.means(edges),
+            powered=powered.means(edges),
+            settings=log.settings,
+            log=log,
+            start=start,
+            sample_steps=(log.time[rows] - start) / step,
+            measured=log.position[rows],
+            start_std=smoothed.state_std,
+        )
+
+
+class _ZeroOrderHold:
+    """A signal whose values each hold from one time to the next, and that is `idle` before."""
+
+    def __init__(self, time: Array, values: Array, idle: Array) -> None:
+        self._time = time
+        self._idle = idle
+        areas = (values - idle) * np.diff(time)[:, None]
+        self._integral = np.cumsum(np.vstack([np.zeros_like(idle), areas]), axis=0)
 
     def means(self, edges: Array) -> Array:
+        """Return the signal's mean between each pair of neighboring times."""
         areas = np.diff(interpolate(edges, self._time, self._integral), axis=0)
-        means: Array = self._idle + areas / np.diff(edges)[:, None]
-        return means
-
-
-def _batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
-    return (items[first : first + size] for first in range(0, len(items), size))
+        return np.asarray(self._idle + areas / np.diff(edges)[:, None])

@@ -12,9 +12,9 @@ from adr.config import dump_config
 from adr.core.measurements import LogFiles
 from adr.diagnosis.advice import mended_document
 from adr.diagnosis.diagnose import diagnose
-from adr.logs.recordings import Excerpt
 from adr.sysid.identification import replay_error
 from adr.sysid.replay_simulator import ReplaySimulator
+from adr.sysid.windows import Window
 
 from support import faulty, reference
 from support.processes import command, refusal
@@ -287,8 +287,8 @@ def test_a_guided_joint_follows_and_the_free_one_feels_it(tmp_path):
     with closing(ReplaySimulator(model, robots=1)) as playback:
         time, start = np.arange(1, 251) * playback.time_step, np.array([[0, np.arctan(3 / 9.81)]])
         idle = np.zeros((len(time), 2))
-        free = Excerpt(start, 0 * start, idle, idle)
-        guided = replace(free, guide=np.c_[3 * time, np.nan * time])
+        free = Window(start, 0 * start, idle, idle)
+        guided = replace(free, forced_velocity=np.c_[3 * time, np.nan * time])
         held, swinging = (
             playback.simulate([e], model.space.nominal[None]).position[0] for e in (guided, free)
         )

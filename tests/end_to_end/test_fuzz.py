@@ -78,7 +78,7 @@ def sample_logs(folder):
 def test_the_log_reader(tmp_path):
     config, samples, outcomes = adr.load_config("pendulum"), sample_logs(tmp_path), Counter()
     for content in samples:
-        assert read_logs(config, LogFiles((LogFile("log", content),), {})).motions
+        assert read_logs(config, LogFiles((LogFile("log", content),), {}))[0].aligned
     for rng in cases(600):
         files = [mutated(rng, rng.choice(samples)) for _ in range(rng.choice([1, 1, 1, 2]))]
         mapping = {"hinge.position": rng.choice(CHANNELS) + odd_text(rng)}
@@ -86,16 +86,14 @@ def test_the_log_reader(tmp_path):
             tuple(LogFile("log", each) for each in files), mapping if rng.random() < 0.1 else {}
         )
         try:
-            motions = read_logs(config, logs).motions
+            read = read_logs(config, logs)
         except adr.InputError:
             outcomes["refused"] += 1
             continue
         outcomes["read"] += 1
-        for motion in motions:
-            assert all(
-                np.isfinite(each).all() for each in (motion.time, motion.position, motion.command)
-            )
-            assert (np.diff(motion.time) > 0).all()
+        for log in read:
+            assert all(np.isfinite(each).all() for each in (log.time, log.position, log.command))
+            assert (np.diff(log.time) > 0).all()
     print(outcomes)
     assert min(outcomes["read"], outcomes["refused"]) > 50
 

@@ -34,17 +34,16 @@ def bag(request, tmp_path):
 
 
 def test_joint_states_and_an_imu_need_no_mapping(bag):
-    recorded = read_logs(PENDULUM, LogFiles.read(bag))
-    [motion], [log] = recorded.motions, recorded.logs
-    assert motion.time == pytest.approx(STEPS / 100, abs=1e-6)
-    assert np.c_[motion.command, motion.position] == pytest.approx(np.c_[STEPS / 2, -STEPS / 8])
+    [log] = read_logs(PENDULUM, LogFiles.read(bag))
+    assert log.time == pytest.approx(STEPS / 100, abs=1e-6)
+    assert np.c_[log.command, log.position] == pytest.approx(np.c_[STEPS / 2, -STEPS / 8])
     assert log.signals["gyro_x"].values == pytest.approx(0.1 * STEPS)
     assert "accelerometer_x" not in log.signals
 
 
 def test_a_mapped_topic_wins_and_one_without_stamps_has_the_time_of_its_recording(bag):
     logs = LogFiles.read(bag, {"/effort_controller/commands/data.1": "hinge.command"})
-    [log] = read_logs(PENDULUM, logs).logs
+    [log] = read_logs(PENDULUM, logs)
     command, position = log.signals["hinge.command"], log.signals["hinge.position"]
     assert command.values == pytest.approx(STEPS)
     assert command.time - position.time == pytest.approx(0.003, abs=1e-6)

@@ -19,7 +19,7 @@ TEXT = "\n".join([HEADER, *ROWS]) + "\n"
 def stretches(*texts, columns=None, config=PENDULUM, names=("swing.csv", "commands.csv")):
     contents = (text if isinstance(text, bytes) else text.encode() for text in texts)
     logs = LogFiles(tuple(map(LogFile, names, contents)), columns or {})
-    return read_logs(config, logs).motions
+    return [log for log in read_logs(config, logs) if log.aligned]
 
 
 def read(*texts, **options):
@@ -126,7 +126,7 @@ def test_a_mapping_may_give_a_unit_and_a_factor():
 
 def test_speeds_are_converted_too():
     text = table(f"{HEADER},hinge.velocity (rpm)", lambda i: (i / 100, 0, 0, 30))
-    [log] = read_logs(PENDULUM, LogFiles((LogFile("a", text.encode()),), {})).logs
+    [log] = read_logs(PENDULUM, LogFiles((LogFile("a", text.encode()),), {}))
     assert log.signals["hinge.velocity"].values == pytest.approx(math.pi)
 
 
@@ -241,5 +241,5 @@ def test_files_of_one_name_are_paired_by_their_folders(tmp_path):
             (folder / name).write_text(table(header, lambda i, run=run: (i / 100, run)))
     names = ("run1/cmd.csv", "run2/cmd.csv", "run2/pos.csv", "run1/pos.csv")
     logs = LogFiles.read([tmp_path / name for name in names], {"cmd.csv:u": "hinge.command"})
-    motions = read_logs(PENDULUM, logs).motions
+    motions = read_logs(PENDULUM, logs)
     assert [(each.command[0, 0], each.position[0, 0]) for each in motions] == [(2, 2), (1, 1)]

@@ -16,7 +16,7 @@ from adr.service.grpc.server import serving
 from adr.sim.model.catalogue import OF_CAMERA
 from adr.store import RunDirectory
 from adr.sysid.identification import calibrate
-from adr.sysid.reading import read_logs
+from adr.sysid.reading import read_frames
 from adr.tasks.environment import Environment
 
 from support.exports import both_exports, episode
@@ -232,7 +232,7 @@ def test_a_frame_of_the_wrong_kind_is_refused():
         ("push", LogFiles((good,), {}), "the task has no camera"),
     ):
         with pytest.raises(adr.InputError, match=message):
-            read_logs(adr.load_config(task), logs)
+            read_frames(adr.load_config(task), logs)
 
 
 @pytest.mark.slow

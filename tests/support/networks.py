@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adr.logs.recordings import LoggedJoint
+from adr.logs.log import LoggedJoint
 from adr.sysid.actuator.training import blank_network
 
 SPAN = np.array([4, 2, 20, 2, 20])

@@ -12,8 +12,9 @@ from adr.sim.model.catalogue import CATALOGUE
 from adr.sysid.identification import calibrate, replay_error
 from adr.sysid.parallel_replay import ParallelReplay
 from adr.sysid.reading import read_logs
+from adr.sysid.replay import replay
 from adr.sysid.replay_simulator import ReplaySimulator
-from adr.sysid.windows import cut_windows, replay
+from adr.sysid.windows import cut_windows
 from adr.tasks import pendulum
 
 from support import reference
@@ -216,14 +217,14 @@ def test_intervals_hold_planted_values_under_correlated_noise(make_config, tmp_p
 
 def test_several_cores_replay_exactly_as_one_does(log):
     config = adr.load_config("pendulum")
-    model, motions = config.simulation.model, read_logs(config, LogFiles.read(log)).motions
+    model, logs = config.simulation.model, read_logs(config, LogFiles.read(log))
     candidates = config.space.from_unit(np.random.default_rng(0).random((7, len(config.space))))
     with (
         closing(ReplaySimulator(model)) as alone,
         closing(ParallelReplay(model, (), cores=3)) as team,
     ):
         assert all(child.answered(PATIENCE) for child in team._starting)
-        windows = cut_windows(motions, alone, 0.5)
+        windows = cut_windows(logs, alone, 0.5)
         one, several = (np.hstack(replay(each, windows, candidates)) for each in (alone, team))
         assert len(team._others) == 2
     np.testing.assert_allclose(several, one, atol=1e-9)

@@ -9,7 +9,7 @@ from adr.config import write_fitted_config
 from adr.core.measurements import LogFiles
 from adr.estimation.fleet import estimate_from
 from adr.sysid.identification import calibrate, replay_error
-from adr.sysid.reading import read_logs
+from adr.sysid.reading import read_motion_logs
 
 from support.paths import CHECKOUT
 from support.processes import command
@@ -45,10 +45,10 @@ def test_every_log_is_read_with_only_a_mapping(hardware, example, real_pendulum)
         (example("double_pendulum"), "double-pendulum/*.csv", 9),
         (example("servo"), "servo/kp*.json", 12),
     ):
-        assert len(read_logs(config, LogFiles.read(hardware.glob(pattern))).motions) == count
+        assert len(read_motion_logs(config, LogFiles.read(hardware.glob(pattern)))) == count
     pairs = LogFiles.read(sorted(hardware.glob("pendulum/as-published/*.csv")), PUBLISHED)
-    _, _, sac = read_logs(pendulum, pairs).motions
-    [joined] = read_logs(pendulum, LogFiles.read(hardware / "pendulum/sac.csv")).motions
+    _, _, sac = read_motion_logs(pendulum, pairs)
+    [joined] = read_motion_logs(pendulum, LogFiles.read(hardware / "pendulum/sac.csv"))
     for field in ("time", "position", "command_time", "command"):
         assert getattr(sac, field) == pytest.approx(getattr(joined, field), abs=1e-6)
 

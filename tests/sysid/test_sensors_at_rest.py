@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import adr
-from adr.logs.recordings import Signal
+from adr.logs.log import Signal
 from adr.sysid.sensors.at_rest import sensor_statistics
 
 TIME = np.arange(12_000) / 100

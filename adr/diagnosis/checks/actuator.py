@@ -10,9 +10,9 @@ from scipy.signal import lfilter
 
 from adr.core.arrays import Array
 from adr.core.errors import listed
-from adr.diagnosis.case import Case, Record, Suspect
+from adr.diagnosis.case import Case, LoggedRobot, Suspect
 from adr.diagnosis.findings import Cell, Check
-from adr.logs.recordings import Motion, Signal
+from adr.logs.log import Log, Signal
 from adr.sysid.smoothing import SmoothedMotion
 
 _QUANTITIES = {
@@ -34,26 +34,22 @@ Motors = Mapping[str, Mapping[str, float]]
 """For each joint whose torque was measured, the quantities that this shows."""
 
 
-def demand(record: Record, motion: Motion, column: int, time: Array) -> Array:
+def demand(robot: LoggedRobot, log: Log, column: int, time: Array) -> Array:
     """Return the torque that the control law asks of a motor along the logged motion."""
-    command = Signal(motion.command_time, motion.command[:, column]).held_at(time)
-    return _law(record, motion, column, time)(command)
+    command = Signal(log.command_time, log.command[:, column]).held_at(time)
+    return _law(robot, log, column, time)(command)
 
 
-def measure_motors(record: Record) -> Motors:
+def measure_motors(robot: LoggedRobot) -> Motors:
     """Fit each motor alone, from its command to its measured torque."""
     motors = {}
-    for column, joint in enumerate(record.joints):
-        for motion in sorted(record.motions, key=lambda m: -np.ptp(m.command[:, column]))[:1]:
-            first = motion.command_time[
-                np.argmax(motion.command[:, column] != motion.command[0, column])
-            ]
-            first = max(first - 0.2, motion.time[0])
-            time = motion.time[(first <= motion.time) & (motion.time < first + _LONGEST)]
-            torque = (
-                record.reading(motion, f"{joint.name}.torque", time) if len(time) > 50 else None
-            )
-            if torque is not None and (found := _fit(record, motion, column, time, torque)):
+    for column, joint in enumerate(robot.joints):
+        for log in sorted(robot.logs, key=lambda log: -np.ptp(log.command[:, column]))[:1]:
+            first = log.command_time[np.argmax(log.command[:, column] != log.command[0, column])]
+            first = max(first - 0.2, log.time[0])
+            time = log.time[(first <= log.time) & (log.time < first + _LONGEST)]
+            torque = log.channel_at(f"{joint.name}.torque", time) if len(time) > 50 else None
+            if torque is not None and (found := _fit(robot, log, column, time, torque)):
                 motors[joint.name] = found
     return motors
 
@@ -77,23 +73,23 @@ def informed(suspects: Sequence[Suspect], motors: Motors) -> list[Suspect]:
 
 
 def check_actuators(case: Case, motors: Motors) -> Check:
-    record, rows, wrong = case.record, [], []
-    driven = [joint for joint in record.joints if not joint.passive]
+    robot, rows, wrong = case.robot, [], []
+    driven = [joint for joint in robot.joints if not joint.passive]
     for joint in driven:
         for attribute, (label, factor) in _QUANTITIES.items():
             name, measured = f"actuator.{joint.name}.{attribute}", motors.get(joint.name)
             row: dict[str, Cell] = {
                 "Joint": joint.name,
                 "Quantity": label.format(joint.torque_unit),
-                "Simulated": factor * record.assumed[name],
+                "Simulated": factor * robot.assumed[name],
                 "By the motion": factor * case.value(name),
             }
             if motors:
                 row["By the torque"] = factor * measured[attribute] if measured else None
             rows.append(row)
-            if case.value(name) != record.assumed[name]:
+            if case.value(name) != robot.assumed[name]:
                 wrong.append(f"{label.partition(',')[0]} of {joint.name}")
-    if not any(np.ptp(motion.command, axis=0).any() for motion in record.motions):
+    if not any(np.ptp(log.command, axis=0).any() for log in robot.logs):
         return Check("Actuator", lacks="The commands never change. Record one from adr excite.")
     unmeasured = [f"{joint.name}.torque" for joint in driven if joint.name not in motors]
     lacks = (
@@ -108,26 +104,24 @@ def check_actuators(case: Case, motors: Motors) -> Check:
     return Check("Actuator", verdict, rows, lacks * bool(unmeasured))
 
 
-def _law(record: Record, motion: Motion, column: int, time: Array) -> Callable[[Array], Array]:
-    if record.control == "torque":
+def _law(robot: LoggedRobot, log: Log, column: int, time: Array) -> Callable[[Array], Array]:
+    if robot.control == "torque":
         return lambda command: command
-    values, name = {**record.assumed, **motion.settings}, record.joints[column].name
+    values, name = {**robot.assumed, **log.settings}, robot.joints[column].name
     kp, kd = values[f"actuator.{name}.kp"], values[f"actuator.{name}.kd"]
-    position, velocity = SmoothedMotion(motion.time, motion.position[:, [column]]).state(time)
+    position, velocity = SmoothedMotion(log.time, log.position[:, [column]]).state(time)
     gain, offset = kp, kp * position[:, 0] + kd * velocity[:, 0]
-    if record.control == "velocity":
+    if robot.control == "velocity":
         gain, offset = kd, kd * velocity[:, 0]
     return lambda command: np.asarray(gain * command - offset)
 
 
-def _fit(
-    record: Record, motion: Motion, column: int, time: Array, torque: Array
-) -> dict[str, float]:
+def _fit(robot: LoggedRobot, log: Log, column: int, time: Array, torque: Array) -> dict[str, float]:
     fine = np.arange(time[0], time[-1] + _STEP, _STEP)
-    command = Signal(motion.command_time, motion.command[:, column]).held_at(fine + _STEP / 2)
-    law = _law(record, motion, column, fine)
+    command = Signal(log.command_time, log.command[:, column]).held_at(fine + _STEP / 2)
+    law = _law(robot, log, column, fine)
     peak, size = float(np.abs(law(command)).max()), float(torque.std())
-    copied = np.allclose(torque, demand(record, motion, column, time))
+    copied = np.allclose(torque, demand(robot, log, column, time))
     if copied or not peak > 0 < size:
         return {}
 

@@ -131,7 +131,7 @@ def check_contact(case: Case, contacts: Contacts) -> tuple[Check, list[Finding]]
     )
     share = case.share(squares(case.after)[touching].sum())
     joint = case.worst_joint(touching)
-    size = Size("The error in contact", outside, inside, case.record.joint(joint).unit)
+    size = Size("The error in contact", outside, inside, case.robot.joint(joint).unit)
     finding = Finding("contact", joint, summary, share, [size, *off], advice=advice)
     return Check(_NAME, summary, rows, lacks), [finding]
 
@@ -143,12 +143,10 @@ def _touching(forces: Mapping[str, Array], windows: int) -> Mask:
 
 def _logged_forces(case: Case) -> dict[str, Array]:
     """Return each link's mean force in each window."""
-    record, forces = case.record, {}
-    channels = (name for log in record.signals.values() for name in log if name.endswith(".force"))
+    forces = {}
+    channels = (name for log in case.robot.logs for name in log.signals if name.endswith(".force"))
     for channel in dict.fromkeys(channels):
-        readings = (
-            record.reading(record.motion_of(w), channel, case.times(w)) for w in case.windows
-        )
+        readings = (window.log.channel_at(channel, case.times(window)) for window in case.windows)
         means = [0.0 if each is None else abs(each.mean()) for each in readings]
         forces[channel.removesuffix(".force")] = np.array(means)
     return forces
@@ -158,7 +156,7 @@ def _simulated_forces(case: Case, scene: Scene) -> dict[str, Array]:
     if not scene.colliders:
         return {}
     values = np.tile(case.mended, (len(case.windows), 1))
-    force = case.simulator.simulate([window.excerpt for window in case.windows], values).force
+    force = case.simulator.simulate(case.windows, values).force
     return dict(zip(scene.colliders, force.mean(axis=1).T, strict=True))
 
 
@@ -168,7 +166,7 @@ def _walls(case: Case, scene: Scene) -> Iterator[Wall]:
     both = np.stack([real, real + np.vstack(case.after)])
     paths = {
         joint.name: (both[..., column], joint.unit, 1.1)  # The simpler story wins a close race.
-        for column, joint in enumerate(case.record.joints)
+        for column, joint in enumerate(case.robot.joints)
     }
     for link, tip in scene.tips(both).items():
         paths |= {f"{'xyz'[axis]} of {link}'s end": (tip[..., axis], "m", 1.0) for axis in range(3)}

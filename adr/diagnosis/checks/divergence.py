@@ -1,7 +1,7 @@
 """The first moment when real and simulated motion part, and what happened then."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from adr.core.arrays import Array, Mask
 from adr.diagnosis.case import Case
 from adr.diagnosis.checks.actuator import demand
 from adr.diagnosis.findings import Cell, Check
-from adr.logs.recordings import Motion
+from adr.logs.log import Log
+from adr.sysid.replay import Simulator, replay
 from adr.sysid.smoothing import SmoothedMotion, sample_noise
-from adr.sysid.windows import Simulator, Window, cut_windows, replay
+from adr.sysid.windows import Window, cut_windows
 
 _SECONDS, _MAX_LOGS = 8.0, 4
 _APART, _NOISES, _LEAST = 0.15, 6.0, 0.005
@@ -40,15 +41,17 @@ class Parting:
 def partings(case: Case, simulator: Simulator, events: dict[str, Mask]) -> list[Parting]:
     """Replay each log from its first motion. `events` name what is known to happen in windows."""
     firsts = {
-        w.log: w for w, moves in zip(case.windows[::-1], case.moving[::-1], strict=True) if moves
+        w.log.name: w
+        for w, moves in zip(case.windows[::-1], case.moving[::-1], strict=True)
+        if moves
     }
     starts = list(firsts.values())[::-1][:_MAX_LOGS]
-    motions = [_from(case.record.motion_of(each), each.start) for each in starts]
+    logs = [_from(window.log, window.start) for window in starts]
     windows = [
-        w for w in cut_windows(motions, simulator, _SECONDS) if w.start == firsts[w.log].start
+        w for w in cut_windows(logs, simulator, _SECONDS) if w.start == firsts[w.log.name].start
     ]
     errors = replay(simulator, windows, np.array([case.space.nominal, case.mended]))
-    return [_parting(case, *each, events) for each in zip(motions, windows, errors, strict=True)]
+    return [_parting(case, *each, events) for each in zip(windows, errors, strict=True)]
 
 
 def check_divergence(found: Sequence[Parting]) -> Check:
@@ -66,21 +69,18 @@ def check_divergence(found: Sequence[Parting]) -> Check:
     return Check("Divergence", verdict, rows)
 
 
-def _from(motion: Motion, start: float) -> Motion:
-    first = min(int(np.searchsorted(motion.time, start)), len(motion.time) - 10)
-    rows = slice(first, int(np.searchsorted(motion.time, start + _SECONDS)))
-    return replace(motion, time=motion.time[rows], position=motion.position[rows])
+def _from(log: Log, start: float) -> Log:
+    first = min(int(np.searchsorted(log.time, start)), len(log.time) - 10)
+    return log.crop(slice(first, int(np.searchsorted(log.time, start + _SECONDS))))
 
 
-def _parting(
-    case: Case, motion: Motion, window: Window, errors: Array, events: dict[str, Mask]
-) -> Parting:
+def _parting(case: Case, window: Window, errors: Array, events: dict[str, Mask]) -> Parting:
     time, real = case.times(window), window.measured
     allowed = np.maximum(
         np.maximum(_APART * real.std(axis=0), _NOISES * sample_noise(errors[1])), _LEAST
     )
     before, after = (_onset(np.abs(each) / allowed) for each in errors)
-    paths = (window.log, time, real, real + errors[0], real + errors[1])
+    paths = (window.log.name, time, real, real + errors[0], real + errors[1])
     later = None if after is None else float(time[after[0]])
     if before is None:
         return Parting(*paths, None, None, None, later)
@@ -89,10 +89,10 @@ def _parting(
         event
         for event, windows in events.items()
         for each in (case.windows[index] for index in np.flatnonzero(windows).tolist())
-        if each.log == window.log and each.start - _NEAR <= moment <= case.times(each)[-1]
+        if each.log.name == window.log.name and each.start - _NEAR <= moment <= case.times(each)[-1]
     ]
-    event = known[0] if known else _event(case, motion, column, moment)
-    return Parting(*paths, moment, case.record.joints[column].name, event, later)
+    event = known[0] if known else _event(case, window.log, column, moment)
+    return Parting(*paths, moment, case.robot.joints[column].name, event, later)
 
 
 def _onset(distance: Array) -> tuple[int, int] | None:
@@ -103,16 +103,16 @@ def _onset(distance: Array) -> tuple[int, int] | None:
     return None
 
 
-def _event(case: Case, motion: Motion, column: int, moment: float) -> str:
+def _event(case: Case, log: Log, column: int, moment: float) -> str:
     name, time = (
-        case.record.joints[column].name,
+        case.robot.joints[column].name,
         np.linspace(moment - 2 * _NEAR, moment + _NEAR, 61),
     )
-    asked = demand(case.record, motion, column, time)
+    asked = demand(case.robot, log, column, time)
     if np.abs(asked).max() > case.value(f"actuator.{name}.torque_limit"):
         return "the motor saturates"
-    smoothed = SmoothedMotion(motion.time, motion.position[:, [column]])
-    speed, usual = smoothed.state(time)[1][:, 0], np.abs(smoothed.state(motion.time)[1]).mean()
+    smoothed = SmoothedMotion(log.time, log.position[:, [column]])
+    speed, usual = smoothed.state(time)[1][:, 0], np.abs(smoothed.state(log.time)[1]).mean()
     if speed.max() > 0.05 * usual and speed.min() < -0.05 * usual:
         return "it reverses"
     if abs(speed[0]) < 0.05 * usual:

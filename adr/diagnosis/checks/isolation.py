@@ -8,8 +8,9 @@ from adr.core.arrays import Array
 from adr.core.errors import listed
 from adr.diagnosis.case import Case
 from adr.diagnosis.findings import Cell, Check
+from adr.sysid.replay import errors_at
 from adr.sysid.smoothing import SmoothedMotion
-from adr.sysid.windows import errors_at, subsample
+from adr.sysid.windows import subsample
 
 _NAME = "One joint at a time"
 _WINDOWS = 16
@@ -18,19 +19,17 @@ _FAULTY = 2.0
 
 
 def check_isolation(case: Case) -> Check:
-    joints, simulator = case.record.joints, case.simulator
+    joints, simulator = case.robot.joints, case.simulator
     if len(joints) == 1:
         return Check(_NAME, "The robot has one joint, so every fault is local.")
     picks = subsample(np.flatnonzero(case.moving).tolist(), _WINDOWS)
-    smoothed = {id(m): SmoothedMotion(m.time, m.position) for m in case.record.motions}
+    smoothed = {log: SmoothedMotion(log.time, log.position) for log in case.robot.logs}
     guided = []
     for window in (case.windows[index] for index in picks):
-        steps = 1 + np.arange(len(window.excerpt.command) - simulator.lead_steps)
-        logged = smoothed[id(case.record.motion_of(window))]
-        velocity = logged.state(window.start + steps * simulator.time_step)[1]
+        steps = 1 + np.arange(window.steps)
+        velocity = smoothed[window.log].state(window.start + steps * simulator.time_step)[1]
         for free in np.eye(len(joints), dtype=bool):
-            excerpt = replace(window.excerpt, guide=np.where(free, np.nan, velocity))
-            guided.append(replace(window, excerpt=excerpt))
+            guided.append(replace(window, forced_velocity=np.where(free, np.nan, velocity)))
 
     def typical(errors: list[Array]) -> Array:
         return np.asarray(np.median([np.sqrt(np.mean(e**2, axis=0)) for e in errors], axis=0))

@@ -62,7 +62,7 @@ def success(
 ) -> Score:
     """Score a policy on the robot as assumed, but for these values."""
     task, simulation = config.require_task("a rehearsal")
-    model = Model(simulation.model.rig, Space([]), {**diagnosis.record.assumed, **values})
+    model = Model(simulation.model.rig, Space([]), {**diagnosis.robot.assumed, **values})
     return score(task, model, policy, "pybullet", _EPISODES, config.seed)
 
 
@@ -79,17 +79,17 @@ def _verdict(assumed: float, sensors: float, dynamics: float, both: float) -> st
 
 def _actions(config: Config, diagnosis: Diagnosis, policy: PolicyNetwork) -> list[dict[str, Cell]]:
     """Show the policy the recorded stream, and the simulation's under the same commands."""
-    parting, record = diagnosis.partings[0], diagnosis.record
+    parting, robot = diagnosis.partings[0], diagnosis.robot
     # Once they have parted, the policy is right to act otherwise.
     end = max(parting.mended_moment or parting.time[-1], parting.time[0] + 1)
     period = config.require_simulation("a rehearsal").model.rig.control_period
     time = np.arange(parting.time[0], min(end, parting.time[-1]), period)
-    motion = next(each for each in record.motions if each.name == parting.log)
+    log = next(log for log in robot.logs if log.name == parting.log)
     (real, speed), simulated = (
         _stream(parting, path, time) for path in (parting.real, parting.mended)
     )
-    for column, joint in enumerate(record.joints):
-        if (logged := record.reading(motion, f"{joint.name}.velocity", time)) is not None:
+    for column, joint in enumerate(robot.joints):
+        if (logged := log.channel_at(f"{joint.name}.velocity", time)) is not None:
             speed[:, column] = logged
     actions = _acted(config, policy, time - time[0], *np.stack([(real, speed), simulated], axis=2))
     chatter = np.sqrt(np.mean(np.diff(actions, axis=0) ** 2, axis=(0, 2)))

@@ -46,7 +46,7 @@ def remainder_findings(case: Case, pushed: Mask, calm: Mask) -> list[Finding]:
         ]
         places = (
             f"{log} near {listed([f'{window.start:.1f}' for window in own], 10)} s"
-            for log, own in itertools.groupby(firsts, lambda window: window.log)
+            for log, own in itertools.groupby(firsts, lambda window: window.log.name)
         )
         sentences.append(
             f"A force that was not logged, such as a push, acts in {'; '.join(places)}."
@@ -66,5 +66,5 @@ def remainder_findings(case: Case, pushed: Mask, calm: Mask) -> list[Finding]:
         "every joint and its axis right."
     )
     share = case.share(squares(case.after)[blamed].sum())
-    size = Size("The worst window's error", usual, worst, case.record.joint(joint).unit)
+    size = Size("The worst window's error", usual, worst, case.robot.joint(joint).unit)
     return [Finding("unexplained", joint, " ".join(sentences), share, [size], advice=advice)]

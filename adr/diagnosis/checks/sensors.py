@@ -10,7 +10,7 @@ from adr.core.arrays import Array, Mask
 from adr.diagnosis.case import Case, squares
 from adr.diagnosis.checks.residual import misfits
 from adr.diagnosis.findings import Finding, Size
-from adr.logs.recordings import Motion
+from adr.logs.log import Log
 from adr.sysid.sensors.at_rest import quantization_step
 from adr.sysid.smoothing import sample_noise
 
@@ -22,41 +22,41 @@ _IN_MOTION = 4.0
 """In steps of the encoder, from one sample to the next."""
 
 
-def bridged(motion: Motion) -> Motion:
+def bridged(log: Log) -> Log:
     """Interpolate over dropped samples, which would pass for a delay and spoil each start."""
-    position = motion.position.copy()
+    position = log.position.copy()
     for column in position.T:
         if _dropout([column]) > _LEAST["dropout"]:
             fresh = np.r_[True, np.diff(column) != 0]
-            age = motion.time - motion.time[fresh][np.cumsum(fresh) - 1]
+            age = log.time - log.time[fresh][np.cumsum(fresh) - 1]
             kept = fresh | (age > _LONGEST_DROPOUT)
-            column[:] = np.interp(motion.time, motion.time[kept], column[kept])
-    return replace(motion, position=position)
+            column[:] = np.interp(log.time, log.time[kept], column[kept])
+    return replace(log, position=position)
 
 
 def measure_sensors(case: Case, calm: Mask) -> list[Size]:
     """Return every figure, whether or not it is off. `calm` windows have no push or contact."""
-    record, found = case.record, []
-    longest = max(record.motions, key=lambda motion: len(motion.time))
+    robot, found = case.robot, []
+    longest = max(robot.logs, key=lambda log: len(log.time))
     noises = np.median(
         [sample_noise(case.after[i]) for i in np.flatnonzero(calm & case.moving).tolist()], axis=0
     )
-    for column, joint in enumerate(record.joints):
-        logged = record.signals[longest.name][f"{joint.name}.position"]
+    for column, joint in enumerate(robot.joints):
+        logged = longest.signals[f"{joint.name}.position"]
         step = _step(logged.values)
-        # Apart, since the robot may have been put elsewhere between two motions.
-        starts = [m.origin + m.time[0] for m in record.motions if m.name == longest.name]
+        # Apart, since the robot may have been put elsewhere between two segments.
+        starts = [log.origin + log.time[0] for log in robot.logs if log.name == longest.name]
         stretches = np.split(logged.values, np.searchsorted(logged.time, np.add(starts, -1e-6)))
         figures = {
             "noise": (math.sqrt(max(noises[column] ** 2 - step**2 / 12, 0)), joint.unit),
             "quantization": (step, joint.unit),
             "dropout": (_dropout(stretches), ""),
         }
-        if (speed := record.signals[longest.name].get(f"{joint.name}.velocity")) is not None:
+        if (speed := longest.signals.get(f"{joint.name}.velocity")) is not None:
             figures["velocity_noise"] = float(sample_noise(speed.values)), f"{joint.unit}/s"
         for attribute, (value, unit) in figures.items():
             name = f"sensor.{joint.name}.{attribute}"
-            found.append(Size(name, record.assumed[name], value, unit))
+            found.append(Size(name, robot.assumed[name], value, unit))
     return found
 
 

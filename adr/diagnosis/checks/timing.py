@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adr.core.arrays import Array, Mask
-from adr.diagnosis.case import Case, Record, squares
+from adr.diagnosis.case import Case, squares
 from adr.diagnosis.findings import Cell, Check, Finding, Size
-from adr.logs.recordings import Motion
+from adr.logs.log import Log
+from adr.sysid.replay import errors_at
 from adr.sysid.smoothing import interpolate
-from adr.sysid.windows import WINDOW, cut_windows, errors_at
+from adr.sysid.windows import WINDOW, cut_windows
 
 _NAME = "Timing"
 _MIN_UPDATES = 20
@@ -33,13 +34,11 @@ class _Loop:
 
 def check_timing(case: Case) -> tuple[Check, list[Finding]]:
     assumed = _Loop(
-        *(case.record.assumed[f"control.{key}"] for key in ("period", "jitter", "missed"))
+        *(case.robot.assumed[f"control.{key}"] for key in ("period", "jitter", "missed"))
     )
-    # A gap splits a log into motions, and the longest speaks for it.
-    logs = {m.name: m for m in sorted(case.record.motions, key=lambda m: len(m.command_time))}
-    loops = {
-        name: loop for name, m in logs.items() if (loop := _loop(case.record, m, assumed.period))
-    }
+    # A gap splits a file into several logs, and the longest speaks for it.
+    logs = {log.name: log for log in sorted(case.robot.logs, key=lambda log: len(log.command_time))}
+    loops = {name: loop for name, log in logs.items() if (loop := _loop(log, assumed.period))}
     if not loops:
         return Check(
             _NAME,
@@ -83,18 +82,18 @@ def check_timing(case: Case) -> tuple[Check, list[Finding]]:
     ]
 
 
-def _updates(motion: Motion) -> Mask:
-    return np.asarray(np.r_[True, np.diff(motion.command, axis=0).any(axis=1)])
+def _updates(log: Log) -> Mask:
+    return np.asarray(np.r_[True, np.diff(log.command, axis=0).any(axis=1)])
 
 
-def _loop(record: Record, motion: Motion, assumed: float) -> _Loop | None:
+def _loop(log: Log, assumed: float) -> _Loop | None:
     """A command shows that it is new only by differing from the last."""
-    updates = _updates(motion)
-    time, command = motion.command_time[updates], motion.command[updates]
+    updates = _updates(log)
+    time, command = log.command_time[updates], log.command[updates]
     gaps = np.diff(time)
-    row, telling = float(np.median(np.diff(motion.command_time))), _telling(command)
+    row, telling = float(np.median(np.diff(log.command_time))), _telling(command)
     if len(gaps) and row > _EVERY_ROW * np.median(gaps):
-        telling &= ~_same_readings(record, motion, time)
+        telling &= ~_same_readings(log, time)
     if (gaps := gaps[telling] if telling.sum() >= _MIN_UPDATES else gaps).size < _MIN_UPDATES:
         return None
     period = float(np.median(gaps))
@@ -125,11 +124,11 @@ def _telling(command: Array) -> Mask:
     return np.asarray((inside & (change > _SMALLEST_CHANGES * smallest)).any(axis=1))
 
 
-def _same_readings(record: Record, motion: Motion, time: Array) -> Mask:
+def _same_readings(log: Log, time: Array) -> Mask:
     """Tell for each gap whether a reading repeats in it, to which a loop gives the same answer."""
     repeats = [
-        signal.time[1:][np.diff(signal.values) == 0] - motion.origin
-        for channel, signal in record.signals[motion.name].items()
+        signal.time[1:][np.diff(signal.values) == 0] - log.origin
+        for channel, signal in log.signals.items()
         if channel.endswith((".position", ".velocity"))
     ]
     # A command follows the reading in its own row, or that in the row before.
@@ -138,24 +137,24 @@ def _same_readings(record: Record, motion: Motion, time: Array) -> Mask:
 
 def _share(case: Case, period: float, loops: Container[str]) -> float:
     """A replay has the log's own timing. So see how much worse it is with the simulation's."""
-    motions = [_retimed(m, period) if m.name in loops else m for m in case.record.motions]
-    wanted = {(window.log, window.start) for window in case.windows}
+    logs = [_retimed(log, period) if log.name in loops else log for log in case.robot.logs]
+    wanted = {(window.log.name, window.start) for window in case.windows}
     windows = [
-        w for w in cut_windows(motions, case.simulator, WINDOW) if (w.log, w.start) in wanted
+        w for w in cut_windows(logs, case.simulator, WINDOW) if (w.log.name, w.start) in wanted
     ]
     errors = errors_at(case.simulator, windows, case.mended)
     added = squares([error - after for error, after in zip(errors, case.after, strict=True)]).sum()
     return float(added / (added + squares(case.before).sum() + 1e-30))
 
 
-def _retimed(motion: Motion, period: float) -> Motion:
-    updates, sent = _updates(motion), motion.command_time
+def _retimed(log: Log, period: float) -> Log:
+    updates, sent = _updates(log), log.command_time
     if updates.sum() < 2:
-        return motion
+        return log
     time = np.arange(sent[0], sent[-1] + period, period)
     longest = _PAUSE * np.median(np.diff(sent[updates]))
     # A command that was meant to hold is not blended into the next.
     kept = updates | (sent - sent[updates][np.cumsum(updates) - 1] > longest)
-    powered = motion.powered[np.searchsorted(sent, time, side="right") - 1]
-    command = interpolate(time, sent[kept], motion.command[kept])
-    return replace(motion, command_time=time, command=command, powered=powered)
+    powered = log.powered[np.searchsorted(sent, time, side="right") - 1]
+    command = interpolate(time, sent[kept], log.command[kept])
+    return replace(log, command_time=time, command=command, powered=powered)

@@ -8,7 +8,8 @@ import numpy as np
 from adr.core.arrays import Array, Mask
 from adr.diagnosis.case import Case, squares
 from adr.diagnosis.findings import Cause, Finding, Size
-from adr.sysid.windows import replay, subsample
+from adr.sysid.replay import replay
+from adr.sysid.windows import subsample
 
 _WINDOWS = 32
 _SUMMARIES: dict[Cause, str] = {
@@ -32,7 +33,7 @@ def mended_findings(case: Case, also: Mapping[Cause, Sequence[Cause]], calm: Mas
         own = [i for i in sorted(off, key=lambda i: -removed[i]) if case.suspects[i].cause == cause]
         sizes = []
         for suspect, found in ((case.suspects[index], case.mended[index]) for index in own):
-            assumed = case.record.assumed.get(suspect.name, suspect.parameter.nominal)
+            assumed = case.robot.assumed.get(suspect.name, suspect.parameter.nominal)
             if assumed == suspect.parameter.nominal or not math.isclose(
                 found, assumed, rel_tol=_AS_ASSUMED
             ):

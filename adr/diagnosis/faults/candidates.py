@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from adr.core.parameters import Parameter
-from adr.diagnosis.case import Record, Suspect, space_of
+from adr.diagnosis.case import LoggedRobot, Suspect, space_of
 from adr.diagnosis.checks.actuator import demand
 from adr.diagnosis.findings import Cause
 from adr.sim.model import catalogue
@@ -45,15 +45,15 @@ _UNITS = {
 }
 
 
-def suspects_of(model: Model, record: Record, ground: bool) -> list[Suspect]:
+def suspects_of(model: Model, robot: LoggedRobot, ground: bool) -> list[Suspect]:
     """Return those of the joints and their links, and whatever else the config lets vary."""
     rig, found = model.rig, {}
-    for column in range(len(record.joints)):
-        lineup = _Lineup(rig, record, column)
+    for column in range(len(robot.joints)):
+        lineup = _Lineup(rig, robot, column)
         for suspect in (*lineup.of_joint(), *lineup.of_links(ground)):
             found[suspect.name] = suspect
-    given = record.motions[0].settings
-    for suspect in _varied(model, record.assumed, ground):
+    given = robot.logs[0].settings
+    for suspect in _varied(model, robot.assumed, ground):
         found.setdefault(suspect.name, suspect)
     return [each for name, each in found.items() if name not in given]
 
@@ -70,14 +70,14 @@ def model_of(model: Model, suspects: Sequence[Suspect], assumed: Mapping[str, fl
 class _Lineup:
     """Limits are sized by the joint's own inertia, and by what it did in the logs."""
 
-    def __init__(self, rig: Rig, record: Record, column: int) -> None:
-        self._rig, self._assumed = rig, record.assumed
-        self._joint, self._logged = rig.robot.movable_joints[column], record.joints[column]
-        armature = record.assumed[catalogue.ARMATURE.name(self._joint.name)]
+    def __init__(self, rig: Rig, robot: LoggedRobot, column: int) -> None:
+        self._rig, self._assumed = rig, robot.assumed
+        self._joint, self._logged = rig.robot.movable_joints[column], robot.joints[column]
+        armature = robot.assumed[catalogue.ARMATURE.name(self._joint.name)]
         self._inertia = float(joint_inertias(rig.robot)[column]) + armature
-        motions = record.motions
-        self._peak = max(float(np.abs(demand(record, m, column, m.time)).max()) for m in motions)
-        self._travel = max(max(float(np.ptp(m.position[:, column])) for m in motions), 0.01)
+        logs = robot.logs
+        self._peak = max(float(np.abs(demand(robot, log, column, log.time)).max()) for log in logs)
+        self._travel = max(max(float(np.ptp(log.position[:, column])) for log in logs), 0.01)
         # A joint without a command is sized by a brisk swing.
         self._torque = self._peak or 20 * self._inertia * min(self._travel, 1)
 

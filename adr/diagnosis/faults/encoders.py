@@ -8,8 +8,9 @@ import numpy as np
 from adr.core.arrays import Array
 from adr.core.parameters import Parameter
 from adr.diagnosis.case import Suspect
-from adr.logs.recordings import Excerpt, LoggedJoint, Trajectories
-from adr.sysid.windows import Simulator
+from adr.logs.log import LoggedJoint
+from adr.sysid.replay import Simulator, Trajectories
+from adr.sysid.windows import Window
 
 SCALE, PLAY = "sensor.{}.scale", "sensor.{}.play"
 _MAX_PLAY = 0.3
@@ -39,18 +40,18 @@ class Encoders:
         self.holds_position = simulator.holds_position
         self.affects_replay = np.r_[simulator.affects_replay, np.ones(2 * joints, dtype=bool)]
 
-    def simulate(self, excerpts: Sequence[Excerpt], values: Array) -> Trajectories:
+    def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
         scale, play = np.split(values[:, None, self._own :], 2, axis=2)
-        past = np.stack([each.position for each in excerpts]) / scale
-        heading = np.sign([each.velocity[0] for each in excerpts])
+        past = np.stack([each.lead_position for each in windows]) / scale
+        heading = np.sign([each.lead_velocity[0] for each in windows])
         lead = _lead(past, play, heading * play[:, 0] / 2)
         true = [
-            replace(each, position=position, velocity=each.velocity / factor)
-            for each, position, factor in zip(excerpts, past - lead, scale, strict=True)
+            replace(each, lead_position=position, lead_velocity=each.lead_velocity / factor)
+            for each, position, factor in zip(windows, past - lead, scale, strict=True)
         ]
         paths = self._simulator.simulate(true, values[:, : self._own])
         read = paths.position + _lead(paths.position, play, lead[:, -1])
-        return replace(paths, position=scale * read, velocity=scale * paths.velocity)
+        return paths._replace(position=scale * read, velocity=scale * paths.velocity)
 
 
 def _lead(path: Array, play: Array, first: Array) -> Array:

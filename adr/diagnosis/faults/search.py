@@ -14,7 +14,8 @@ from adr.diagnosis.case import Suspect, space_of
 from adr.diagnosis.faults.subset_selection import Guess, Linear, Scoring
 from adr.diagnosis.findings import Cause
 from adr.sysid.fit.objective import FreeParameters, Objective
-from adr.sysid.windows import Simulator, Window
+from adr.sysid.replay import Simulator
+from adr.sysid.windows import Window
 
 ROUNDS = 5
 PRICE = 0.15
@@ -82,7 +83,7 @@ def explain(
 class _Round:
     def __init__(self, problem: Objective, suspects: Sequence[Suspect], start: Guess) -> None:
         self._problem, self._causes = problem, np.array([each.cause for each in suspects])
-        motions = np.array([np.sqrt(np.mean(window.motion**2)) for window in problem.windows])
+        motions = np.array([np.sqrt(np.mean(window.position_std**2)) for window in problem.windows])
         self._scoring = Scoring(
             problem.unknowns.nominal,
             PRICE * np.array([each.rarity for each in suspects]),

@@ -13,11 +13,11 @@ _OPENINGS = (_ARRAY, b"\x89PNG", b"\xff\xd8\xff")
 _MAX_FRAMES = 256
 
 
-def holds_frames(file: LogFile) -> bool:
+def is_image(file: LogFile) -> bool:
     return file.content.startswith(_OPENINGS)
 
 
-def read_frames(file: LogFile, size: tuple[int, int]) -> Images:
+def decode_frames(file: LogFile, size: tuple[int, int]) -> Images:
     """Return them shaped (frames, height, width, 3). Sizes are checked before any is decoded."""
     from PIL import Image  # Late, since the slim distribution has none.
 

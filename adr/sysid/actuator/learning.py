@@ -12,13 +12,13 @@ from adr.config.channels import logged_joints
 from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.core.measurements import LogFiles
-from adr.logs.recordings import LoggedJoint
+from adr.logs.log import Log, LoggedJoint
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import ActuatorNetwork
 from adr.sysid.actuator.residuals import ResidualSimulation, from_motion, from_torque, log_error
 from adr.sysid.actuator.training import blank_network
 from adr.sysid.fit.stages import Progress
-from adr.sysid.reading import Recorded, read_logs
+from adr.sysid.reading import holds_frames, read_logs
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.smoothing import SmoothedMotion
 from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
@@ -54,18 +54,20 @@ class LearnedActuator:
 
 def learn_actuator_network(
     config: Config,
-    logs: Sequence[LogFiles],
+    measurements: Sequence[LogFiles],
     values: Mapping[str, float],
     progress: Progress = lambda _: None,
 ) -> LearnedActuator:
     """Learn on top of the analytic model at these values. A network in the config is the rival."""
     model = with_fixed_values(config.require_simulation("a learned actuator").model, values)
-    joints, recorded = logged_joints(model.rig), [read_logs(config, each) for each in logs]
-    settings = [motion.settings for each in recorded for motion in each.motions]
+    joints = logged_joints(model.rig)
+    log_files = [files for files in measurements if not holds_frames(files)]
+    logs = [log for files in log_files for log in read_logs(config, files) if log.aligned]
+    settings = [log.settings for log in logs]
     if len({frozenset(each) for each in settings}) > 1:
         raise InputError("the logs do not all give the same settings, such as a servo's gain.")
     with closing(ReplaySimulator(model, settings, learning=True)) as rival:
-        cut = _windows(recorded, joints, rival)
+        cut = _windows(logs, joints, rival)
         unseen = cut[_LEAVE_OUT_EVERY // 2 :: _LEAVE_OUT_EVERY]
         seen = [each for each in cut if not any(each is other for other in unseen)]
         full_strength = with_fixed_values(model, {catalogue.LEARNED.name("*"): 1.0})
@@ -102,28 +104,23 @@ def _wins(errors: Sequence[Array], rival: Sequence[Array]) -> bool:
 
 
 def _windows(
-    recorded: Sequence[Recorded], joints: Sequence[LoggedJoint], playback: ReplaySimulator
+    logs: Sequence[Log], joints: Sequence[LoggedJoint], playback: ReplaySimulator
 ) -> list[tuple[Window, Array]]:
     """Return windows with motion, each with its measured position, velocity and torque by step."""
     found = []
-    for each in recorded:
-        signals = {log.name: log.signals for log in each.logs}
-        for motion in each.motions:
-            smoothed, own = SmoothedMotion(motion.time, motion.position), signals[motion.name]
-            torques = [own.get(f"{joint.name}.torque") for joint in joints]
-            for window in cut_windows([motion], playback, WINDOW):
-                steps = len(window.excerpt.command) - playback.lead_steps
-                if not window.moves.any() or steps * playback.time_step < WINDOW - 1e-9:
-                    continue
-                time = window.start + playback.time_step * np.arange(steps + 1)
-                middles = motion.origin + time - playback.time_step / 2
-                torque = [
-                    np.nan * time
-                    if t is None
-                    else np.interp(middles, t.time, t.values, right=np.nan)
-                    for t in torques
-                ]
-                found.append((window, np.array([*smoothed.state(time), np.transpose(torque)])))
+    for log in logs:
+        smoothed = SmoothedMotion(log.time, log.position)
+        torques = [log.signals.get(f"{joint.name}.torque") for joint in joints]
+        for window in cut_windows([log], playback, WINDOW):
+            if not window.moves.any() or window.steps * playback.time_step < WINDOW - 1e-9:
+                continue
+            time = window.start + playback.time_step * np.arange(window.steps + 1)
+            middles = log.origin + time - playback.time_step / 2
+            torque = [
+                np.nan * time if t is None else np.interp(middles, t.time, t.values, right=np.nan)
+                for t in torques
+            ]
+            found.append((window, np.array([*smoothed.state(time), np.transpose(torque)])))
     if (seconds := len(found) * WINDOW) < _MIN_SECONDS:
         raise InputError(
             f"the logs hold {seconds:g} s of motion, and a learned actuator needs "

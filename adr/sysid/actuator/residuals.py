@@ -14,7 +14,6 @@ from scipy.signal import lfilter
 
 from adr.core.arrays import Array
 from adr.core.parameters import Space
-from adr.logs.recordings import Excerpt
 from adr.sim.model.actuator_network import MEMORY, ActuatorNetwork
 from adr.sysid.actuator.training import (
     QuadraticLoss,
@@ -25,7 +24,8 @@ from adr.sysid.actuator.training import (
 )
 from adr.sysid.fit.objective import FreeParameters, Objective
 from adr.sysid.fit.stages import Progress
-from adr.sysid.windows import Simulator, Window, errors_at
+from adr.sysid.replay import Simulator, errors_at
+from adr.sysid.windows import Window
 
 _ROUNDS, _TRIES = 3, 3
 _PULSE = 0.1
@@ -35,8 +35,8 @@ _NO_VALUES = np.empty(0)
 
 
 class Motors(Simulator, Protocol):
-    def analytic_torques(self, excerpts: Sequence[Excerpt], values: Array) -> Array:
-        """Return them along excerpts that are all lead, shaped (runs, steps, joints)."""
+    def analytic_torques(self, windows: Sequence[Window], values: Array) -> Array:
+        """Return them along windows that are all lead, shaped (runs, steps, joints)."""
 
 
 @dataclass(frozen=True)
@@ -68,24 +68,24 @@ class ResidualSimulation:
 
     def errors_in(self, simulator: Simulator, extra: Array | None = None) -> list[Array]:
         """Return each window's, flat, perhaps under an `extra` torque shaped (steps, joints)."""
-        windows = [replace(w, excerpt=replace(w.excerpt, extra=extra)) for w in self.windows]
+        windows = [replace(window, extra_torque=extra) for window in self.windows]
         errors = (each.ravel() for each in errors_at(simulator, windows, _NO_VALUES))
         return [e - e @ rows.T @ rows for e, rows in zip(errors, self.pardons, strict=True)]
 
     def signals(self, simulator: Motors, position: Array, velocity: Array) -> Array:
         """Return a network's along this motion of each window, which includes its start."""
-        excerpts = [
+        windows = [
             replace(
-                each.excerpt,
-                position=np.vstack([each.excerpt.position[:-1], places]),
-                velocity=np.vstack([each.excerpt.velocity[:-1], speeds]),
+                each,
+                lead_position=np.vstack([each.lead_position[:-1], places]),
+                lead_velocity=np.vstack([each.lead_velocity[:-1], speeds]),
             )
             for each, places, speeds in zip(self.windows, position, velocity, strict=True)
         ]
-        torque = simulator.analytic_torques(excerpts, _NO_VALUES)
+        torque = simulator.analytic_torques(windows, _NO_VALUES)
         places, speeds = (
-            np.array([getattr(each, name)[:-1] for each in excerpts])
-            for name in ("position", "velocity")
+            np.array([getattr(each, name)[:-1] for each in windows])
+            for name in ("lead_position", "lead_velocity")
         )
         kept = np.exp(-simulator.time_step / MEMORY)
         recent = lfilter([1 - kept], [1, -kept], [torque, speeds], axis=2)
@@ -137,8 +137,7 @@ def _linearized(
 ) -> QuadraticLoss:
     windows = pupil.windows
     with pupil.simulating(network) as simulator:
-        excerpts = [each.excerpt for each in windows]
-        paths = simulator.simulate(excerpts, np.empty((len(windows), 0)))
+        paths = simulator.simulate(windows, np.empty((len(windows), 0)))
         signals = pupil.signals(simulator, paths.position, paths.velocity)
         sizes = _PULSE * np.sqrt(np.mean(signals[..., 1] ** 2, axis=(1, 2)))
         pulses = [

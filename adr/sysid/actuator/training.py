@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from adr.core.arrays import Array
-from adr.logs.recordings import LoggedJoint
+from adr.logs.log import LoggedJoint
 from adr.sim.model.actuator_network import GATES, HIDDEN, INPUTS, RIPPLES, ActuatorNetwork
 from adr.sysid.fit.objective import CAUCHY_TUNING
 

@@ -14,7 +14,8 @@ from adr.sysid.excitation.safety import Ensemble, SafetyLimits, in_steps, made_s
 from adr.sysid.fit.least_squares import DIFFERENCE
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.stages import Progress
-from adr.sysid.windows import WINDOW, Simulator
+from adr.sysid.replay import Simulator
+from adr.sysid.windows import WINDOW
 
 ASSUMED_ERROR = 0.003
 """In rad or m: the replay error that a fit of the experiment is taken to leave."""
@@ -132,14 +133,14 @@ class Designer:
         points = space.to_unit(ensemble.values[:judges])[:, None, free]
         steps = np.where(points + DIFFERENCE > 1, -DIFFERENCE, DIFFERENCE)
         values = self.unknowns.values(points + steps * np.eye(count + 1, count, -1))
-        excerpts = [
-            excerpt
+        runs = [
+            run
             for window in windows
             for judge in range(judges)
-            for excerpt in [ensemble.excerpt(judge, self._steps(window))] * (count + 1)
+            for run in [ensemble.window(judge, self._steps(window))] * (count + 1)
         ]
         rows = np.tile(values.reshape(-1, len(space)), (len(windows), 1))
-        paths = np.nan_to_num(self.simulator.simulate(excerpts, rows).position)
+        paths = np.nan_to_num(self.simulator.simulate(runs, rows).position)
         paths = paths.reshape(len(windows), judges, count + 1, *paths.shape[1:])
         slopes = (paths[:, :, 1:] - paths[:, :, :1]) / steps[:, 0, :, None, None]
         # An offset and a drift could as well come from the window's start state.

@@ -7,8 +7,9 @@ import numpy as np
 
 from adr.core.arrays import Array
 from adr.core.errors import InputError
-from adr.logs.recordings import Excerpt, LoggedJoint, Trajectories
-from adr.sysid.windows import Simulator
+from adr.logs.log import LoggedJoint
+from adr.sysid.replay import Simulator, Trajectories
+from adr.sysid.windows import Window
 
 _SHRINK, _MAX_SHRINKS = 0.9, 50
 """Down to a 200th: a joint without friction gathers speed from very little, at its resonance."""
@@ -66,16 +67,16 @@ class Ensemble:
         command = np.tile(envelope.idle, (simulator.lead_steps, 1))
         return cls(simulator, values, position, 0 * position, command)
 
-    def excerpt(self, robot: int, steps: Array) -> Excerpt:
+    def window(self, robot: int, steps: Array) -> Window:
         """`steps` has a command for each physics step to come."""
         command = np.vstack([self.command, steps])
-        return Excerpt(self.position[robot], self.velocity[robot], command, np.ones_like(command))
+        return Window(self.position[robot], self.velocity[robot], command, np.ones_like(command))
 
     def run(self, steps: Array, first: int | None = None) -> Trajectories:
         """Run so many of the robots, or all."""
         values = self.values[:first]
-        excerpts = [self.excerpt(robot, steps) for robot in range(len(values))]
-        return self.simulator.simulate(excerpts, values)
+        windows = [self.window(robot, steps) for robot in range(len(values))]
+        return self.simulator.simulate(windows, values)
 
     def after(self, steps: Array, paths: Trajectories) -> "Ensemble":
         """Move on by these steps, with which `paths` began."""

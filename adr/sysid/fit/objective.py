@@ -10,7 +10,8 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.core.parameters import Space
-from adr.sysid.windows import Simulator, Window, errors_at, replay, rmse
+from adr.sysid.replay import Simulator, errors_at, replay, rmse
+from adr.sysid.windows import Window
 
 CAUCHY_TUNING = 2.385
 """The usual multiple of the typical error, which costs 5% of efficiency on clean data."""
@@ -107,15 +108,17 @@ class Objective:
             self.windows, self._start_effects(point), strict=True
         ):
             steps = np.linalg.solve(effects @ effects.T + np.eye(len(effects)), -effects @ error)
-            windows.append(window.nudged(np.tensordot(_FORGIVENESS * steps, nudges, 1)))
+            windows.append(window.with_start_offset(np.tensordot(_FORGIVENESS * steps, nudges, 1)))
         return replace(self, windows=windows, pardons=None)
 
     def _start_effects(self, point: Array) -> Iterator[tuple[Array, Array, Array]]:
         """Yield each window's error, nudges of its start, and the most that each could change."""
         axes = np.eye(2 * self.joints + 1, 2 * self.joints, -1).reshape(-1, 2, self.joints)
-        nudges = [axes * np.maximum(window.doubt, _MIN_DOUBT) for window in self.windows]
+        nudges = [axes * np.maximum(window.start_std, _MIN_DOUBT) for window in self.windows]
         starts = [
-            w.nudged(each) for w, own in zip(self.windows, nudges, strict=True) for each in own
+            w.with_start_offset(each)
+            for w, own in zip(self.windows, nudges, strict=True)
+            for each in own
         ]
         errors = iter(errors_at(self.simulator, starts, self.unknowns.values(point)))
         for own in nudges:

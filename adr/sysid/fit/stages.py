@@ -8,12 +8,13 @@ import numpy as np
 
 from adr.core.arrays import Array
 from adr.core.estimate import Evidence
-from adr.logs.recordings import Motion
+from adr.logs.log import Log
 from adr.sysid.fit.global_search import search
 from adr.sysid.fit.intervals import Slopes, in_pieces, misfit, model_error, precision_of, with_zeros
 from adr.sysid.fit.least_squares import descend, errors_of, follow, normal_equations
 from adr.sysid.fit.objective import FreeParameters, Objective, loss
-from adr.sysid.windows import WINDOW, Simulator, Window, cut_windows, errors_at, rmse, subsample
+from adr.sysid.replay import Simulator, errors_at, rmse
+from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
 
 _SEARCH_WINDOWS, _GENERATIONS = 6, 4
 _ROUGH_WINDOWS, _ROUGH_JACOBIANS = 16, 3
@@ -51,7 +52,7 @@ class Fit:
 
 def fit(
     simulator: Simulator,
-    motions: Sequence[Motion],
+    logs: Sequence[Log],
     unknowns: FreeParameters,
     seed: int,
     progress: Progress,
@@ -63,10 +64,10 @@ def fit(
         for _ in range(size):
             progress(min(next(ticks) / _TICKS, 1))
 
-    windows = _chosen(motions, simulator, 1)
+    windows = _chosen(logs, simulator, 1)
     moving = [window for window in windows if window.moves.any()]
     left_out = moving[_LEAVE_OUT_EVERY // 2 :: _LEAVE_OUT_EVERY] if len(moving) > 4 else []
-    left_in = [window for window in moving if not any(window is each for each in left_out)]
+    left_in = [window for window in moving if window not in left_out]
     left_in = subsample(left_in, _CLOSE_WINDOWS)
     point = rough_fit(simulator, left_in, unknowns, unknowns.nominal, tick)
     if (elsewhere := _better_basin(simulator, left_in, unknowns, point, seed)) is not None:
@@ -80,7 +81,7 @@ def fit(
     errors, pieces = errors_of(problem, point), 1
     tick(2)
     if misfit(errors, problem.joints) < _FAITHFUL:
-        longer = replace(problem, windows=_chosen(motions, simulator, _LONGER), pardons=None)
+        longer = replace(problem, windows=_chosen(logs, simulator, _LONGER), pardons=None)
         if longer.windows and (further := _if_as_faithful(longer, point, problem.scale)):
             (problem, point, errors), pieces = further, _LONGER
     problem = _cautious(problem, errors)
@@ -106,9 +107,9 @@ def _cautious(problem: Objective, errors: Sequence[Array]) -> Objective:
     return replace(problem, caution=_CAUTION * model_error(errors, problem.joints))
 
 
-def _chosen(motions: Sequence[Motion], simulator: Simulator, times: int) -> list[Window]:
+def _chosen(logs: Sequence[Log], simulator: Simulator, times: int) -> list[Window]:
     """Windows at rest show what friction holds, and may be as many as those with motion."""
-    windows = cut_windows(motions, simulator, times * WINDOW)
+    windows = cut_windows(logs, simulator, times * WINDOW)
     moving = subsample([each for each in windows if each.moves.any()], _MAX_WINDOWS // times)
     return moving + subsample([each for each in windows if not each.moves.any()], len(moving))
 
@@ -131,7 +132,7 @@ def rough_fit(
     point: Array,
     tick: Callable[[], None] = lambda: None,
 ) -> Array:
-    few = [window.first(_ROUGH_SHARE) for window in subsample(windows, _ROUGH_WINDOWS)]
+    few = [window.head(_ROUGH_SHARE) for window in subsample(windows, _ROUGH_WINDOWS)]
     return descend(Objective.near(point, simulator, unknowns, few), point, _ROUGH_JACOBIANS, tick)
 
 
@@ -143,7 +144,7 @@ def _better_basin(
     seed: int,
 ) -> Array | None:
     """Search the whole limits, since at the nominal values the robot may not even have moved."""
-    few = [window.first(_ROUGH_SHARE) for window in subsample(windows, _SEARCH_WINDOWS)]
+    few = [window.head(_ROUGH_SHARE) for window in subsample(windows, _SEARCH_WINDOWS)]
     problem = Objective.near(point, simulator, unknowns, few)
 
     def cost(points: Array) -> Array:

@@ -10,11 +10,12 @@ import numpy as np
 from adr.core.arrays import Array
 from adr.core.errors import listed
 from adr.estimation.fleet import estimate_from
-from adr.logs.recordings import LoggedJoint, Motion
+from adr.logs.log import Log, LoggedJoint
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.stages import Fit, rough_fit
+from adr.sysid.replay import Simulator, replay
 from adr.sysid.smoothing import sample_noise
-from adr.sysid.windows import WINDOW, Simulator, Window, cut_windows, replay, subsample
+from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
 
 _MAX_UNEXPLAINED, _MAX_IN_ONE_LOG = 0.35, 0.6
 """Of the typical window's motion. Real logs leave 0.02 to 0.2 together, and slow ones more."""
@@ -32,7 +33,7 @@ _DWARFS = 10
 _NOISE_GAIN = 1.7
 """Noise also spoils the state that a window starts from."""
 
-Reading = Callable[[Motion], Motion]
+Reading = Callable[[Log], Log]
 Replays = Sequence[tuple[Window, Array]]
 """Windows, each with its errors."""
 
@@ -46,14 +47,14 @@ class FitValidation:
 
     def fault(
         self,
-        motions: Sequence[Motion],
+        logs: Sequence[Log],
         windows: Sequence[Window],
         errors: Sequence[Array],
         fit: Fit,
     ) -> str:
         """Return why these logs must not count, or nothing. `errors` are the fit's."""
         replays, usual = list(zip(windows, errors, strict=True)), _motion(windows, percentile=75)
-        if fault := self.slip(motions, replays, fit.values) or self._beyond(fit):
+        if fault := self.slip(logs, replays, fit.values) or self._beyond(fit):
             return fault
         (worst, log), overall = _worst_log(replays), unexplained(replays)
         found = estimate_from(self.unknowns.space, fit.evidence).located.any()
@@ -72,23 +73,23 @@ class FitValidation:
             )
         return ""
 
-    def slip(self, motions: Sequence[Motion], replays: Replays, values: Array) -> str:
+    def slip(self, logs: Sequence[Log], replays: Replays, values: Array) -> str:
         """Return what is wrong with a sensor or the log's columns, given the best `values`."""
-        for log, own in _by_log(replays).items():
-            if stuck := self._stuck([each for each in motions if each.name == log], own):
-                return f"{log}: {stuck}"
-        worst, log = _worst_log(replays)
+        for name, own in _by_log(replays).items():
+            if stuck := self._stuck([log for log in logs if log.name == name], own):
+                return f"{name}: {stuck}"
+        worst, name = _worst_log(replays)
         if worst > _BEYOND_DOUBT:
-            longest = max((m for m in motions if m.name == log), key=lambda m: len(m.time))
+            longest = max((log for log in logs if log.name == name), key=lambda log: len(log.time))
             if misreading := self._misreading(longest, values, worst):
-                return f"{log}: {misreading}"
+                return f"{name}: {misreading}"
         return ""
 
-    def _stuck(self, motions: Sequence[Motion], replays: Replays) -> str:
+    def _stuck(self, logs: Sequence[Log], replays: Replays) -> str:
         """Stiction holds a joint too, but neither for a whole log nor all of a sudden."""
         for column, joint in enumerate(self.joints):
             swing = np.median([error[:, column].std() for _, error in replays])
-            starts = [start for each in motions for start in _freezes(each, column)]
+            starts = [start for each in logs for start in _freezes(each, column)]
             if swing > _MIN_SWING and not any(window.moves[column] for window, _ in replays):
                 starts = [0.0]
             if starts:
@@ -98,13 +99,13 @@ class FitValidation:
                 )
         return ""
 
-    def _misreading(self, motion: Motion, values: Array, left: float) -> str:
+    def _misreading(self, log: Log, values: Array, left: float) -> str:
         """Try the usual slips, and name one under which the model explains far more."""
-        motion = _liveliest(motion)
+        log = _liveliest(log)
         both = np.array([self.unknowns.space.nominal, values])
-        readings = dict(self._readings(motion))
-        windows = {slip: self._windows(read(motion)) for slip, read in readings.items()}
-        to_beat = self._scores(self._windows(motion), both)
+        readings = dict(self._readings(log))
+        windows = {slip: self._windows(read(log)) for slip, read in readings.items()}
+        to_beat = self._scores(self._windows(log), both)
         gains = {slip: min(self._scores(each, both) / to_beat) for slip, each in windows.items()}
         scores = {}
         for slip in sorted(gains, key=gains.__getitem__)[:_MAX_TRIALS]:
@@ -121,7 +122,7 @@ class FitValidation:
                 )
         return ""
 
-    def _readings(self, motion: Motion) -> Iterator[tuple[str, Reading]]:
+    def _readings(self, log: Log) -> Iterator[tuple[str, Reading]]:
         """Yield what may have happened to the log, with the way to undo it."""
         names, same = [joint.name for joint in self.joints], np.eye(len(self.joints))
 
@@ -129,7 +130,7 @@ class FitValidation:
             return lambda m: replace(m, position=m.position @ position, command=m.command @ command)
 
         # Shrinking one joint hides what the model gets wrong in it, so it must dwarf the others.
-        travel = np.ptp(motion.position, axis=0)
+        travel = np.ptp(log.position, axis=0)
         groups = [list(range(len(names)))] if travel.max() > 1 else []
         if groups and len(names) > 1 and travel.max() > _DWARFS * np.sort(travel)[-2]:
             groups.append([int(np.argmax(travel))])
@@ -162,8 +163,8 @@ class FitValidation:
             yield f"the positions of {pair} seem swapped. Check the columns.", undo(swap, same)
             yield f"the commands of {pair} seem swapped. Check the columns.", undo(same, swap)
 
-    def _windows(self, motion: Motion) -> list[Window]:
-        windows = cut_windows([motion], self.simulator, WINDOW)
+    def _windows(self, log: Log) -> list[Window]:
+        windows = cut_windows([log], self.simulator, WINDOW)
         return subsample([each for each in windows if each.moves.any()] or windows, _TRIAL_WINDOWS)
 
     def _scores(self, windows: Sequence[Window], candidates: Array) -> Array:
@@ -183,21 +184,21 @@ class FitValidation:
         )
 
 
-def never_moves(motions: Sequence[Motion], joints: Sequence[LoggedJoint]) -> str:
+def never_moves(logs: Sequence[Log], joints: Sequence[LoggedJoint]) -> str:
     """Return the fault of logs in which nothing moves, if something was told to."""
-    for motion in motions:
-        for joint, command in zip(joints, motion.command.T, strict=True):
+    for log in logs:
+        for joint, command in zip(joints, log.command.T, strict=True):
             if np.ptp(command) > 0:
                 return (
-                    f"{motion.name}: {joint.name}.position stands still although its command "
+                    f"{log.name}: {joint.name}.position stands still although its command "
                     "varies. The sensor is stuck, or the command is too weak to move the joint."
                 )
     return ""
 
 
-def _freezes(motion: Motion, column: int) -> Iterator[float]:
+def _freezes(log: Log, column: int) -> Iterator[float]:
     """Yield when a reading begins to repeat for long, if it starts or ends so at speed."""
-    time, change = motion.time, np.abs(np.diff(motion.position[:, column]))
+    time, change = log.time, np.abs(np.diff(log.position[:, column]))
     if not change.any():
         return
     sudden = max(_SUDDEN * change[change > 0].mean(), _MIN_STEPS * change[change > 0].min())
@@ -210,13 +211,13 @@ def _freezes(motion: Motion, column: int) -> Iterator[float]:
 
 
 def _motion(windows: Sequence[Window], percentile: float) -> float:
-    motions = [np.linalg.norm(window.motion) for window in windows if window.moves.any()]
+    motions = [np.linalg.norm(window.position_std) for window in windows if window.moves.any()]
     return float(np.percentile(motions, percentile)) if motions else 0.0
 
 
 def _by_log(replays: Replays) -> dict[str, Replays]:
-    logs = dict.fromkeys(window.log for window, _ in replays)
-    return {log: [pair for pair in replays if pair[0].log == log] for log in logs}
+    names = dict.fromkeys(window.log.name for window, _ in replays)
+    return {name: [pair for pair in replays if pair[0].log.name == name] for name in names}
 
 
 def _worst_log(replays: Replays) -> tuple[float, str]:
@@ -231,7 +232,7 @@ def unexplained(replays: Replays, least_motion: float = 0.0) -> float:
     shares = [
         _beyond_noise(error) / max(motion, least_motion)
         for window, error in replays
-        if window.moves.any() and (motion := float(np.linalg.norm(window.motion))) >= lively
+        if window.moves.any() and (motion := float(np.linalg.norm(window.position_std))) >= lively
     ]
     return float(np.median(shares)) if shares else 0.0
 
@@ -244,10 +245,9 @@ def _beyond_noise(error: Array) -> float:
     )
 
 
-def _liveliest(motion: Motion) -> Motion:
+def _liveliest(log: Log) -> Log:
     """Return the part of a long log in which the joints travel furthest."""
-    travel = np.r_[0, np.cumsum(np.abs(np.diff(motion.position, axis=0)).sum(axis=1))]
-    ends = np.minimum(np.searchsorted(motion.time, motion.time + _TRIAL_SECONDS), len(travel) - 1)
+    travel = np.r_[0, np.cumsum(np.abs(np.diff(log.position, axis=0)).sum(axis=1))]
+    ends = np.minimum(np.searchsorted(log.time, log.time + _TRIAL_SECONDS), len(travel) - 1)
     first = int(np.argmax(travel[ends] - travel))
-    rows = slice(first, ends[first] + 1)
-    return replace(motion, time=motion.time[rows], position=motion.position[rows])
+    return log.crop(slice(first, ends[first] + 1))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.fft import dst
 
 from adr.core.arrays import Array, Mask
-from adr.logs.recordings import Signal
+from adr.logs.log import Signal
 from adr.sysid.smoothing import sample_noise
 
 _BLOCK = 0.5

@@ -1,0 +1,71 @@
+"""Replays windows in a simulator, and compares the result with what was measured."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from adr.core.arrays import Array, Mask
+from adr.sysid.windows import Stepping, Window
+
+_RUNS_AT_ONCE = 512
+_DIVERGED = 1e3
+"""The error that stands for a simulation that blew up."""
+
+
+class Trajectories(NamedTuple):
+    """The simulated motion in windows. Arrays are (runs, steps + 1, joints), the start included."""
+
+    position: Array
+    velocity: Array
+    torque: Array
+    """The motors' torque in the step that led there."""
+    force: Array
+    """The force on the ground. Its columns are the links that can touch it, and not the joints."""
+
+
+class Simulator(Stepping, Protocol):
+    """A simulation that plays windows open loop."""
+
+    affects_replay: Mask
+    """Which parameters can change a replay."""
+
+    def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
+        """Run windows of one length, each with its row of parameter `values`."""
+
+
+def replay(simulator: Simulator, windows: Sequence[Window], candidates: Array) -> list[Array]:
+    """Simulate every window with every row of parameter values in `candidates`.
+
+    Returns each window's simulated less measured positions, shaped (candidates, samples, joints).
+    """
+    batch_size = max(_RUNS_AT_ONCE // len(candidates), 1)
+    errors: list[Array] = []
+    for first in range(0, len(windows), batch_size):
+        batch = windows[first : first + batch_size]
+        runs = [window for window in batch for _ in range(len(candidates))]
+        simulated = simulator.simulate(runs, np.tile(candidates, (len(batch), 1))).position
+        errors += map(_position_error, batch, np.split(simulated, len(batch)))
+    return errors
+
+
+def errors_at(simulator: Simulator, windows: Sequence[Window], values: Array) -> list[Array]:
+    """Return each window's errors at one set of parameter values, shaped (samples, joints)."""
+    return [error[0] for error in replay(simulator, windows, values[None])]
+
+
+def rmse(errors: Sequence[Array]) -> float:
+    """Return the replay error over all samples and joints, unweighted, in rad or m."""
+    return float(np.sqrt(np.mean(np.vstack(errors) ** 2)))
+
+
+def diverged(errors: Sequence[Array]) -> bool:
+    return any(np.abs(error).max() >= _DIVERGED for error in errors)
+
+
+def _position_error(window: Window, paths: Array) -> Array:
+    """Interpolate simulated paths at the samples' times, and subtract what was measured."""
+    before = np.clip(window.sample_steps.astype(int), 0, paths.shape[1] - 2)
+    share = (window.sample_steps - before)[:, None]
+    error = (1 - share) * paths[:, before] + share * paths[:, before + 1] - window.measured
+    return np.asarray(np.clip(np.nan_to_num(error, nan=_DIVERGED), -_DIVERGED, _DIVERGED))
