@@ -1,4 +1,4 @@
-"""From cells as they were saved to numbers and times. An empty cell becomes NaN."""
+"""Parses a column's cells into numbers or times. An empty cell becomes NaN."""
 
 import contextlib
 import math
@@ -12,41 +12,45 @@ import numpy as np
 from adr.core.arrays import Array
 from adr.core.errors import InputError
 
+_EMPTY = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 _WORDS = {
-    **dict.fromkeys(("", "nan", "na", "n/a", "#n/a", "null", "none"), math.nan),
+    **dict.fromkeys(_EMPTY, math.nan),
     **dict.fromkeys(("true", "yes", "on"), 1.0),
     **dict.fromkeys(("false", "no", "off"), 0.0),
 }
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3})")  # noqa: RUF001
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d+)?") for mark in ".,"}
 _CLOCK = re.compile(r"(.*?)[T ]?(\d{1,2}):(\d\d)(?::(\d\d))?([.,]\d+)?\s*([AP]M)?", re.IGNORECASE)
-_EPOCH = (1e9, 4.2e9)
-"""In seconds: from 2001 to 2103."""
+_YEAR_2001, _YEAR_2103 = 1e9, 4.2e9  # In seconds since the epoch.
 _DAY = 86_400
 
-Place = Callable[[int], str]
-"""Says where a row's cell is, for a message."""
+Locate = Callable[[int], str]
+"""Says where the cell of a row is, for a message."""
 
 
-def numbers(cells: Sequence[Any], place: Place) -> Array:
+def parse_numbers(cells: Sequence[Any], locate: Locate) -> Array:
+    """Parse numbers, also with decimal commas or grouped thousands, and words such as `true`."""
     try:
         values = np.array(cells, dtype=float)
     except (ValueError, TypeError, OverflowError):
-        texts = [re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", _text(cell)) for cell in cells]  # noqa: RUF001
+        texts = [_THOUSANDS_SPACE.sub("", _text(cell)) for cell in cells]
         thousands = _thousands_mark(texts)
         values = np.array([_number(text, thousands) for text in texts])
-    for row in np.flatnonzero(np.abs(values) > 1e30)[:1]:
-        raise InputError(f'{place(row)} is "{str(cells[row]).strip()[:40]}", not a finite number.')
+    if len(invalid := np.flatnonzero(np.abs(values) > 1e30)):
+        row = invalid[0]
+        raise InputError(f'{locate(row)} is "{str(cells[row]).strip()[:40]}", not a finite number.')
     return values
 
 
-def times(cells: Sequence[Any], scale: float | None, place: Place) -> Array:
+def parse_times(cells: Sequence[Any], scale: float | None, locate: Locate) -> Array:
     """Return seconds. Without a `scale`, numbers are seconds, or a count since the epoch."""
     if any(":" in str(cell) for cell in cells[:10]):
-        return _dates([_text(cell) for cell in cells], place)
-    values = numbers(cells, place)
+        return _parse_dates([_text(cell) for cell in cells], locate)
+    values = parse_numbers(cells, locate)
     if scale is None:
         first = next((value for value in values if not math.isnan(value)), 0)
-        scale = next((s for s in (1e-3, 1e-6, 1e-9) if _EPOCH[0] < first * s < _EPOCH[1]), 1)
+        scales = [unit for unit in (1e-3, 1e-6, 1e-9) if _YEAR_2001 < first * unit < _YEAR_2103]
+        scale = scales[0] if scales else 1
     return values * scale
 
 
@@ -56,42 +60,51 @@ def _text(cell: Any) -> str:
 
 def _thousands_mark(texts: Sequence[str]) -> str:
     """Return the mark that groups thousands, if the column shows that one does."""
-    for mark, other in (",.", ".,"):
+    for mark, decimal_mark in ((",", "."), (".", ",")):
         marked = [text for text in texts if mark in text]
-        grouped = all(_GROUPED[mark].fullmatch(text) for text in marked)
+        if not marked or not all(_GROUPED[mark].fullmatch(text) for text in marked):
+            continue
         # A column of decimals would have the mark in nearly every cell, also below 1.
-        whole = any(re.fullmatch(r"[-+]?0*[1-9]\d{2,}", text) for text in texts)
-        if grouped and marked and (whole or any(other in t or t.count(mark) > 1 for t in texts)):
+        has_integers = any(re.fullmatch(r"[-+]?0*[1-9]\d{2,}", text) for text in texts)
+        if has_integers or any(decimal_mark in text or text.count(mark) > 1 for text in texts):
             return mark
     return ""
 
 
-def _number(text: str, thousands: str) -> float:
+def _number(text: str, thousands: str = "") -> float:
+    """Parse one cell. What is no number becomes infinite, which the caller refuses."""
     try:
         return float(text.replace(thousands, "").replace(",", "."))
     except ValueError:
         return _WORDS.get(text.casefold(), math.inf)
 
 
-def _dates(texts: Sequence[str], place: Place) -> Array:
-    """Read ISO 8601, or a time of day after a date in any form, of which only a change counts."""
-    seconds, days, last_date, last_clock = [], 0, None, 0.0
+def _parse_dates(texts: Sequence[str], locate: Locate) -> Array:
+    """Parse ISO 8601, or a time of day after a date in any form, of which only a change counts."""
+    seconds = np.full(len(texts), math.nan)
+    days = 0
+    last_date, last_clock = None, 0.0
     for row, text in enumerate(texts):
-        if math.isnan(_WORDS.get(text.casefold(), 0)):
-            seconds.append(math.nan)
+        if text.casefold() in _EMPTY:
             continue
         if text[4:5] == "-":
             with contextlib.suppress(ValueError):
                 moment = datetime.fromisoformat(text.removesuffix(" UTC"))
-                seconds.append(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+                seconds[row] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
                 continue
         if (match := _CLOCK.fullmatch(text)) is None:
-            raise InputError(f'{place(row)} is "{text[:40]}", not a time as in 14:30:05.125.')
-        date, first, second, third, fraction, half = match.groups()
-        hours, minutes, whole = (first, second, third) if third else (0, first, second)
-        hours = int(hours) % 12 + 12 * (half.upper() == "PM") if half else int(hours)
-        clock = 3600 * hours + 60 * int(minutes) + int(whole) + _number(fraction or "0", "")
-        days += last_date not in (None, date) or clock < last_clock - _DAY / 2
+            raise InputError(f'{locate(row)} is "{text[:40]}", not a time as in 14:30:05.125.')
+        date, clock = match[1], _seconds_of_day(match)
+        if last_date not in (None, date) or clock < last_clock - _DAY / 2:
+            days += 1
         last_date, last_clock = date, clock
-        seconds.append(clock + _DAY * days)
-    return np.array(seconds)
+        seconds[row] = clock + _DAY * days
+    return seconds
+
+
+def _seconds_of_day(clock: re.Match[str]) -> float:
+    _, first, second, third, fraction, am_pm = clock.groups()
+    hours, minutes, seconds = map(int, (first, second, third) if third else (0, first, second))
+    if am_pm:
+        hours = hours % 12 + (12 if am_pm.upper() == "PM" else 0)
+    return 3600 * hours + 60 * minutes + seconds + _number(fraction or "0")

@@ -38,92 +38,96 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Claim:
+class Column:
     """A column that holds a channel."""
 
-    column: int
+    index: int
     header: str
     target: Target
-    key: str | None
+    mapping_key: str | None = None
     """The entry of the mapping that says so, unless the header itself does."""
 
 
-class Columns:
-    """The channels that one file may hold, and the user's mapping to them."""
+class ColumnMatcher:
+    """The channels that one file may hold, and the user's mapping of its headers to them."""
 
     def __init__(self, file: str, channels: Channels, mapping: Mapping[str, str]) -> None:
-        self._channels = {TIME: "s", **channels}
-        self._own_names = {_plain(channel): channel for channel in self._channels}
-        self._mapped: dict[str, tuple[str, Target]] = {}
-        # Entries for this file alone come last, and so win.
-        for key, text in sorted(mapping.items(), key=lambda entry: ":" in entry[0]):
+        self._units = {TIME: "s", **channels}
+        self._channels = {_normalize(channel): channel for channel in self._units}
+        self._mapped: dict[str, tuple[Target, str]] = {}
+        path = f"/{file}".casefold()
+        # Entries for this file alone, as in `FILE:HEADER`, come last, and so win.
+        for key in sorted(mapping, key=lambda key: ":" in key):
             pattern, colon, header = key.partition(":")
-            mine = colon and fnmatchcase(f"/{file}".casefold(), f"*/{pattern.strip()}".casefold())
-            self._mapped[_plain(header if mine else key)] = key, Target.parse(text)
+            for_this_file = colon and fnmatchcase(path, f"*/{pattern.strip()}".casefold())
+            name = _normalize(header if for_this_file else key)
+            self._mapped[name] = Target.parse(mapping[key]), key
 
-    def claims(self, headers: Sequence[str], usual: Mapping[str, str] = {}) -> list[Claim]:
-        """Match headers, whatever their letter case. `usual` is what a format's own ones mean.
+    def match(self, headers: Sequence[str], defaults: Mapping[str, str] = {}) -> list[Column]:
+        """Return the columns that hold channels, whatever the letter case of their headers.
 
-        A mapped header wins over one that bears the channel's name, and that over a usual one.
+        `defaults` has the channels that a format's own headers mean. A mapped header wins over
+        one that bears the channel's name, and that over a default.
         """
-        ranked = [
-            found
-            for column, header in enumerate(headers)
-            if (found := self._claim(column, header.strip(), usual)) is not None
-        ]
-        best = {claim.target.channel: rank for rank, claim in sorted(ranked, key=lambda x: -x[0])}
-        return [claim for rank, claim in ranked if rank == best[claim.target.channel]]
+        candidates = [self._rank(*entry, defaults) for entry in enumerate(map(str.strip, headers))]
+        ranked = [candidate for candidate in candidates if candidate is not None]
+        best: dict[str, int] = {}
+        for rank, column in ranked:
+            best[column.target.channel] = min(rank, best.get(column.target.channel, rank))
+        return [column for rank, column in ranked if rank == best[column.target.channel]]
 
-    def scale(self, claim: Claim, unit_below: str | None = None) -> float | None:
-        """Return what makes the column SI, or None if nothing names its unit."""
-        target, wanted = claim.target, self._channels[claim.target.channel]
-        named = _plain(claim.header) != _plain(target.channel)
-        unit = target.unit or (split_unit(claim.header)[1] if named else None) or unit_below
-        if wanted is None or unit is None:
+    def scale(self, column: Column, unit_below: str | None = None) -> float | None:
+        """Return the factor to SI, or None if nothing gives one. A row may hold `unit_below`."""
+        target = column.target
+        si_unit = self._units[target.channel]
+        # The end of a channel's own name may look like a unit.
+        is_channel_name = _normalize(column.header) == _normalize(target.channel)
+        header_unit = None if is_channel_name else split_unit(column.header)[1]
+        unit = target.unit or header_unit or unit_below
+        if si_unit is None or unit is None:
             return target.factor
         try:
-            return factor_to(wanted, unit) * (target.factor or 1)
+            return factor_to(si_unit, unit) * (target.factor or 1)
         except InputError as error:
             if target.factor is not None and target.unit is None:
                 return target.factor
             raise InputError(
-                f'column "{claim.header}": {error} Give a factor to {wanted} yourself, with '
-                f'--column "{claim.header}={target.channel} * FACTOR".'
+                f'column "{column.header}": {error} Give a factor to {si_unit} yourself, with '
+                f'--column "{column.header}={target.channel} * FACTOR".'
             ) from None
 
-    def _claim(
-        self, column: int, header: str, usual: Mapping[str, str]
-    ) -> tuple[int, Claim] | None:
-        names = (_plain(header), _plain(split_unit(header)[0]))
-        for key, target in (self._mapped[name] for name in names if name in self._mapped):
-            return 0, Claim(column, header, target, key)
-        guesses = (
-            *(self._own_names.get(name) for name in names),
-            usual.get(header),
-            *(TIME if names[1] == each else None for each in _TIME_HEADERS),
-        )
-        for rank, channel in enumerate(guesses):
-            if channel is not None and channel in self._channels:
-                return max(rank, 1), Claim(column, header, Target(channel), None)
+    def _rank(
+        self, index: int, header: str, defaults: Mapping[str, str]
+    ) -> tuple[int, Column] | None:
+        """Match one header, if it means a channel. The lower the rank, the surer the match."""
+        whole = _normalize(header)
+        without_unit = _normalize(split_unit(header)[0])
+        if entry := self._mapped.get(whole) or self._mapped.get(without_unit):
+            return 0, Column(index, header, *entry)
+        if channel := self._channels.get(whole) or self._channels.get(without_unit):
+            return 1, Column(index, header, Target(channel))
+        if defaults.get(header) in self._units:
+            return 2, Column(index, header, Target(defaults[header]))
+        if without_unit in _TIME_HEADERS:
+            return 3 + _TIME_HEADERS.index(without_unit), Column(index, header, Target(TIME))
         return None
 
 
 def check_mapping(mapping: Mapping[str, str], channels: Channels) -> None:
     """Refuse a mapping to channels that this robot lacks, or from units that do not fit."""
-    known = {TIME: "s", **channels}
+    units = {TIME: "s", **channels}
     for header, text in mapping.items():
         target = Target.parse(text)
-        if target.channel not in known:
+        if target.channel not in units:
             raise InputError(
                 f'"{header}" is mapped to "{target.channel}", which is no channel of this robot. '
-                + suggest(target.channel, known, "Channels")
+                + suggest(target.channel, units, "Channels")
             )
         if target.unit is not None:
-            if (wanted := known[target.channel]) is None:
+            if (si_unit := units[target.channel]) is None:
                 raise InputError(f'"{header}": {target.channel} takes a factor, and no unit.')
-            factor_to(wanted, target.unit)
+            factor_to(si_unit, target.unit)
 
 
-def _plain(header: str) -> str:
-    words = header.strip().removeprefix("#").casefold().split()
-    return " ".join(words)
+def _normalize(header: str) -> str:
+    return " ".join(header.strip().removeprefix("#").casefold().split())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from adr.core.arrays import Array
+from adr.core.arrays import Array, Indices
 
 
 def no_samples() -> Array:
@@ -90,6 +90,6 @@ class Log:
             return None
         return np.asarray(np.interp(time + self.origin, signal.time, signal.values))
 
-    def crop(self, rows: slice) -> "Log":
+    def crop(self, rows: slice | Indices) -> "Log":
         """Return the log with only these samples of the positions."""
         return replace(self, time=self.time[rows], position=self.position[rows])

@@ -1,4 +1,4 @@
-"""Reads logs in any format, and joins those whose commands are in a second file. NumPy alone."""
+"""Reads a file of any format into a log, and joins logs whose commands are in a second file."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,125 +6,145 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
+from adr.core.arrays import Array, Indices
 from adr.core.errors import InputError, suggest
 from adr.core.files import decode_text
 from adr.core.measurements import LogFile
-from adr.logs import cells
-from adr.logs.columns import TIME, Channels, Claim, Columns, check_mapping
+from adr.logs.cells import Locate, parse_numbers, parse_times
+from adr.logs.columns import TIME, Channels, Column, ColumnMatcher, check_mapping
 from adr.logs.formats.bags import bag_suffix, read_bag
-from adr.logs.formats.csv_table import read_delimited
-from adr.logs.formats.json_table import read_records
+from adr.logs.formats.csv_table import read_csv
+from adr.logs.formats.json_table import read_json
 from adr.logs.log import Log, Signal
 from adr.logs.table import Table
 
-_JSON_OPENING = re.compile(r"(?:\s*+(?:#|//).*\n)*+(?=\s*(?:\{|\[\s*[{\[\]]))")
-"""Comment lines, if JSON follows them."""
-_LONGEST_OPENING = 4096
-_PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd")
+_COMMENTS_BEFORE_JSON = re.compile(r"(?:\s*+(?:#|//).*\n)*+(?=\s*(?:\{|\[\s*[{\[\]]))")
+_MAX_COMMENT_LENGTH = 4096
+_COMPRESSED = (b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd")  # How gzip, zip and zstd begin.
 
 
 def read_log(file: LogFile, channels: Channels, mapping: Mapping[str, str], control: str) -> Log:
     """Read whichever of the channels the file holds. `mapping` takes other headers to them."""
+    signals: dict[str, Signal] = {}
+    sources: dict[str, Column] = {}
     try:
         check_mapping(mapping, channels)
-        columns = Columns(file.name, channels, mapping)
-        tables = _tables(file.content, columns, control)
-        signals: dict[str, Signal] = {}
-        sources: dict[str, Claim] = {}
-        for claim, signal in (each for table in tables for each in _signals(table, columns)):
-            channel = claim.target.channel
-            if sources.setdefault(channel, claim) is not claim:
-                raise _held_twice(sources[channel], claim)
-            signals[channel] = signal
+        matcher = ColumnMatcher(file.name, channels, mapping)
+        tables = _read_tables(file.content, matcher, control)
+        for table in tables:
+            for column, signal in _parse_signals(table, matcher):
+                channel = column.target.channel
+                if channel in sources:
+                    raise _duplicate_error(sources[channel], column)
+                sources[channel] = column
+                signals[channel] = signal
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
-    headers = [header.strip()[:80] for table in tables for header in table.headers]
-    keys = frozenset(claim.key for table in tables for claim in table.cells if claim.key)
-    return Log(file.name, signals, list(dict.fromkeys(filter(None, headers))), keys)
+    headers = dict.fromkeys(header.strip()[:80] for table in tables for header in table.headers)
+    keys = (column.mapping_key for table in tables for column in table.cells)
+    return Log(file.name, signals, list(filter(None, headers)), frozenset(filter(None, keys)))
 
 
 def join_commands(logs: Sequence[Log]) -> list[Log]:
     """Give each file of commands alone to the file of positions alone that is named most alike."""
-    commands = [log for log in logs if log.has("command") and not log.has("position")]
-    joined = []
+    command_logs = [log for log in logs if log.has("command") and not log.has("position")]
+    pairs: dict[Log, Log] = {}
     for log in logs:
-        if commands and log.has("position") and not log.has("command"):
-            likeness = [SequenceMatcher(None, log.name, each.name).ratio() for each in commands]
-            joined.append((log, commands.pop(int(np.argmax(likeness)))))
-    paired = {id(log) for pair in joined for log in pair}
-    return [_join(*pair) for pair in joined] + [log for log in logs if id(log) not in paired]
+        if command_logs and log.has("position") and not log.has("command"):
+            similarity = [
+                SequenceMatcher(None, log.name, other.name).ratio() for other in command_logs
+            ]
+            pairs[log] = command_logs.pop(int(np.argmax(similarity)))
+    unpaired = [log for log in logs if log not in pairs and log not in pairs.values()]
+    return [_join(*pair) for pair in pairs.items()] + unpaired
 
 
-def _join(measured: Log, commands: Log) -> Log:
-    clock = next(each for name, each in measured.signals.items() if name.endswith(".position")).time
-    signals = {}
-    for channel, signal in commands.signals.items():
-        # Commands that were planned beforehand bear the times at which they were meant to be sent.
-        periods = np.diff(signal.time)
-        planned = (
-            len(signal.time) == len(clock) > 1
-            and signal.time[0] == clock[0]
-            and np.ptp(periods) < 1e-6 * periods[0]
-            and abs(signal.time[-1] - clock[-1]) < 0.1 * np.ptp(clock)
-        )
-        signals[channel] = Signal(clock, signal.values) if planned else signal
+def _join(positions: Log, commands: Log) -> Log:
+    first_channel = next(name for name in positions.signals if name.endswith(".position"))
+    clock = positions.signals[first_channel].time
+    signals = {
+        channel: Signal(clock, signal.values) if _is_planned(signal.time, clock) else signal
+        for channel, signal in commands.signals.items()
+    }
     return Log(
-        f"{measured.name} with {commands.name}",
-        signals | dict(measured.signals),
-        [*measured.headers, *commands.headers],
-        measured.mapping_keys | commands.mapping_keys,
+        f"{positions.name} with {commands.name}",
+        signals | dict(positions.signals),
+        [*positions.headers, *commands.headers],
+        positions.mapping_keys | commands.mapping_keys,
     )
 
 
-def _tables(content: bytes, columns: Columns, control: str) -> list[Table]:
-    """Tell the format by the content, since a name may be anything."""
+def _is_planned(time: Array, clock: Array) -> bool:
+    """Tell whether commands bear the even times at which they were meant to be sent."""
+    periods = np.diff(time)
+    return bool(
+        len(time) == len(clock) > 1
+        and time[0] == clock[0]
+        and np.ptp(periods) < 1e-6 * periods[0]
+        and abs(time[-1] - clock[-1]) < 0.1 * np.ptp(clock)
+    )
+
+
+def _read_tables(content: bytes, matcher: ColumnMatcher, control: str) -> list[Table]:
+    """Choose the format's reader by the content, since a file's name may be anything."""
     if bag_suffix(content):
-        return read_bag(content, columns, control)
-    if content.startswith(_PACKED):
+        return read_bag(content, matcher, control)
+    if content.startswith(_COMPRESSED):
         raise InputError("this file is compressed, or a workbook. Unpack it, or save it as CSV.")
-    if "\0" in (text := decode_text(content)):
+    text = decode_text(content).replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
         raise InputError("this is a binary file, and no bag or MCAP. Export it as CSV.")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if opening := _JSON_OPENING.match(text[:_LONGEST_OPENING]):
+    if comments := _COMMENTS_BEFORE_JSON.match(text[:_MAX_COMMENT_LENGTH]):
         # The comments' lines stay, for the line numbers in messages.
-        return read_records("\n" * opening[0].count("\n") + text[opening.end() :], columns)
-    return read_delimited(text, columns)
+        return read_json("\n" * comments[0].count("\n") + text[comments.end() :], matcher)
+    return read_csv(text, matcher)
 
 
-def _signals(table: Table, columns: Columns) -> Iterator[tuple[Claim, Signal]]:
-    def place(claim: Claim) -> cells.Place:
-        return lambda row: f"{table.place(row)}: {claim.target.channel}"
+def _parse_signals(table: Table, matcher: ColumnMatcher) -> Iterator[tuple[Column, Signal]]:
+    """Yield a signal in SI units for each column that has values."""
 
-    def scale(claim: Claim) -> float | None:
-        return columns.scale(claim, table.units.get(claim.column))
+    def locate(column: Column) -> Locate:
+        return lambda row: f"{table.locate(row)}: {column.target.channel}"
 
-    clocks = [claim for claim in table.cells if claim.target.channel == TIME]
+    def scale(column: Column) -> float | None:
+        return matcher.scale(column, table.units.get(column.index))
+
+    clocks = [column for column in table.cells if column.target.channel == TIME]
+    columns = [column for column in table.cells if column not in clocks]
     if len(clocks) > 1:
-        raise _held_twice(*clocks[:2])
-    if not (claims := [claim for claim in table.cells if claim not in clocks]):
+        raise _duplicate_error(clocks[0], clocks[1])
+    if not columns:
         return
     if not clocks:
-        found = suggest(TIME, filter(None, map(str.strip, table.headers)), "Columns")
-        raise InputError(f"no column for time. {found} Name it with --column HEADER=time.")
-    time = cells.times(table.cells[clocks[0]], scale(clocks[0]), place(clocks[0]))
-    for claim in claims:
-        values = cells.numbers(table.cells[claim], place(claim)) * (scale(claim) or 1)
+        hint = suggest(TIME, filter(None, map(str.strip, table.headers)), "Columns")
+        raise InputError(f"no column for time. {hint} Name it with --column HEADER=time.")
+    [clock] = clocks
+    time = parse_times(table.cells[clock], scale(clock), locate(clock))
+    for column in columns:
+        values = parse_numbers(table.cells[column], locate(column)) * (scale(column) or 1)
         rows = np.flatnonzero(~np.isnan(values))
-        for row in rows[np.isnan(time[rows])][:1]:
-            raise InputError(f"{table.place(row)}: has a value for {claim.header}, and no time.")
-        for index in np.flatnonzero(np.diff(time[rows]) < 0)[:1]:
-            earlier, later = time[rows[index : index + 2]]
-            raise InputError(
-                f"{table.place(rows[index + 1])}: time goes back from {earlier:.13g} to "
-                f"{later:.13g}. Sort the rows, or save each recording in a file of its own."
-            )
+        _check_times(table, column, time, rows)
         # Of samples with one timestamp, the last holds the command that stayed in force.
-        if len(rows := rows[np.diff(time[rows], append=np.inf) > 0]) or not len(time):
-            yield claim, Signal(time[rows], values[rows])
+        rows = rows[np.diff(time[rows], append=np.inf) > 0]
+        if len(rows) or not len(time):  # A table without rows is refused later, as too short.
+            yield column, Signal(time[rows], values[rows])
 
 
-def _held_twice(one: Claim, other: Claim) -> InputError:
+def _check_times(table: Table, column: Column, time: Array, rows: Indices) -> None:
+    """Refuse the rows that hold a column's values, if their times are missing or go back."""
+    if len(untimed := rows[np.isnan(time[rows])]):
+        place = table.locate(untimed[0])
+        raise InputError(f"{place}: has a value for {column.header}, and no time.")
+    if len(backward := np.flatnonzero(np.diff(time[rows]) < 0)):
+        previous, row = rows[backward[0]], rows[backward[0] + 1]
+        raise InputError(
+            f"{table.locate(row)}: time goes back from {time[previous]:.13g} to "
+            f"{time[row]:.13g}. Sort the rows, or save each recording in a file of its own."
+        )
+
+
+def _duplicate_error(one: Column, other: Column) -> InputError:
     return InputError(
-        f'columns {one.column + 1} ("{one.header}") and {other.column + 1} ("{other.header}") both '
+        f'columns {one.index + 1} ("{one.header}") and {other.index + 1} ("{other.header}") both '
         f"hold {one.target.channel}. Name the right one with --column, or remove the other."
     )

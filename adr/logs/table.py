@@ -1,35 +1,34 @@
-"""What every format of log is read into."""
+"""The table that every file format is read into."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from adr.core.errors import InputError
-from adr.logs.columns import Claim
+from adr.logs.columns import Column
 
-MAX_ROWS = 2_000_000
+_MAX_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows that share a clock, with the cells of the claimed columns alone, as they were saved."""
+    """Rows that share a clock, with the unparsed cells of the columns that hold channels."""
 
     headers: Sequence[str]
-    cells: Mapping[Claim, Sequence[Any]]
-    noun: str
-    """What a message calls a row, such as `line`."""
-    numbers: Sequence[int]
-    """Each row's, for messages."""
+    cells: Mapping[Column, Sequence[Any]]
+    row_word: str
+    row_numbers: Sequence[int]
+    """What a message calls each row, as in `line 12`."""
     units: Mapping[int, str] = field(default_factory=dict)
-    """By column, if they stand apart from the headers."""
+    """By column index, if the units have a row of their own."""
 
-    def place(self, row: int) -> str:
-        return f"{self.noun} {self.numbers[row]}"
+    def locate(self, row: int) -> str:
+        return f"{self.row_word} {self.row_numbers[row]}"
 
 
-def check_rows(count: int) -> None:
-    if count > MAX_ROWS:
+def check_row_count(count: int) -> None:
+    if count > _MAX_ROWS:
         raise InputError(
-            f"a log may have {MAX_ROWS:,} rows, and this has more. "
+            f"a log may have {_MAX_ROWS:,} rows, and this has more. "
             "Cut it to the parts that matter, or keep every second row."
         )

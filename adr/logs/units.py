@@ -1,4 +1,4 @@
-"""The units that headers name, and what they are in SI."""
+"""The units that headers name, and their factors to SI."""
 
 import math
 import re
@@ -6,7 +6,9 @@ from functools import lru_cache
 
 from adr.core.errors import InputError, listed
 
-_DEGREE, _TURN, _GRAVITY = math.pi / 180, 2 * math.pi, 9.80665
+_DEGREE = math.pi / 180
+_TURN = 2 * math.pi
+_GRAVITY = 9.80665
 
 _SPELLINGS = {
     "s": {
@@ -39,33 +41,33 @@ _FACTORS = {
     for unit, spellings in _SPELLINGS.items()
 }
 _BRACKETED = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*[^()\[\]\d][^()\[\]]*)[)\]]")
-_JOINT = re.compile(r"\s+in\s+|\s*[_/,]\s*|\s+")
-_PLAIN = str.maketrans({"µ": "u", "μ": "u", "²": "2", "º": "°", "_": "/"})
+_SEPARATOR = re.compile(r"\s+in\s+|\s*[_/,]\s*|\s+")
+_SYMBOLS = str.maketrans({"µ": "u", "μ": "u", "²": "2", "º": "°", "_": "/"})
 
 
 def split_unit(header: str) -> tuple[str, str | None]:
-    """Part `speed (deg/s)`, `time_ms` or `angle / rad`. An index, as in `q[0]`, is no unit."""
+    """Split `speed (deg/s)`, `time_ms` or `angle / rad` into name and unit. `q[0]` has none."""
     if match := _BRACKETED.fullmatch(header):
         return match[1], match[2].strip()
-    for joint in _JOINT.finditer(header, 1):
-        if is_unit(header[joint.end() :]):
-            return header[: joint.start()], header[joint.end() :]
+    for separator in _SEPARATOR.finditer(header, 1):
+        if is_unit(header[separator.end() :]):
+            return header[: separator.start()], header[separator.end() :]
     return header, None
 
 
 def is_unit(text: str) -> bool:
-    return any(_plain(text) in factors for factors in _FACTORS.values())
+    return any(_normalize(text) in factors for factors in _FACTORS.values())
 
 
-def factor_to(wanted: str, unit: str) -> float:
-    """Return what turns a number in `unit` into the SI unit `wanted`."""
-    if (factor := _FACTORS[wanted].get(_plain(unit))) is None:
-        known = listed([names.split()[0] for names in _SPELLINGS[wanted]])
-        raise InputError(f'"{unit}" is no unit that converts to {wanted}, as these do: {known}.')
+def factor_to(si_unit: str, unit: str) -> float:
+    """Return the factor that converts a number in `unit` to `si_unit`."""
+    if (factor := _FACTORS[si_unit].get(_normalize(unit))) is None:
+        known = listed([names.split()[0] for names in _SPELLINGS[si_unit]])
+        raise InputError(f'"{unit}" is no unit that converts to {si_unit}, as these do: {known}.')
     return factor
 
 
 @lru_cache(maxsize=1024)
-def _plain(unit: str) -> str:
-    plain = unit.casefold().translate(_PLAIN).replace("/sec", "/s")
+def _normalize(unit: str) -> str:
+    plain = unit.casefold().translate(_SYMBOLS).replace("/sec", "/s")
     return re.sub(r"[\s.*·⋅^()\[\]-]", "", plain).replace("/per/", "/")

@@ -1,6 +1,6 @@
-"""All that logs say about a config's parameters, and whether to believe it."""
+"""System identification: what logs say about a config's parameters, and whether to trust it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
@@ -11,14 +11,14 @@ from adr.config import Config
 from adr.config.channels import logged_joints
 from adr.core.arrays import Array
 from adr.core.errors import InputError, listed
-from adr.core.estimate import Z_95, Evidence
+from adr.core.estimate import Evidence
 from adr.core.measurements import LogFiles
-from adr.core.parameters import Parameter, Space
+from adr.core.parameters import Space
 from adr.estimation.fleet import estimate_from
 from adr.logs.log import Log
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.stages import Progress, fit
-from adr.sysid.fit.validation import FAR_BEYOND, FitValidation, never_moves
+from adr.sysid.fit.validation import FitValidation, never_moves
 from adr.sysid.parallel_replay import ParallelReplay
 from adr.sysid.reading import (
     holds_frames,
@@ -30,19 +30,18 @@ from adr.sysid.reading import (
 )
 from adr.sysid.replay import diverged, errors_at, rmse
 from adr.sysid.replay_simulator import ReplaySimulator
-from adr.sysid.sensors.at_rest import SensorStatistic, sensor_statistics
+from adr.sysid.sensor_evidence import Statistics, pooled_statistics, sensor_evidence, sensor_fault
+from adr.sysid.sensors.at_rest import SensorStatistic
 from adr.sysid.sensors.camera import fit_camera
 from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
 
 _MAX_TRACES = 400
-_MIN_SENSOR_STD = 1e-4
-"""As a share of the limits."""
-_NOTHING_TO_FIT = Evidence([], [], [], fitted=True)
+_NO_EVIDENCE = Evidence([], [], [], fitted=True)
 
 
 @dataclass(frozen=True)
 class Trace:
-    """One window's positions, shaped (samples, joints)."""
+    """A window's positions: measured, and replayed before and after a fit, as (samples, joints)."""
 
     log: str
     time: Array
@@ -53,6 +52,8 @@ class Trace:
 
 @dataclass(frozen=True)
 class Calibration:
+    """The result of identifying a config's parameters from one set of logs."""
+
     evidence: Evidence
     values: dict[str, float] = field(default_factory=dict)
     """The best fit, with the priors."""
@@ -62,7 +63,7 @@ class Calibration:
     rmse_before: float | None = None
     rmse_after: float | None = None
     rmse_left_out: float | None = None
-    typical: tuple[float, float] | None = None
+    median_rmse: tuple[float, float] | None = None
     """The RMSE of the median window with motion, before and after: pushes leave it alone."""
     traces: Sequence[Trace] = ()
     simulator_steps: int = 0
@@ -83,153 +84,120 @@ def replay_error(config: Config, files: LogFiles, window: float = WINDOW) -> flo
     """Return the position RMSE at the nominal values."""
     model = config.require_simulation("a replay").model
     logs = read_motion_logs(config, files)
-    with closing(ReplaySimulator(model, [log.settings for log in logs])) as playback:
-        windows = cut_windows(logs, playback, window)
-        errors = errors_at(playback, windows, config.space.nominal)
+    with closing(ReplaySimulator(model, [log.settings for log in logs])) as simulator:
+        windows = cut_windows(logs, simulator, window)
+        errors = errors_at(simulator, windows, config.space.nominal)
     if diverged(errors):
         raise InputError(f"{config.source}: the simulation diverged on {files}. Try adr check.")
     return rmse(errors)
 
 
-def assess(config: Config, logs: LogFiles, progress: Progress = lambda _: None) -> Assessment:
-    found = calibrate(config, logs, progress)
-    return Assessment(found.evidence if found.evidence.names else None, found.fault, found.columns)
+def assess(config: Config, files: LogFiles, progress: Progress = lambda _: None) -> Assessment:
+    """Calibrate, and return only what an experiment keeps."""
+    calibration = calibrate(config, files, progress)
+    evidence = calibration.evidence if calibration.evidence.names else None
+    return Assessment(evidence, calibration.fault, calibration.columns)
 
 
 def calibrate(
     config: Config, files: LogFiles, progress: Progress = lambda _: None, cores: int = 1
 ) -> Calibration:
-    """Fit the motion, and measure the sensors wherever the robot is at rest."""
-    space = config.space
+    """Fit the motion, and measure the sensors wherever the robot is at rest. Or fit a camera."""
     if holds_frames(files):
-        seen, fault = fit_camera(config, read_frames(config, files))
-        return Calibration(seen, dict(zip(seen.names, seen.mean, strict=True)), fault)
+        evidence, fault = fit_camera(config, read_frames(config, files))
+        return Calibration(evidence, _means(evidence), fault)
     logs = read_logs(config, files)
-    aligned = [log for log in logs if log.aligned]
-    # The segments of a file share its signals, which must count once.
-    sensors = _averaged([sensor_statistics(log.signals) for log in logs if log.segment == 0])
-    if not (sensors or aligned):
-        if any(log.has("position") for log in logs) and config.simulation:
+    sensors = pooled_statistics(logs)
+    if aligned := [log for log in logs if log.aligned]:
+        motion = _fit_motion(config, aligned, progress, cores, has_sensors=bool(sensors))
+    elif sensors:
+        motion = Calibration(_NO_EVIDENCE)
+    else:
+        if config.simulation and any(log.has("position") for log in logs):
             require_commands(config, logs)
-        return Calibration(
-            _NOTHING_TO_FIT, fault=f"{files}: the sensors are never at rest for 2 s."
-        )
-    result = Calibration(_NOTHING_TO_FIT)
-    if aligned:
-        result = _fit_motion(config, aligned, progress, cores, at_rest=bool(sensors))
+        return Calibration(_NO_EVIDENCE, fault=f"{files}: the sensors are never at rest for 2 s.")
 
-    at_rest = _sensor_evidence(space, sensors)
+    at_rest = sensor_evidence(config.space, sensors)
     evidence = Evidence(
-        result.evidence.names + at_rest.names,
-        result.evidence.mean + at_rest.mean,
-        block_diag(*(_matrix(each) for each in (result.evidence, at_rest))).tolist(),
+        motion.evidence.names + at_rest.names,
+        motion.evidence.mean + at_rest.mean,
+        block_diag(_precision(motion.evidence), _precision(at_rest)).tolist(),
         fitted=True,
     )
-    values = result.values | dict(zip(at_rest.names, at_rest.mean, strict=True))
     fault = (
-        result.fault
-        or _beyond_limits(space, sensors)
-        or _why_uninformative(space, evidence, sensors, bool(result.values))
+        motion.fault
+        or sensor_fault(config.space, sensors)
+        or _why_uninformative(config.space, evidence, sensors, moved=bool(motion.values))
     )
-    result = replace(result, evidence=evidence, values=values, sensors=sensors)
-    return replace(result, fault=fault, columns=used_columns(config, files, logs))
+    return replace(
+        motion,
+        evidence=evidence,
+        values=motion.values | _means(at_rest),
+        fault=fault,
+        sensors=sensors,
+        columns=used_columns(config, files, logs),
+    )
 
 
 def _fit_motion(
-    config: Config, logs: Sequence[Log], progress: Progress, cores: int, at_rest: bool
+    config: Config, logs: Sequence[Log], progress: Progress, cores: int, has_sensors: bool
 ) -> Calibration:
-    model, space = config.require_simulation("a fit").model, config.space
+    model = config.require_simulation("a fit").model
     joints = logged_joints(model.rig)
-    with closing(ParallelReplay(model, [each.settings for each in logs], cores)) as playback:
-        windows = cut_windows(logs, playback, WINDOW)
+    with closing(ParallelReplay(model, [log.settings for log in logs], cores)) as simulator:
+        windows = cut_windows(logs, simulator, WINDOW)
         if not any(window.moves.any() for window in windows):
-            return Calibration(_NOTHING_TO_FIT, fault=never_moves(logs, joints))
-        if not playback.affects_replay.any():
-            if at_rest:
-                return Calibration(_NOTHING_TO_FIT)
+            return Calibration(_NO_EVIDENCE, fault=never_moves(logs, joints))
+        if not simulator.affects_replay.any():
+            if has_sensors:
+                return Calibration(_NO_EVIDENCE)
             raise InputError(
                 f"{config.source}: no parameter changes the motion in a way that a log can tell. "
                 "List some under parameters, with limits."
             )
-        unknowns = FreeParameters(space, playback.affects_replay)
-        found = fit(playback, logs, unknowns, config.seed, progress)
-        before, after = (errors_at(playback, windows, at) for at in (space.nominal, found.values))
-        scrutiny = FitValidation(playback, unknowns, joints, model.rig.control)
-        fault = scrutiny.fault(logs, windows, after, found)
-    replays = subsample(list(zip(windows, before, after, strict=True)), _MAX_TRACES)
+        free_parameters = FreeParameters(config.space, simulator.affects_replay)
+        result = fit(simulator, logs, free_parameters, config.seed, progress)
+        before = errors_at(simulator, windows, config.space.nominal)
+        after = errors_at(simulator, windows, result.values)
+        validation = FitValidation(simulator, free_parameters, joints, model.rig.control)
+        fault = validation.fault(logs, windows, after, result)
+    values = config.space.named(result.values)
+    traced = subsample(list(zip(windows, before, after, strict=True)), _MAX_TRACES)
     return Calibration(
-        found.evidence,
-        {name: space.named(found.values)[name] for name in found.evidence.names},
+        result.evidence,
+        {name: values[name] for name in result.evidence.names},
         fault,
         rmse_before=rmse(before),
         rmse_after=rmse(after),
-        rmse_left_out=found.rmse_left_out,
-        typical=(_typical(windows, before), _typical(windows, after)),
-        traces=[_trace(*each, playback.time_step) for each in replays],
-        simulator_steps=playback.steps_taken,
+        rmse_left_out=result.rmse_left_out,
+        median_rmse=(_median_rmse(windows, before), _median_rmse(windows, after)),
+        traces=[_trace(*replayed, simulator.time_step) for replayed in traced],
+        simulator_steps=simulator.steps_taken,
     )
 
 
-def _typical(windows: Sequence[Window], errors: Sequence[Array]) -> float:
+def _median_rmse(windows: Sequence[Window], errors: Sequence[Array]) -> float:
     moving = (error for window, error in zip(windows, errors, strict=True) if window.moves.any())
     return float(np.median([rmse([error]) for error in moving]))
 
 
 def _trace(window: Window, before: Array, after: Array, time_step: float) -> Trace:
-    time, measured = window.sample_times(time_step), window.measured
+    time = window.sample_times(time_step)
+    measured = window.measured
     return Trace(window.log.name, time, measured, measured + before, measured + after)
 
 
-def _averaged(logs: Sequence[Mapping[str, SensorStatistic]]) -> dict[str, SensorStatistic]:
-    names = dict.fromkeys(name for log in logs for name in log)
-    return {name: _average([log[name] for log in logs if name in log]) for name in names}
+def _means(evidence: Evidence) -> dict[str, float]:
+    return dict(zip(evidence.names, evidence.mean, strict=True))
 
 
-def _average(figures: Sequence[SensorStatistic]) -> SensorStatistic:
-    """The error is never below the best one's, nor below the figures' own scatter."""
-    values, errors = np.transpose([(each.value, each.stderr) for each in figures])
-    weights = 1 / np.maximum(errors, 1e-12) ** 2
-    mean = np.average(values, weights=weights)
-    scatter = np.sqrt(np.average((values - mean) ** 2, weights=weights))
-    return SensorStatistic(float(mean), float(max(errors.min(), scatter)))
+def _precision(evidence: Evidence) -> Array:
+    """Return the precision as a square matrix, even if it is empty."""
+    size = len(evidence.names)
+    return np.reshape(evidence.precision, (size, size))
 
 
-def _measured(
-    space: Space, sensors: Mapping[str, SensorStatistic]
-) -> Iterator[tuple[Parameter, float, SensorStatistic]]:
-    """Yield each parameter that the sensors' figures bear on, with the span of its limits."""
-    for parameter, span in zip(space.parameters, space.span, strict=True):
-        if found := [sensors[n] for n in parameter.targets or [parameter.name] if n in sensors]:
-            yield parameter, span, _average(found)
-
-
-def _sensor_evidence(space: Space, sensors: Mapping[str, SensorStatistic]) -> Evidence:
-    names, means, precisions = [], [], []
-    for parameter, span, figure in _measured(space, sensors):
-        names.append(parameter.name)
-        means.append(float(np.clip(figure.value, *parameter.limits)))
-        precisions.append(max(figure.stderr, _MIN_SENSOR_STD * span) ** -2)
-    return Evidence(names, means, np.diag(precisions).tolist())
-
-
-def _beyond_limits(space: Space, sensors: Mapping[str, SensorStatistic]) -> str:
-    for parameter, span, figure in _measured(space, sensors):
-        limit = np.clip(figure.value, *parameter.limits)
-        if abs(figure.value - limit) > FAR_BEYOND * span + Z_95 * figure.stderr:
-            return (
-                f"at rest, {parameter.name} is {figure.value:.3g}, far beyond its limit of "
-                f"{limit:g}. Check the log's units, or widen the limits."
-            )
-    return ""
-
-
-def _matrix(evidence: Evidence) -> Array:
-    return np.reshape(evidence.precision, (len(evidence.names),) * 2)
-
-
-def _why_uninformative(
-    space: Space, evidence: Evidence, sensors: Mapping[str, SensorStatistic], moved: bool
-) -> str:
+def _why_uninformative(space: Space, evidence: Evidence, sensors: Statistics, moved: bool) -> str:
     if estimate_from(space, evidence).located.any():
         return ""
     if sensors and not moved:

@@ -16,7 +16,7 @@ _MAX_CORES = 8
 
 
 class ParallelReplay(ReplaySimulator):
-    """Works alone until its other processes have started."""
+    """A replay simulator with copies in child processes. It works alone until they have started."""
 
     def __init__(
         self,
@@ -25,27 +25,27 @@ class ParallelReplay(ReplaySimulator):
         cores: int,
         ground: bool = False,
     ) -> None:
-        others = min(cores, _MAX_CORES) - 1
+        children = min(cores, _MAX_CORES) - 1
         self._starting = [
-            ChildProcess(ReplaySimulator, model, settings, ground) for _ in range(others)
+            ChildProcess(ReplaySimulator, model, settings, ground) for _ in range(children)
         ]
         self._others: list[ChildProcess] = []
         super().__init__(model, settings, ground)
 
     def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
-        for child in [each for each in self._starting if each.answered()]:
+        for child in [child for child in self._starting if child.answered()]:
             child.receive()
             self._starting.remove(child)
             self._others.append(child)
         size = ROBOTS * math.ceil(len(windows) / ROBOTS / (len(self._others) + 1))
-        own, *rest = (slice(first, first + size) for first in range(0, len(windows), size))
-        busy = self._others[: len(rest)]
-        for child, share in zip(busy, rest, strict=True):
+        local, *shares = (slice(first, first + size) for first in range(0, len(windows), size))
+        busy = self._others[: len(shares)]
+        for child, share in zip(busy, shares, strict=True):
             child.send(ReplaySimulator.simulate, _without_logs(windows[share]), values[share])
-        parts = [super().simulate(windows[own], values[own]), *(each.receive() for each in busy)]
+        parts = [super().simulate(windows[local], values[local])]
+        parts += [child.receive() for child in busy]
         self.steps_taken += len(windows[size:]) * (len(windows[0].command) - self.lead_steps)
-        fields = zip(*parts, strict=True)
-        return Trajectories(*map(np.concatenate, fields))
+        return Trajectories(*map(np.concatenate, zip(*parts, strict=True)))
 
     def close(self) -> None:
         for child in self._starting + self._others:

@@ -9,7 +9,7 @@ from adr.config.channels import channels, logged_joints, settings
 from adr.core.arrays import Images
 from adr.core.errors import InputError
 from adr.core.measurements import LogFiles
-from adr.logs.alignment import align, check_sampling, require
+from adr.logs.alignment import align, check_sampling, require_channels
 from adr.logs.columns import Channels, Target
 from adr.logs.formats.images import decode_frames, is_image
 from adr.logs.log import Log
@@ -25,17 +25,19 @@ def read_logs(config: Config, files: LogFiles) -> list[Log]:
         read_frames(config, files)  # A fault of the frames themselves is the more useful message.
         raise InputError("these are a camera's frames, and this needs a log of motion.")
     rig = config.simulation.model.rig if config.simulation else None
-    known = channels(rig, config.space)
+    known_channels = channels(rig, config.space)
     control = rig.control if rig else "torque"
     mapping = _column_mapping(config, files)
     distinct = {file.digest(): file for file in files.files}.values()
-    unaligned = join_commands([read_log(file, known, mapping, control) for file in distinct])
+    unaligned = join_commands(
+        [read_log(file, known_channels, mapping, control) for file in distinct]
+    )
     if unused := files.columns.keys() - used_columns(config, files, unaligned).keys():
         header = unused.pop()
         raise InputError(
             f'{files}: no column "{header}" to read as {mapping[header]}. Check its spelling.'
         )
-    logs = [segment for log in unaligned for segment in _segments(log, rig, known)]
+    logs = [segment for log in unaligned for segment in _segments(log, rig, known_channels)]
     _check_same_settings([log for log in logs if log.aligned])
     return logs
 
@@ -51,7 +53,7 @@ def require_commands(config: Config, logs: Sequence[Log]) -> None:
     """Refuse logs that lack the command of a driven joint."""
     joints = logged_joints(config.require_simulation("a replay").model.rig)
     for log in logs:
-        require(log, [f"{joint.name}.command" for joint in joints if not joint.passive])
+        require_channels(log, [f"{joint.name}.command" for joint in joints if not joint.passive])
 
 
 def holds_frames(files: LogFiles) -> bool:
@@ -104,12 +106,12 @@ def _column_mapping(config: Config, files: LogFiles) -> dict[str, str]:
     return from_config | dict(files.columns)
 
 
-def _segments(log: Log, rig: Rig | None, known: Channels) -> list[Log]:
+def _segments(log: Log, rig: Rig | None, known_channels: Channels) -> list[Log]:
     """Align a log of motion. A log of sensors alone is only checked."""
     sensors = [name for name in log.signals if "." not in name or name.endswith(".position")]
     if rig is not None and (log.has("command") or not sensors):
         return align(log, logged_joints(rig), rig.control, settings(rig))
-    require(log, sensors or list(known)[:1])
+    require_channels(log, sensors or list(known_channels)[:1])
     check_sampling(log, log.signals[sensors[0]])
     return [log]
 

@@ -42,8 +42,8 @@ def test_joint_states_and_an_imu_need_no_mapping(bag):
 
 
 def test_a_mapped_topic_wins_and_one_without_stamps_has_the_time_of_its_recording(bag):
-    logs = LogFiles.read(bag, {"/effort_controller/commands/data.1": "hinge.command"})
-    [log] = read_logs(PENDULUM, logs)
+    files = LogFiles.read(bag, {"/effort_controller/commands/data.1": "hinge.command"})
+    [log] = read_logs(PENDULUM, files)
     command, position = log.signals["hinge.command"], log.signals["hinge.position"]
     assert command.values == pytest.approx(STEPS)
     assert command.time - position.time == pytest.approx(0.003, abs=1e-6)

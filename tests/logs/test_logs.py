@@ -1,3 +1,5 @@
+"""Logs in text formats: how they are parsed, mapped, aligned and refused."""
+
 import json
 import math
 from datetime import UTC, datetime, timedelta
@@ -10,21 +12,22 @@ from adr.core.measurements import LogFile, LogFiles
 from adr.sysid.reading import read_logs
 from adr.tasks.pendulum import URDF
 
-PENDULUM, CARTPOLE = adr.load_config("pendulum"), adr.load_config("cartpole")
+PENDULUM = adr.load_config("pendulum")
+CARTPOLE = adr.load_config("cartpole")
 HEADER = "time,hinge.command,hinge.position"
 ROWS = [f"{step / 100},{step * 0.5},{-step / 8}" for step in range(12)]
 TEXT = "\n".join([HEADER, *ROWS]) + "\n"
 
 
-def stretches(*texts, columns=None, config=PENDULUM, names=("swing.csv", "commands.csv")):
+def read_segments(*texts, columns=None, config=PENDULUM, names=("swing.csv", "commands.csv")):
     contents = (text if isinstance(text, bytes) else text.encode() for text in texts)
-    logs = LogFiles(tuple(map(LogFile, names, contents)), columns or {})
-    return [log for log in read_logs(config, logs) if log.aligned]
+    files = LogFiles(tuple(map(LogFile, names, contents)), columns or {})
+    return [log for log in read_logs(config, files) if log.aligned]
 
 
 def read(*texts, **options):
-    [motion] = stretches(*texts, **options)
-    return motion
+    [log] = read_segments(*texts, **options)
+    return log
 
 
 def table(header, row, count=12):
@@ -91,7 +94,9 @@ SAVED_AS = {
     "JSON columns": json.dumps(
         {
             "time": [i / 100 for i in range(12)],
-            "hinge": {key: [each["hinge"][key] for each in RECORDS] for key in RECORDS[0]["hinge"]},
+            "hinge": {
+                key: [record["hinge"][key] for record in RECORDS] for key in RECORDS[0]["hinge"]
+            },
         }
     ),
     "JSON below a comment": f"// exported today\n{json.dumps(RECORDS)}",
@@ -99,9 +104,9 @@ SAVED_AS = {
     "JSON Lines, cr": JSON_LINES.replace("\n", "\r"),
     "JSON Lines, torn": JSON_LINES + '{"time": 0.1',
     "JSON Lines, a signal a line": "\n".join(
-        json.dumps({"time": each["time"], f"hinge.{key}": value})
-        for each in RECORDS
-        for key, value in each["hinge"].items()
+        json.dumps({"time": record["time"], f"hinge.{key}": value})
+        for record in RECORDS
+        for key, value in record["hinge"].items()
     ),
 }
 
@@ -137,9 +142,9 @@ def test_only_angles_are_unwrapped_and_a_passive_joint_needs_no_command():
         "time,slider.command,slider.position,hinge.position",
         lambda i: (i / 100, 1, wrapped[i], wrapped[i]),
     )
-    motion = read(text, config=CARTPOLE)
-    assert motion.position == pytest.approx(np.c_[wrapped, angles])
-    assert motion.powered[0].tolist() == [1, 0]
+    log = read(text, config=CARTPOLE)
+    assert log.position == pytest.approx(np.c_[wrapped, angles])
+    assert log.powered[0].tolist() == [1, 0]
 
 
 def test_position_commands_are_unwrapped_with_their_angles(make_config):
@@ -147,28 +152,36 @@ def test_position_commands_are_unwrapped_with_their_angles(make_config):
         robot={"urdf": str(URDF), "control": "position"},
         parameters={"actuator.hinge.kp": {"nominal": 5}},
     )
-    motion = read(
+    log = read(
         table(HEADER, lambda i: (i / 100, (i + 0.5) % math.tau, i % math.tau)), config=config
     )
-    assert motion.command - motion.position == pytest.approx(0.5)
+    assert log.command - log.position == pytest.approx(0.5)
 
 
 def test_an_empty_cell_is_a_missing_sample_of_its_channel_alone():
-    motion = read(TEXT.replace(",-0.25", ",").replace(",-0.5", ",NaN"))
-    assert motion.position[:, 0] == pytest.approx(-12.5 * motion.time)
-    assert (len(motion.time), len(motion.command)) == (10, 12)
+    log = read(TEXT.replace(",-0.25", ",").replace(",-0.5", ",NaN"))
+    assert log.position[:, 0] == pytest.approx(-12.5 * log.time)
+    assert (len(log.time), len(log.command)) == (10, 12)
 
 
-def test_a_gap_parts_a_log():
-    first, second = stretches(table(HEADER, lambda i: (i / 100 + 2 * (i >= 15), 0, i / 8), 27))
+def test_a_gap_splits_a_log():
+    first, second = read_segments(table(HEADER, lambda i: (i / 100 + 2 * (i >= 15), 0, i / 8), 27))
     assert (len(first.time), len(second.time), second.time[0]) == (15, 12, pytest.approx(2.15))
+
+
+def test_the_segments_of_a_file_reach_its_other_channels_on_their_own_clock():
+    text = table(f"{HEADER},hinge.torque", lambda i: (7 + i / 100 + 2 * (i >= 15), 0, 0, i), 27)
+    first, second = read_segments(text)
+    assert (first.segment, second.segment) == (0, 1)
+    assert second.channel_at("hinge.torque", second.time) == pytest.approx(np.arange(15, 27))
+    assert second.channel_at("hinge.velocity", second.time) is None
 
 
 def test_commands_in_a_second_file_keep_their_own_times():
     measured = table("time,hinge.position", lambda i: (5 + i / 100, -i / 8))
-    motion = read(measured, "time,hinge.command\n4.9,1\n5.033,2\n")
-    assert motion.command_time[-1] == pytest.approx(0.033)
-    assert motion.command[-2:, 0].tolist() == [1, 2]
+    log = read(measured, "time,hinge.command\n4.9,1\n5.033,2\n")
+    assert log.command_time[-1] == pytest.approx(0.033)
+    assert log.command[-2:, 0].tolist() == [1, 2]
     with pytest.raises(adr.InputError, match=r"commands run from 0 to 1 s .* on one clock"):
         read(measured, "time,hinge.command\n0,1\n1,2\n")
 
@@ -177,16 +190,16 @@ def test_two_files_with_the_same_headers_are_told_apart_by_name():
     measured = table("time,value", lambda i: (i / 100, -i / 8))
     planned = table("time,value", lambda i: (i / 99, i / 2))
     columns = {"swing*:value": "hinge.position", "commands.csv:value": "hinge.command"}
-    motion = read(measured, planned, columns=columns)
-    assert_is_the_sample(motion)
-    assert motion.command_time == pytest.approx(motion.time)
+    log = read(measured, planned, columns=columns)
+    assert_is_the_sample(log)
+    assert log.command_time == pytest.approx(log.time)
 
 
 def test_a_log_may_set_a_parameter_and_switch_the_motor_off():
     entries = [record | {"on": record["time"] < 0.05} for record in RECORDS]
     columns = {"on": "hinge.enabled", "grams": "link.arm.payload * 0.001"}
-    motion = read(json.dumps({"grams": 200, "entries": entries}), columns=columns)
-    assert (motion.settings, motion.powered.sum()) == ({"link.arm.payload": 0.2}, 5)
+    log = read(json.dumps({"grams": 200, "entries": entries}), columns=columns)
+    assert (log.settings, log.powered.sum()) == ({"link.arm.payload": 0.2}, 5)
     with pytest.raises(adr.InputError, match=r"payload changes 0\.05 s into the log"):
         read(json.dumps(entries), columns={"on": "link.arm.payload"})
 
@@ -240,6 +253,6 @@ def test_files_of_one_name_are_paired_by_their_folders(tmp_path):
         for name, header in (("cmd.csv", "time,u"), ("pos.csv", "time,hinge.position")):
             (folder / name).write_text(table(header, lambda i, run=run: (i / 100, run)))
     names = ("run1/cmd.csv", "run2/cmd.csv", "run2/pos.csv", "run1/pos.csv")
-    logs = LogFiles.read([tmp_path / name for name in names], {"cmd.csv:u": "hinge.command"})
-    motions = read_logs(PENDULUM, logs)
-    assert [(each.command[0, 0], each.position[0, 0]) for each in motions] == [(2, 2), (1, 1)]
+    files = LogFiles.read([tmp_path / name for name in names], {"cmd.csv:u": "hinge.command"})
+    logs = read_logs(PENDULUM, files)
+    assert [(log.command[0, 0], log.position[0, 0]) for log in logs] == [(2, 2), (1, 1)]

@@ -1,4 +1,4 @@
-"""MCAP files, and ROS 1 and ROS 2 bags. Each topic is a table, with headers `<topic>/<field>`."""
+"""Reads MCAP files, and ROS 1 and ROS 2 bags, into a table for each topic."""
 
 import re
 import tempfile
@@ -8,42 +8,46 @@ from pathlib import Path
 from typing import Any
 
 from adr.core.errors import InputError
-from adr.logs.columns import TIME, Columns
+from adr.logs.columns import TIME, ColumnMatcher
 from adr.logs.formats.json_table import Record, tabulate
-from adr.logs.table import Table, check_rows
+from adr.logs.table import Table, check_row_count
 
 _SUFFIXES = {b"\x89MCAP": ".mcap", b"#ROSBAG": ".bag", b"SQLite format 3\0": ".db3"}
 _TYPES = ("JointState", "Imu", "Float64", "Float32", "Float64MultiArray", "Float32MultiArray")
 _COMMAND_TOPIC = re.compile("command|cmd|desired|target|goal|setpoint|reference", re.IGNORECASE)
 _IMU = {"angular_velocity": "gyro", "linear_acceleration": "accelerometer"}
-_MEASURED = {"position": "position", "velocity": "velocity", "effort": "torque"}
+_JOINT_STATE = {"position": "position", "velocity": "velocity", "effort": "torque"}
 
 
 def bag_suffix(content: bytes) -> str | None:
+    """Return the file suffix by which rosbags knows the format, or None if this is no bag."""
     return next((suffix for magic, suffix in _SUFFIXES.items() if content.startswith(magic)), None)
 
 
-def read_bag(content: bytes, columns: Columns, control: str) -> list[Table]:
-    """`control` says which field of a `JointState` is the command, on a topic of commands."""
+def read_bag(content: bytes, matcher: ColumnMatcher, control: str) -> list[Table]:
+    """Read each topic, with headers `<topic>/<field>`.
+
+    `control` says which field of a `JointState` is the command, on a topic of commands.
+    """
     topics: dict[str, list[Record]] = defaultdict(list)
     for topic, received, message in _messages(content):
         stamp = getattr(getattr(message, "header", None), "stamp", None)
-        stamped = stamp.sec + stamp.nanosec / 1e9 if stamp else 0
+        sent = stamp.sec + stamp.nanosec / 1e9 if stamp else 0
         fields = {f"{topic}/{field}": value for field, value in _fields(message)}
-        topics[topic].append({"time (s)": stamped or received / 1e9, **fields})
+        topics[topic].append({"time (s)": sent or received / 1e9, **fields})
     if not topics:
         raise InputError(f"the bag has no messages of the types {', '.join(_TYPES)}.")
 
-    usual = {
-        header: _usual_channel(topic, header.removeprefix(f"{topic}/"), control)
+    defaults = {
+        header: _default_channel(topic, header.removeprefix(f"{topic}/"), control)
         for topic, records in topics.items()
         for header in {header: None for record in records for header in record}
     }
-    # Claimed across topics, so that a mapped one wins over what another usually means.
-    claimed = {claim.header for claim in columns.claims(list(usual), usual)}
-    usual = {header: channel for header, channel in usual.items() if header in claimed}
+    # Matched across topics, so that a mapped one wins over what another usually means.
+    matched = {column.header for column in matcher.match(list(defaults), defaults)}
+    defaults = {header: channel for header, channel in defaults.items() if header in matched}
     return [
-        tabulate(records, columns, f"{topic}, message", range(1, len(records) + 1), usual)
+        tabulate(records, matcher, f"{topic}, message", range(1, len(records) + 1), defaults)
         for topic, records in topics.items()
     ]
 
@@ -60,9 +64,15 @@ def _messages(content: bytes) -> Iterator[tuple[str, int, Any]]:
         path.write_bytes(content)
         try:
             with AnyReader([path], default_typestore=get_typestore(Stores.LATEST)) as reader:
-                wanted = [c for c in reader.connections if c.msgtype.rpartition("/")[2] in _TYPES]
-                check_rows(sum(connection.msgcount for connection in wanted))
-                for connection, time, data in reader.messages(wanted) if wanted else ():
+                wanted = [
+                    connection
+                    for connection in reader.connections
+                    if connection.msgtype.rpartition("/")[2] in _TYPES
+                ]
+                if not wanted:
+                    return  # To rosbags, no connections means all.
+                check_row_count(sum(connection.msgcount for connection in wanted))
+                for connection, time, data in reader.messages(wanted):
                     yield connection.topic, time, reader.deserialize(data, connection.msgtype)
         except InputError:
             raise
@@ -70,13 +80,14 @@ def _messages(content: bytes) -> Iterator[tuple[str, int, Any]]:
             cause = str(error).replace(str(path), "it")[:200].rstrip(".")
             raise InputError(
                 f"the bag cannot be read: {cause}. If its recording was cut off, "
-                "mend it with mcap recover or rosbag reindex."
+                "fix it with mcap recover or rosbag reindex."
             ) from None
 
 
 def _fields(message: Any) -> Iterator[tuple[str, float]]:
+    """Yield the numbers of a `JointState`, an `Imu`, an array or a float, each with a name."""
     if hasattr(message, "effort"):
-        for field in _MEASURED:
+        for field in _JOINT_STATE:
             for joint, value in zip(message.name, getattr(message, field).tolist(), strict=False):
                 yield f"{joint}.{field}", value
     elif hasattr(message, "angular_velocity"):
@@ -91,12 +102,13 @@ def _fields(message: Any) -> Iterator[tuple[str, float]]:
         yield "data", message.data
 
 
-def _usual_channel(topic: str, field: str, control: str) -> str:
-    part, _, last = field.rpartition(".")
+def _default_channel(topic: str, field: str, control: str) -> str:
+    """Return the channel that a field means without a mapping, or nothing."""
+    part, _, quantity = field.rpartition(".")
     if part in _IMU:
-        return f"{_IMU[part]}_{last}"
-    if last not in _MEASURED:
+        return f"{_IMU[part]}_{quantity}"
+    if quantity not in _JOINT_STATE:
         return TIME if field.startswith(TIME) else ""
     if _COMMAND_TOPIC.search(topic):
-        return f"{part}.command" if _MEASURED[last] == control else ""
-    return f"{part}.{_MEASURED[last]}"
+        return f"{part}.command" if _JOINT_STATE[quantity] == control else ""
+    return f"{part}.{_JOINT_STATE[quantity]}"

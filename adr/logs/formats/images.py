@@ -1,6 +1,7 @@
-"""A camera's frames, as pictures or as NumPy's arrays."""
+"""Reads a camera's frames from PNG, JPEG or NumPy files."""
 
 import io
+import math
 
 import numpy as np
 
@@ -8,25 +9,26 @@ from adr.core.arrays import Images
 from adr.core.errors import InputError
 from adr.core.measurements import LogFile
 
-_ARRAY = b"\x93NUMPY"
-_OPENINGS = (_ARRAY, b"\x89PNG", b"\xff\xd8\xff")
+_NUMPY_MAGIC = b"\x93NUMPY"
+_MAGICS = (_NUMPY_MAGIC, b"\x89PNG", b"\xff\xd8\xff")
 _MAX_FRAMES = 256
 
 
 def is_image(file: LogFile) -> bool:
-    return file.content.startswith(_OPENINGS)
+    return file.content.startswith(_MAGICS)
 
 
 def decode_frames(file: LogFile, size: tuple[int, int]) -> Images:
-    """Return them shaped (frames, height, width, 3). Sizes are checked before any is decoded."""
+    """Return frames shaped (frames, height, width, 3). The size is checked before decoding."""
     from PIL import Image  # Late, since the slim distribution has none.
 
-    content, wanted = io.BytesIO(file.content), (*size, 3)
+    content = io.BytesIO(file.content)
+    wanted = (*size, 3)
     try:
-        if file.content.startswith(_ARRAY):
+        if file.content.startswith(_NUMPY_MAGIC):
             np.lib.format.read_magic(content)
-            shape, fortran, kind = np.lib.format.read_array_header_1_0(content)
-            _check(file.name, shape[-3:], wanted, kind == np.uint8 and 0 not in shape)
+            shape, fortran, dtype = np.lib.format.read_array_header_1_0(content)
+            _check(file.name, shape[-3:], wanted, dtype == np.uint8 and 0 not in shape)
             pixels = np.frombuffer(content.read(), np.uint8)
             pixels = pixels.reshape(shape, order="F" if fortran else "C")
         else:
@@ -39,7 +41,7 @@ def decode_frames(file: LogFile, size: tuple[int, int]) -> Images:
     except Exception:  # The decoders raise all kinds.
         raise InputError(f"{file.name}: this picture or array is damaged.") from None
     frames: Images = pixels.reshape(-1, *wanted)
-    return frames[:: -(-len(frames) // _MAX_FRAMES)]
+    return frames[:: math.ceil(len(frames) / _MAX_FRAMES)]
 
 
 def _check(name: str, shape: tuple[int, ...], wanted: tuple[int, ...], eight_bits: bool) -> None:

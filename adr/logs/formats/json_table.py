@@ -1,26 +1,30 @@
-"""JSON and JSON Lines: a list of records, or an object of lists. Nested keys are joined by dots."""
+"""Reads JSON and JSON Lines: a list of records, or an object of lists."""
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from adr.core.errors import InputError
-from adr.logs.columns import Columns
-from adr.logs.table import Table, check_rows
+from adr.logs.columns import ColumnMatcher
+from adr.logs.table import Table, check_row_count
+
+_NOT_SPACE = re.compile(r"[^ \t\n\r]")
 
 Record = dict[str, Any]
+"""One row, by header. The keys of nested values are joined by dots."""
 
 
-def read_records(text: str, columns: Columns) -> list[Table]:
+def read_json(text: str, matcher: ColumnMatcher) -> list[Table]:
     try:
         documents = dict(_documents(text))
         if len(documents) > 1:
-            records = [dict(_flattened(each)) for each in documents.values()]
-            return [tabulate(records, columns, "line", list(documents))]
+            records = [dict(_flatten(document)) for document in documents.values()]
+            return [tabulate(records, matcher, "line", list(documents))]
         [document] = documents.values()
         return [
-            tabulate(records, columns, "record", range(1, len(records) + 1))
-            for records in _recordings(document)
+            tabulate(records, matcher, "record", range(1, len(records) + 1))
+            for records in _record_lists(document)
         ]
     except RecursionError:
         raise InputError("the JSON is nested too deeply to be a log.") from None
@@ -28,26 +32,29 @@ def read_records(text: str, columns: Columns) -> list[Table]:
 
 def tabulate(
     records: Sequence[Record],
-    columns: Columns,
-    noun: str,
-    numbers: Sequence[int],
-    usual: Record = {},  # noqa: B006
+    matcher: ColumnMatcher,
+    row_word: str,
+    row_numbers: Sequence[int],
+    defaults: Mapping[str, str] = {},
 ) -> Table:
     """Make a table of flat records. One that lacks a key has no sample of it."""
-    check_rows(len(records))
+    check_row_count(len(records))
     headers = list({key: None for record in records for key in record})
     cells = {
-        claim: [record.get(headers[claim.column]) for record in records]
-        for claim in columns.claims(headers, usual)
+        column: [record.get(headers[column.index]) for record in records]
+        for column in matcher.match(headers, defaults)
     }
-    return Table(headers, cells, noun, numbers)
+    return Table(headers, cells, row_word, row_numbers)
 
 
 def _documents(text: str) -> Iterator[tuple[int, Any]]:
     """Yield each JSON value of the text, with the line that it starts on."""
-    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
-    while (following := json.decoder.WHITESPACE.match(text, end).end()) < len(text):  # type: ignore[attr-defined]
-        line, start = line + text.count("\n", start, following), following
+    decoder = json.JSONDecoder()
+    line = 1
+    start = end = 0
+    while following := _NOT_SPACE.search(text, end):
+        line += text.count("\n", start, following.start())
+        start = following.start()
         try:
             document, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
@@ -56,29 +63,31 @@ def _documents(text: str) -> Iterator[tuple[int, Any]]:
             raise InputError(f"line {error.lineno}: not valid JSON: {error.msg}.") from None
         except ValueError:
             raise InputError(f"line {line}: a number has too many digits.") from None
-        check_rows(line * (start > 0))
+        check_row_count(line)
         yield line, document
 
 
-def _recordings(document: Any) -> list[list[Record]]:
-    """Return flat records for each length of list. What stands beside the lists holds for all."""
+def _record_lists(document: Any) -> list[list[Record]]:
+    """Group a document's lists into tables, by length. A value beside them goes in every row."""
     constants: Record = {}
-    by_length: dict[int, list[Record]] = {}
-    for key, value in _flattened(document, lists=False):
+    tables: dict[tuple[str, int], list[Record]] = {}
+    for key, value in _flatten(document, lists=False):
         if not isinstance(value, list):
             constants[key] = value
             continue
-        check_rows(len(value))
+        check_row_count(len(value))
         # A list of records goes by its own keys, and of two such lists each is a table.
-        alone = bool(value) and isinstance(value[0], dict)
-        records = by_length.setdefault(-1 - len(by_length) if alone else len(value), [])
+        holds_records = bool(value) and isinstance(value[0], dict)
+        table = ("records", len(tables)) if holds_records else ("columns", len(value))
+        records = tables.setdefault(table, [])
         records += ({} for _ in range(len(value) - len(records)))
         for record, item in zip(records, value, strict=True):
-            record.update(_flattened(item, "" if alone else key))
-    return [[constants | record for record in records] for records in by_length.values()] or [[]]
+            record.update(_flatten(item, "" if holds_records else key))
+    return [[constants | record for record in records] for records in tables.values()] or [[]]
 
 
-def _flattened(value: Any, key: str = "", lists: bool = True) -> Iterator[tuple[str, Any]]:
+def _flatten(value: Any, key: str = "", lists: bool = True) -> Iterator[tuple[str, Any]]:
+    """Yield the leaves of a value, each with its dotted key. Without `lists`, a list is one."""
     if isinstance(value, dict):
         parts = list(value.items())
     elif isinstance(value, list) and lists:
@@ -87,4 +96,4 @@ def _flattened(value: Any, key: str = "", lists: bool = True) -> Iterator[tuple[
         yield key, value
         return
     for name, part in parts:
-        yield from _flattened(part, f"{key}.{name}" if key else str(name), lists)
+        yield from _flatten(part, f"{key}.{name}" if key else str(name), lists)
