@@ -10,19 +10,25 @@ import numpy as np
 
 import adr
 
-ENVIRONMENTS, STEPS, PERIOD = 2048, 200, 0.01
+ENVIRONMENTS = 2048
+STEPS = 200
+PERIOD = 0.01
 
 
 def simulate(mass, delay):
     """Return each environment's largest distance from zero in its last half second."""
     forces = np.zeros((STEPS, len(mass)))
-    position, velocity, worst = np.ones(len(mass)), np.zeros(len(mass)), np.zeros(len(mass))
+    position = np.ones(len(mass))
+    velocity = np.zeros(len(mass))
+    worst = np.zeros(len(mass))
     for step in range(STEPS):
         forces[step] = -25 * position - 8 * velocity
         issued = step - np.rint(delay / PERIOD).astype(int)
-        velocity += PERIOD * np.where(issued >= 0, forces[issued, np.arange(len(mass))], 0) / mass
+        delayed_force = np.where(issued >= 0, forces[issued, np.arange(len(mass))], 0)
+        velocity += PERIOD * delayed_force / mass
         position += PERIOD * velocity
-        worst = np.maximum(worst, np.abs(position)) if step >= STEPS - 50 else worst
+        if step >= STEPS - 50:
+            worst = np.maximum(worst, np.abs(position))
     return worst
 
 
@@ -33,5 +39,6 @@ for _ in range(30):
     worst = simulate(values["mass"], values["delay"])
     controller.report_arrays(batch.ids, success=worst < 0.05)
 
-for name, each in controller.status().parameters.items():
-    print(f"{name}: {each.low:.3g} to {each.high:.3g}{', no effect' if each.no_effect else ''}")
+for name, parameter in controller.status().parameters.items():
+    remark = ", no effect" if parameter.no_effect else ""
+    print(f"{name}: {parameter.low:.3g} to {parameter.high:.3g}{remark}")

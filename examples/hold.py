@@ -1,4 +1,4 @@
-"""A task of your own: swing a pendulum out to a commanded angle, and hold it there.
+"""A task of your own: swing a pendulum out to a commanded angle, and hold it at_goal.
 
 adr check examples/hold.yaml
 adr run examples/hold.yaml
@@ -10,7 +10,7 @@ import adr
 
 
 class Hold:
-    """Every array has a row for each robot."""
+    """The rules of an episode. Every array has a row for each robot."""
 
     duration = 3.0
 
@@ -31,5 +31,5 @@ class Hold:
         return np.exp(-np.abs(truth.goal - truth.position).max(axis=1) / 0.15)
 
     def on_track(self, truth):
-        there = np.abs(truth.goal - truth.position).max(axis=1) < 0.05
-        return there | (truth.time < self.duration - 1)
+        at_goal = np.abs(truth.goal - truth.position).max(axis=1) < 0.05
+        return at_goal | (truth.time < self.duration - 1)

@@ -16,14 +16,14 @@ from adr.core import plugins
 from adr.core.errors import InputError, suggest
 from adr.core.files import decode_text, read_file
 from adr.logs.columns import check_mapping
-from adr.ranges.strategies import registry
+from adr.ranges.strategies import registry as strategies
 from adr.sim.model.actuator_network import ActuatorNetwork, unpack_network
 from adr.sim.model.names import unmet_needs
 from adr.sim.model.physics import Model
 from adr.sim.model.rig import Rig
 from adr.sim.model.urdf.reader import read_urdf
 from adr.tasks.registry import BUILT_INS, make_task
-from adr.tasks.task import Setup, Task
+from adr.tasks.task import Task, setup_of
 
 
 def load_config(source: str | os.PathLike[str]) -> Config:
@@ -32,28 +32,26 @@ def load_config(source: str | os.PathLike[str]) -> Config:
     if str(source) in BUILT_INS and not path.is_file():
         return _resolve(Document(task=str(source)), path)
     if not path.exists():
-        raise InputError(
-            f"{source}: no such file or built-in task. "
-            + suggest(str(source), BUILT_INS, "Built-in tasks")
-        )
+        choices = suggest(str(source), BUILT_INS, "Built-in tasks")
+        raise InputError(f"{source}: no such file or built-in task. {choices}")
     return parse_config(decode_text(read_file(path)), path)
 
 
 def parse_config(text: str, path: Path) -> Config:
     """Load YAML as if it were the content of the file at `path`."""
-    with _located(str(path)):
+    with _error_prefix(str(path)):
         return _resolve(validate(parse_yaml(text)), path)
 
 
 def _resolve(document: Document, path: Path) -> Config:
     strategy = document.adaptation.strategy
-    own = (document.task, strategy, document.robot.actuator if document.robot else None)
-    modules = plugins.local_modules(filter(None, own), path.parent)
-    with _located("adaptation.strategy"):
-        plugins.check_name(strategy, registry.BUILT_INS, "strategy")
-        if strategy not in registry.BUILT_INS:
+    actuator = document.robot.actuator if document.robot else None
+    modules = plugins.local_modules(filter(None, (document.task, strategy, actuator)), path.parent)
+    with _error_prefix("adaptation.strategy"):
+        plugins.check_name(strategy, strategies.BUILT_INS, "strategy")
+        if strategy not in strategies.BUILT_INS:
             plugins.load(strategy)
-    simulation, task = None, None
+    simulation = task = rig = None
     if document.robot is None and document.task is None:
         space, _ = resolve_parameters(document.parameters or {}, rig=None)
         if not space:
@@ -61,10 +59,9 @@ def _resolve(document: Document, path: Path) -> Config:
     else:
         simulation, task = _resolve_robot(document, path.parent)
         space = simulation.model.space
-    with _located("columns"):
-        check_mapping(
-            document.columns, channels(simulation.model.rig if simulation else None, space)
-        )
+        rig = simulation.model.rig
+    with _error_prefix("columns"):
+        check_mapping(document.columns, channels(rig, space))
     return Config(
         source=str(path),
         name=document.name or path.stem,
@@ -82,11 +79,11 @@ def _resolve(document: Document, path: Path) -> Config:
 
 def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task | None]:
     if document.task is not None:
-        with _located("task"):
+        with _error_prefix("task"):
             plugins.check_name(document.task, BUILT_INS, "task")
     built_in = BUILT_INS.get(document.task or "")
     section = document.robot or RobotSection()
-    with _located("robot.urdf"):
+    with _error_prefix("robot.urdf"):
         if section.urdf is not None:
             urdf_path = folder / Path(section.urdf).expanduser()
         elif built_in is not None:
@@ -94,32 +91,34 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
         else:
             raise InputError("missing. Give the URDF's path, relative to this file.")
         urdf = read_urdf(urdf_path)
-    with _located("task"):
+    with _error_prefix("task"):
         task = None if document.task is None else make_task(document.task, urdf.robot)
-    rig = resolve_rig(section, urdf.robot, getattr(task, "setup", Setup()))
-    network_path = None if section.network is None else folder / Path(section.network).expanduser()
-    if network_path is not None:
-        with _located("robot.network"):
+    rig = resolve_rig(section, urdf.robot, setup_of(task))
+    network_path = None
+    if section.network is not None:
+        network_path = folder / Path(section.network).expanduser()
+        with _error_prefix("robot.network"):
             rig = replace(rig, network=read_network(network_path, rig))
 
     sections = document.parameters
     if sections is None and built_in is not None:
         sections = validate({"parameters": built_in.default_parameters(urdf.robot)}).parameters
     model = Model(rig, *resolve_parameters(sections or {}, rig))
-    if faults := unmet_needs(model):
-        raise InputError("\n".join(faults))
-    own_path = None if section.urdf is None else urdf_path.resolve()
-    return Simulation(model, urdf, own_path, section.actuator, network_path), task
+    if errors := unmet_needs(model):
+        raise InputError("\n".join(errors))
+    user_urdf_path = None if section.urdf is None else urdf_path.resolve()
+    return Simulation(model, urdf, user_urdf_path, section.actuator, network_path), task
 
 
 def read_network(path: Path, rig: Rig) -> ActuatorNetwork:
+    """Read a learned actuator, which must be for the joints of this rig."""
     content = read_file(path)
-    with _located(str(path)):
+    with _error_prefix(str(path)):
         return unpack_network(content, [joint.name for joint in rig.robot.movable_joints])
 
 
 @contextlib.contextmanager
-def _located(where: str) -> Iterator[None]:
+def _error_prefix(where: str) -> Iterator[None]:
     """Start every line of an error with `where`."""
     try:
         yield

@@ -1,4 +1,4 @@
-"""Turns the `parameters` section into parameters, by way of the robot if there is one."""
+"""Resolves the `parameters` section: expands patterns, fills in deerrors, and checks limits."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -15,32 +15,32 @@ from adr.sim.model.rig import Rig
 def resolve_parameters(
     sections: Mapping[str, ParameterSection], rig: Rig | None
 ) -> tuple[Space, dict[str, float]]:
-    """Return the parameters that vary, and the fixed values. The error has a line per fault."""
+    """Return the parameters that vary, and the fixed values. An error has a line per entry."""
     parameters: list[Parameter] = []
     fixed: dict[str, float] = {}
-    faults = []
+    errors = []
     owners = {name: name for name in sections if "*" not in name}
     for key, section in sections.items():
         try:
             if rig is None:
-                parameters.append(_parameter(key, section, _middle(section), targets=()))
+                parameters.append(_make_parameter(key, section, _midpoint(section), targets=()))
                 continue
-            defaults = _claim(key, rig, owners)
+            deerrors = _claim_targets(key, rig, owners)
             _check_possible(quantity_of(key, rig), section.limits or [_fixed_value(section)])
             if section.limits is None:
-                fixed.update(dict.fromkeys(defaults, _fixed_value(section)))
+                fixed.update(dict.fromkeys(deerrors, _fixed_value(section)))
             elif section.shared:
-                default = _common_default(section, defaults)
-                parameters.append(_parameter(key, section, default, tuple(defaults)))
+                default = _common_default(section, deerrors)
+                parameters.append(_make_parameter(key, section, default, tuple(deerrors)))
             else:
                 parameters.extend(
-                    _parameter(name, section, default, (name,))
-                    for name, default in defaults.items()
+                    _make_parameter(name, section, default, (name,))
+                    for name, default in deerrors.items()
                 )
         except InputError as error:
-            faults.append(f"parameters.{key}: {error}")
-    if faults:
-        raise InputError("\n".join(faults))
+            errors.append(f"parameters.{key}: {error}")
+    if errors:
+        raise InputError("\n".join(errors))
     return Space(parameters), fixed
 
 
@@ -49,28 +49,32 @@ def with_fixed_values(model: Model, values: Mapping[str, float]) -> Model:
 
     A name may be any of the catalogue's. A parameter stays within its limits, or takes its default.
     """
-    space, fixed = model.space, dict(model.fixed)
+    space = model.space
+    fixed = dict(model.fixed)
     for parameter in space.parameters:
         fixed.update(dict.fromkeys(parameter.targets, parameter.nominal))
     for name, value in values.items():
         try:
             targets = expand(name, model.rig)
-            neutral = set(targets.values()) == {value}
-            if not neutral and name not in space.names:
+            is_default = set(targets.values()) == {value}
+            if not is_default and name not in space.names:
                 _check_possible(quantity_of(name, model.rig), [value])
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         if name in space.names:
             targets = dict.fromkeys(space.parameters[space.index(name)].targets, value)
         for parameter in space.parameters:
-            if not neutral and targets.keys() & parameter.targets:
+            if not is_default and targets.keys() & parameter.targets:
                 space.check(parameter.name, value)
         fixed.update(dict.fromkeys(targets, value))
     return Model(model.rig, Space([]), fixed)
 
 
-def _claim(key: str, rig: Rig, owners: dict[str, str]) -> dict[str, float]:
-    """Return what `key` sets, with default values. An exact name wins over a pattern."""
+def _claim_targets(key: str, rig: Rig, owners: dict[str, str]) -> dict[str, float]:
+    """Return the names that `key` sets, with their defaults, and enter it as their owner.
+
+    An exact name wins over a pattern.
+    """
     claimed = {}
     for name, default in expand(key, rig).items():
         owner = owners.setdefault(name, key)
@@ -84,16 +88,17 @@ def _claim(key: str, rig: Rig, owners: dict[str, str]) -> dict[str, float]:
 
 
 def _check_possible(quantity: Quantity, values: Iterable[float]) -> None:
-    least, most = quantity.possible
+    """Refuse values that are physically impossible, such as a negative mass."""
+    lowest, highest = quantity.possible
     for value in values:
         if not math.isfinite(value):
             rule = "must be a finite number"
         elif quantity.positive and value <= 0:
             rule = "must be above 0"
-        elif value < least:
-            rule = "cannot be negative" if least == 0 else f"cannot be below {least:g}"
-        elif value > most:
-            rule = f"cannot be above {most:g}"
+        elif value < lowest:
+            rule = "cannot be negative" if lowest == 0 else f"cannot be below {lowest:g}"
+        elif value > highest:
+            rule = f"cannot be above {highest:g}"
         else:
             continue
         raise InputError(f"{quantity.attribute} {rule}, and this allows {value:g}.")
@@ -105,21 +110,21 @@ def _fixed_value(section: ParameterSection) -> float:
     return section.nominal
 
 
-def _common_default(section: ParameterSection, defaults: Mapping[str, float]) -> float:
-    if section.nominal is None and len(set(defaults.values())) > 1:
-        listed = ", ".join(f"{name} = {value:g}" for name, value in defaults.items())
+def _common_default(section: ParameterSection, deerrors: Mapping[str, float]) -> float:
+    if section.nominal is None and len(set(deerrors.values())) > 1:
+        listed = ", ".join(f"{name} = {value:g}" for name, value in deerrors.items())
         raise InputError(
             f"a shared draw needs one nominal, and the URDF has {listed}. Set nominal."
         )
-    return next(iter(defaults.values()))
+    return next(iter(deerrors.values()))
 
 
-def _middle(section: ParameterSection) -> float:
+def _midpoint(section: ParameterSection) -> float:
     low, high = section.range or section.limits or (0, 0)
     return math.sqrt(low * high) if section.scale == "log" and low > 0 else (low + high) / 2
 
 
-def _parameter(
+def _make_parameter(
     name: str, section: ParameterSection, default: float, targets: tuple[str, ...]
 ) -> Parameter:
     if section.limits is None:
@@ -130,19 +135,20 @@ def _parameter(
         raise InputError(f"{limits} leave no room. To fix a robot's value, give nominal alone.")
     if section.scale == "log" and low <= 0:
         raise InputError(f"scale: log needs limits above 0, and the lower one is {low:g}.")
-    if default == math.inf:  # No limit at all, to which the highest comes closest.
-        default = high if section.range is None else section.range[1]
+    start, end = section.range or section.limits
+    if default == math.inf:  # The default is no limit at all, to which the highest comes closest.
+        default = end
     nominal = default if section.nominal is None else section.nominal
     subject = f"nominal {nominal:g}"
     if section.nominal is None:
         subject += f" (the default for {name})"
-    if section.range and not low <= section.range[0] <= section.range[1] <= high:
-        raise InputError(f"range [{section.range[0]:g}, {section.range[1]:g}] crosses {limits}.")
+    if not low <= start <= end <= high:
+        raise InputError(f"range [{start:g}, {end:g}] crosses {limits}.")
     if not low <= nominal <= high:
         raise InputError(f"{subject} is outside {limits}. Set nominal within them, or widen them.")
-    if section.range and not section.range[0] <= nominal <= section.range[1]:
+    if not start <= nominal <= end:
         raise InputError(
-            f"{subject} is outside the range [{section.range[0]:g}, {section.range[1]:g}]. "
+            f"{subject} is outside the range [{start:g}, {end:g}]. "
             "Set nominal within it, or widen it."
         )
     return Parameter(

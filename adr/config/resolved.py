@@ -9,15 +9,14 @@ from adr.core.errors import InputError
 from adr.core.parameters import Space
 from adr.sim.model.actuator_network import ActuatorNetwork
 from adr.sim.model.physics import Model
+from adr.sim.model.rig import Rig
 from adr.sim.model.urdf.reader import Urdf
 from adr.tasks.task import Task
-
-__all__ = ["Adaptation", "Config", "Simulation"]
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """The `robot` section."""
+    """The simulated robot of a config, and the files that it came from."""
 
     model: Model
     urdf: Urdf
@@ -29,7 +28,10 @@ class Simulation:
 
 @dataclass(frozen=True)
 class Config:
-    """Made by `adr.load_config`. Its fields are private."""
+    """A checked and resolved config, as `adr.load_config` makes it. Its fields are private.
+
+    The `require_*` methods refuse a config that lacks something, and name the `purpose` it is for.
+    """
 
     source: str
     """The file or built-in task that it came from, for messages."""
@@ -46,6 +48,7 @@ class Config:
     tracking_uri: str | None
 
     def with_network(self, network: ActuatorNetwork, path: Path) -> "Config":
+        """Return the config with this learned actuator, which is stored at `path`."""
         simulation = self.require_simulation("a learned actuator")
         model = simulation.model.with_network(network)
         return replace(self, simulation=replace(simulation, model=model, network_path=path))
@@ -54,6 +57,12 @@ class Config:
         if self.simulation is None:
             raise InputError(f"{self.source}: {purpose} needs a robot. Add robot: {{urdf: FILE}}.")
         return self.simulation
+
+    def require_model(self, purpose: str) -> Model:
+        return self.require_simulation(purpose).model
+
+    def require_rig(self, purpose: str) -> Rig:
+        return self.require_model(purpose).rig
 
     def require_task(self, purpose: str) -> tuple[Task, Simulation]:
         if self.task is None:

@@ -12,46 +12,57 @@ from adr.sim.model.rig import LONGEST_STEP, Rig, default_step
 from adr.sim.model.robot import Robot
 from adr.tasks.task import Setup
 
-_CONTROL_PERIOD = 0.02
+_DEFAULT_CONTROL_PERIOD = 0.02
+_BASES = {None: None, False: "fixed", True: "floating"}
 
 
 def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
-    base = None if setup.floating is None else ("fixed", "floating")[setup.floating]
-    for key, given, needed in (
-        ("control", section.control, setup.control),
-        ("base", section.base, base),
-    ):
-        if given and needed and given != needed:
-            raise InputError(f"robot.{key}: the task needs {needed}, not {given}.")
-    floating = (section.base or base) == "floating" if section.base or base else robot.floating
+    """Take each setting from the section, else from the task's setup, else from the defaults."""
+    control = _agreed_setting("control", section.control, setup.control)
+    base = _agreed_setting("base", section.base, _BASES[setup.floating])
+    floating = robot.floating if base is None else base == "floating"
     joints = tuple(replace(joint, kp=setup.kp, kd=setup.kd) for joint in robot.joints)
     robot = replace(robot, joints=joints, floating=floating)
+
     objects = tuple(solid.link() for solid in setup.objects)
     names = [link.name for link in (*robot.links, *objects)]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f'task: its object "{twice[0]}" has the name of another link. Rename it.')
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f'task: its object "{name}" has the name of another link. Rename it.')
     if objects and section.ground is False:
         raise InputError("robot.ground: the task's objects need the ground to rest on.")
+    needs_ground = floating or bool(objects)
+
     passive = tuple(setup.passive if section.passive is None else section.passive)
     movable = [joint.name for joint in robot.movable_joints]
-    for name in set(passive) - set(movable):
-        raise InputError(f'robot.passive: no joint "{name}". {suggest(name, movable, "Joints")}')
+    for name in passive:
+        if name not in movable:
+            choices = suggest(name, movable, "Joints")
+            raise InputError(f'robot.passive: no joint "{name}". {choices}')
+
+    physics_step = section.physics_step or setup.physics_step or default_step(robot)
     return Rig(
         robot=robot if setup.urdf_limits else robot.without_limits(),
-        control=section.control or setup.control or "torque",
-        control_period=section.control_period or setup.control_period or _CONTROL_PERIOD,
-        physics_step=min(
-            section.physics_step or setup.physics_step or default_step(robot), LONGEST_STEP
-        ),
-        ground=floating or bool(objects) if section.ground is None else section.ground,
+        control=control or "torque",
+        control_period=section.control_period or setup.control_period or _DEFAULT_CONTROL_PERIOD,
+        physics_step=min(physics_step, LONGEST_STEP),
+        ground=needs_ground if section.ground is None else section.ground,
         objects=objects,
-        actuator=_actuator(section.actuator, len(movable)),
+        actuator=_load_actuator(section.actuator, len(movable)),
         passive=passive,
         camera=setup.camera,
     )
 
 
-def _actuator(name: str | None, joints: int) -> Any:
+def _agreed_setting(key: str, given: str | None, needed: str | None) -> Any:
+    """Return what the config gives or the task needs. They must not differ."""
+    if given and needed and given != needed:
+        raise InputError(f"robot.{key}: the task needs {needed}, not {given}.")
+    return given or needed
+
+
+def _load_actuator(name: str | None, joints: int) -> Any:
+    """Return the class of a user's actuator model, after building one to check it."""
     if name is None:
         return None
     try:
@@ -71,8 +82,10 @@ def _check_parameters(declared: object) -> None:
     ):
         raise InputError('parameters must give each name its default, as in {"ripple": 0.0}.')
     # The PD loop is what a user's model replaces, so its gains' names are free.
-    ours = {each.attribute for each in CATALOGUE if each.kind == "actuator"} - {"kp", "kd"}
-    for name in declared.keys() & (ours | {"time_step"}):
-        raise InputError(
-            f'the simulation has a "{name}" already, and would apply both. Rename yours.'
-        )
+    built_in = {quantity.attribute for quantity in CATALOGUE if quantity.kind == "actuator"}
+    reserved = (built_in - {"kp", "kd"}) | {"time_step"}
+    for name in declared:
+        if name in reserved:
+            raise InputError(
+                f'the simulation has a "{name}" already, and would apply both. Rename yours.'
+            )

@@ -12,6 +12,7 @@ from adr.core.parameters import Parameter
 from adr.core.plugins import files_of
 
 NETWORK = "actuator.npz"
+"""The file name of a learned actuator, beside a saved config."""
 
 
 def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
@@ -31,7 +32,7 @@ def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
             "physics_step": rig.physics_step,
             "actuator": config.simulation.actuator_name,
             "passive": list(rig.passive),
-            "network": rig.network and NETWORK,
+            "network": NETWORK if rig.network else None,
         }
         document["robot"] = {key: value for key, value in robot.items() if value is not None}
         for name, value in config.simulation.model.fixed.items():
@@ -62,9 +63,9 @@ def dump_config(document: dict[str, Any]) -> str:
 def document_at(config: Config, path: Path) -> dict[str, Any]:
     """Return the document for a file at `path`, from where it must find the robot's files."""
     urdf = config.simulation.urdf_path if config.simulation else None
-    document = config_document(config, path_from(path, urdf) if urdf else None)
+    document = config_document(config, path_in_config(urdf, path) if urdf else None)
     if config.simulation and config.simulation.network_path:
-        document["robot"]["network"] = path_from(path, config.simulation.network_path)
+        document["robot"]["network"] = path_in_config(config.simulation.network_path, path)
     return document
 
 
@@ -77,17 +78,19 @@ def write_fitted_config(config: Config, fitted: Mapping[str, float], path: Path)
 
 
 def set_nominal(document: dict[str, Any], name: str, value: float) -> None:
+    """Set a parameter's nominal value within its limits, and drop its range and prior."""
     section = document["parameters"][name]
     low, high = section["limits"]
     section["nominal"] = min(max(float(f"{value:.6g}"), low), high)
     section.pop("range", None)
-    # A prior lies about the nominal value, and must not come to confirm the fit.
+    # A prior is centered on the nominal value, and must not come to confirm the fit.
     section.pop("prior", None)
 
 
-def path_from(config: Path, file: Path) -> str:
-    """Relative if the file is in the config's folder, so that the two can move together."""
-    folder, file = config.resolve().parent, file.resolve()
+def path_in_config(file: Path, config_path: Path) -> str:
+    """Return how a config names a file: relatively if in its folder, so both can move together."""
+    folder = config_path.resolve().parent
+    file = file.resolve()
     return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
 
 

@@ -19,25 +19,25 @@ from adr.core.parameters import Scale
 from adr.sim.model.rig import LONGEST_STEP, Control
 
 
-def _not_boolean(value: Any) -> Any:
+def _refuse_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"expected a number, and found {str(value).lower()}")
     return value
 
 
-def _two_items(value: Any) -> Any:
+def _check_pair(value: Any) -> Any:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise ValueError(f"expected [low, high], and found {value!r}")
     return value
 
 
-def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+def _check_order(pair: tuple[float, float]) -> tuple[float, float]:
     if pair[0] > pair[1]:
         raise ValueError(f"the ends cross: {pair[0]:g} is above {pair[1]:g}. Write [low, high]")
     return pair
 
 
-def _server(uri: str) -> str:
+def _check_tracking_uri(uri: str) -> str:
     if "@" in uri or "?" in uri:
         raise ValueError(
             "a config is stored and shown, so it must hold no password. Give the address alone, "
@@ -48,16 +48,22 @@ def _server(uri: str) -> str:
     return uri
 
 
-Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
-Fraction = Annotated[Number, Field(ge=0, le=1)]
-Interval = Annotated[tuple[Number, Number], BeforeValidator(_two_items), AfterValidator(_ordered)]
+Number = Annotated[float, BeforeValidator(_refuse_boolean), Field(allow_inf_nan=False)]
+Integer = Annotated[int, BeforeValidator(_refuse_boolean)]
+Interval = Annotated[
+    tuple[Number, Number], BeforeValidator(_check_pair), AfterValidator(_check_order)
+]
 
 
 class Section(BaseModel):
+    """A part of a config, which refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class RobotSection(Section):
+    """The `robot` section. None leaves a setting to the task or the default."""
+
     urdf: str | None = None
     base: Literal["fixed", "floating"] | None = None
     ground: bool | None = None
@@ -70,6 +76,8 @@ class RobotSection(Section):
 
 
 class ParameterSection(Section):
+    """One entry of the `parameters` section."""
+
     limits: Interval | None = None
     nominal: Number | None = None
     range: Interval | None = None
@@ -82,16 +90,18 @@ _STRATEGY_KEYS = {"buffer": ("classic", "entropy"), "step": ("classic",), "kl_st
 
 
 class Adaptation(Section):
+    """The `adaptation` section: the strategy that moves the ranges, and its settings."""
+
     strategy: str = "adaptive"
     widen_above: Annotated[Number, Field(gt=0, lt=1)] = 0.8
     narrow_below: Annotated[Number, Field(gt=0, lt=1)] = 0.5
-    max_margin: Fraction = 0.1
-    buffer: Annotated[int, BeforeValidator(_not_boolean), Field(ge=1, le=100_000)] = 240
+    max_margin: Annotated[Number, Field(ge=0, le=1)] = 0.1
+    buffer: Annotated[Integer, Field(ge=1, le=100_000)] = 240
     step: Annotated[Number, Field(gt=0, le=1)] = 0.02
     kl_step: Annotated[Number, Field(gt=0)] = 0.5
 
     @model_validator(mode="after")
-    def _settings_agree(self) -> "Adaptation":
+    def _check_settings(self) -> "Adaptation":
         if self.narrow_below >= self.widen_above:
             raise ValueError(
                 f"narrow_below ({self.narrow_below:g}) must be less than "
@@ -99,25 +109,28 @@ class Adaptation(Section):
             )
         if self.strategy == "adaptive" and self.widen_above > 0.97:
             raise ValueError("adaptive would never widen: widen_above may be at most 0.97")
+        is_built_in = ":" not in self.strategy
         # A saved config spells out every default, so only other values are a mistake.
-        for key, users in _STRATEGY_KEYS.items():
+        for key, strategies in _STRATEGY_KEYS.items():
             changed = getattr(self, key) != Adaptation.model_fields[key].default
-            if changed and self.strategy not in users and ":" not in self.strategy:
+            if changed and self.strategy not in strategies and is_built_in:
                 raise ValueError(
-                    f"{key} is for {' and '.join(users)}, and does nothing for {self.strategy}"
+                    f"{key} is for {' and '.join(strategies)}, and does nothing for {self.strategy}"
                 )
         return self
 
 
 class Document(Section):
+    """A whole config as written, before it is resolved against the robot."""
+
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-    seed: Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**32)] = 0
+    seed: Annotated[Integer, Field(ge=0, lt=2**32)] = 0
     task: str | None = None
     robot: RobotSection | None = None
     parameters: dict[str, ParameterSection] | None = None
     adaptation: Adaptation = Adaptation()
     columns: dict[str, str] = {}
-    tracking_uri: Annotated[str, AfterValidator(_server)] | None = None
+    tracking_uri: Annotated[str, AfterValidator(_check_tracking_uri)] | None = None
 
 
 _SECTIONS: dict[object, type[Section]] = {
@@ -128,7 +141,7 @@ _SECTIONS: dict[object, type[Section]] = {
 
 
 def validate(data: object) -> Document:
-    """Check keys and types. The error has a line for each fault."""
+    """Check keys and types. The error has a line for each mistake."""
     if isinstance(data, dict):
         # A section whose lines are all commented out reads as null.
         data = {
@@ -139,21 +152,21 @@ def validate(data: object) -> Document:
     try:
         return Document.model_validate(data)
     except ValidationError as error:
-        raise InputError("\n".join(map(_describe, error.errors()))) from None
+        raise InputError("\n".join(map(_describe_error, error.errors()))) from None
 
 
-def _describe(fault: ErrorDetails) -> str:
-    path = fault["loc"]
-    if fault["type"] == "extra_forbidden":
+def _describe_error(error: ErrorDetails) -> str:
+    path = error["loc"]
+    if error["type"] == "extra_forbidden":
         section = _SECTIONS[path[0]] if len(path) > 1 else Document
         text = f"unknown key. {suggest(str(path[-1]), section.model_fields, 'Keys')}"
-    elif fault["type"] == "value_error":
-        text = f"{fault['ctx']['error']}."
-    elif fault["type"] in ("model_type", "dict_type"):
+    elif error["type"] == "value_error":
+        text = f"{error['ctx']['error']}."
+    elif error["type"] in ("model_type", "dict_type"):
         in_parameter = len(path) == 2 and path[0] == "parameters"
         example = ", as in {limits: [0.2, 2.0]}" if in_parameter else ""
-        text = f"expected keys with values{example}, and found {fault['input']!r:.60}."
+        text = f"expected keys with values{example}, and found {error['input']!r:.60}."
     else:
-        text = f"{fault['msg'].replace('Input should', 'should')}, not {fault['input']!r:.60}."
+        text = f"{error['msg'].replace('Input should', 'should')}, not {error['input']!r:.60}."
     where = ".".join(part for part in path if isinstance(part, str))
     return f"{where}: {text}" if where else text

@@ -1,4 +1,4 @@
-"""Turns YAML into plain data, more strictly than its usual reader."""
+"""Turns YAML into plain data, more strictly than PyYAML does."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ _MAX_VALUES = 100_000
 
 def parse_yaml(text: str) -> object:
     try:
-        data = yaml.load(text, _Loader)
+        data = yaml.load(text, _StrictLoader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise InputError(f"{line}not valid YAML: {error.problem}.") from None
@@ -21,20 +21,22 @@ def parse_yaml(text: str) -> object:
     return {} if data is None else data
 
 
-class _Loader(yaml.SafeLoader):
+class _StrictLoader(yaml.SafeLoader):
+    """A safe loader that also refuses repeated keys, and aliases that recurse or grow too big."""
+
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self._sizes: dict[yaml.Node, int] = {}
 
     def compose_sequence_node(self, anchor: Any) -> yaml.SequenceNode:
         node = super().compose_sequence_node(anchor)
-        self._measure(node, node.value)
+        self._check_size(node, node.value)
         return node
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        """Refuse a repeated key, where the usual reader silently keeps the last."""
+        """Refuse a repeated key, where PyYAML silently keeps the last."""
         node = super().compose_mapping_node(anchor)
-        self._measure(node, [part for pair in node.value for part in pair])
+        self._check_size(node, [child for pair in node.value for child in pair])
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
@@ -42,10 +44,11 @@ class _Loader(yaml.SafeLoader):
             seen.add(str(key.value))
         return node
 
-    def _measure(self, node: yaml.Node, parts: list[yaml.Node]) -> None:
+    def _check_size(self, node: yaml.Node, children: list[yaml.Node]) -> None:
         where = f"line {node.start_mark.line + 1}"
-        if any(isinstance(part, yaml.CollectionNode) and part not in self._sizes for part in parts):
+        collections = (child for child in children if isinstance(child, yaml.CollectionNode))
+        if any(child not in self._sizes for child in collections):
             raise InputError(f"{where}: an alias refers to something that it is part of.")
-        self._sizes[node] = 1 + sum(self._sizes.get(part, 1) for part in parts)
+        self._sizes[node] = 1 + sum(self._sizes.get(child, 1) for child in children)
         if self._sizes[node] > _MAX_VALUES:
             raise InputError(f"{where}: holds more than {_MAX_VALUES:,} values, aliases expanded.")

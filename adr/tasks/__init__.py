@@ -1,1 +1,1 @@
-"""What the built-in learner trains for: one module per task."""
+"""Tasks: the rules of an episode, the built-in ones, and the environment that runs them."""

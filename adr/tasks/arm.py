@@ -10,19 +10,18 @@ from adr.sim.model.robot import Robot
 from adr.tasks.task import require_joints
 
 URDF = Path(__file__).with_suffix(".urdf")
-MIDDLE = np.array([0.42, 0.0])
-"""Of where it works."""
-_LINK = 0.35
-"""The length of each of its two links."""
+WORKSPACE_CENTER = np.array([0.42, 0.0])
+_LINK_LENGTH = 0.35
 _REACH = (0.15, 0.68)
+"""The least and the greatest distance of a target from the shoulder."""
 
 
 def require_arm(robot: Robot, task: str) -> None:
-    demand = f"{task} needs an arm like {URDF.name}: two links of {_LINK} m that turn about z"
-    require_joints(robot, ["revolute", "revolute"], demand)
+    needs = f"{task} needs an arm like {URDF.name}: two links of {_LINK_LENGTH} m that turn about z"
+    require_joints(robot, ["revolute", "revolute"], needs)
     shoulder, elbow = robot.movable_joints
-    if not (shoulder.axis == elbow.axis == (0, 0, 1) and elbow.origin.xyz[0] == _LINK):
-        raise InputError(f"{demand}.")
+    if not (shoulder.axis == elbow.axis == (0, 0, 1) and elbow.origin.xyz[0] == _LINK_LENGTH):
+        raise InputError(f"{needs}.")
 
 
 def length(vectors: Array) -> Array:
@@ -31,14 +30,15 @@ def length(vectors: Array) -> Array:
 
 
 def fingertip(angles: Array) -> Array:
+    """Return the fingertip's x and y, by forward kinematics."""
     headings = angles.cumsum(axis=1)
-    place: Array = _LINK * np.stack(
-        [np.cos(headings).sum(axis=1), np.sin(headings).sum(axis=1)], axis=1
-    )
-    return place
+    x = np.cos(headings).sum(axis=1)
+    y = np.sin(headings).sum(axis=1)
+    position: Array = _LINK_LENGTH * np.stack([x, y], axis=1)
+    return position
 
 
-def angles_for(target: Array) -> Array:
-    """Invert `fingertip`, for the nearest point within reach."""
-    half_bend = np.arccos(np.clip(length(target), *_REACH) / (2 * _LINK))
+def inverse_kinematics(target: Array) -> Array:
+    """Return the joint angles that put the fingertip as near to `target` as it can reach."""
+    half_bend = np.arccos(np.clip(length(target), *_REACH) / (2 * _LINK_LENGTH))
     return np.stack([np.arctan2(target[:, 1], target[:, 0]) - half_bend, 2 * half_bend], axis=1)

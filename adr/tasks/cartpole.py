@@ -11,60 +11,62 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.sim.model.robot import Robot
-from adr.tasks.task import Senses, Setup, Start, Truth, require_joints, wrapped
-from adr.tasks.upright import upright_angle
+from adr.tasks.swing_up import upright_angle, wrap_angle
+from adr.tasks.task import Senses, Setup, Start, Truth, hold_until_end, require_joints
 
 URDF = Path(__file__).with_suffix(".urdf")
-_FORCE = 12.0
-_RAIL = 1.0
+_MAX_FORCE = 12.0
+_RAIL_END = 1.0
 _TOLERANCE = 0.2
-_HOLD = 1.0
+_HOLD_SECONDS = 1.0
 
 
 class Cartpole:
-    """Runs on any robot with a prismatic joint and then a revolute one."""
+    """The swing-up of any robot with a prismatic joint and then a revolute one."""
 
     duration = 6.0
 
     def __init__(self, robot: Robot) -> None:
-        demand = "cartpole needs a robot with a prismatic joint and then a revolute one"
-        require_joints(robot, ["prismatic", "revolute"], demand)
-        self._upright = upright_angle(robot, robot.movable_joints[1])
+        requirement = "cartpole needs a robot with a prismatic joint and then a revolute one"
+        require_joints(robot, ["prismatic", "revolute"], requirement)
+        _, hinge = robot.movable_joints
+        self._upright = upright_angle(robot, hinge)
         self.setup = Setup(
             control="torque",
             floating=False,
             physics_step=0.005,
             actions=1,
             urdf_limits=False,
-            passive=[robot.movable_joints[1].name],
+            passive=[hinge.name],
         )
 
     def start(self, rng: np.random.Generator) -> Start:
         return Start([rng.uniform(-0.2, 0.2), self._upright + np.pi + rng.uniform(-0.5, 0.5)])
 
     def command(self, action: Array, senses: Senses) -> Array:
-        forces: Array = action * np.array([_FORCE, 0])
+        forces: Array = action * np.array([_MAX_FORCE, 0])
         return forces
 
     def observe(self, senses: Senses) -> Array:
-        place, tilt = senses.position[:, :1], senses.position[:, 1:] - self._upright
-        return np.concatenate([place, np.cos(tilt), np.sin(tilt), senses.velocity], axis=1)
+        cart = senses.position[:, :1]
+        tilt = senses.position[:, 1:] - self._upright
+        return np.concatenate([cart, np.cos(tilt), np.sin(tilt), senses.velocity], axis=1)
 
     def reward(self, truth: Truth, action: Array) -> Array:
-        tilt, spin = wrapped(truth.position[:, 1] - self._upright), truth.velocity[:, 1]
-        height = (1 + np.cos(tilt)) / (2 + (spin / 6) ** 2)
-        balance = np.exp(-((tilt / (2 * _TOLERANCE)) ** 2) - (spin / 4) ** 2)
-        centered = 1 - 0.6 * (truth.position[:, 0] / _RAIL) ** 2
+        tilt = wrap_angle(truth.position[:, 1] - self._upright)
+        speed = truth.velocity[:, 1]
+        height = (1 + np.cos(tilt)) / (2 + (speed / 6) ** 2)
+        balance = np.exp(-((tilt / (2 * _TOLERANCE)) ** 2) - (speed / 4) ** 2)
+        centered = 1 - 0.6 * (truth.position[:, 0] / _RAIL_END) ** 2
         reward: Array = centered * (0.1 + 0.45 * height + 0.45 * balance) - 0.01 * action[:, 0] ** 2
         return reward
 
     def on_track(self, truth: Truth) -> Mask:
-        still_swinging_up = truth.time < self.duration - _HOLD - 1e-9
-        tilt = wrapped(truth.position[:, 1] - self._upright)
-        return still_swinging_up | (np.abs(tilt) <= _TOLERANCE)
+        tilt = wrap_angle(truth.position[:, 1] - self._upright)
+        return hold_until_end(np.abs(tilt) <= _TOLERANCE, truth, self.duration, _HOLD_SECONDS)
 
     def lost(self, truth: Truth) -> Mask:
-        return np.abs(truth.position[:, 0]) > _RAIL
+        return np.abs(truth.position[:, 0]) > _RAIL_END
 
 
 def default_parameters(robot: Robot) -> dict[str, Any]:

@@ -11,17 +11,17 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.sim.model.robot import Robot
-from adr.tasks.task import Senses, Setup, Start, Truth, require_joints, wrapped
-from adr.tasks.upright import upright_angle
+from adr.tasks.swing_up import upright_angle, wrap_angle
+from adr.tasks.task import Senses, Setup, Start, Truth, hold_until_end, require_joints
 
 URDF = Path(__file__).with_suffix(".urdf")
-_TORQUE = 2.0
+_MAX_TORQUE = 2.0
 _TOLERANCE = 0.2
-_HOLD = 1.0
+_HOLD_SECONDS = 1.0
 
 
 class Pendulum:
-    """Runs on any robot with one revolute joint. Upright is where its mass is highest."""
+    """The swing-up of any robot with one revolute joint. Upright is where its mass is highest."""
 
     duration = 5.0
     setup = Setup(control="torque", floating=False, urdf_limits=False)
@@ -34,27 +34,27 @@ class Pendulum:
         return Start(rng.uniform(-np.pi, np.pi, size=1))
 
     def command(self, action: Array, senses: Senses) -> Array:
-        return _TORQUE * action
+        return _MAX_TORQUE * action
 
     def observe(self, senses: Senses) -> Array:
         tilt = senses.position - self._upright
         return np.concatenate([np.cos(tilt), np.sin(tilt), senses.velocity], axis=1)
 
     def reward(self, truth: Truth, action: Array) -> Array:
-        tilt, speed = wrapped(truth.position[:, 0] - self._upright), truth.velocity[:, 0]
+        tilt = wrap_angle(truth.position[:, 0] - self._upright)
+        speed = truth.velocity[:, 0]
         height = 1 - (tilt / np.pi) ** 2
         balance = np.exp(-((tilt / (1.5 * _TOLERANCE)) ** 2) - (speed / 3) ** 2)
         reward: Array = 0.5 * height + 0.5 * balance - 0.002 * speed**2 - 0.01 * action[:, 0] ** 2
         return reward
 
     def on_track(self, truth: Truth) -> Mask:
-        still_swinging_up = truth.time < self.duration - _HOLD - 1e-9
-        tilt = wrapped(truth.position[:, 0] - self._upright)
-        return still_swinging_up | (np.abs(tilt) <= _TOLERANCE)
+        tilt = wrap_angle(truth.position[:, 0] - self._upright)
+        return hold_until_end(np.abs(tilt) <= _TOLERANCE, truth, self.duration, _HOLD_SECONDS)
 
 
 def default_parameters(robot: Robot) -> dict[str, Any]:
-    """For the built-in robot the mass runs from 0.3 to 1.0 kg; for another, in proportion.
+    """Return the limits: 0.3 to 1.0 kg for the built-in robot's mass, or in proportion.
 
     The motor's gain is left out. Scaling it is the same as scaling mass, friction, damping and
     armature together, so it would add no variety and keep a log from determining any of them.

@@ -11,19 +11,22 @@ import numpy as np
 from adr.core.arrays import Array, Mask
 from adr.sim.model.robot import Robot
 from adr.tasks import arm
-from adr.tasks.arm import MIDDLE, angles_for, fingertip, length
-from adr.tasks.task import Senses, Setup, Solid, Start, Truth
+from adr.tasks.arm import WORKSPACE_CENTER, fingertip, inverse_kinematics, length
+from adr.tasks.task import Senses, Setup, Solid, Start, Truth, hold_until_end
 
 URDF = arm.URDF
 _BLOCK = Solid("block", "box", (0.06, 0.06, 0.04), mass=0.2, friction=0.5)
-_STRIDE = 0.04
+_ACTION_SCALE = 0.04
 """How far from the fingertip an action of 1 puts its target."""
-_BEHIND = 0.05
+_STANDOFF = 0.05
+"""How far behind the block's center the fingertip is best placed to push."""
 _TOLERANCE = 0.025
-_HOLD = 0.5
+_HOLD_SECONDS = 0.5
 
 
 class Push:
+    """Planar pushing, with the block's pose from a tracker."""
+
     duration = 6.0
     setup = Setup(
         control="position",
@@ -39,26 +42,29 @@ class Push:
         arm.require_arm(robot, "push")
 
     def start(self, rng: np.random.Generator) -> Start:
-        block = MIDDLE + rng.uniform(-0.04, 0.04, size=2)
-        finger, goal = block + _around(rng, 0.07, 0.12), block + _around(rng, 0.1, 0.15)
+        block = WORKSPACE_CENTER + rng.uniform(-0.04, 0.04, size=2)
+        finger = block + _random_offset(rng, 0.07, 0.12)
+        goal = block + _random_offset(rng, 0.1, 0.15)
         pose = (*block, _BLOCK.size[2] / 2, 0, 0, rng.uniform(-np.pi, np.pi))
-        return Start(angles_for(finger[None])[0], goal=goal, objects={"block": pose})
+        return Start(inverse_kinematics(finger[None])[0], goal=goal, objects={"block": pose})
 
     def command(self, action: Array, senses: Senses) -> Array:
-        return angles_for(fingertip(senses.position) + _STRIDE * action)
+        return inverse_kinematics(fingertip(senses.position) + _ACTION_SCALE * action)
 
     def observe(self, senses: Senses) -> Array:
-        finger, block = fingertip(senses.position), senses.sensors["block"]
-        way, faces = senses.goal - block[:, :2], 4 * block[:, 3:]  # A quarter turn changes nothing.
-        heading = way / (length(way)[:, None] + _TOLERANCE)
-        parts = [finger, block[:, :2] - finger, way, heading, np.cos(faces), np.sin(faces)]
+        finger = fingertip(senses.position)
+        block = senses.sensors["block"]
+        to_goal = senses.goal - block[:, :2]
+        turn = 4 * block[:, 3:]  # A quarter turn changes nothing.
+        heading = to_goal / (length(to_goal)[:, None] + _TOLERANCE)
+        parts = [finger, block[:, :2] - finger, to_goal, heading, np.cos(turn), np.sin(turn)]
         return np.concatenate(parts, axis=1)
 
     def reward(self, truth: Truth, action: Array) -> Array:
         block = truth.objects["block"].position[:, :2]
-        way = truth.goal - block
-        distance = length(way)
-        behind = block - _BEHIND * way / (distance[:, None] + 1e-9)
+        to_goal = truth.goal - block
+        distance = length(to_goal)
+        behind = block - _STANDOFF * to_goal / (distance[:, None] + 1e-9)
         arrived = np.exp(-((distance / _TOLERANCE) ** 2))
         ready = 1 - np.tanh(length(fingertip(truth.position) - behind) / 0.08)
         near = 1 - np.tanh(distance / 0.15)
@@ -68,7 +74,7 @@ class Push:
 
     def on_track(self, truth: Truth) -> Mask:
         distance = length(truth.goal - truth.objects["block"].position[:, :2])
-        return (truth.time < self.duration - _HOLD - 1e-9) | (distance <= _TOLERANCE)
+        return hold_until_end(distance <= _TOLERANCE, truth, self.duration, _HOLD_SECONDS)
 
     def target(self, truth: Truth) -> Array:
         return np.pad(truth.goal, ((0, 0), (0, 1)))
@@ -85,7 +91,7 @@ def default_parameters(robot: Robot) -> dict[str, Any]:
     }
 
 
-def _around(rng: np.random.Generator, nearest: float, furthest: float) -> Array:
+def _random_offset(rng: np.random.Generator, nearest: float, furthest: float) -> Array:
     angle = rng.uniform(-np.pi, np.pi)
     offset: Array = rng.uniform(nearest, furthest) * np.array([np.cos(angle), np.sin(angle)])
     return offset

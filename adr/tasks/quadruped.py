@@ -2,7 +2,7 @@
 
 An episode lasts 5 s from standing. The command is 0.3 to 0.8 m/s forward and up to 0.2 m/s
 sideways. It succeeds if the robot never falls, always faces within 0.5 rad of forward, and is
-never further from where the command leads than 0.15 m plus a fifth of the way so far.
+never further from where the command leads than 0.15 m plus a fifth of the distance so far.
 """
 
 from pathlib import Path
@@ -21,17 +21,22 @@ _LEGS = ("front_left", "front_right", "rear_left", "rear_right")
 _JOINTS = [f"{leg}_{joint}" for leg in _LEGS for joint in ("roll", "hip", "knee")]
 _STANCE = np.tile([0.0, 0.7, -1.4], 4)
 _HEIGHT = 0.335
-_REACH = np.tile([0.15, 0.35, 0.35], 4)
+_ACTION_SCALE = np.tile([0.15, 0.35, 0.35], 4)
 """How far an action of 1 moves a target."""
-_TROT = np.outer([1, -1, -1, 1], np.ones(3)).ravel()
+_TROT_SIGNS = np.outer([1, -1, -1, 1], np.ones(3)).ravel()
 _LIFT = np.tile([0.0, 0.25, -0.5], 4)
 """Diagonal feet are lifted in turn, which spares the policy the search for a gait."""
 _STRIDES_PER_SECOND = 2.5
-_SLACK, _SLACK_PER_METER, _MAX_YAW = 0.15, 0.2, 0.5
-_FALLEN_HEIGHT, _FALLEN_TILT = 0.18, 0.8
+_TOLERANCE = 0.15
+_TOLERANCE_PER_METER = 0.2
+_MAX_YAW = 0.5
+_FALLEN_HEIGHT = 0.18
+_FALLEN_TILT = 0.8
 
 
 class Quadruped:
+    """Velocity tracking on four legs. Actions are offsets from a fixed trot."""
+
     duration = 5.0
     setup = Setup(control="position", floating=True, physics_step=0.005, kp=40, kd=0.5)
 
@@ -47,28 +52,30 @@ class Quadruped:
         )
 
     def command(self, action: Array, senses: Senses) -> Array:
-        swing = np.maximum(_TROT * np.sin(_phase(senses)), 0)
-        targets: Array = _STANCE + swing * _LIFT + _REACH * action
+        swing = np.maximum(_TROT_SIGNS * np.sin(_gait_phase(senses)), 0)
+        targets: Array = _STANCE + swing * _LIFT + _ACTION_SCALE * action
         return targets
 
     def observe(self, senses: Senses) -> Array:
-        imu, phase = [senses.sensors["gyro"], senses.sensors["attitude"]], _phase(senses)
+        imu = [senses.sensors["gyro"], senses.sensors["attitude"]]
+        phase = _gait_phase(senses)
         clock = [np.sin(phase), np.cos(phase)]
         return np.concatenate([senses.position, senses.velocity, *imu, senses.goal, *clock], axis=1)
 
     def reward(self, truth: Truth, action: Array) -> Array:
         base = _base(truth)
-        miss = np.linalg.norm(base.velocity[:, :2] - truth.goal, axis=1)
-        speed = 0.5 * np.exp(-miss / 0.5) + 0.5 * np.exp(-((miss / 0.2) ** 2))
+        error = np.linalg.norm(base.velocity[:, :2] - truth.goal, axis=1)
+        tracking = 0.5 * np.exp(-error / 0.5) + 0.5 * np.exp(-((error / 0.2) ** 2))
         level = np.exp(-((base.attitude / (0.2, 0.2, 0.3)) ** 2).sum(axis=1))
-        restless = ((action - truth.last_action) ** 2).mean(axis=1)
-        reward: Array = 0.1 + speed * (0.4 + 0.4 * level) + 0.1 * level - 0.05 * restless
+        action_rate = ((action - truth.last_action) ** 2).mean(axis=1)
+        reward: Array = 0.1 + tracking * (0.4 + 0.4 * level) + 0.1 * level - 0.05 * action_rate
         return reward
 
     def on_track(self, truth: Truth) -> Mask:
-        base, way = _base(truth), truth.goal * truth.time[:, None]
-        astray = np.linalg.norm(base.position[:, :2] - way, axis=1)
-        near: Mask = astray <= _SLACK + _SLACK_PER_METER * np.linalg.norm(way, axis=1)
+        base = _base(truth)
+        commanded = truth.goal * truth.time[:, None]
+        error = np.linalg.norm(base.position[:, :2] - commanded, axis=1)
+        near: Mask = error <= _TOLERANCE + _TOLERANCE_PER_METER * np.linalg.norm(commanded, axis=1)
         return near & (np.abs(base.attitude[:, 2]) <= _MAX_YAW)
 
     def lost(self, truth: Truth) -> Mask:
@@ -92,7 +99,7 @@ def default_parameters(robot: Robot) -> dict[str, Any]:
     }
 
 
-def _phase(senses: Senses) -> Array:
+def _gait_phase(senses: Senses) -> Array:
     return 2 * np.pi * _STRIDES_PER_SECOND * senses.time[:, None]
 
 

@@ -12,18 +12,20 @@ from adr.core.arrays import Array, Mask
 from adr.sim.model.camera import Camera
 from adr.sim.model.robot import Robot
 from adr.tasks import arm
-from adr.tasks.arm import MIDDLE, angles_for, fingertip, length
-from adr.tasks.task import Senses, Setup, Start, Truth
+from adr.tasks.arm import WORKSPACE_CENTER, fingertip, inverse_kinematics, length
+from adr.tasks.task import Senses, Setup, Start, Truth, hold_until_end
 
 URDF = arm.URDF
 _HALF_SIDES = np.array([0.12, 0.15])
-_STRIDE = 0.06
+_ACTION_SCALE = 0.06
 """How far from the fingertip an action of 1 puts its target."""
 _TOLERANCE = 0.03
-_HOLD = 0.3
+_HOLD_SECONDS = 0.3
 
 
 class Reach:
+    """Reaching from pixels: the policy sees the goal in the camera's frames alone."""
+
     duration = 2.0
     setup = Setup(
         control="position",
@@ -39,24 +41,25 @@ class Reach:
         arm.require_arm(robot, "reach")
 
     def start(self, rng: np.random.Generator) -> Start:
-        finger, goal = MIDDLE + _HALF_SIDES * rng.uniform(-1, 1, size=(2, 2))
-        return Start(angles_for(finger[None])[0], goal=goal)
+        finger, goal = WORKSPACE_CENTER + _HALF_SIDES * rng.uniform(-1, 1, size=(2, 2))
+        return Start(inverse_kinematics(finger[None])[0], goal=goal)
 
     def command(self, action: Array, senses: Senses) -> Array:
-        return angles_for(fingertip(senses.position) + _STRIDE * action)
+        return inverse_kinematics(fingertip(senses.position) + _ACTION_SCALE * action)
 
     def observe(self, senses: Senses) -> Array:
         return fingertip(senses.position)
 
     def reward(self, truth: Truth, action: Array) -> Array:
         distance = length(truth.goal - fingertip(truth.position))
-        near, arrived = 1 - np.tanh(distance / 0.15), np.exp(-((distance / _TOLERANCE) ** 2))
+        near = 1 - np.tanh(distance / 0.15)
+        arrived = np.exp(-((distance / _TOLERANCE) ** 2))
         reward: Array = 0.5 * near + 0.5 * arrived - 0.02 * (action**2).sum(axis=1)
         return reward
 
     def on_track(self, truth: Truth) -> Mask:
         distance = length(truth.goal - fingertip(truth.position))
-        return (truth.time < self.duration - _HOLD - 1e-9) | (distance <= _TOLERANCE)
+        return hold_until_end(distance <= _TOLERANCE, truth, self.duration, _HOLD_SECONDS)
 
     def target(self, truth: Truth) -> Array:
         return np.pad(truth.goal, ((0, 0), (0, 1)))
@@ -67,7 +70,8 @@ def default_parameters(robot: Robot) -> dict[str, Any]:
         "light.azimuth": (-2, 2),
         "light.elevation": (0.6, 1.5),
         "light.strength": (0.65, 1.25),
-        **{f"light.{color}": (0.85, 1.15) for color in ("red", "blue")},
+        "light.red": (0.85, 1.15),
+        "light.blue": (0.85, 1.15),
         **{f"link.ground.{color}": (0.45, 0.85) for color in ("red", "green", "blue")},
         "link.target.red": (0, 0.45),
         "link.target.green": (0.55, 1),
@@ -79,7 +83,7 @@ def default_parameters(robot: Robot) -> dict[str, Any]:
         "camera.x": (0.78, 0.82),
         "camera.y": (-0.02, 0.02),
         "camera.z": (0.58, 0.62),
-        **{f"camera.{turn}": (-0.04, 0.04) for turn in ("roll", "pitch", "yaw")},
+        **{f"camera.{angle}": (-0.04, 0.04) for angle in ("roll", "pitch", "yaw")},
         "camera.field_of_view": (0.75, 0.85),
         "camera.brightness": (-0.15, 0.15),
         "camera.contrast": (0.7, 1.3),
@@ -90,4 +94,4 @@ def default_parameters(robot: Robot) -> dict[str, Any]:
         "camera.delay": (0, 0.1),
         "camera.dropout": (0, 0.2),
     }
-    return {name: {"limits": each, "shared": "*" in name} for name, each in limits.items()}
+    return {name: {"limits": ends, "shared": "*" in name} for name, ends in limits.items()}

@@ -1,4 +1,4 @@
-"""The tasks that come with a robot and default parameters, and how a config's `task` is found."""
+"""Finds the task that a config names: a built-in one, or the user's own."""
 
 from types import ModuleType
 
@@ -6,7 +6,7 @@ from adr.core import plugins
 from adr.core.errors import InputError
 from adr.sim.model.robot import Robot
 from adr.tasks import cartpole, pendulum, push, quadruped, reach
-from adr.tasks.task import Setup, Task, check_positive
+from adr.tasks.task import Setup, Task, check_positive, setup_of
 
 BUILT_INS: dict[str, ModuleType] = {
     "pendulum": pendulum,
@@ -15,16 +15,18 @@ BUILT_INS: dict[str, ModuleType] = {
     "quadruped": quadruped,
     "reach": reach,
 }
-"""Each has a `URDF`, `default_parameters(robot)`, and a class of its own name."""
+"""Each module has a `URDF`, `default_parameters(robot)`, and a class of its own name."""
 
 
 def make_task(name: str, robot: Robot) -> Task:
+    """Build the named task for this robot, and check its duration and setup."""
     if name in BUILT_INS:
         task: Task = getattr(BUILT_INS[name], name.capitalize())(robot)
     else:
         task = plugins.build(name, Task, robot)
     check_positive("duration", task.duration)
-    if not isinstance(setup := getattr(task, "setup", Setup()), Setup):
+    setup = setup_of(task)
+    if not isinstance(setup, Setup):
         raise InputError("setup must be an adr.Setup.")
     if setup.camera and setup.camera.marker and not hasattr(task, "target"):
         raise InputError("a camera with a marker needs target(truth), to know where to draw it.")

@@ -1,4 +1,4 @@
-"""The rules of a task, and what it gets to see. Arrays have a row for each robot."""
+"""The interface of a task, and the data that it gets and gives. Arrays have a row per robot."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,12 +15,12 @@ from adr.sim.model.rig import Control
 from adr.sim.model.robot import Link, Robot, Shape
 from adr.sim.state import BodyState
 
-_SIZES = {"box": 3, "sphere": 1, "cylinder": 2}
+_SIZE_COUNTS = {"box": 3, "sphere": 1, "cylinder": 2}
 
 
 @dataclass(frozen=True)
 class Solid:
-    """A loose object of even density."""
+    """A free rigid object of uniform density, such as a block to push."""
 
     name: str
     shape: Literal["box", "sphere", "cylinder"]
@@ -30,22 +30,21 @@ class Solid:
     friction: float = 1.0
 
     def link(self) -> Link:
-        if self.shape not in _SIZES:
-            raise InputError(f'no shape "{self.shape}". {suggest(self.shape, _SIZES, "Shapes")}')
-        if (
-            np.size(self.size) != (count := _SIZES[self.shape])
-            or not np.min(self.size) > 0 < self.mass
-        ):
+        """Return the object as a link, with the inertia of its shape."""
+        if self.shape not in _SIZE_COUNTS:
+            choices = suggest(self.shape, _SIZE_COUNTS, "Shapes")
+            raise InputError(f'no shape "{self.shape}". {choices}')
+        count = _SIZE_COUNTS[self.shape]
+        if not (np.size(self.size) == count and np.min(self.size) > 0 and self.mass > 0):
             raise InputError(f'"{self.name}" needs a mass and {count} sizes, all above 0.')
         size = np.ravel(self.size).astype(float)
-        # The mean square of each coordinate.
         if self.shape == "box":
-            squares = size**2 / 12
+            mean_squares = size**2 / 12
         elif self.shape == "sphere":
-            squares = size[[0, 0, 0]] ** 2 / 5
+            mean_squares = size[[0, 0, 0]] ** 2 / 5
         else:
-            squares = size[[0, 0, 1]] ** 2 / (4, 4, 12)
-        x, y, z = (self.mass * squares).tolist()
+            mean_squares = size[[0, 0, 1]] ** 2 / (4, 4, 12)
+        x, y, z = (self.mass * mean_squares).tolist()
         return Link(
             self.name,
             self.mass,
@@ -57,7 +56,7 @@ class Solid:
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
-    """What a task asks of the simulation. None leaves it to the config."""
+    """The settings that a task asks of the simulation. None leaves one to the config."""
 
     control: Control | None = None
     floating: bool | None = None
@@ -65,9 +64,9 @@ class Setup:
     physics_step: float | None = None
     kp: float = 0.0
     kd: float = 0.0
-    """Every joint's gains, unless the config has others."""
+    """The PD gains of every joint, unless the config has others."""
     actions: int | None = None
-    """How many the policy gives, if not one for each joint."""
+    """The number of actions that the policy gives, if not one for each joint."""
     objects: Sequence[Solid] = ()
     urdf_limits: bool = True
     """Whether the URDF's limits of position and effort apply."""
@@ -82,7 +81,7 @@ class Setup:
         for name in ("control_period", "physics_step", "actions"):
             if getattr(self, name) is not None:
                 check_positive(name, getattr(self, name))
-        if not all(isinstance(each, Solid) for each in self.objects):
+        if not all(isinstance(solid, Solid) for solid in self.objects):
             raise InputError("objects must be a list of adr.Solid.")
         if not isinstance(self.camera, Camera | None):
             raise InputError("camera must be an adr.Camera.")
@@ -90,7 +89,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Start:
-    """How one episode begins. A pose is x, y, z, roll, pitch and yaw."""
+    """The initial state of one episode. A pose is x, y, z, roll, pitch and yaw."""
 
     position: ArrayLike
     velocity: ArrayLike = 0.0
@@ -103,7 +102,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Senses:
-    """What a real robot could know, through its sensors' faults."""
+    """The sensor readings, with their noise and other faults: all that a real robot could know."""
 
     position: Array
     velocity: Array
@@ -115,6 +114,8 @@ class Senses:
 
 @dataclass(frozen=True)
 class Truth:
+    """The ground truth of the simulation, by which a task rewards and ends episodes."""
+
     position: Array
     velocity: Array
     base: BodyState | None
@@ -125,16 +126,17 @@ class Truth:
 
 
 class Task(Protocol):
-    """It is built from the robot, and keeps no state between calls.
+    """The rules of an episode. A task is built from the robot, and keeps no state between calls.
 
     It may also have a `setup`; `lost(truth)`, which ends episodes early, as failures; and
     `target(truth)`, a point to mark in animations and in a camera's frames.
     """
 
     duration: float
-    """Of an episode, in seconds."""
+    """The length of an episode, in seconds."""
 
-    def start(self, rng: np.random.Generator) -> Start: ...
+    def start(self, rng: np.random.Generator) -> Start:
+        """Draw the initial state of one robot."""
 
     def command(self, action: Array, senses: Senses) -> Array:
         """Turn actions of −1 to 1 into commands, shaped (robots, joints)."""
@@ -146,7 +148,17 @@ class Task(Protocol):
         """Score one control step, with values of about 0 to 1, shaped (robots,)."""
 
     def on_track(self, truth: Truth) -> Mask:
-        """An episode succeeds if it is on track after every step."""
+        """Tell which robots are on track. An episode succeeds if it is so after every step."""
+
+
+def setup_of(task: Task | None) -> Setup:
+    """Return the task's `setup`, or the default one if it has none."""
+    return getattr(task, "setup", Setup())
+
+
+def hold_until_end(at_goal: Mask, truth: Truth, duration: float, seconds: float) -> Mask:
+    """Return `on_track` for a task whose goal must be held throughout its last `seconds`."""
+    return (truth.time < duration - seconds - 1e-9) | at_goal
 
 
 def check_positive(name: str, value: object) -> None:
@@ -154,13 +166,9 @@ def check_positive(name: str, value: object) -> None:
         raise InputError(f"{name} must be a number above 0, not {value!r}.")
 
 
-def require_joints(robot: Robot, kinds: list[str], demand: str) -> None:
+def require_joints(robot: Robot, kinds: list[str], requirement: str) -> None:
+    """Refuse a robot unless its movable joints are of these kinds, in this order."""
     joints = robot.movable_joints
     if [joint.kind for joint in joints] != kinds:
-        found = ", ".join(f"{joint.name} ({joint.kind})" for joint in joints)
-        raise InputError(f"{demand}, and this has: {found}.")
-
-
-def wrapped(angle: Array) -> Array:
-    """Return the same angle from −π to π."""
-    return (angle + math.pi) % (2 * math.pi) - math.pi
+        actual = ", ".join(f"{joint.name} ({joint.kind})" for joint in joints)
+        raise InputError(f"{requirement}, and this has: {actual}.")

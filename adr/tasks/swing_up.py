@@ -1,18 +1,25 @@
-"""Finds the angle at which a joint holds its load highest."""
+"""The geometry of the swing-up tasks, `pendulum` and `cartpole`."""
 
 import numpy as np
 
+from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.sim.model.kinematics import frames
 from adr.sim.model.robot import Joint, Robot
 
 
+def wrap_angle(angle: Array) -> Array:
+    """Return the same angle from −π to π."""
+    return (angle + np.pi) % (2 * np.pi) - np.pi
+
+
 def upright_angle(robot: Robot, joint: Joint) -> float:
-    placed = frames(robot, np.zeros(len(robot.movable_joints)))
-    pivot = placed[joint.child]
+    """Return the angle at which the joint holds its load highest."""
+    link_frames = frames(robot, np.zeros(len(robot.movable_joints)))
+    pivot = link_frames[joint.child]
     axis = pivot[:3, :3] @ joint.axis
     moment = sum(
-        link.mass * (placed[link.name] @ link.center_of_mass.matrix() - pivot)[:3, 3]
+        link.mass * (link_frames[link.name] @ link.center_of_mass.matrix() - pivot)[:3, 3]
         for link in robot.carried_by(joint)
     )
     # Turned by q, the moment's height is a constant + cosine_part·cos q + sine_part·sin q.
