@@ -1,4 +1,4 @@
-"""Shows that each parameter does something. One that does not would pass for robustness."""
+"""Tests that each parameter has an effect. One that has none would pass for robustness."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -14,7 +14,10 @@ from adr.preflight.probe import make_probe_environment, run_probe
 from adr.sim.model.catalogue import OF_CAMERA
 
 _ROUNDS = ((1, 0.6), (3, 1), (10, 1), (30, 1), (3, 4), (10, 4), (30, 4), (100, 4))
-"""Vigor and seconds. A torque limit shows only under a hard command, and a rare push in time."""
+"""The intensity and seconds of each probe.
+
+A torque limit shows only under a hard command, and a rare push only in a long episode.
+"""
 _MIN_MOTION = 1e-4
 """In rad or m. The solver's own tolerance leaves differences of up to a tenth of this."""
 _MIN_READING = 1e-9
@@ -22,81 +25,85 @@ _MIN_READING = 1e-9
 
 @dataclass(frozen=True)
 class Effect:
+    """The effect that a parameter was seen to have, if any."""
+
     changes: Literal["motion", "readings"] | None
     size: float
     """The largest difference that it made to any position, or else to any observation."""
 
 
-def effects(config: Config) -> dict[str, Effect]:
-    return _effects(config, config.space, config.space.names)
+def find_effects(config: Config) -> dict[str, Effect]:
+    return _probe_one_at_a_time(config, config.space, config.space.names)
 
 
-def dead_halves(config: Config) -> dict[str, float]:
-    """Return the middle of each limit on torque or on readings that is never reached above it."""
-    middle = config.space.named(config.space.from_unit(np.full(len(config.space), 0.5)))
-    caps = [name for name in middle if name.endswith((".torque_limit", ".saturation"))]
-    upper_halves = Space(
-        replace(each, limits=(middle[each.name], each.limits[1]), nominal=each.limits[1])
-        if each.name in caps
-        else each
-        for each in config.space.parameters
-    )
-    found = _effects(config, upper_halves, caps)
-    return {name: middle[name] for name in caps if found[name].changes is None}
+def find_unreached_caps(config: Config) -> dict[str, float]:
+    """Return the midpoints of the torque limits and saturations that have no effect above them."""
+    space = config.space
+    midpoints = space.named(space.from_unit(np.full(len(space), 0.5)))
+    caps = [name for name in space.names if name.endswith((".torque_limit", ".saturation"))]
+    upper_halves = []
+    for parameter in space.parameters:
+        if parameter.name in caps:
+            high = parameter.limits[1]
+            parameter = replace(parameter, limits=(midpoints[parameter.name], high), nominal=high)
+        upper_halves.append(parameter)
+    effects = _probe_one_at_a_time(config, Space(upper_halves), caps)
+    return {name: midpoints[name] for name in caps if effects[name].changes is None}
 
 
-def _effects(config: Config, space: Space, names: Sequence[str]) -> dict[str, Effect]:
-    """Move each parameter to a limit, alone, and compare the episode with the one without.
+def _probe_one_at_a_time(config: Config, space: Space, names: Sequence[str]) -> dict[str, Effect]:
+    """Move each parameter to a limit, alone, and compare the episode with the baseline's.
 
-    Later rounds start from other values than the nominal ones, at which one parameter may hide
+    Odd rounds have a random baseline, since at the nominal values one parameter may hide
     another, as a push of 0 N hides its duration.
     """
-    found, rng = dict.fromkeys(names, Effect(None, 0.0)), np.random.default_rng(0)
-    for round, (vigor, seconds) in enumerate(_ROUNDS):
-        pending = [name for name in names if found[name].changes is None]
+    effects = dict.fromkeys(names, Effect(None, 0.0))
+    rng = np.random.default_rng(0)
+    for index, (intensity, seconds) in enumerate(_ROUNDS):
+        pending = [name for name in names if effects[name].changes is None]
         if not pending:
             break
-        if round % 2:
-            base = space.from_unit(rng.uniform(0.2, 0.8, len(space)))
-            limit = space.upper if round % 4 == 1 else space.lower
+        if index % 2:
+            baseline = space.from_unit(rng.uniform(0.2, 0.8, len(space)))
+            limit = space.upper if index % 4 == 1 else space.lower
         else:
-            base = space.nominal
-            limit = np.where(space.to_unit(base) <= 0.5, space.upper, space.lower)
-        alone = np.equal.outer(pending, space.names)
-        values = np.vstack([base, np.where(alone, limit, base)])
-        differences = _differences(config, values, round, vigor, seconds)
-        for name, motion, reading in zip(pending, *differences, strict=True):
+            baseline = space.nominal
+            limit = np.where(space.to_unit(baseline) <= 0.5, space.upper, space.lower)
+        moved = np.equal.outer(pending, space.names)
+        values = np.vstack([baseline, np.where(moved, limit, baseline)])
+        deviations = _max_deviations(config, values, index, intensity, seconds)
+        for name, (motion, reading) in zip(pending, deviations.tolist(), strict=True):
             if motion > _MIN_MOTION:
-                found[name] = Effect("motion", motion)
-            elif _is_sensed(name) and reading > _MIN_READING:
-                found[name] = Effect("readings", reading)
-    return found
+                effects[name] = Effect("motion", motion)
+            elif _affects_sensors(name) and reading > _MIN_READING:
+                effects[name] = Effect("readings", reading)
+    return effects
 
 
-def _is_sensed(name: str) -> bool:
-    kind, attribute = name.partition(".")[0], name.rpartition(".")[2]
-    return kind == "sensor" or any(each.key == f"{kind}.{attribute}" for each in OF_CAMERA)
+def _affects_sensors(name: str) -> bool:
+    kind = name.partition(".")[0]
+    attribute = name.rpartition(".")[2]
+    return kind == "sensor" or any(quantity.key == f"{kind}.{attribute}" for quantity in OF_CAMERA)
 
 
-def _differences(
-    config: Config, values: Array, seed: int, vigor: float, seconds: float
-) -> list[list[float]]:
-    """Return how far every row after the first strayed from it: in motion, and in observations."""
-    period = config.require_simulation("a check").model.rig.control_period
-    most, running = np.zeros((2, len(values) - 1)), np.ones(len(values), dtype=bool)
-    with closing(make_probe_environment(config, len(values), vigor, seconds)) as environment:
+def _max_deviations(
+    config: Config, values: Array, seed: int, intensity: float, seconds: float
+) -> Array:
+    """Return how far each later row's episode gets from the first's: in motion, and in readings."""
+    period = config.require_rig("a check").control_period
+    robots = len(values)
+    largest = np.zeros((2, robots - 1))
+    running = np.ones(robots, dtype=bool)
+    with closing(make_probe_environment(config, robots, intensity, seconds)) as environment:
         for step in run_probe(environment, values, seed, period):
             bodies = environment.world.bodies()
-            places = np.concatenate([bodies.position[..., None], bodies.rotation], axis=-1)
-            motion = np.hstack(
-                [environment.world.joints().position, places.reshape(len(values), -1)]
-            )
-            frames = environment.render(np.arange(len(values))).reshape(len(values), -1)
+            poses = np.concatenate([bodies.position[..., None], bodies.rotation], axis=-1)
+            motion = np.hstack([environment.world.joints().position, poses.reshape(robots, -1)])
+            frames = environment.render(np.arange(robots)).reshape(robots, -1)
             readings = np.hstack([step.observation, frames / 255])
-            strayed = [np.abs(each[1:] - each[0]).max(axis=1) for each in (motion, readings)]
-            most = np.where(running[0] & running[1:], np.fmax(most, strayed), most)
+            deviations = [np.abs(rows[1:] - rows[0]).max(axis=1) for rows in (motion, readings)]
+            largest = np.where(running[0] & running[1:], np.fmax(largest, deviations), largest)
             running &= ~step.done  # What happens after an episode's end never reaches training.
             if not running[0]:
                 break
-    differences: list[list[float]] = most.tolist()
-    return differences
+    return largest.T

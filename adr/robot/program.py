@@ -1,4 +1,4 @@
-"""What a robot runs: it tries the latest policy, records an excitation, and reports both.
+"""A robot's program: it tries the latest policy, records an excitation, and reports both.
 
 This is the file to copy for a real robot. It needs the slim distribution alone, and a `Hardware`
 around your driver.
@@ -20,10 +20,10 @@ FRAMES = 16
 
 
 class Hardware(Protocol):
-    """Arrays have a number for each joint, in SI units."""
+    """The driver of a robot. Arrays have a number for each joint, in SI units."""
 
     joints: Sequence[str]
-    """Named as in the URDF, in any order."""
+    """The joints' names as in the URDF, in any order."""
     control: str
     """What a command is: `torque`, `position` or `velocity`."""
 
@@ -40,7 +40,7 @@ class Hardware(Protocol):
         """Send the command, and wait for the next tick."""
 
     def time(self) -> float:
-        """In seconds, from any start."""
+        """Return the time in seconds, from any start."""
 
     def outcome(self) -> bool | None:
         """Tell whether the episode has succeeded, or None while it goes on."""
@@ -64,7 +64,8 @@ def try_policy(
             hardware.begin_episode(policy.control_period)
             policy.reset()
             while (success := hardware.outcome()) is None:
-                command = policy.act(**(readings := hardware.sense()))
+                readings = hardware.sense()
+                command = policy.act(**readings)
                 if log is not None:
                     log.add(command, readings["position"], time=hardware.time())
                 hardware.drive(command)
@@ -90,5 +91,6 @@ def photograph(hardware: Hardware, period: float, outbox: adr.Outbox) -> None:
         hardware.begin_episode(period)
         frames.append(hardware.sense()["image"])
     with tempfile.TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "frames.npy"), np.array(frames))
+        path = Path(folder, "frames.npy")
+        np.save(path, np.array(frames))
         outbox.submit_logs(path)
