@@ -1,20 +1,13 @@
-"""What a log of a config's robot may hold."""
+"""The channels that a log of a config's robot may hold, and their units."""
 
 from adr.core.parameters import Space
 from adr.logs.columns import Channels
 from adr.logs.log import LoggedJoint
 from adr.sim.model.catalogue import quantities
-from adr.sim.model.rig import Rig
+from adr.sim.model.rig import Control, Rig
 
-_IMU = {
-    f"{sensor}_{axis}": unit
-    for sensor, unit in (("gyro", "rad/s"), ("accelerometer", "m/s²"))
-    for axis in "xyz"
-}
-_UNITS = {
-    True: {"position": "rad", "velocity": "rad/s", "torque": "N m"},
-    False: {"position": "m", "velocity": "m/s", "torque": "N"},
-}
+_IMU = {f"gyro_{axis}": "rad/s" for axis in "xyz"}
+_IMU |= {f"accelerometer_{axis}": "m/s²" for axis in "xyz"}
 
 
 def logged_joints(rig: Rig) -> list[LoggedJoint]:
@@ -35,17 +28,20 @@ def settings(rig: Rig) -> list[str]:
 
 
 def channels(rig: Rig | None, space: Space) -> Channels:
-    """Without a robot, a log can still be of the sensors that the parameters name."""
-    if rig is not None:
-        joints, control = logged_joints(rig), rig.control
-    else:
-        parts = (name.split(".")[1] for name in space.names if name.startswith("sensor."))
-        joints, control = [LoggedJoint(part, True) for part in parts if part not in _IMU], "torque"
-    signals = {
-        f"{joint.name}.{signal}": unit
-        for joint in joints
-        for units in [_UNITS[joint.revolute]]
-        for signal, unit in {"command": units[control], **units, "enabled": None}.items()
-    }
-    signals |= {f"{link.name}.force": "N" for link in (rig.robot.moving_links if rig else ())}
-    return signals | _IMU | dict.fromkeys(settings(rig) if rig else ())
+    """Return the unit of every channel. Without a robot, the sensor parameters name the joints."""
+    if rig is None:
+        sensors = [name.split(".")[1] for name in space.names if name.startswith("sensor.")]
+        joints = [LoggedJoint(sensor, revolute=True) for sensor in sensors if sensor not in _IMU]
+        return _joint_channels(joints, "torque") | _IMU
+    forces = {f"{link.name}.force": "N" for link in rig.robot.moving_links}
+    unitless = dict.fromkeys(settings(rig))
+    return _joint_channels(logged_joints(rig), rig.control) | forces | _IMU | unitless
+
+
+def _joint_channels(joints: list[LoggedJoint], control: Control) -> dict[str, str | None]:
+    units = {}
+    for joint in joints:
+        state = {"position": joint.unit, "velocity": f"{joint.unit}/s", "torque": joint.torque_unit}
+        for signal, unit in {"command": state[control], **state, "enabled": None}.items():
+            units[f"{joint.name}.{signal}"] = unit
+    return units

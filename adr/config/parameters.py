@@ -1,4 +1,4 @@
-"""Resolves the `parameters` section: expands patterns, fills in deerrors, and checks limits."""
+"""Resolves the `parameters` section: expands patterns, fills in defaults, and checks limits."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -25,17 +25,17 @@ def resolve_parameters(
             if rig is None:
                 parameters.append(_make_parameter(key, section, _midpoint(section), targets=()))
                 continue
-            deerrors = _claim_targets(key, rig, owners)
+            defaults = _claim_targets(key, rig, owners)
             _check_possible(quantity_of(key, rig), section.limits or [_fixed_value(section)])
             if section.limits is None:
-                fixed.update(dict.fromkeys(deerrors, _fixed_value(section)))
+                fixed.update(dict.fromkeys(defaults, _fixed_value(section)))
             elif section.shared:
-                default = _common_default(section, deerrors)
-                parameters.append(_make_parameter(key, section, default, tuple(deerrors)))
+                default = _common_default(section, defaults)
+                parameters.append(_make_parameter(key, section, default, tuple(defaults)))
             else:
                 parameters.extend(
                     _make_parameter(name, section, default, (name,))
-                    for name, default in deerrors.items()
+                    for name, default in defaults.items()
                 )
         except InputError as error:
             errors.append(f"parameters.{key}: {error}")
@@ -110,13 +110,13 @@ def _fixed_value(section: ParameterSection) -> float:
     return section.nominal
 
 
-def _common_default(section: ParameterSection, deerrors: Mapping[str, float]) -> float:
-    if section.nominal is None and len(set(deerrors.values())) > 1:
-        listed = ", ".join(f"{name} = {value:g}" for name, value in deerrors.items())
+def _common_default(section: ParameterSection, defaults: Mapping[str, float]) -> float:
+    if section.nominal is None and len(set(defaults.values())) > 1:
+        listed = ", ".join(f"{name} = {value:g}" for name, value in defaults.items())
         raise InputError(
             f"a shared draw needs one nominal, and the URDF has {listed}. Set nominal."
         )
-    return next(iter(deerrors.values()))
+    return next(iter(defaults.values()))
 
 
 def _midpoint(section: ParameterSection) -> float:
