@@ -2,6 +2,7 @@ import pytest
 
 import adr
 from adr.config import config_document, dump_config
+from adr.tasks import quadruped
 
 from support import reference
 
@@ -195,3 +196,37 @@ def test_a_bad_document(load, text, message):
 def test_a_source_that_is_neither_file_nor_task():
     with pytest.raises(adr.InputError, match=r'no such file or built-in task. Did you mean "pend'):
         adr.load_config("pendulun")
+
+
+@pytest.mark.parametrize(
+    ("document", "name", "message"),
+    [
+        ({"task": "pendulum"}, "actuator.hinge.kp", "torque control has no kp"),
+        ({"task": "pendulum"}, "link.arm.friction", "nothing collides"),
+        ({"task": "pendulum"}, "actuator.hinge.supply_sag", "without actuator.hinge.torque_limit"),
+        ({"task": "pendulum"}, "world.push_interval", "no effect without world.push"),
+        ({"task": "pendulum"}, "world.arm.gravity", "the form world.gravity"),
+        ({"task": "pendulum"}, "sensor.gyro_x.noise", 'no joint "gyro_x"'),
+        ({"task": "pendulum"}, "actuator.hinge.stall_ratio", "cannot be below 1"),
+        ({"task": "quadruped"}, "link.trunk.friction", '"trunk" has no collision shape'),
+        ({"task": "quadruped"}, "sensor.gyro.noise", 'Did you mean "gyro_'),
+        (
+            {"task": "quadruped"},
+            "link.*.contact_damping",
+            "without link.front_left_shank.contact_st",
+        ),
+        ({"task": "push", "robot": {"control": "torque"}}, "world.push", "task needs position"),
+        (
+            {"robot": {"urdf": str(quadruped.URDF), "control": "position"}},
+            "world.push",
+            "position control needs actuator.front_left_roll.kp",
+        ),
+    ],
+)
+def test_what_could_have_no_effect_is_refused_with_the_reason(make_config, document, name, message):
+    with pytest.raises(adr.InputError) as error:
+        make_config(
+            **document,
+            parameters={name: {"limits": [0, 0.5] if "interval" not in name else [1, 3]}},
+        )
+    assert message in str(error.value)

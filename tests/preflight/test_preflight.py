@@ -1,4 +1,4 @@
-"""`adr init` and `adr check`, and names that could have no effect."""
+"""`adr init` and `adr check`."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ import pybullet_data
 import pytest
 
 import adr
-from adr.tasks import pendulum, quadruped
+from adr.tasks import pendulum
 
 from support.processes import command
 from support.reference import DOUBLE_PENDULUM_URDF
@@ -28,15 +28,15 @@ MORE_SAMPLES = {
 
 
 def check(config):
-    done = command("check", config, "--json")
-    report = json.loads(done.stdout)
-    assert done.returncode == (0 if report["ok"] else 3)
+    result = command("check", config, "--json")
+    report = json.loads(result.stdout)
+    assert result.returncode == (0 if report["ok"] else 3)
     return report
 
 
 def init_and_check(urdf, config, *options):
-    done = command("init", urdf, "-o", config, *options)
-    assert done.returncode == 0, done.stderr
+    result = command("init", urdf, "-o", config, *options)
+    assert result.returncode == 0, result.stderr
     report = check(config)
     assert report["problems"] == []
     assert len(report["parameters"]) >= 7
@@ -48,7 +48,7 @@ def init_and_check(urdf, config, *options):
     [
         ("cartpole.urdf", "fixed"),
         ("racecar/racecar.urdf", "floating"),
-        *(pytest.param(*each, marks=pytest.mark.slow) for each in MORE_SAMPLES.items()),
+        *(pytest.param(*sample, marks=pytest.mark.slow) for sample in MORE_SAMPLES.items()),
     ],
 )
 def test_init_then_check_pass_on_pybullet_s_samples(tmp_path, name, base):
@@ -99,8 +99,8 @@ def test_check_names_each_parameter_without_effect_and_no_other(write_config):
         "sensor.hinge.bias": {"limits": [-0.1, 0.1]},
     }
     report = check(write_config(task="pendulum", parameters=parameters))
-    seen = [each["changes"] for each in report["parameters"].values()]
-    assert seen == [None, None, "readings", "motion", "motion", "motion", "readings"]
+    changes = [effect["changes"] for effect in report["parameters"].values()]
+    assert changes == [None, None, "readings", "motion", "motion", "motion", "readings"]
     assert "link.arm.com_y, actuator.hinge.torque_limit." in report["problems"][0]
     assert report["warnings"] == [
         "No effect was seen of sensor.hinge.saturation above 5000. Lower its upper limit."
@@ -130,41 +130,7 @@ def test_check_finds_a_corner_that_is_unstable_though_the_nominal_values_are_not
         "actuator.hinge.torque_limit": {"nominal": limit},
     }
     robot = {"urdf": str(pendulum.URDF), "control": "velocity"}
-    (fault,) = check(write_config(robot=robot, parameters=parameters))["unstable"]
-    assert (fault["joint"], fault["at_nominal"]) == ("hinge", False)
-    assert fault["values"] == {"link.arm.mass": 0.02, "actuator.hinge.kd": 8}
+    (unstable,) = check(write_config(robot=robot, parameters=parameters))["unstable"]
+    assert (unstable["joint"], unstable["at_nominal"]) == ("hinge", False)
+    assert unstable["values"] == {"link.arm.mass": 0.02, "actuator.hinge.kd": 8}
     assert check(write_config(robot=robot | {"physics_step": 0.0005}, parameters=parameters))["ok"]
-
-
-@pytest.mark.parametrize(
-    ("document", "name", "message"),
-    [
-        ({"task": "pendulum"}, "actuator.hinge.kp", "torque control has no kp"),
-        ({"task": "pendulum"}, "link.arm.friction", "nothing collides"),
-        ({"task": "pendulum"}, "actuator.hinge.supply_sag", "without actuator.hinge.torque_limit"),
-        ({"task": "pendulum"}, "world.push_interval", "no effect without world.push"),
-        ({"task": "pendulum"}, "world.arm.gravity", "the form world.gravity"),
-        ({"task": "pendulum"}, "sensor.gyro_x.noise", 'no joint "gyro_x"'),
-        ({"task": "pendulum"}, "actuator.hinge.stall_ratio", "cannot be below 1"),
-        ({"task": "quadruped"}, "link.trunk.friction", '"trunk" has no collision shape'),
-        ({"task": "quadruped"}, "sensor.gyro.noise", 'Did you mean "gyro_'),
-        (
-            {"task": "quadruped"},
-            "link.*.contact_damping",
-            "without link.front_left_shank.contact_st",
-        ),
-        ({"task": "push", "robot": {"control": "torque"}}, "world.push", "task needs position"),
-        (
-            {"robot": {"urdf": str(quadruped.URDF), "control": "position"}},
-            "world.push",
-            "position control needs actuator.front_left_roll.kp",
-        ),
-    ],
-)
-def test_what_could_have_no_effect_is_refused_with_the_reason(make_config, document, name, message):
-    with pytest.raises(adr.InputError) as error:
-        make_config(
-            **document,
-            parameters={name: {"limits": [0, 0.5] if "interval" not in name else [1, 3]}},
-        )
-    assert message in str(error.value)

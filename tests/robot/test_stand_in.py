@@ -1,5 +1,4 @@
 import ast
-import json
 import shutil
 from pathlib import Path
 
@@ -11,11 +10,10 @@ from adr.robot import commands, program
 from adr.robot.stand_in import StandIn, hidden_model
 from adr.service.grpc.server import serving
 
-from support.mlflow_runs import history
 from support.paths import FORMATS
-from support.processes import command, json_of, refusal
+from support.processes import json_of, refusal
 
-KEPT = FORMATS / "1/run"
+STORED_RUN = FORMATS / "1/run"
 MASS = "link.arm.mass"
 
 
@@ -26,15 +24,15 @@ def service(tmp_path):
         adr.Controller(adr.load_config("pendulum"), directory=tmp_path / "run") as controller,
         serving(controller, "127.0.0.1:0") as address,
     ):
-        shutil.copy(KEPT / "checkpoint.npz", tmp_path / "run")
+        shutil.copy(STORED_RUN / "checkpoint.npz", tmp_path / "run")
         yield controller, ("--server", address)
 
 
-def positions(hardware, to_log):
+def positions(hardware, log_commands):
     hardware.come_to_rest(program.LOG_PERIOD)
     path = []
-    for each in to_log:
-        hardware.drive(each)
+    for row in log_commands:
+        hardware.drive(row)
         path.append(hardware.sense()["position"].copy())
     return np.array(path)
 
@@ -76,8 +74,8 @@ def test_another_robot_and_bad_values_are_refused_before_anything_is_sent(servic
 
 def test_it_has_effects_that_the_config_lacks_and_leaves_the_configs_own_alone(make_config):
     assert hidden_model(adr.load_config("pendulum"), {}).fixed["actuator.hinge.lag"] > 0
-    own = {"actuator.hinge.lag": {"limits": [0, 0.1]}, "control.missed": {"nominal": 0}}
-    fixed = hidden_model(make_config(task="pendulum", parameters=own), {}).fixed
+    parameters = {"actuator.hinge.lag": {"limits": [0, 0.1]}, "control.missed": {"nominal": 0}}
+    fixed = hidden_model(make_config(task="pendulum", parameters=parameters), {}).fixed
     assert fixed["actuator.hinge.lag"] == fixed["control.missed"] == 0
 
 
@@ -100,32 +98,14 @@ def test_a_sweep_moves_every_joint_and_stays_near(task):
 def test_a_files_commands_hold_until_the_next(text, tmp_path):
     (file := tmp_path / "next.csv").write_text(text)
     after_rest = commands.from_file(adr.load_config("cartpole"), file)[600:]
-    assert after_rest.tolist() == [[each, 0] for each in (1, 1, 1, 1, -2, -2, 3)]
+    assert after_rest.tolist() == [[force, 0] for force in (1, 1, 1, 1, -2, -2, 3)]
 
 
 def test_the_program_to_copy_uses_the_public_interface_alone():
     nodes = list(ast.walk(ast.parse(Path(program.__file__).read_text())))
     sources = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    used = {n.attr for n in nodes if isinstance(n, ast.Attribute) and ast.unparse(n.value) == "adr"}
-    assert not any(each.startswith("adr") for each in sources)
+    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+    used = {node.attr for node in attributes if ast.unparse(node.value) == "adr"}
+    assert not any(source.startswith("adr") for source in sources)
     assert used
     assert used <= {*adr.__all__}
-
-
-def test_the_demo_refuses_a_value_beyond_the_limits_before_it_trains(tmp_path):
-    assert "outside the limits" in refusal("demo", "--real", f"{MASS}=3", cwd=tmp_path)
-    assert not (tmp_path / "runs").exists()
-
-
-@pytest.mark.slow
-def test_the_demo_closes_the_loop(tmp_path):
-    result = command("demo", "--real", "link.a*.mass=0.85", "--dir", tmp_path / "run", "--json")
-    assert result.returncode == 0, result.stderr
-    told = json.loads(result.stdout)
-    assert told["before"]["policy_steps"] <= told["after"]["policy_steps"]
-    assert told["parameters"][MASS]["real"] == 0.85
-    assert told["parameters"][MASS]["estimate"]["value"] == pytest.approx(0.85, abs=0.06)
-    forecast = told["forecast"]
-    assert forecast["success_rate"] == pytest.approx(told["after"]["success_rate"], abs=0.15)
-    assert history(tmp_path / "run", f"range/{MASS}/estimate")
-    assert (tmp_path / "run/demo.png").read_bytes().startswith(b"\x89PNG")

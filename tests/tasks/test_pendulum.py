@@ -22,7 +22,8 @@ def one_joint_urdf(axis="0 1 0", rpy="0 0 0", center="0 0 -0.5", kind="revolute"
 
 
 def test_the_default_limits():
-    limits = {each.name: each.limits for each in adr.load_config("pendulum").space.parameters}
+    parameters = adr.load_config("pendulum").space.parameters
+    limits = {parameter.name: parameter.limits for parameter in parameters}
     assert limits["link.arm.mass"] == (0.3, 1.0)
     assert limits["actuator.hinge.delay"] == (0, 0.1)
     assert limits["joint.hinge.friction"] == (0, 0.25)

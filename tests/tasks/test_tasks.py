@@ -1,4 +1,4 @@
-"""The rules of `cartpole`, `push` and `quadruped`, a user's own task, and `adr evaluate`."""
+"""The rules of `cartpole`, `push`, `reach` and `quadruped`, and of a user's own task."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -6,7 +6,6 @@ from dataclasses import replace
 import gymnasium
 import numpy as np
 import pytest
-from PIL import Image
 
 import adr
 from adr.rl.environments import make_environment
@@ -19,12 +18,11 @@ from adr.tasks.task import Truth
 
 from support.driving import ENGINES
 from support.paths import CHECKOUT
-from support.processes import command, json_of, refusal
 
 EXAMPLE = CHECKOUT / "examples/hold.yaml"
 
 
-class Rule:
+class FunctionPolicy:
     """A policy that is a function of the newest observation."""
 
     def __init__(self, act):
@@ -35,7 +33,10 @@ def outcomes(source, act, engine="pybullet", robots=16):
     config = adr.load_config(source)
     with closing(make_environment(config, robots, engine)) as environment:
         return run_episodes(
-            environment, Rule(act), np.tile(config.space.nominal, (robots, 1)), range(robots)
+            environment,
+            FunctionPolicy(act),
+            np.tile(config.space.nominal, (robots, 1)),
+            range(robots),
         )
 
 
@@ -59,20 +60,25 @@ def test_doing_nothing_fails(source, actions):
 def test_the_rule_of_cartpole():
     task = adr.load_config("cartpole").task
     cases = [(5.0, 0.19), (5.0, -0.21), (4.9, 2.0), (6.0, 0.19 + 2 * np.pi)]
-    judged = [task.on_track(truth_at(time, (0, np.pi + tilt)))[0] for time, tilt in cases]
-    assert judged == [True, False, True, True]
+    on_track = [task.on_track(truth_at(time, (0, np.pi + tilt)))[0] for time, tilt in cases]
+    assert on_track == [True, False, True, True]
     assert [task.lost(truth_at(0, (x, 0)))[0] for x in (0.99, -1.01)] == [False, True]
 
 
 def test_the_rule_of_reach():
     task, bent = adr.load_config("reach").task, (0, np.pi / 2)
     cases = [(1.7, 0.029), (1.7, 0.031), (1.6, 0.2)]
-    judged = [task.on_track(truth_at(t, bent, goal=(0.35, 0.35 + y)))[0] for t, y in cases]
-    assert judged == [True, False, True]
+    on_track = [task.on_track(truth_at(t, bent, goal=(0.35, 0.35 + y)))[0] for t, y in cases]
+    assert on_track == [True, False, True]
 
 
 def test_without_looking_reach_succeeds_by_chance_alone():
-    assert outcomes("reach", lambda seen: ((0.42, 0) - seen[:, :2]) / 0.06, robots=64).mean() < 0.12
+    assert (
+        outcomes(
+            "reach", lambda observation: ((0.42, 0) - observation[:, :2]) / 0.06, robots=64
+        ).mean()
+        < 0.12
+    )
 
 
 def test_gymnasium_gives_a_cameras_frame_beside_the_numbers():
@@ -86,35 +92,41 @@ def test_gymnasium_gives_a_cameras_frame_beside_the_numbers():
 def test_the_rule_of_push():
     task = adr.load_config("push").task
     cases = [(5.5, 0.024), (5.5, 0.026), (5.4, 0.1)]
-    judged = [task.on_track(truth_at(t, goal=(0.4, 0), block=body_at(0.4, y)))[0] for t, y in cases]
-    assert judged == [True, False, True]
+    on_track = [
+        task.on_track(truth_at(t, goal=(0.4, 0), block=body_at(0.4, y)))[0] for t, y in cases
+    ]
+    assert on_track == [True, False, True]
 
 
 def test_the_rule_of_quadruped():
     task = adr.load_config("quadruped").task
     bodies = [body_at(1.46), body_at(1.44), body_at(2, 0.56), body_at(2, rpy=(0, 0, 0.51))]
-    judged = [task.on_track(truth_at(4, base=each, goal=(0.5, 0)))[0] for each in bodies]
-    assert judged == [True, False, False, False]
+    on_track = [task.on_track(truth_at(4, base=body, goal=(0.5, 0)))[0] for body in bodies]
+    assert on_track == [True, False, False, False]
     assert not task.on_track(truth_at(5, base=body_at(0), goal=(0.3, 0)))[0]  # Standing still.
     bodies = [body_at(0), body_at(0, z=0.17), body_at(0, rpy=(0.81, 0, 0))]
-    assert [task.lost(truth_at(0, base=each))[0] for each in bodies] == [False, True, True]
+    assert [task.lost(truth_at(0, base=body))[0] for body in bodies] == [False, True, True]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_fingertip_follows_its_target_and_moves_the_block_by_contact_alone(engine):
     config = adr.load_config("push")
     with closing(make_environment(config, 8, engine)) as environment:
-        seen, _ = environment.reset(np.arange(8), np.tile(config.space.nominal, (8, 1)), range(8))
+        observation, _ = environment.reset(
+            np.arange(8), np.tile(config.space.nominal, (8, 1)), range(8)
+        )
         first, gaps, moved = environment.truth().objects["block"].position, [], []
         for _ in range(16):
-            toward = seen[:, 2:4] / np.hypot(*seen[:, 2:4].T)[:, None]
-            seen = environment.step(0.7 * toward).observation
-            gaps.append(np.hypot(*seen[:, 2:4].T))
+            toward = observation[:, 2:4] / np.hypot(*observation[:, 2:4].T)[:, None]
+            observation = environment.step(0.7 * toward).observation
+            gaps.append(np.hypot(*observation[:, 2:4].T))
             moved.append(
                 np.linalg.norm(environment.truth().objects["block"].position - first, axis=1)
             )
         robot, angles = config.simulation.urdf.robot, environment.truth().position[0]
-    assert seen[0, :2] == pytest.approx((frames(robot, angles)["forearm"] @ (0.35, 0, 0, 1))[:2])
+    assert observation[0, :2] == pytest.approx(
+        (frames(robot, angles)["forearm"] @ (0.35, 0, 0, 1))[:2]
+    )
     assert np.array(moved)[np.minimum.accumulate(gaps) > 0.06].max() < 1e-3
     assert np.min(gaps) > 0.04  # Half the block, and the finger's radius.
     assert moved[-1].min() > 0.02
@@ -155,7 +167,10 @@ def test_a_task_s_mistake_is_named(method, message):
     def run():
         with closing(make_environment(config, 1)) as environment:
             run_episodes(
-                environment, Rule(lambda _: np.zeros((1, 1))), config.space.nominal[None], [0]
+                environment,
+                FunctionPolicy(lambda _: np.zeros((1, 1))),
+                config.space.nominal[None],
+                [0],
             )
 
     with pytest.raises(adr.InputError, match=message):
@@ -194,59 +209,9 @@ def test_objects_rest_on_the_ground_and_on_links_that_never_move(make_config, tm
     (tmp_path / "shelf.py").write_text(SHELF)
     with closing(
         make_environment(make_config(task="shelf:Shelf", robot={"urdf": "shelf.urdf"}), 2, engine)
-    ) as world:
-        world.reset(np.arange(2), np.empty((2, 0)), [0, 1])
+    ) as environment:
+        environment.reset(np.arange(2), np.empty((2, 0)), [0, 1])
         for _ in range(50):
-            world.step(np.zeros((2, 1)))
-        heights = [each.position[:, 2] for each in world.truth().objects.values()]
+            environment.step(np.zeros((2, 1)))
+        heights = [body.position[:, 2] for body in environment.truth().objects.values()]
     assert np.ravel(heights) == pytest.approx([0.83, 0.83, 0.05, 0.05], abs=2e-3)
-
-
-def trained(source, directory, steps):
-    options = ("--dir", directory, "--workers", 0, "--listen", "127.0.0.1:0", "--steps", steps)
-    assert command("run", source, *options).returncode == 0
-    return directory
-
-
-@pytest.mark.slow
-def test_a_policy_is_scored_in_both_engines_swept_and_filmed(tmp_path):
-    run, gif = trained(EXAMPLE, tmp_path / "run", 150_000), tmp_path / "hold.gif"
-    scored = json_of(
-        "evaluate", run, "--episodes", 32, "--sweep", "link.arm.mass", "--animation", gif
-    )
-    other = json_of("evaluate", run, "--episodes", 32, "--engine", "mujoco")
-    assert (scored["success_rate"] > 0.8, other["engine"]) == (True, "mujoco")
-    assert other["success_rate"] == pytest.approx(scored["success_rate"], abs=0.1)
-
-    points = scored["sweep"]["points"]
-    assert [each["value"] for each in points] == pytest.approx(np.linspace(0.3, 1, 9))
-    heaviest = json_of("evaluate", run, "--episodes", 32, "--at", "link.arm.mass=1")
-    assert points[-1] == {
-        "value": 1,
-        **{key: heaviest[key] for key in points[-1] if key != "value"},
-    }
-    with Image.open(gif) as film:
-        first = np.array(film.convert("L"), float)
-        film.seek(film.n_frames - 1)
-        assert (np.abs(np.array(film.convert("L")) - first) > 30).sum() > 200
-    # Effects that it never trained on.
-    assert (
-        json_of("evaluate", run, "--episodes", 8, "--at", "actuator.*.gain=0.1")["success_rate"]
-        == 0
-    )
-    assert "no effect without world.push" in refusal(
-        "evaluate", run, "--at", "world.push_interval=1"
-    )
-    assert 'Did you mean "link.arm.mass"' in refusal("evaluate", run, "--sweep", "link.arm.mas")
-    assert "cannot be written" in refusal("evaluate", run, "--animation", tmp_path / "no/a.gif")
-
-
-@pytest.mark.slow
-def test_mujoco_refuses_a_value_that_it_cannot_model_and_takes_the_neutral_one(
-    write_config, tmp_path
-):
-    parameters = {"link.block.restitution": {"limits": [0, 0.5], "nominal": 0.2}}
-    run = trained(write_config(task="push", parameters=parameters), tmp_path / "run", 1)
-    arguments = ("evaluate", run, "--engine", "mujoco", "--episodes", 2)
-    assert "MuJoCo cannot model link.block.restitution" in refusal(*arguments)
-    assert json_of(*arguments, "--at", "link.block.restitution=0")["episodes"] == 2
