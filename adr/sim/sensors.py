@@ -1,4 +1,4 @@
-"""Sensors: what each would read if it were perfect, and the faults that it has instead."""
+"""Encoders, the IMU and object trackers: their ideal readings, and their faults."""
 
 from collections.abc import Sequence
 
@@ -9,40 +9,39 @@ from adr.core.arrays import Array, Indices
 from adr.core.episode_rng import EpisodeRng
 from adr.sim.delay import DelayLine
 from adr.sim.model import catalogue
-from adr.sim.model.catalogue import Quantity
+from adr.sim.model.catalogue import BIAS, DRIFT, DROPOUT, NOISE, PERIOD, SENSOR_DELAY, Quantity
 from adr.sim.model.physics import Model, Physics
 from adr.sim.state import BodyState, JointState
 
 
 class Sensors:
-    """Read once a control period. Columns are the rig's channels, then the joints' velocities.
+    """The sensors of every robot, read once a control period.
 
-    An encoder's velocity shares the delay and the dropouts of its position.
+    A reading's columns are the rig's channels, then the joints' velocities. An encoder's velocity
+    shares the delay and the dropouts of its position.
     """
 
     def __init__(self, model: Model, robots: int) -> None:
         self._rig = rig = model.rig
-        self._joints, channels = len(rig.robot.movable_joints), len(rig.channels)
-        self._channel_of = np.r_[:channels, : self._joints]
-        axes = [axis for each in rig.sensors.values() for axis in each]
-        self._yaws = [self._joints + index for index, axis in enumerate(axes) if axis == "yaw"]
-        shape = (robots, channels + self._joints)
-        faults = (each for each in catalogue.CATALOGUE if each.kind == "sensor")
-        self._levels = {each: np.zeros(shape) for each in faults if model.uses(each).any()}
-        if self._levels.pop(catalogue.VELOCITY_NOISE, None) is not None:
-            self._levels[catalogue.NOISE] = np.zeros(shape)
-        random = (catalogue.DRIFT, catalogue.NOISE, catalogue.DROPOUT)
-        self._dice = {
-            each: EpisodeRng(robots, shape[1], each.attribute)
-            for each in random
-            if each in self._levels
-        }
-        steps = model.maximum(catalogue.SENSOR_DELAY).max() / model.minimum(catalogue.PERIOD)[0]
-        self._line = DelayLine(*shape, steps) if steps else None
-        self._everyone = np.arange(robots)
+        self._joint_count = joints = rig.joint_count
+        self._channel_of = np.r_[: len(rig.channels), :joints]
+        axes = [axis for sensor_axes in rig.sensors.values() for axis in sensor_axes]
+        self._yaws = [joints + index for index, axis in enumerate(axes) if axis == "yaw"]
+        shape = (robots, len(self._channel_of))
+
+        faults = (quantity for quantity in catalogue.CATALOGUE if quantity.kind == "sensor")
+        self._levels = {fault: np.zeros(shape) for fault in faults if model.uses(fault).any()}
+        if catalogue.VELOCITY_NOISE in self._levels:  # It is the noise of the last columns.
+            self._levels[NOISE] = self._levels.pop(catalogue.VELOCITY_NOISE)
+        random = [fault for fault in (DRIFT, NOISE, DROPOUT) if fault in self._levels]
+        self._rngs = {fault: EpisodeRng(*shape, fault.attribute) for fault in random}
+        steps = model.maximum(SENSOR_DELAY).max() / model.minimum(PERIOD)[0]
+        self._delay = DelayLine(*shape, steps) if steps else None
+
+        self._all_robots = np.arange(robots)
         self._period = np.ones((robots, 1))
         self._gravity, self._base_velocity = np.zeros((2, robots, 3))
-        self._perfect, self._drift, self._last = np.zeros((3, *shape))
+        self._last_ideal, self._last_sensed, self._drift = np.zeros((3, *shape))
 
     def reset(
         self,
@@ -52,84 +51,90 @@ class Sensors:
         joints: JointState,
         bodies: BodyState,
     ) -> tuple[Array, Array]:
-        """Start anew, and return these robots' first readings: as sensed, and perfect."""
-        self._period[robots] = physics[catalogue.PERIOD]
+        """Start anew, and return these robots' first readings: as sensed, and ideal."""
+        self._period[robots] = physics[PERIOD]
         for fault, level in self._levels.items():
             level[robots] = self._level(fault, physics)
-        for dice in self._dice.values():
-            dice.reset(robots, seeds)
+        for rng in self._rngs.values():
+            rng.reset(robots, seeds)
         if self._rig.robot.floating:
             self._gravity[robots] = physics.gravity()
             self._base_velocity[robots] = bodies.velocity[:, 0]
-        self._perfect[robots] = self._drift[robots] = 0
-        perfect = self._measure(robots, joints, bodies)
-        if self._line is not None:
-            self._line.reset(robots, self._levels[catalogue.SENSOR_DELAY][robots], perfect)
-        self._last[robots] = sensed = self._distort(robots, perfect)
-        return sensed, perfect
+        self._last_ideal[robots] = self._drift[robots] = 0
+        ideal = self._measure(robots, joints, bodies)
+        if self._delay is not None:
+            self._delay.reset(robots, self._levels[SENSOR_DELAY][robots], ideal)
+        self._last_sensed[robots] = sensed = self._corrupt(robots, ideal)
+        return sensed, ideal
 
     def read(self, joints: JointState, bodies: BodyState) -> tuple[Array, Array]:
-        """Return every robot's next readings: as sensed, and perfect."""
-        perfect = self._measure(self._everyone, joints, bodies)
-        if catalogue.DRIFT in self._dice:
-            self._drift += self._levels[catalogue.DRIFT] * self._dice[catalogue.DRIFT].normal()
-        delayed = perfect if self._line is None else self._line.advance(perfect)
-        sensed = self._distort(self._everyone, delayed)
-        if catalogue.DROPOUT in self._dice:
-            rolls = self._dice[catalogue.DROPOUT].normal()[:, self._channel_of]
-            sensed = np.where(rolls < self._levels[catalogue.DROPOUT], self._last, sensed)
-            self._last[:] = sensed
-        return sensed, perfect
+        """Return every robot's next readings: as sensed, and ideal."""
+        ideal = self._measure(self._all_robots, joints, bodies)
+        if DRIFT in self._rngs:
+            self._drift += self._levels[DRIFT] * self._rngs[DRIFT].normal()
+        delayed = ideal if self._delay is None else self._delay.advance(ideal)
+        sensed = self._corrupt(self._all_robots, delayed)
+        if DROPOUT in self._rngs:
+            draws = self._rngs[DROPOUT].normal()[:, self._channel_of]
+            sensed = np.where(draws < self._levels[DROPOUT], self._last_sensed, sensed)
+            self._last_sensed[:] = sensed
+        return sensed, ideal
 
     def split(self, readings: Array) -> tuple[Array, Array, dict[str, Array]]:
         """Return the joints' positions and velocities, and every other sensor's axes by name."""
-        others, first = {}, self._joints
+        others = {}
+        column = self._joint_count
         for name, axes in self._rig.sensors.items():
-            others[name], first = readings[:, first : first + len(axes)], first + len(axes)
-        return readings[:, : self._joints], readings[:, first:], others
+            others[name] = readings[:, column : column + len(axes)]
+            column += len(axes)
+        return readings[:, : self._joint_count], readings[:, column:], others
 
     def _level(self, fault: Quantity, physics: Physics) -> Array:
         """Return a fault's size for every column, in the form in which it is applied."""
-        level, period = physics[fault], physics[catalogue.PERIOD]
-        if fault is catalogue.NOISE:
+        level = physics[fault]
+        if fault is NOISE:
             return np.hstack([level, physics[catalogue.VELOCITY_NOISE]])
-        if fault is catalogue.SENSOR_DELAY:
-            return level[:, self._channel_of] / period
-        if fault is catalogue.DROPOUT:
+        if fault is SENSOR_DELAY:
+            return level[:, self._channel_of] / physics[PERIOD]
+        if fault is DROPOUT:
             threshold: Array = ndtri(level[:, self._channel_of])
             return threshold
-        spared = np.full((len(level), self._joints), fault.default)
-        return np.hstack([level * np.sqrt(period) if fault is catalogue.DRIFT else level, spared])
+        if fault is DRIFT:
+            level = level * np.sqrt(physics[PERIOD])
+        unaffected_velocities = np.full((len(level), self._joint_count), fault.default)
+        return np.hstack([level, unaffected_velocities])
 
     def _measure(self, robots: Indices, joints: JointState, bodies: BodyState) -> Array:
+        """Return the ideal readings."""
         if not self._rig.sensors:
             return np.concatenate([joints.position, joints.velocity], axis=1)
-        columns, floating, attitude = [joints.position], self._rig.robot.floating, bodies.attitude
-        if floating:
+        columns = [joints.position]
+        attitude = bodies.attitude
+        if self._rig.robot.floating:
             base = bodies[:, 0]
             acceleration = (base.velocity - self._base_velocity[robots]) / self._period[robots]
             self._base_velocity[robots] = base.velocity
-            felt = acceleration - self._gravity[robots]
-            columns += [base.local(base.spin), base.local(felt), attitude[:, 0]]
-        for index in range(floating, len(self._rig.free_bodies)):
+            specific_force = acceleration - self._gravity[robots]
+            columns += [base.local(base.spin), base.local(specific_force), attitude[:, 0]]
+        for index in range(-len(self._rig.objects), 0):  # The objects are the last free bodies.
             columns += [bodies.position[:, index], attitude[:, index, 2:]]
-        perfect = np.concatenate([*columns, joints.velocity], axis=1)
-        # Unwrapped, since a delay interpolates.
-        turns = (self._perfect[robots][:, self._yaws] - perfect[:, self._yaws]) / (2 * np.pi)
-        perfect[:, self._yaws] += 2 * np.pi * np.rint(turns)
-        self._perfect[robots] = perfect
-        return perfect
+        ideal = np.concatenate([*columns, joints.velocity], axis=1)
+        # Yaw is unwrapped, since a delay interpolates.
+        turns = (self._last_ideal[robots][:, self._yaws] - ideal[:, self._yaws]) / (2 * np.pi)
+        ideal[:, self._yaws] += 2 * np.pi * np.rint(turns)
+        self._last_ideal[robots] = ideal
+        return ideal
 
-    def _distort(self, robots: Indices, signal: Array) -> Array:
+    def _corrupt(self, robots: Indices, signal: Array) -> Array:
         levels = {fault: level[robots] for fault, level in self._levels.items()}
-        if catalogue.BIAS in levels:
-            signal = signal + levels[catalogue.BIAS]
-        if catalogue.DRIFT in levels:
+        if BIAS in levels:
+            signal = signal + levels[BIAS]
+        if DRIFT in levels:
             signal = signal + self._drift[robots]
-        if catalogue.NOISE in levels:
-            signal = signal + levels[catalogue.NOISE] * self._dice[catalogue.NOISE].normal(robots)
+        if NOISE in levels:
+            signal = signal + levels[NOISE] * self._rngs[NOISE].normal(robots)
         if (step := levels.get(catalogue.QUANTIZATION)) is not None:
             signal = np.where(step > 0, step * np.rint(signal / np.maximum(step, 1e-30)), signal)
-        if (most := levels.get(catalogue.SATURATION)) is not None:
-            signal = np.clip(signal, -most, most)
+        if (limit := levels.get(catalogue.SATURATION)) is not None:
+            signal = np.clip(signal, -limit, limit)
         return signal

@@ -1,4 +1,4 @@
-"""What passes between a world and its physics engine. Every array has a row for each robot."""
+"""The state of joints and of free bodies. Every array has a row for each robot."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from adr.core.arrays import Array
 
 @dataclass(frozen=True)
 class JointState:
-    """Positions in rad or m and velocities in rad/s or m/s, each shaped (robots, joints)."""
+    """The joints' positions in rad or m and velocities in rad/s or m/s, as (robots, joints)."""
 
     position: Array
     velocity: Array
@@ -18,7 +18,7 @@ class JointState:
 
 @dataclass(frozen=True)
 class BodyState:
-    """The frames of free bodies, in the world: a floating base first, then the objects.
+    """The poses and velocities of free bodies, in the world: a floating base, then the objects.
 
     The leading axes are (robots, bodies), or (robots,) for a single body.
     """
@@ -28,6 +28,7 @@ class BodyState:
     """Matrices, whose columns are the body's axes."""
     velocity: Array
     spin: Array
+    """The angular velocity, in rad/s."""
 
     @classmethod
     def at_rest(cls, frames: Array) -> "BodyState":
@@ -41,24 +42,12 @@ class BodyState:
     @property
     def attitude(self) -> Array:
         """Roll, pitch and yaw, as in a URDF."""
-        turn = self.rotation
-        roll = np.arctan2(turn[..., 2, 1], turn[..., 2, 2])
-        pitch = -np.arcsin(np.clip(turn[..., 2, 0], -1, 1))
-        return np.stack([roll, pitch, np.arctan2(turn[..., 1, 0], turn[..., 0, 0])], axis=-1)
+        roll = np.arctan2(self.rotation[..., 2, 1], self.rotation[..., 2, 2])
+        pitch = -np.arcsin(np.clip(self.rotation[..., 2, 0], -1, 1))
+        yaw = np.arctan2(self.rotation[..., 1, 0], self.rotation[..., 0, 0])
+        return np.stack([roll, pitch, yaw], axis=-1)
 
     def local(self, vectors: Array) -> Array:
         """Express vectors of the world along the bodies' own axes."""
         along: Array = np.einsum("...ij,...i->...j", self.rotation, vectors)
         return along
-
-
-@dataclass(frozen=True)
-class Drive:
-    """What acts on the robots for one physics step. None leaves what the episode began with."""
-
-    torque: Array
-    """In N·m or N, shaped (robots, joints), as are `friction` and `armature`."""
-    friction: Array | None = None
-    armature: Array | None = None
-    push: Array | None = None
-    """A force in N on the center of mass of the rig's pushed link, shaped (robots, 3)."""

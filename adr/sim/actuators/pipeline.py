@@ -18,7 +18,7 @@ from adr.sim.model.actuator_network import MEMORY, SIGNALS, ActuatorNetwork
 from adr.sim.model.physics import Model, Physics
 from adr.sim.state import JointState
 
-_LONGEST_HOLD = 0.01
+_MAX_HOLD_SECONDS = 0.01
 
 
 class Actuator(Protocol):
@@ -31,15 +31,61 @@ class Actuator(Protocol):
         """Advance one physics step and return torques in N·m, shaped (robots, joints)."""
 
 
+class Actuators:
+    """The motors of every robot of a world, as a pipeline of stages."""
+
+    def __init__(self, model: Model, robots: int, shortest_step: float) -> None:
+        rig = model.rig
+        limited = np.isfinite(model.minimum(catalogue.TORQUE_LIMIT)).any()
+        limit_varies = model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING)
+        needed: dict[type[_Stage], bool | np.bool_] = {
+            _UserActuator: rig.actuator is not None,
+            _Servo: rig.actuator is None and rig.control != "torque",
+            _Deadband: model.uses(catalogue.DEADBAND).any(),
+            _DcMotorLimit: limit_varies.any(),
+            _ConstantLimit: limited and not limit_varies.any(),
+            _Gain: model.uses(catalogue.GAIN).any(),
+            _Lag: model.uses(catalogue.LAG).any(),
+            _LearnedResidual: rig.network is not None,
+            _PassiveJoints: bool(rig.passive),
+        }
+        self._stages = [stage(model, robots) for stage in needed if needed[stage]]
+        if model.uses(catalogue.DELAY).any():
+            self._stages.insert(0, _Delay(model, robots, shortest_step))
+
+    @property
+    def needs_state(self) -> bool:
+        """Whether the coming step reads the joints, which can cost as much as the step itself."""
+        return any(stage.needs_state for stage in self._stages)
+
+    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
+        """Take new values, and forget these robots' history: no command outlives its episode."""
+        for stage in self._stages:
+            stage.reset(robots, physics, start)
+
+    def torque(self, command: Array, joints: JointState) -> Array:
+        """Advance one physics step and return torques in N·m, shaped (robots, joints)."""
+        for stage in self._stages:
+            command = stage(command, joints)
+        return command
+
+
+def idle_command(model: Model, start: JointState) -> Array:
+    """Return the command in effect before the first: hold the position, or else zero."""
+    return start.position * (model.rig.control == "position")
+
+
 class _Stage(ABC):
+    """A step of the pipeline. Its signal and all its `values` are shaped (robots, joints)."""
+
     needs_state = False
 
     def __init__(self, model: Model, robots: int) -> None:
         self.model = model
-        self.shape = (robots, len(model.rig.robot.movable_joints))
+        self.shape = (robots, model.rig.joint_count)
         self.values: dict[str, Array] = defaultdict(lambda: np.zeros(self.shape))
 
-    def keep(self, robots: Indices, **values: Array | float) -> None:
+    def store(self, robots: Indices, **values: Array | float) -> None:
         for name, value in values.items():
             self.values[name][robots] = value
 
@@ -51,6 +97,8 @@ class _Stage(ABC):
 
 
 class _Delay(_Stage):
+    """The dead time between a command and the motor's controller."""
+
     def __init__(self, model: Model, robots: int, shortest_step: float) -> None:
         super().__init__(model, robots)
         self._line = DelayLine(*self.shape, model.maximum(catalogue.DELAY).max() / shortest_step)
@@ -64,15 +112,13 @@ class _Delay(_Stage):
 
 
 class _Servo(_Stage):
+    """A PD loop on position, or a proportional loop on velocity."""
+
     needs_state = True
 
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
-        self.keep(
-            robots,
-            kp=physics[catalogue.KP],
-            kd=physics[catalogue.KD],
-            half_step=physics.time_step / 2,
-        )
+        self.store(robots, kp=physics[catalogue.KP], kd=physics[catalogue.KD])
+        self.store(robots, half_step=physics.time_step / 2)
 
     def __call__(self, signal: Array, joints: JointState) -> Array:
         values = self.values
@@ -83,7 +129,9 @@ class _Servo(_Stage):
         return values["kp"] * (signal - position) - values["kd"] * joints.velocity
 
 
-class _Own(_Stage):
+class _UserActuator(_Stage):
+    """A user's `Actuator` in place of the servo, with checks on what it returns."""
+
     needs_state = True
 
     def __init__(self, model: Model, robots: int) -> None:
@@ -91,9 +139,8 @@ class _Own(_Stage):
         self._actuator: Actuator = model.rig.actuator(*self.shape)
 
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
-        values = {
-            each.attribute: physics[each] for each in catalogue.own_quantities(self.model.rig)
-        }
+        declared = catalogue.own_quantities(self.model.rig)
+        values = {quantity.attribute: physics[quantity] for quantity in declared}
         self._actuator.reset(robots, values | {"time_step": physics.time_step})
 
     def __call__(self, signal: Array, joints: JointState) -> Array:
@@ -110,158 +157,122 @@ class _Own(_Stage):
 
 
 class _Deadband(_Stage):
+    """A band around zero in which the motor gives no torque."""
+
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
-        self.keep(robots, band=physics[catalogue.DEADBAND])
+        self.store(robots, band=physics[catalogue.DEADBAND])
 
     def __call__(self, signal: Array, joints: JointState) -> Array:
-        return signal - _within(signal, self.values["band"])
+        return signal - _clip(signal, self.values["band"])
 
 
-class _Limit(_Stage):
+class _ConstantLimit(_Stage):
+    """A torque limit that is the same at any speed."""
+
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
-        self.keep(robots, limit=physics[catalogue.TORQUE_LIMIT])
+        self.store(robots, limit=physics[catalogue.TORQUE_LIMIT])
 
     def __call__(self, signal: Array, joints: JointState) -> Array:
-        return _within(signal, self.values["limit"])
+        return _clip(signal, self.values["limit"])
 
 
-class _Envelope(_Stage):
-    """A limit that falls with speed, with the load on the supply, and with heat."""
+class _DcMotorLimit(_Stage):
+    """A torque limit that falls with speed, with the load on the supply, and with heat."""
 
     needs_state = True
 
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
-        self.keep(
+        self.store(
             robots,
             limit=physics[catalogue.TORQUE_LIMIT],
-            stall=physics[catalogue.TORQUE_LIMIT] * physics[catalogue.STALL_RATIO],
-            speed=physics[catalogue.NO_LOAD_SPEED],
+            stall_torque=physics[catalogue.TORQUE_LIMIT] * physics[catalogue.STALL_RATIO],
+            no_load_speed=physics[catalogue.NO_LOAD_SPEED],
             sag=physics[catalogue.SUPPLY_SAG],
             derating=physics[catalogue.DERATING],
-            warming=-np.expm1(-physics.time_step / physics[catalogue.THERMAL_TIME]),
+            heating_rate=-np.expm1(-physics.time_step / physics[catalogue.THERMAL_TIME]),
             load=0.0,
             heat=0.0,
         )
 
     def __call__(self, signal: Array, joints: JointState) -> Array:
         values = self.values
+        # Both voltages are fractions of the nominal one.
         supply = 1 - values["sag"] * values["load"].mean(axis=1, keepdims=True)
-        back = joints.velocity / values["speed"]
-        torque = np.clip(
-            signal, values["stall"] * (-supply - back), values["stall"] * (supply - back)
-        )
-        torque = _within(torque, values["limit"] * (1 - values["derating"] * values["heat"]))
+        back_emf = joints.velocity / values["no_load_speed"]
+        stall = values["stall_torque"]
+        torque = np.clip(signal, stall * (-supply - back_emf), stall * (supply - back_emf))
+        torque = _clip(torque, values["limit"] * (1 - values["derating"] * values["heat"]))
         values["load"] = np.abs(torque) / values["limit"]
-        values["heat"] += values["warming"] * (values["load"] ** 2 - values["heat"])
+        values["heat"] += values["heating_rate"] * (values["load"] ** 2 - values["heat"])
         return torque
 
 
 class _Gain(_Stage):
+    """The ratio of the delivered torque to the requested one."""
+
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
-        self.keep(robots, gain=physics[catalogue.GAIN])
+        self.store(robots, gain=physics[catalogue.GAIN])
 
     def __call__(self, signal: Array, joints: JointState) -> Array:
         return signal * self.values["gain"]
 
 
 class _Lag(_Stage):
-    """Gives the mean over the step, so that a lag shorter than one still delivers its impulse."""
+    """A first-order lag, averaged over the step so that a very short one keeps its impulse."""
 
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
         steps = physics[catalogue.LAG] / physics.time_step
-        # The share of the gap between torque and target that is left at a step's end.
-        left = np.exp(-1 / np.maximum(steps, 1e-12))
-        self.keep(robots, torque=0.0, left_at_end=left, left_on_average=steps * (1 - left))
+        decay = np.exp(-1 / np.maximum(steps, 1e-12))
+        self.store(robots, torque=0.0, decay=decay, mean_decay=steps * (1 - decay))
 
     def __call__(self, signal: Array, joints: JointState) -> Array:
         gap = self.values["torque"] - signal
-        self.values["torque"] = signal + gap * self.values["left_at_end"]
-        return signal + gap * self.values["left_on_average"]
+        self.values["torque"] = signal + gap * self.values["decay"]
+        return signal + gap * self.values["mean_decay"]
 
 
-class _Learned(_Stage):
-    """Holds its torque for a few steps, since the state that it needs is dear to read."""
+class _LearnedResidual(_Stage):
+    """The actuator network's torque, held for a few steps since the joints are costly to read."""
 
     def __init__(self, model: Model, robots: int) -> None:
         super().__init__(model, robots)
         self._network = cast(ActuatorNetwork, model.rig.network)
-        self._signals = np.zeros((*self.shape[::-1], len(SIGNALS)))
-        self._forgetting = np.zeros((robots, 1))
-        # They divide the control period, so that all robots are in step whenever one is reset.
-        most = max(int(_LONGEST_HOLD / model.time_step + 1e-9), 1)
-        self._hold = max(steps for steps in range(1, most + 1) if model.substeps % steps == 0)
+        self._signals = np.zeros((model.rig.joint_count, robots, len(SIGNALS)))
+        self._smoothing = np.zeros((robots, 1))
+        # The hold divides the control period, so that all robots are in step when one is reset.
+        longest = max(int(_MAX_HOLD_SECONDS / model.time_step + 1e-9), 1)
+        self._hold = max(steps for steps in range(1, longest + 1) if model.substeps % steps == 0)
 
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
-        self.keep(robots, strength=physics[catalogue.LEARNED])
-        self._forgetting[robots] = -np.expm1(-self._hold * physics.time_step / MEMORY)
-        self._signals[:, robots] = self._steps = 0
+        self.store(robots, strength=physics[catalogue.LEARNED])
+        self._smoothing[robots] = -np.expm1(-self._hold * physics.time_step / MEMORY)
+        self._signals[:, robots] = 0
+        self._steps = 0
         self.needs_state = True
 
     def __call__(self, signal: Array, joints: JointState) -> Array:
         if self.needs_state:
             signals = self._signals
             signals.T[:3] = joints.position, signal, joints.velocity
-            signals[..., 3:] += self._forgetting * (signals[..., 1:3] - signals[..., 3:])
-            self._held = self.values["strength"] * self._network.torque(signals).T
+            # The last two signals are moving averages of the torque and the velocity.
+            signals[..., 3:] += self._smoothing * (signals[..., 1:3] - signals[..., 3:])
+            self._residual = self.values["strength"] * self._network.torque(signals).T
         self._steps += 1
         self.needs_state = self._steps % self._hold == 0
-        return signal + self._held
+        return signal + self._residual
 
 
-class _Passive(_Stage):
+class _PassiveJoints(_Stage):
+    """A mask that takes the torque off the joints without a motor."""
+
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
         rig = self.model.rig
         driven = [joint.name not in rig.passive for joint in rig.robot.movable_joints]
-        self.keep(robots, driven=np.array(driven, dtype=float))
+        self.store(robots, driven=np.array(driven, dtype=float))
 
     def __call__(self, signal: Array, joints: JointState) -> Array:
         return signal * self.values["driven"]
 
 
-class Actuators:
-    """The motors of every robot of a world."""
-
-    def __init__(self, model: Model, robots: int, shortest_step: float) -> None:
-        rig, falling = (
-            model.rig,
-            model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING).any(),
-        )
-        wanted: dict[type[_Stage], bool | np.bool_] = {
-            _Own: rig.actuator is not None,
-            _Servo: rig.actuator is None and rig.control != "torque",
-            _Deadband: model.uses(catalogue.DEADBAND).any(),
-            _Envelope: falling,
-            _Limit: not falling and np.isfinite(model.minimum(catalogue.TORQUE_LIMIT)).any(),
-            _Gain: model.uses(catalogue.GAIN).any(),
-            _Lag: model.uses(catalogue.LAG).any(),
-            _Learned: rig.network is not None,
-            _Passive: bool(rig.passive),
-        }
-        self._stages = [stage(model, robots) for stage, needed in wanted.items() if needed]
-        if model.uses(catalogue.DELAY).any():
-            self._stages.insert(0, _Delay(model, robots, shortest_step))
-
-    @property
-    def needs_state(self) -> bool:
-        """In the coming step. On a small robot, reading the joints costs as much as the step."""
-        return any(stage.needs_state for stage in self._stages)
-
-    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
-        """Take new values, and forget these robots' history: no command outlives its episode."""
-        for stage in self._stages:
-            stage.reset(robots, physics, start)
-
-    def torque(self, command: Array, joints: JointState) -> Array:
-        """Advance one physics step and return torques in N·m, shaped (robots, joints)."""
-        for stage in self._stages:
-            command = stage(command, joints)
-        return command
-
-
-def idle_command(model: Model, start: JointState) -> Array:
-    """Return the command from before the first: stay there, or do nothing."""
-    return start.position * (model.rig.control == "position")
-
-
-def _within(signal: Array, bound: Array) -> Array:
+def _clip(signal: Array, bound: Array) -> Array:
     return np.minimum(np.maximum(signal, -bound), bound)  # Half the time of np.clip.

@@ -1,8 +1,8 @@
 """Backlash and compliance: a rotor that drives its link through a spring with play.
 
-The spring is far too stiff for an explicit step. Solved implicitly, the torque that it passes on
+The spring is far too stiff for an explicit step. Solved implicitly, the torque that it transmits
 is linear in the link's acceleration: `torque − armature · acceleration`. So each step hands the
-engine a torque and an armature, and reads off afterwards what was passed on. That is stable at
+engine a torque and an armature, and reads off afterwards what was transmitted. That is stable at
 any stiffness, and a rigid spring without play is exactly the rotor's torque and inertia.
 """
 
@@ -15,55 +15,62 @@ from adr.sim.model.physics import Model, Physics
 from adr.sim.model.rig import LONGEST_STEP
 from adr.sim.state import JointState
 
-RELAXATION = LONGEST_STEP
+_RELAXATION_TIME = LONGEST_STEP
 """The spring's damping over its stiffness, in seconds. Less than a step would ring."""
-MIN_ROTOR = 0.01
-"""As a share of the joint's own inertia. Without one, a rotor would cross its play in no time."""
+_MIN_ROTOR_FRACTION = 0.01
+"""A fraction of the joint's inertia. Without inertia, a rotor would cross its play in no time."""
 
 
 class Transmission:
+    """The gears between every robot's motors and its links. All arrays are (robots, joints)."""
+
     def __init__(self, model: Model, robots: int) -> None:
-        self._least_rotor = MIN_ROTOR * joint_inertias(model.rig.robot)
-        shape = (robots, len(self._least_rotor))
-        self._time_step, self._rotor = np.ones((2, *shape))
-        self._play, self._compliance, self._armature = np.zeros((3, *shape))
-        self._slack = np.zeros(shape, dtype=bool)
-        # The rotor's lead over the link at the coming step's middle, and the two velocities.
-        self._twist, self._rotor_velocity, self._velocity = np.zeros((3, *shape))
-        self._acceleration, self._motor, self._offer, self._drag = np.zeros((4, *shape))
+        self._min_rotor_inertia = _MIN_ROTOR_FRACTION * joint_inertias(model.rig.robot)
+        shape = (robots, model.rig.joint_count)
+        self._time_step = np.ones(shape)
+        self._rotor_inertia = np.ones(shape)
+        self._flexible = np.zeros(shape, dtype=bool)
+        self._half_play, self._compliance, self._armature = np.zeros((3, *shape))
+        self._rotor_velocity, self._link_velocity, self._link_acceleration = np.zeros((3, *shape))
+        self._twist = np.zeros(shape)
+        """The rotor's lead over the link, at the middle of the coming step."""
 
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
-        """Each rotor starts in the middle of its play, and moves with its link."""
+        """Start each rotor in the middle of its play, moving with its link."""
         self._time_step[robots] = physics.time_step
-        self._play[robots] = physics[BACKLASH] / 2
+        self._half_play[robots] = physics[BACKLASH] / 2
         self._compliance[robots] = physics[COMPLIANCE]
         self._armature[robots] = physics[ARMATURE]
-        self._slack[robots] = physics[BACKLASH] + physics[COMPLIANCE] > 0
-        self._rotor[robots] = np.maximum(physics[ARMATURE], self._least_rotor)
-        self._twist[robots] = self._acceleration[robots] = 0
-        self._rotor_velocity[robots] = self._velocity[robots] = start.velocity
+        self._flexible[robots] = physics[BACKLASH] + physics[COMPLIANCE] > 0
+        self._rotor_inertia[robots] = np.maximum(physics[ARMATURE], self._min_rotor_inertia)
+        self._twist[robots] = self._link_acceleration[robots] = 0
+        self._rotor_velocity[robots] = self._link_velocity[robots] = start.velocity
 
-    def offer(self, motor: Array) -> tuple[Array, Array]:
+    def begin_step(self, motor_torque: Array) -> tuple[Array, Array]:
         """Return the torque and the armature that the links get in the coming step."""
-        rotor, weight = self._rotor, (RELAXATION + self._time_step) * self._time_step / 2
-        softness = self._compliance * rotor + weight
-        strain = self._twist + RELAXATION * (self._rotor_velocity - self._velocity)
-        middle, flank = (rotor * strain + weight * motor) / softness, rotor * self._play / softness
-        drag = rotor * weight / softness
-        # A flank can only push. Which one does is judged by the last step's acceleration.
-        trial = middle - drag * self._acceleration
-        touching = np.abs(trial) >= flank
-        self._motor[:], self._drag[:] = motor, touching * drag
-        self._offer = touching * (middle - np.sign(trial) * flank)
+        inertia = self._rotor_inertia
+        weight = (_RELAXATION_TIME + self._time_step) * self._time_step / 2
+        softness = self._compliance * inertia + weight
+        deflection = self._twist + _RELAXATION_TIME * (self._rotor_velocity - self._link_velocity)
+        without_play = (inertia * deflection + weight * motor_torque) / softness
+        lost_to_play = inertia * self._half_play / softness
+        armature = inertia * weight / softness
+        # A tooth can only push. Which side is in contact is judged by the last acceleration.
+        predicted = without_play - armature * self._link_acceleration
+        in_contact = np.abs(predicted) >= lost_to_play
+        self._motor_torque = motor_torque
+        self._step_torque: Array = in_contact * (without_play - np.sign(predicted) * lost_to_play)
+        self._step_armature: Array = in_contact * armature
         return (
-            np.where(self._slack, self._offer, motor),
-            np.where(self._slack, self._drag, self._armature),
+            np.where(self._flexible, self._step_torque, motor_torque),
+            np.where(self._flexible, self._step_armature, self._armature),
         )
 
-    def settle(self, velocity: Array) -> None:
+    def end_step(self, link_velocity: Array) -> None:
         """Take the links' velocities after the step, and move the rotors."""
-        self._acceleration = (velocity - self._velocity) / self._time_step
-        passed_on = self._offer - self._drag * self._acceleration
-        self._rotor_velocity += self._time_step * (self._motor - passed_on) / self._rotor
-        self._velocity[:] = velocity
-        self._twist += self._time_step * (self._rotor_velocity - velocity)
+        time_step = self._time_step
+        self._link_acceleration = (link_velocity - self._link_velocity) / time_step
+        transmitted = self._step_torque - self._step_armature * self._link_acceleration
+        self._rotor_velocity += time_step * (self._motor_torque - transmitted) / self._rotor_inertia
+        self._link_velocity[:] = link_velocity
+        self._twist += time_step * (self._rotor_velocity - link_velocity)

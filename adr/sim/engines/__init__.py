@@ -1,1 +1,1 @@
-"""The physics engines. A new simulator gets a package here, beside `bullet` and `mujoco`."""
+"""The simulators. A new one gets a package here, follows `protocol`, and is named in `registry`."""

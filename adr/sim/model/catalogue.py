@@ -12,21 +12,24 @@ from typing import Any, Literal
 
 from adr.sim.model.rig import Rig
 
-Parts = Literal["bodies", "colliders", "joints", "channels", "props", "whole"]
+Parts = Literal["bodies", "colliders", "joints", "channels", "visual_bodies", "whole"]
 
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
+    """A physical property, such as mass, that has one value for each of some parts of a rig."""
+
     kind: str
     attribute: str
     parts: Parts
     default: float | Callable[[Any], float] = 0.0
     """The value without effect, or how to read it from the part."""
     possible: tuple[float, float] = (0, inf)
+    """The range that is physically possible."""
     positive: bool = False
     """Whether zero is impossible too."""
     needs: "Quantity | None" = None
-    """Where that is zero or infinite, this has no effect."""
+    """Another quantity: where that is zero or infinite, this one has no effect."""
     key: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -40,6 +43,7 @@ class Quantity:
         return self.kind != "control" and PUSH not in (self, self.needs) and self not in OF_CAMERA
 
     def name(self, part: str) -> str:
+        """Return the name of the parameter that sets this for one part."""
         return self.key if self.parts == "whole" else f"{self.kind}.{part}.{self.attribute}"
 
     def defaults(self, rig: Rig) -> dict[str, float]:
@@ -58,29 +62,38 @@ class Quantity:
         }
 
 
-_SIGNED, _SHARE = (-inf, inf), (0, 1)
+_SIGNED = (-inf, inf)
+_FRACTION = (0, 1)
 
 
-def _center(axis: int) -> Quantity:
-    return Quantity(
-        "link", f"com_{'xyz'[axis]}", "bodies", lambda link: link.center_of_mass.xyz[axis], _SIGNED
+def _vector(
+    kind: str, attributes: str, parts: Parts, path: str, possible: tuple[float, float]
+) -> tuple[Quantity, ...]:
+    """Return a quantity for each component of the vector that a part has at `path`."""
+
+    def component(index: int) -> Callable[[Any], float]:
+        return lambda part: attrgetter(path)(part)[index]
+
+    return tuple(
+        Quantity(kind, attribute, parts, component(index), possible)
+        for index, attribute in enumerate(attributes.split())
     )
 
 
 MASS = Quantity("link", "mass", "bodies", attrgetter("mass"), positive=True)
 INERTIA_SCALE = Quantity("link", "inertia_scale", "bodies", 1.0, positive=True)
-CENTER = (_center(0), _center(1), _center(2))
+CENTER = _vector("link", "com_x com_y com_z", "bodies", "center_of_mass.xyz", _SIGNED)
 PAYLOAD = Quantity("link", "payload", "bodies")
 
 SLIDING = Quantity("link", "friction", "colliders", attrgetter("friction"), (0, 10))
-ROLLING = Quantity("link", "rolling_friction", "colliders")
-SPINNING = Quantity("link", "spinning_friction", "colliders")
-RESTITUTION = Quantity("link", "restitution", "colliders", possible=_SHARE)
+ROLLING_FRICTION = Quantity("link", "rolling_friction", "colliders")
+SPINNING_FRICTION = Quantity("link", "spinning_friction", "colliders")
+RESTITUTION = Quantity("link", "restitution", "colliders", possible=_FRACTION)
 CONTACT_STIFFNESS = Quantity("link", "contact_stiffness", "colliders", inf, positive=True)
 CONTACT_DAMPING = Quantity("link", "contact_damping", "colliders", needs=CONTACT_STIFFNESS)
 
 FRICTION = Quantity("joint", "friction", "joints", attrgetter("friction"))
-LOAD_FRICTION = Quantity("joint", "load_friction", "joints", possible=_SHARE)
+LOAD_FRICTION = Quantity("joint", "load_friction", "joints", possible=_FRACTION)
 DAMPING = Quantity("joint", "damping", "joints", attrgetter("damping"))
 ARMATURE = Quantity("joint", "armature", "joints")
 BACKLASH = Quantity("joint", "backlash", "joints")
@@ -96,7 +109,9 @@ NO_LOAD_SPEED = Quantity(
 )
 STALL_RATIO = Quantity("actuator", "stall_ratio", "joints", 1.0, (1, inf), needs=NO_LOAD_SPEED)
 SUPPLY_SAG = Quantity("actuator", "supply_sag", "joints", possible=(0, 0.9), needs=TORQUE_LIMIT)
-DERATING = Quantity("actuator", "thermal_derating", "joints", possible=_SHARE, needs=TORQUE_LIMIT)
+DERATING = Quantity(
+    "actuator", "thermal_derating", "joints", possible=_FRACTION, needs=TORQUE_LIMIT
+)
 THERMAL_TIME = Quantity("actuator", "thermal_time", "joints", 5.0, positive=True, needs=DERATING)
 GAIN = Quantity("actuator", "gain", "joints", 1.0)
 LAG = Quantity("actuator", "lag", "joints")
@@ -109,7 +124,7 @@ NOISE = Quantity("sensor", "noise", "channels")
 VELOCITY_NOISE = Quantity("sensor", "velocity_noise", "joints")
 QUANTIZATION = Quantity("sensor", "quantization", "channels")
 SATURATION = Quantity("sensor", "saturation", "channels", inf, positive=True)
-DROPOUT = Quantity("sensor", "dropout", "channels", possible=_SHARE)
+DROPOUT = Quantity("sensor", "dropout", "channels", possible=_FRACTION)
 
 GRAVITY = Quantity("world", "gravity", "whole", 9.81)
 SLOPE = Quantity("world", "slope", "whole", possible=(-pi, pi))
@@ -119,11 +134,12 @@ PUSH_DURATION = Quantity("world", "push_duration", "whole", 0.1, positive=True, 
 
 PERIOD = Quantity("control", "period", "whole", attrgetter("control_period"), (1e-4, 1))
 JITTER = Quantity("control", "jitter", "whole")
-MISSED = Quantity("control", "missed", "whole", possible=_SHARE)
+MISSED = Quantity("control", "missed", "whole", possible=_FRACTION)
 
 CATALOGUE = (
     *(MASS, INERTIA_SCALE, *CENTER, PAYLOAD),
-    *(SLIDING, ROLLING, SPINNING, RESTITUTION, CONTACT_STIFFNESS, CONTACT_DAMPING),
+    *(SLIDING, ROLLING_FRICTION, SPINNING_FRICTION),
+    *(RESTITUTION, CONTACT_STIFFNESS, CONTACT_DAMPING),
     *(FRICTION, LOAD_FRICTION, DAMPING, ARMATURE, BACKLASH, COMPLIANCE),
     *(DELAY, KP, KD, DEADBAND, TORQUE_LIMIT, NO_LOAD_SPEED, STALL_RATIO, SUPPLY_SAG),
     *(DERATING, THERMAL_TIME, GAIN, LAG, LEARNED),
@@ -132,26 +148,17 @@ CATALOGUE = (
 )
 
 
-def _channel(index: int) -> Quantity:
-    return Quantity("link", _RGB[index], "props", lambda prop: prop.color[index], _SHARE)
-
-
-def _eye(axis: int) -> Quantity:
-    return Quantity("camera", "xyz"[axis], "whole", lambda rig: rig.camera.position[axis], _SIGNED)
-
-
-_RGB = ("red", "green", "blue")
-COLOR = tuple(map(_channel, range(3)))
-TEXTURE = Quantity("link", "texture", "props", possible=_SHARE)
+COLOR = _vector("link", "red green blue", "visual_bodies", "color", _FRACTION)
+TEXTURE = Quantity("link", "texture", "visual_bodies", possible=_FRACTION)
 
 AZIMUTH = Quantity("light", "azimuth", "whole", possible=_SIGNED)
 ELEVATION = Quantity("light", "elevation", "whole", 1.0, (-pi / 2, pi / 2))
-LIGHT = Quantity("light", "strength", "whole", 1.0, positive=True)
-LIGHT_COLOR = tuple(Quantity("light", color, "whole", 1.0, positive=True) for color in _RGB)
+LIGHT_STRENGTH = Quantity("light", "strength", "whole", 1.0, positive=True)
+LIGHT_COLOR = tuple(Quantity("light", rgb.attribute, "whole", 1.0, positive=True) for rgb in COLOR)
 
-EYE = tuple(map(_eye, range(3)))
-CAMERA_TURN = tuple(
-    Quantity("camera", turn, "whole", possible=(-pi, pi)) for turn in ("roll", "pitch", "yaw")
+CAMERA_POSITION = _vector("camera", "x y z", "whole", "camera.position", _SIGNED)
+CAMERA_ROTATION = tuple(
+    Quantity("camera", angle, "whole", possible=(-pi, pi)) for angle in ("roll", "pitch", "yaw")
 )
 FIELD_OF_VIEW = Quantity(
     "camera", "field_of_view", "whole", attrgetter("camera.field_of_view"), (0, 3), positive=True
@@ -165,18 +172,18 @@ GRAIN = Quantity("camera", "noise", "whole")
 BLUR = Quantity("camera", "blur", "whole")
 DISTORTION = Quantity("camera", "distortion", "whole", possible=(-1, 1))
 CAMERA_DELAY = Quantity("camera", "delay", "whole", possible=(0, 10))
-CAMERA_DROPOUT = Quantity("camera", "dropout", "whole", possible=_SHARE)
+CAMERA_DROPOUT = Quantity("camera", "dropout", "whole", possible=_FRACTION)
 
 OF_CAMERA = (
-    *(*COLOR, TEXTURE, AZIMUTH, ELEVATION, LIGHT, *LIGHT_COLOR),
-    *(*EYE, *CAMERA_TURN, FIELD_OF_VIEW, *EXPOSURE),
+    *(*COLOR, TEXTURE, AZIMUTH, ELEVATION, LIGHT_STRENGTH, *LIGHT_COLOR),
+    *(*CAMERA_POSITION, *CAMERA_ROTATION, FIELD_OF_VIEW, *EXPOSURE),
     *(GRAIN, BLUR, DISTORTION, CAMERA_DELAY, CAMERA_DROPOUT),
 )
 """Only a rig with a camera has these."""
 
 
 def own_quantities(rig: Rig) -> list[Quantity]:
-    """Return those that a user's actuator model declares."""
+    """Return the quantities that a user's actuator model declares."""
     return [
         Quantity("actuator", attribute, "joints", float(default), _SIGNED)
         for attribute, default in getattr(rig.actuator, "parameters", {}).items()
@@ -184,5 +191,6 @@ def own_quantities(rig: Rig) -> list[Quantity]:
 
 
 def quantities(rig: Rig) -> dict[str, Quantity]:
-    seen = OF_CAMERA if rig.camera else ()
-    return {each.key: each for each in (*CATALOGUE, *seen, *own_quantities(rig))}
+    """Return all that this rig has, by key."""
+    visual = OF_CAMERA if rig.camera else ()
+    return {quantity.key: quantity for quantity in (*CATALOGUE, *visual, *own_quantities(rig))}

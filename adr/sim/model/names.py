@@ -20,19 +20,20 @@ from adr.sim.model.physics import Model
 from adr.sim.model.rig import Rig
 
 _GAINS = {"torque": (), "position": (KP, KD), "velocity": (KD,)}
-"""Those that each mode of control uses. It cannot do without the first."""
+"""The gains that each mode of control uses. It cannot do without the first."""
 
 
 def quantity_of(name: str, rig: Rig) -> Quantity:
+    """Return the quantity that a parameter's name or pattern refers to."""
     kind, attribute = name.partition(".")[0], name.rpartition(".")[2]
     known = quantities(rig).values()
-    of_kind = {each.attribute: each for each in known if each.kind == kind}
-    if rig.camera is None and any(each.key == f"{kind}.{attribute}" for each in OF_CAMERA):
+    of_kind = {quantity.attribute: quantity for quantity in known if quantity.kind == kind}
+    if rig.camera is None and any(visual.key == f"{kind}.{attribute}" for visual in OF_CAMERA):
         raise InputError("the task has no camera, so this would have no effect.")
     if not of_kind:
         if name.count(".") < 2:
             raise InputError("a name has the form kind.part.attribute, as in link.arm.mass.")
-        kinds = suggest(kind, dict.fromkeys(each.kind for each in known), "Kinds")
+        kinds = suggest(kind, dict.fromkeys(quantity.kind for quantity in known), "Kinds")
         raise InputError(f'no kind of parameter is called "{kind}". {kinds}')
     if attribute not in of_kind:
         raise InputError(
@@ -53,11 +54,11 @@ def expand(pattern: str, rig: Rig) -> dict[str, float]:
     if quantity in (KP, KD) and quantity not in _GAINS[rig.control]:
         raise InputError(f"{rig.control} control has no {quantity.attribute}. Set robot.control.")
     wanted = pattern.partition(".")[2].rpartition(".")[0]
-    literal_but_for_stars = wanted.replace("[", "[[]").replace("?", "[?]")
+    stars_only = wanted.replace("[", "[[]").replace("?", "[?]")
     matches = {
         quantity.name(part): default
         for part, default in quantity.defaults(rig).items()
-        if fnmatchcase(part, literal_but_for_stars)
+        if fnmatchcase(part, stars_only)
     }
     if not matches:
         raise InputError(_why_no_match(wanted, quantity, rig))
@@ -65,24 +66,27 @@ def expand(pattern: str, rig: Rig) -> dict[str, float]:
 
 
 def gains_of(rig: Rig) -> tuple[Quantity, ...]:
+    """Return the gains of the servo loop, which a user's actuator replaces."""
     return _GAINS[rig.control] if rig.actuator is None else ()
 
 
 def ineffective_names(model: Model) -> dict[str, str]:
     """Return the names that have no effect for want of another, each with that other."""
-    idle: dict[str, str] = {}
+    ineffective: dict[str, str] = {}
     for quantity in quantities(model.rig).values():
         if (needed := quantity.needs) is not None:
             unmet = np.isin(model.maximum(needed), (0, np.inf)) & model.uses(quantity)
             parts = np.compress(unmet, list(quantity.defaults(model.rig)))
-            idle |= {quantity.name(part): needed.name(part) for part in parts}
-    return idle
+            ineffective |= {quantity.name(part): needed.name(part) for part in parts}
+    return ineffective
 
 
 def unmet_needs(model: Model) -> list[str]:
     """Return a line for each value that another needs and lacks, or is at odds with."""
-    rig, faults = model.rig, []
-    for gain in gains_of(rig)[:1]:
+    rig = model.rig
+    faults = []
+    if gains := gains_of(rig):
+        gain = gains[0]
         for joint, largest in zip(gain.defaults(rig), model.maximum(gain), strict=True):
             if largest == 0 and joint not in rig.passive:
                 faults.append(
@@ -98,11 +102,11 @@ def unmet_needs(model: Model) -> list[str]:
             f"parameters.{LEARNED.name('*')}: has no effect without robot.network, which "
             "adr calibrate --learn-actuator writes."
         )
-    both = model.uses(RESTITUTION) & model.uses(CONTACT_STIFFNESS)
+    soft_and_bouncy = model.uses(RESTITUTION) & model.uses(CONTACT_STIFFNESS)
     faults += (
         f"parameters.{RESTITUTION.name(part)}: a soft contact bounces by its own stiffness and "
         f"damping. Use {CONTACT_DAMPING.name(part)} instead."
-        for part in np.compress(both, list(RESTITUTION.defaults(rig)))
+        for part in np.compress(soft_and_bouncy, list(RESTITUTION.defaults(rig)))
     )
     return faults
 
@@ -114,14 +118,13 @@ def _why_no_match(wanted: str, quantity: Quantity, rig: Rig) -> str:
     if quantity.parts == "colliders" and wanted in (body.name for body in rig.bodies):
         choices = suggest("", parts, "Links that collide")
         return f'link "{wanted}" has no collision shape, so this would have no effect. {choices}'
-    if quantity.parts == "props":
+    if quantity.parts == "visual_bodies":
         return f'the camera sees no "{wanted}". {suggest(wanted, parts, "It sees")}'
     if quantity.parts == "channels" and rig.sensors:
         return f'the robot has no sensor "{wanted}". {suggest(wanted, parts, "Sensors")}'
-    noun, every = (
-        ("link", rig.robot.links) if quantity.kind == "link" else ("joint", rig.robot.joints)
-    )
+    noun = "link" if quantity.kind == "link" else "joint"
+    declared = rig.robot.links if noun == "link" else rig.robot.joints
     choices = suggest(wanted, parts, f"Moving {noun}s")
-    if any(part.name == wanted for part in every):
+    if any(part.name == wanted for part in declared):
         return f'{noun} "{wanted}" never moves, so this would have no effect. {choices}'
     return f'the robot has no {noun} "{wanted}". {choices}'

@@ -1,7 +1,7 @@
-"""A rig with the parameters that vary it, and the physics that their values amount to."""
+"""From parameter values to the physical properties of every part of a rig."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,8 +16,8 @@ from adr.sim.model.rig import Rig
 
 
 @dataclass(frozen=True)
-class _Layout:
-    """Every quantity of every part has one column."""
+class _TableLayout:
+    """The columns of `Physics.table`: one for every quantity of every part."""
 
     columns: Mapping[str, slice]
     defaults: Array
@@ -25,11 +25,13 @@ class _Layout:
     """The defaults, with the fixed values in their place."""
     targets: Indices
     sources: Indices
-    """The parameter that sets each of `targets`."""
+    """The columns that parameters set, and the parameter that sets each."""
 
 
 @dataclass(frozen=True)
 class Model:
+    """A rig with the parameters that vary it."""
+
     rig: Rig
     space: Space
     fixed: Mapping[str, float]
@@ -48,22 +50,25 @@ class Model:
             return Physics(self, table, np.full((len(values), 1), time_step))
         return Physics(self, table, table[:, layout.columns[catalogue.PERIOD.key]] / self.substeps)
 
+    def nominal_physics(self, robots: int, time_step: float | None = None) -> "Physics":
+        return self.physics(np.tile(self.space.nominal, (robots, 1)), time_step)
+
     def with_network(self, network: ActuatorNetwork | None) -> "Model":
         return replace(self, rig=replace(self.rig, network=network))
 
     def nominal(self, quantity: Quantity) -> Array:
         """Return each part's value, with all parameters at their nominal ones."""
-        values: Array = self.physics(self.space.nominal[None])[quantity][0]
+        values: Array = self.nominal_physics(1)[quantity][0]
         return values
 
     @cached_property
     def substeps(self) -> int:
-        """Physics steps in a control period."""
+        """The number of physics steps in a control period."""
         return math.ceil(float(self.maximum(catalogue.PERIOD)[0]) / self.rig.physics_step - 1e-9)
 
     @property
     def time_step(self) -> float:
-        """Of a robot whose control period is the rig's own."""
+        """The physics step of a robot whose control period is the rig's own."""
         return self.rig.control_period / self.substeps
 
     def minimum(self, quantity: Quantity) -> Array:
@@ -76,7 +81,7 @@ class Model:
     def uses(self, *quantities: Quantity) -> Mask:
         """Tell for each part whether any of these can differ from its default."""
         differs = (self._extremes != self._layout.defaults).any(axis=0)
-        used: Mask = np.any([differs[self.columns(each)] for each in quantities], axis=0)
+        used: Mask = np.any([differs[self.columns(quantity)] for quantity in quantities], axis=0)
         return used
 
     def columns(self, quantity: Quantity) -> slice:
@@ -92,12 +97,13 @@ class Model:
         return self.physics(np.array([self.space.lower, self.space.upper]), math.nan).table
 
     @cached_property
-    def _layout(self) -> _Layout:
+    def _layout(self) -> _TableLayout:
         columns = {}
         defaults: dict[str, float] = {}
         for key, quantity in catalogue.quantities(self.rig).items():
             first = len(defaults)
-            defaults |= {quantity.name(p): each for p, each in quantity.defaults(self.rig).items()}
+            for part, default in quantity.defaults(self.rig).items():
+                defaults[quantity.name(part)] = default
             columns[key] = slice(first, len(defaults))
         index = {name: column for column, name in enumerate(defaults)}
         pairs = [
@@ -105,17 +111,15 @@ class Model:
             for source, parameter in enumerate(self.space.parameters)
             for target in parameter.targets
         ]
-        return _Layout(
-            columns,
-            np.array([*defaults.values()], dtype=float),
-            np.array([*(defaults | dict(self.fixed)).values()], dtype=float),
-            *np.array(pairs, dtype=np.intp).reshape(-1, 2).T,
-        )
+        targets, sources = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+        constants = np.fromiter((defaults | dict(self.fixed)).values(), float)
+        neutral = np.fromiter(defaults.values(), float)
+        return _TableLayout(columns, neutral, constants, targets, sources)
 
 
 @dataclass(frozen=True)
 class Physics:
-    """Every quantity's values for some robots. `physics[MASS]` is shaped (robots, parts)."""
+    """The values of all quantities for some robots. `physics[MASS]` is shaped (robots, parts)."""
 
     model: Model
     table: Array
@@ -125,18 +129,23 @@ class Physics:
     def __getitem__(self, quantity: Quantity) -> Array:
         return self.table[:, self.model.columns(quantity)]
 
+    def stack(self, quantities: Iterable[Quantity]) -> Array:
+        """Return several quantities of the same parts, shaped (robots, parts, quantities)."""
+        return np.stack([self[quantity] for quantity in quantities], axis=-1)
+
+    def select(self, robots: list[int]) -> "Physics":
+        return Physics(self.model, self.table[robots], self.time_step[robots])
+
     def inertials(self) -> tuple[Array, Array, Array]:
         """Return each body's mass, center of mass and inertia about that, in its own frame."""
-        own = self[catalogue.MASS]
-        center = np.stack([self[axis] for axis in catalogue.CENTER], axis=-1)
-        scale = own * self[catalogue.INERTIA_SCALE]
+        mass = self[catalogue.MASS]
+        scale = mass * self[catalogue.INERTIA_SCALE]
         tensor = scale[..., None, None] * self.model.inertia_per_mass
-        return own + self[catalogue.PAYLOAD], center, tensor
+        return mass + self[catalogue.PAYLOAD], self.stack(catalogue.CENTER), tensor
 
     def gravity(self) -> Array:
-        """Shaped (robots, 3). The ground stays at z = 0, so a slope tilts gravity instead."""
+        """Return gravity, shaped (robots, 3). A slope tilts it, and the ground stays at z = 0."""
         slope = self[catalogue.SLOPE]
-        gravity: Array = -self[catalogue.GRAVITY] * np.hstack(
-            [np.sin(slope), 0 * slope, np.cos(slope)]
-        )
+        up = np.hstack([np.sin(slope), 0 * slope, np.cos(slope)])
+        gravity: Array = -self[catalogue.GRAVITY] * up
         return gravity

@@ -1,38 +1,41 @@
-"""All that stays the same from one episode to the next: the robot, its control and its scene."""
+"""The fixed part of a simulation, which no parameter varies."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 from adr.sim.model.actuator_network import ActuatorNetwork
-from adr.sim.model.camera import Camera, Prop, props_of
+from adr.sim.model.camera import Camera, VisualBody, visual_bodies
 from adr.sim.model.robot import Link, Robot
 
 Control = Literal["torque", "position", "velocity"]
 
 LONGEST_STEP = 0.005
 """The longest physics step, in seconds."""
-_COUPLED_STEP = 0.002
-IMU = {
+_MULTI_JOINT_STEP = 0.002
+_IMU_AXES = {
     "gyro": ("x", "y", "z"),
     "accelerometer": ("x", "y", "z"),
     "attitude": ("roll", "pitch", "yaw"),
 }
-TRACKED = ("x", "y", "z", "yaw")
+_TRACKER_AXES = ("x", "y", "z", "yaw")
 
 
 def default_step(robot: Robot) -> float:
-    """Shorter for several joints, whose Coriolis forces PyBullet integrates to first order only."""
-    return LONGEST_STEP if len(robot.movable_joints) == 1 else _COUPLED_STEP
+    """Return the physics step for a config that sets none."""
+    # PyBullet integrates the Coriolis forces between several joints to first order only.
+    return LONGEST_STEP if len(robot.movable_joints) == 1 else _MULTI_JOINT_STEP
 
 
 @dataclass(frozen=True)
 class Rig:
+    """The robot, its control and its scene: all that stays the same between episodes."""
+
     robot: Robot
     control: Control
     control_period: float
     physics_step: float
-    """At most. The control period is divided evenly."""
+    """The longest step allowed. The control period is divided evenly."""
     ground: bool
     """Whether there is a floor at z = 0. Without one, nothing collides."""
     objects: tuple[Link, ...] = ()
@@ -41,13 +44,15 @@ class Rig:
     passive: tuple[str, ...] = ()
     """The joints without a motor."""
     network: ActuatorNetwork | None = None
-    """A learned actuator."""
     camera: Camera | None = None
 
+    @property
+    def joint_count(self) -> int:
+        return len(self.robot.movable_joints)
+
     @cached_property
-    def props(self) -> tuple[Prop, ...]:
-        """All that the camera sees."""
-        return props_of(self.camera, self.robot, self.objects) if self.camera else ()
+    def visual_bodies(self) -> tuple[VisualBody, ...]:
+        return visual_bodies(self.camera, self.robot, self.objects) if self.camera else ()
 
     @cached_property
     def bodies(self) -> tuple[Link, ...]:
@@ -61,15 +66,16 @@ class Rig:
     @cached_property
     def fixtures(self) -> tuple[Link, ...]:
         """Links that never move, such as a table. To the objects they are as the ground is."""
-        still = (link for link in self.robot.links if link not in self.bodies)
-        return tuple(link for link in still if link.collisions and self.objects)
+        static = (link for link in self.robot.links if link not in self.bodies)
+        return tuple(link for link in static if link.collisions and self.objects)
 
     @property
     def free_bodies(self) -> tuple[Link, ...]:
-        return (*self.robot.links[: self.robot.floating], *self.objects)
+        """A floating base, and then the objects."""
+        return (self.robot.links[0], *self.objects) if self.robot.floating else self.objects
 
     @cached_property
-    def pushed(self) -> Link:
+    def pushed_link(self) -> Link:
         """The link that pushes act on: the heaviest of a floating base, or else the outermost."""
 
         def depth(link: Link) -> int:
@@ -82,7 +88,8 @@ class Rig:
     @cached_property
     def sensors(self) -> dict[str, tuple[str, ...]]:
         """The axes of every sensor but the encoders: a floating base's IMU, and the trackers."""
-        return (IMU if self.robot.floating else {}) | {each.name: TRACKED for each in self.objects}
+        imu = _IMU_AXES if self.robot.floating else {}
+        return imu | {link.name: _TRACKER_AXES for link in self.objects}
 
     @cached_property
     def channels(self) -> tuple[str, ...]:

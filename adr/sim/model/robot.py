@@ -1,4 +1,4 @@
-"""A robot as plain data: what the simulation needs of a URDF."""
+"""A robot as plain data: what the simulation needs of a model file."""
 
 import itertools
 from dataclasses import dataclass, field, replace
@@ -9,10 +9,13 @@ import numpy as np
 from adr.core.arrays import Array
 
 Vector = tuple[float, float, float]
+INERTIA_ENTRIES = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
 
 
 @dataclass(frozen=True)
 class Pose:
+    """A position and an orientation, as in a URDF's <origin>."""
+
     xyz: Vector = (0.0, 0.0, 0.0)
     rpy: Vector = (0.0, 0.0, 0.0)
 
@@ -38,18 +41,18 @@ class Shape:
     """A box's three sides, a sphere's radius, or a radius and a length."""
     pose: Pose = Pose()
     corners: tuple[Vector, ...] = ()
-    """Of a hull."""
+    """A hull's vertices."""
 
     def outline(self) -> Array:
         """Return points in the link's frame whose hull is close to the shape's."""
-        around = np.arange(16) * np.pi / 8
-        ring = np.c_[np.cos(around), np.sin(around), 0 * around]
         if self.kind == "hull":
             points = np.array(self.corners)
         elif self.kind == "box":
             points = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * self.size
         else:
-            radius, length = (*self.size, 0.0)[:2]
+            radius, length = (self.size[0], 0.0) if self.kind == "sphere" else self.size
+            angles = np.arange(16) * np.pi / 8
+            ring = np.c_[np.cos(angles), np.sin(angles), 0 * angles]
             rings = [ring[:, order] for order in ([0, 1, 2], [0, 2, 1], [2, 0, 1])]
             end = radius * (ring if self.kind == "cylinder" else np.vstack(rings))
             points = np.vstack([end + np.array([0, 0, side * length / 2]) for side in (-1, 1)])
@@ -60,6 +63,8 @@ class Shape:
 
 @dataclass(frozen=True)
 class Link:
+    """A rigid body, with its inertia and its shapes."""
+
     name: str
     mass: float = 0.0
     center_of_mass: Pose = Pose()
@@ -72,16 +77,15 @@ class Link:
     def inertia_tensor(self) -> Array:
         """Return the inertia about the center of mass, along the link's own axes."""
         xx, xy, xz, yy, yz, zz = self.inertia
-        turn = self.center_of_mass.matrix()[:3, :3]
-        tensor: Array = turn @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ turn.T
+        axes = self.center_of_mass.matrix()[:3, :3]
+        tensor: Array = axes @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ axes.T
         return tensor
-
-
-INERTIA_ENTRIES = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
 
 
 @dataclass(frozen=True)
 class Joint:
+    """A joint between two links, with at most one degree of freedom."""
+
     name: str
     kind: str
     """`revolute`, `prismatic` or `fixed`. A continuous joint is revolute without limits."""
@@ -97,7 +101,7 @@ class Joint:
     """The URDF's limit, which the simulation does not apply."""
     kp: float = 0.0
     kd: float = 0.0
-    """No URDF has gains. These are a task's."""
+    """The servo's gains. They come from a task, since no URDF has any."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ class Robot:
 
     @property
     def movable_joints(self) -> tuple[Joint, ...]:
-        """In the URDF's order, which is the order of every array over joints."""
+        """The joints that are not fixed, in the order of the URDF and of every array over them."""
         return tuple(joint for joint in self.joints if joint.kind != "fixed")
 
     @property
@@ -127,7 +131,12 @@ class Robot:
         joint = next((joint for joint in self.joints if joint.child == link), None)
         return [] if joint is None else [*self.chain(joint.parent), joint]
 
+    def child_origins(self, link: Link) -> list[Vector]:
+        """Return where the link's child joints are, in its frame."""
+        return [joint.origin.xyz for joint in self.joints if joint.parent == link.name]
+
     def carried_by(self, joint: Joint) -> list[Link]:
+        """Return the links beyond `joint`, which move with it."""
         return [link for link in self.links if joint in self.chain(link.name)]
 
     def without_limits(self, *, keep_efforts: bool = False) -> "Robot":

@@ -2,31 +2,29 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
-from adr.core.arrays import Array
+from adr.core.arrays import Array, Images
 from adr.sim.engines.bullet import pybullet
-from adr.sim.engines.bullet.loading import Blueprint
-from adr.sim.model.camera import dressed
+from adr.sim.engines.bullet.urdf_loader import load_visuals, single_link
+from adr.sim.model.camera import OBJECT_COLOR, ROBOT_COLOR, TARGET_COLOR, visible_shapes
 from adr.sim.model.kinematics import frames
 from adr.sim.model.rig import Rig
-from adr.sim.model.robot import Link, Pose, Robot, Shape
+from adr.sim.model.robot import Pose, Robot, Shape, Vector
+from adr.sim.rotations import quaternions
 from adr.sim.state import BodyState
 
-_WIDTH, _HEIGHT, _FIELD_OF_VIEW = 480, 360, 35
-_LINKS = ((0.55, 0.6, 0.65, 1), (0.2, 0.48, 0.8, 1), (0.45, 0.72, 0.95, 1))
-_OBJECT, _TARGET = (0.95, 0.6, 0.1, 1), (0.2, 0.75, 0.3, 1)
-_TILES = ((0.97, 0.97, 0.97, 1), (0.88, 0.89, 0.9, 1))
+_WIDTH, _HEIGHT = 480, 360
+_FIELD_OF_VIEW_DEGREES = 35
+_LINK_COLORS = ((0.55, 0.6, 0.65), ROBOT_COLOR, (0.45, 0.72, 0.95))
+_TILE_COLORS = ((0.97, 0.97, 0.97), (0.88, 0.89, 0.9))
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Of one robot."""
+    """The pose of one robot and its objects at one moment."""
 
     position: Array
     bodies: BodyState
@@ -34,102 +32,96 @@ class Snapshot:
     """A point that the task aims at."""
 
 
-def render_animation(rig: Rig, snapshots: Sequence[Snapshot]) -> Iterator[NDArray[np.uint8]]:
-    """Yield an RGB picture of each. The camera follows a floating base."""
-    robot = replace(rig.robot, links=tuple(dressed(rig.robot, link) for link in rig.robot.links))
-    points = np.vstack([_points(robot, each) for each in snapshots[:: len(snapshots) // 30 + 1]])
+def render_animation(rig: Rig, snapshots: Sequence[Snapshot]) -> Iterator[Images]:
+    """Yield an RGB picture of each snapshot. The camera follows a floating base."""
+    links = (replace(link, visuals=visible_shapes(rig.robot, link)) for link in rig.robot.links)
+    robot = replace(rig.robot, links=tuple(links))
+    sampled = snapshots[:: len(snapshots) // 30 + 1]
+    points = np.vstack([_points_to_show(robot, snapshot) for snapshot in sampled])
     middle = (points.min(axis=0) + points.max(axis=0)) / 2
     radius = np.linalg.norm(points - middle, axis=1).max()
-    distance = (1.25 if robot.floating else 0.95) * radius / np.tan(np.radians(_FIELD_OF_VIEW / 2))
+    margin = 1.25 if robot.floating else 0.95
+    distance = margin * radius / np.tan(np.radians(_FIELD_OF_VIEW_DEGREES / 2))
     # From the side on which the scene is widest, and from above if things lie on the ground.
-    yaw, pitch = (
-        25 + 90 * (np.ptp(points[:, 1]) > 2 * np.ptp(points[:, 0])),
-        -50 if rig.objects else -15,
-    )
-    lens = pybullet.computeProjectionMatrixFOV(
-        _FIELD_OF_VIEW, _WIDTH / _HEIGHT, distance / 50, 50 * distance
-    )
+    yaw = 115 if np.ptp(points[:, 1]) > 2 * np.ptp(points[:, 0]) else 25
+    pitch = -50 if rig.objects else -15
+
     client = pybullet.connect(pybullet.DIRECT)
     try:
-        body, numbers = _load(client, robot, _LINKS)
-        free = [body] * robot.floating
-        free += (_load(client, Robot((each,), ()), [_OBJECT])[0] for each in rig.objects)
-        patch = Link("", collisions=(Shape("box", (0.1 * radius, 0.1 * radius, 0.01 * radius)),))
-        marker = (
-            None
-            if snapshots[0].target is None
-            else _load(client, Robot((patch,), ()), [_TARGET])[0]
-        )
+        body, link_ids = _load(client, robot, _LINK_COLORS)
+        free_bodies = [body] if robot.floating else []
+        free_bodies += (_load_shapes(client, link.collisions, OBJECT_COLOR) for link in rig.objects)
+        marker = None
+        if snapshots[0].target is not None:
+            patch = Shape("box", (0.1 * radius, 0.1 * radius, 0.01 * radius))
+            marker = _load_shapes(client, [patch], TARGET_COLOR)
         if rig.ground:
-            _lay_tiles(
-                client, radius, np.vstack([each.bodies.position for each in snapshots] + [points])
-            )
+            visited = [snapshot.bodies.position for snapshot in snapshots]
+            _lay_tiles(client, radius, np.vstack([*visited, points]))
+
+        place = pybullet.resetBasePositionAndOrientation
         for snapshot in snapshots:
             for joint, angle in zip(robot.movable_joints, snapshot.position, strict=True):
-                pybullet.resetJointState(body, numbers[joint.child][0], angle, 0, client)
-            for index, each in enumerate(free):
-                turn = Rotation.from_matrix(snapshot.bodies.rotation[index]).as_quat()
-                pybullet.resetBasePositionAndOrientation(
-                    each, snapshot.bodies.position[index], turn, client
-                )
+                pybullet.resetJointState(body, link_ids[joint.child][0], angle, 0, client)
+            for index, free_body in enumerate(free_bodies):
+                state = snapshot.bodies[index]
+                place(free_body, state.position, quaternions(state.rotation), client)
             if marker is not None:
-                pybullet.resetBasePositionAndOrientation(
-                    marker, snapshot.target, (0, 0, 0, 1), client
-                )
-            view = pybullet.computeViewMatrixFromYawPitchRoll(
-                middle + _followed(robot, snapshot), distance, yaw, pitch, 0, 2
-            )
-            picture = pybullet.getCameraImage(
-                _WIDTH,
-                _HEIGHT,
-                view,
-                lens,
-                (1, -2, 4),
-                renderer=pybullet.ER_TINY_RENDERER,
-                physicsClientId=client,
-            )[2]
-            yield np.reshape(np.asarray(picture, np.uint8), (_HEIGHT, _WIDTH, 4))[..., :3]
+                place(marker, snapshot.target, (0, 0, 0, 1), client)
+            yield _picture(client, middle + _followed_point(robot, snapshot), distance, yaw, pitch)
     finally:
         pybullet.disconnect(client)
 
 
-def _followed(robot: Robot, snapshot: Snapshot) -> Array:
+def _picture(client: int, looks_at: Array, distance: float, yaw: float, pitch: float) -> Images:
+    view = pybullet.computeViewMatrixFromYawPitchRoll(looks_at, distance, yaw, pitch, 0, 2)
+    projection = pybullet.computeProjectionMatrixFOV(
+        _FIELD_OF_VIEW_DEGREES, _WIDTH / _HEIGHT, distance / 50, 50 * distance
+    )
+    options = {"renderer": pybullet.ER_TINY_RENDERER, "physicsClientId": client}
+    toward_light = (1, -2, 4)
+    rgba = pybullet.getCameraImage(_WIDTH, _HEIGHT, view, projection, toward_light, **options)[2]
+    return np.reshape(np.asarray(rgba, np.uint8), (_HEIGHT, _WIDTH, 4))[..., :3]
+
+
+def _followed_point(robot: Robot, snapshot: Snapshot) -> Array:
     return snapshot.bodies.position[0] * (1, 1, 0) if robot.floating else np.zeros(3)
 
 
-def _points(robot: Robot, snapshot: Snapshot) -> Array:
-    """Return what must be in the picture, from the point that the camera follows."""
-    placed, bodies = frames(robot, snapshot.position), snapshot.bodies
-    points = np.vstack(
-        [
-            shape.outline() @ placed[link.name][:3, :3].T + placed[link.name][:3, 3]
-            for link in robot.links
-            for shape in link.collisions or [Shape("sphere", (0.01,))]
-        ]
-    )
+def _points_to_show(robot: Robot, snapshot: Snapshot) -> Array:
+    """Return what must be in the picture, relative to the point that the camera follows."""
+    transforms = frames(robot, snapshot.position)
+    outlines = [
+        shape.outline() @ transforms[link.name][:3, :3].T + transforms[link.name][:3, 3]
+        for link in robot.links
+        for shape in link.visuals or [Shape("sphere", (0.01,))]
+    ]
+    points = np.vstack(outlines)
     if robot.floating:
-        points = points @ bodies.rotation[0].T + bodies.position[0]
-    return np.vstack([points, bodies.position]) - _followed(robot, snapshot)
+        points = points @ snapshot.bodies.rotation[0].T + snapshot.bodies.position[0]
+    return np.vstack([points, snapshot.bodies.position]) - _followed_point(robot, snapshot)
 
 
-def _load(
-    client: int, robot: Robot, colors: Sequence[Sequence[float]]
-) -> tuple[int, dict[str, list[int]]]:
-    with closing(Blueprint(robot, {}, visible=True)) as blueprint:
-        body = blueprint.load(client)
-        numbers = blueprint.indices(client, body)
-    for link, (number,) in numbers.items():
+def _load(client: int, robot: Robot, colors: Sequence[Vector]) -> tuple[int, dict[str, list[int]]]:
+    """Load a robot's visuals, with the colors alternating along each chain."""
+    body, link_ids = load_visuals(client, robot)
+    for link, (link_id,) in link_ids.items():
         color = colors[len(robot.chain(link)) % len(colors)]
-        pybullet.changeVisualShape(body, number, rgbaColor=color, physicsClientId=client)
-    return body, numbers
+        pybullet.changeVisualShape(body, link_id, rgbaColor=(*color, 1), physicsClientId=client)
+    return body, link_ids
+
+
+def _load_shapes(client: int, shapes: Sequence[Shape], color: Vector) -> int:
+    return _load(client, single_link(shapes), [color])[0]
 
 
 def _lay_tiles(client: int, radius: float, visited: Array) -> None:
+    """Draw the floor as a checkerboard."""
     low, high = visited[:, :2].min(axis=0) - 3 * radius, visited[:, :2].max(axis=0) + 3 * radius
     side = max(radius / 2, (high - low).max() / 24)
-    columns, rows = (enumerate(np.arange(*ends, side)) for ends in zip(low, high, strict=True))
+    columns, rows = (enumerate(np.arange(low[axis], high[axis], side)) for axis in (0, 1))
     tiles: tuple[list[Shape], ...] = ([], [])
     for (column, x), (row, y) in itertools.product(columns, rows):
         tiles[(column + row) % 2].append(Shape("box", (side, side, 0.002), Pose((x, y, -0.001))))
-    for shapes, color in zip(tiles, _TILES, strict=True):
-        _load(client, Robot((Link("", collisions=tuple(shapes)),), ()), [color])
+    for shapes, color in zip(tiles, _TILE_COLORS, strict=True):
+        _load_shapes(client, shapes, color)

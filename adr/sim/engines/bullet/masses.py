@@ -8,68 +8,70 @@ from adr.sim.engines.bullet.scene import Scene
 from adr.sim.model import catalogue
 from adr.sim.model.physics import Model, Physics
 
-_LEAST = 1e-10
+_EPSILON = 1e-10
 """PyBullet takes a base without mass, or a flywheel without inertia, to be immovable."""
 
 
 class Masses:
-    """Keeps a mass and three moments for each piece and flywheel, and sends only what changes."""
+    """The mass and three moments of each sublink and flywheel. Only changes go to PyBullet."""
 
     def __init__(self, model: Model, scene: Scene) -> None:
-        rig, robots = model.rig, len(scene.slots)
+        rig = model.rig
         self._scene = scene
         self._varies = model.uses(
             catalogue.MASS, catalogue.INERTIA_SCALE, catalogue.PAYLOAD, *catalogue.CENTER
         )
-        self._places = [place for body in rig.bodies for place in scene.places[body.name]]
-        self._places += scene.flywheels
-        self._rotors = [self._places.index(place) for place in scene.rotors.values()]
-        self._pushed = [self._places.index(place) for place in scene.places[rig.pushed.name]]
-        self._own = np.zeros((robots, len(self._places), 4))
-        self._sent = np.full_like(self._own, np.nan)
-        self._from_damping = np.zeros((robots, len(rig.robot.movable_joints)))
+        self._links = [link for body in rig.bodies for link in scene.sublinks[body.name]]
+        self._links += scene.flywheels
+        self._rotors = [self._links.index(link) for link in scene.rotors.values()]
+        self._pushed = [self._links.index(link) for link in scene.sublinks[rig.pushed_link.name]]
+        self._inertials = np.zeros((len(scene.slots), len(self._links), 4))
+        self._sent = np.full_like(self._inertials, np.nan)
+        self._damping_inertia = np.zeros((len(scene.slots), rig.joint_count))
 
     def reset(self, robots: Indices, physics: Physics) -> None:
         mass, center, tensor = physics.inertials()
-        unset, last = np.isnan(self._sent[robots]).any(), 0
-        for index, layout in enumerate(self._scene.layouts.values()):
-            first, last = last, last + len(layout.centers)
-            if unset or self._varies[index]:
-                shares = layout.share(mass[:, index], center[:, index], tensor[:, index])
-                self._own[robots, first:last] = shares
+        never_sent = np.isnan(self._sent[robots]).any()
+        start = 0
+        for body, layout in enumerate(self._scene.layouts.values()):
+            end = start + len(layout.centers)
+            if never_sent or self._varies[body]:
+                inertials = layout.distribute(mass[:, body], center[:, body], tensor[:, body])
+                self._inertials[robots, start:end] = inertials
+            start = end
         # Half a step's damping, as inertia, turns PyBullet's explicit damping into the
         # trapezoidal rule, which is stable however light the link is.
-        self._from_damping[robots] = physics[catalogue.DAMPING] * physics.time_step / 2
+        self._damping_inertia[robots] = physics[catalogue.DAMPING] * physics.time_step / 2
         self.set_armature(robots, physics[catalogue.ARMATURE])
 
     def set_armature(self, robots: Indices, armature: Array) -> None:
-        wanted, added = self._own[robots] + _LEAST, armature + self._from_damping[robots]
+        added = armature + self._damping_inertia[robots]
+        wanted = self._inertials[robots] + _EPSILON
         wanted[:, self._rotors, 1:] += added[:, list(self._scene.rotors), None]
-        for row, piece in np.argwhere((wanted != self._sent[robots]).any(axis=-1)).tolist():
-            slot, (body, link) = self._scene.slots[robots[row]], self._places[piece]
-            mass, *moments = wanted[row, piece].tolist()
+        changed = (wanted != self._sent[robots]).any(axis=-1)
+        for row, column in np.argwhere(changed).tolist():
+            slot = self._scene.slots[robots[row]]
+            index, link = self._links[column]
+            body, client = slot.bodies[index], slot.client
+            mass, *moments = wanted[row, column].tolist()
             # Always together: given a mass alone, PyBullet makes up an inertia.
             pybullet.changeDynamics(
-                slot.bodies[body],
-                link,
-                mass,
-                localInertiaDiagonal=moments,
-                physicsClientId=slot.client,
+                body, link, mass, localInertiaDiagonal=moments, physicsClientId=client
             )
         self._sent[robots] = wanted
 
-    def apply(self, gravity: Array, push: Array | None) -> None:
+    def apply_forces(self, gravity: Array, push: Array | None) -> None:
         """Add this much gravity and this push for one step. Both are shaped (robots, 3)."""
-        mass = self._own[..., :1]
+        mass = self._inertials[..., :1]
         forces = mass * gravity[:, None]
         if push is not None:
             pushed = mass[:, self._pushed]
             forces[:, self._pushed] += pushed / pushed.sum(axis=1, keepdims=True) * push[:, None]
-        robots, pieces = np.nonzero(forces.any(axis=-1))
-        for robot, piece, force in zip(
-            robots.tolist(), pieces.tolist(), forces[robots, pieces].tolist(), strict=True
-        ):
-            slot, (index, link) = self._scene.slots[robot], self._places[piece]
+        robots, columns = np.nonzero(forces.any(axis=-1))
+        nonzero = forces[robots, columns].tolist()
+        for robot, column, force in zip(robots.tolist(), columns.tolist(), nonzero, strict=True):
+            slot = self._scene.slots[robot]
+            index, link = self._links[column]
             body, client = slot.bodies[index], slot.client
             if link < 0:
                 center = pybullet.getBasePositionAndOrientation(body, client)[0]

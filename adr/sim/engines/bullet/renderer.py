@@ -1,57 +1,59 @@
-"""A camera's frames, from PyBullet's software renderer."""
+"""A camera's frames from PyBullet."""
 
 import math
 from collections.abc import Sequence
-from contextlib import closing
 
 import numpy as np
 
 from adr.core.arrays import Array, Images, Indices
 from adr.sim.engines.bullet import pybullet
-from adr.sim.engines.bullet.loading import Blueprint
-from adr.sim.model.camera import AMBIENT, DIFFUSE, Camera, Prop, Shot
-from adr.sim.model.robot import Link, Robot
+from adr.sim.engines.bullet.urdf_loader import load_visuals, single_link
+from adr.sim.engines.protocol import AMBIENT, DIFFUSE, RenderInput
+from adr.sim.model.camera import Camera, VisualBody
 
 
 class BulletRenderer:
-    def __init__(self, camera: Camera, props: Sequence[Prop]) -> None:
-        self._client = pybullet.connect(pybullet.DIRECT)
-        self._size, self._near, self._far = camera.size, *camera.depths
-        for prop in props:  # Their numbers count from 0.
-            robot = Robot((Link("", collisions=prop.shapes),), ())
-            with closing(Blueprint(robot, {}, visible=True)) as blueprint:
-                blueprint.load(self._client)
+    """The `Renderer` that draws in software, and so needs no OpenGL."""
 
-    def draw(self, shot: Shot) -> tuple[Images, Array, Indices]:
-        client, (height, width), near, far = self._client, self._size, self._near, self._far
-        turns = shot.turns.tolist()
-        # Its own light's color would leave the ambient part white.
-        colors = np.minimum(shot.colors * shot.light / shot.light.max(), 1).tolist()
-        for body, place in enumerate(shot.poses[:, :3, 3].tolist()):
-            pybullet.resetBasePositionAndOrientation(body, place, turns[body], client)
-            pybullet.changeVisualShape(
-                body, -1, rgbaColor=(*colors[body], 1), physicsClientId=client
-            )
-        degrees = math.degrees(shot.field_of_view)
-        lens = list(pybullet.computeProjectionMatrixFOV(degrees, width / height, near, far))
-        lens[8:10] = 1 / width, 1 / height  # It samples each pixel at a corner, not in the middle.
-        _, _, color, depth, prop = pybullet.getCameraImage(
+    def __init__(self, camera: Camera, bodies: Sequence[VisualBody]) -> None:
+        self._client = pybullet.connect(pybullet.DIRECT)
+        self._size = camera.size
+        self._clipping_range = camera.clipping_range
+        for body in bodies:  # PyBullet's ids count from 0, so they are the indices into `bodies`.
+            load_visuals(self._client, single_link(body.shapes))
+
+    def draw(self, scene: RenderInput) -> tuple[Images, Array, Indices]:
+        client = self._client
+        height, width = self._size
+        near, far = self._clipping_range
+        # The bodies take the light's tint, since PyBullet's would leave the ambient part white.
+        brightness = scene.light_color.max()
+        colors = np.minimum(scene.colors * scene.light_color / brightness, 1).tolist()
+        quaternions = scene.quaternions.tolist()
+        for body, position in enumerate(scene.poses[:, :3, 3].tolist()):
+            pybullet.resetBasePositionAndOrientation(body, position, quaternions[body], client)
+            rgba = (*colors[body], 1)
+            pybullet.changeVisualShape(body, -1, rgbaColor=rgba, physicsClientId=client)
+        degrees = math.degrees(scene.field_of_view)
+        projection = list(pybullet.computeProjectionMatrixFOV(degrees, width / height, near, far))
+        projection[8:10] = 1 / width, 1 / height  # It samples a pixel's corner, not its middle.
+        _, _, color, z_buffer, segmentation = pybullet.getCameraImage(
             width,
             height,
-            np.linalg.inv(shot.eye).T.ravel().tolist(),
-            lens,
-            shot.toward_light.tolist(),
-            lightAmbientCoeff=AMBIENT * shot.light.max(),
-            lightDiffuseCoeff=DIFFUSE * shot.light.max(),
+            np.linalg.inv(scene.camera_pose).T.ravel().tolist(),
+            projection,
+            scene.toward_light.tolist(),
+            lightAmbientCoeff=AMBIENT * brightness,
+            lightDiffuseCoeff=DIFFUSE * brightness,
             lightSpecularCoeff=0,
             renderer=pybullet.ER_TINY_RENDERER,
             physicsClientId=client,
         )
-        # They are tuples, unless PyBullet was built with NumPy at hand.
-        pixels = np.frombuffer(bytes(color), np.uint8).reshape(height, width, 4)[..., :3]
-        buffer = np.asarray(depth, np.float32).reshape(height, width)
-        owners = np.asarray(prop, np.intp).reshape(height, width)
-        return pixels, far * near / (far - (far - near) * buffer), owners
+        # These are tuples, unless PyBullet was built with NumPy at hand.
+        color = np.frombuffer(bytes(color), np.uint8).reshape(height, width, 4)[..., :3]
+        z_buffer = np.asarray(z_buffer, np.float32).reshape(height, width)
+        segmentation = np.asarray(segmentation, np.intp).reshape(height, width)
+        return color, far * near / (far - (far - near) * z_buffer), segmentation
 
     def close(self) -> None:
         pybullet.disconnect(self._client)

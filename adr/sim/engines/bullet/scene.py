@@ -8,106 +8,125 @@ own, which adds inertia to that joint alone, exactly as armature does. A link th
 fixed axis is its own flywheel.
 """
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from adr.sim.engines.bullet import pybullet
-from adr.sim.engines.bullet.loading import Blueprint
-from adr.sim.engines.bullet.mass_layout import Layout
+from adr.sim.engines.bullet.mass_layout import MassLayout
+from adr.sim.engines.bullet.urdf_loader import UrdfLoader
 from adr.sim.model import catalogue
 from adr.sim.model.physics import Model
+from adr.sim.model.rig import Rig
 from adr.sim.model.robot import Joint, Link, Robot
 
 GRAVITY = (0.0, 0.0, -9.81)
-_SLOTS_PER_WORLD, _SLOTS_ON_GROUND = 16, 8
+_SLOTS_PER_WORLD, _SLOTS_PER_WORLD_WITH_GROUND = 16, 8
 """A world costs 28 MB, and testing its slots against each other grows with their square."""
-_FLYWHEEL = Robot((Link("stand"), Link("wheel")), (Joint("axle", "revolute", "stand", "wheel"),))
-_GROUND = (100.0, 100.0, 1.0)
-"""Half its sides. A box, on which another box rests with four contacts from the first step."""
+_AXLE = Joint("axle", "revolute", "stand", "wheel")
+_FLYWHEEL = Robot((Link("stand"), Link("wheel")), (_AXLE,))
+_GROUND_HALF_EXTENTS = (100.0, 100.0, 1.0)
+"""The ground is a box, on which another box rests with four contacts from the first step."""
 
 
 @dataclass(frozen=True)
 class Slot:
+    """One copy of the rig, in one of PyBullet's worlds."""
+
     client: int
-    group: int
+    collision_group: int
     bodies: list[int]
-    """The robot, then the objects, then the flywheels."""
+    """PyBullet's ids of the robot, then the objects, then the flywheels."""
+
+
+class LinkAddress(NamedTuple):
+    """A link in any slot: an index into `Slot.bodies`, and PyBullet's id for a link of that."""
+
+    body: int
+    link: int
 
 
 class Scene:
-    """A *place* is an index into a slot's `bodies`, with PyBullet's number for a link of that."""
+    """The PyBullet worlds that hold a batch of robots, and where each part is in them."""
 
     def __init__(self, model: Model, robots: int, time_step: float) -> None:
         rig = model.rig
-        self.layouts = _layouts(model)
+        self.layouts = _mass_layouts(model)
         self.worlds: dict[int, slice] = {}
         """The slots of each client."""
         self.slots: list[Slot] = []
-        self.places: dict[str, list[tuple[int, int]]] = {}
-        """Of each body's pieces."""
+        self.sublinks: dict[str, list[LinkAddress]] = {}
 
-        robot, per_world = rig.robot, _SLOTS_ON_GROUND if rig.ground else _SLOTS_PER_WORLD
-        slack = model.uses(catalogue.ARMATURE, catalogue.BACKLASH, catalogue.COMPLIANCE)
-        needy = np.flatnonzero(slack | (model.maximum(catalogue.DAMPING) > 0)).tolist()
-        geared = [each for each in needy if not _only_turns(robot, robot.movable_joints[each])]
-        links = (
-            each if each in (*rig.colliders, *rig.fixtures) else replace(each, collisions=())
-            for each in robot.links
-        )
-        parts = [replace(robot, links=tuple(links))]
-        parts += [Robot((each,), (), floating=True) for each in rig.objects]
+        joints = rig.robot.movable_joints
+        uses_armature = model.uses(catalogue.ARMATURE, catalogue.BACKLASH, catalogue.COMPLIANCE)
+        damped = model.maximum(catalogue.DAMPING) > 0
+        with_rotor = np.flatnonzero(uses_armature | damped).tolist()
+        geared = [column for column in with_rotor if not _has_fixed_axis(rig.robot, joints[column])]
+        per_world = _SLOTS_PER_WORLD_WITH_GROUND if rig.ground else _SLOTS_PER_WORLD
+        parts = _multibodies(rig)
         with ExitStack() as stack:
-            *blueprints, flywheel = (
-                stack.enter_context(closing(Blueprint(part, layouts)))
-                for part, layouts in (*((part, self.layouts) for part in parts), (_FLYWHEEL, {}))
-            )
+            loaders = [stack.enter_context(UrdfLoader(part, self.layouts)) for part in parts]
+            flywheel = stack.enter_context(UrdfLoader(_FLYWHEEL, {}))
+            # Slot by slot, so that the solver meets every slot's constraints in one order.
             for index in range(robots):
                 if index % per_world == 0:
                     client = _connect(time_step, rig.ground, bool(geared))
                     self.worlds[client] = slice(index, index + per_world)
-                # Slot by slot, so that the solver meets every slot's constraints in one order.
-                bodies = [blueprint.load(client) for blueprint in blueprints]
-                for place, blueprint in enumerate(blueprints if index == 0 else ()):
-                    for name, pieces in blueprint.indices(client, bodies[place]).items():
-                        self.places[name] = [(place, piece) for piece in pieces]
-                self.joints = [self.places[joint.child][0][1] for joint in robot.movable_joints]
-                bodies += [_gear(client, bodies[0], self.joints[each], flywheel) for each in geared]
-                self.slots.append(Slot(client, 1 << (index % per_world), bodies))
+                bodies = [loader.load(client) for loader in loaders]
+                if index == 0:
+                    self.sublinks = _addresses(client, loaders, bodies)
+                    self.joints = [self.sublinks[joint.child][0].link for joint in joints]
+                for column in geared:
+                    bodies.append(_add_flywheel(client, bodies[0], self.joints[column], flywheel))
+                group = 1 << (index % per_world)
                 for link in rig.fixtures:
-                    _as_ground(
-                        client, bodies[0], self.places[link.name][0][1], self.slots[-1].group
-                    )
+                    _treat_as_ground(client, bodies[0], self.sublinks[link.name][0].link, group)
+                self.slots.append(Slot(client, group, bodies))
 
-        self.flywheels = [(len(parts) + index, 0) for index in range(len(geared))]
-        self.rotors = {column: (0, self.joints[column]) for column in needy}
-        """For each joint that needs armature, the place whose inertia provides it."""
+        self.flywheels = [LinkAddress(len(parts) + index, 0) for index in range(len(geared))]
+        self.rotors = {column: LinkAddress(0, self.joints[column]) for column in with_rotor}
+        """For each joint that needs armature, the link whose inertia provides it."""
         self.rotors.update(zip(geared, self.flywheels, strict=True))
 
     def close(self) -> None:
-        while self.worlds:  # The next scene reuses the numbers, and must not be disconnected.
+        while self.worlds:  # The next scene reuses the ids, and must not be disconnected.
             pybullet.disconnect(self.worlds.popitem()[0])
 
 
-def _only_turns(robot: Robot, joint: Joint) -> bool:
-    """Whether the joint's link can do nothing but turn about the joint's axis."""
-    still = not robot.floating and all(each.kind == "fixed" for each in robot.chain(joint.parent))
-    return still and joint.kind == "revolute"
+def _multibodies(rig: Rig) -> list[Robot]:
+    """Return the robot, without the shapes that never collide, and then each object."""
+    solid = (*rig.colliders, *rig.fixtures)
+    links = (link if link in solid else replace(link, collisions=()) for link in rig.robot.links)
+    objects = (Robot((link,), (), floating=True) for link in rig.objects)
+    return [replace(rig.robot, links=tuple(links)), *objects]
 
 
-def _layouts(model: Model) -> dict[str, Layout]:
-    low, high = (
-        np.transpose([bound(axis) for axis in catalogue.CENTER])
-        for bound in (model.minimum, model.maximum)
-    )
-    moves = model.uses(*catalogue.CENTER)
+def _addresses(
+    client: int, loaders: list[UrdfLoader], bodies: list[int]
+) -> dict[str, list[LinkAddress]]:
     return {
-        body.name: Layout.movable(body, low[index], high[index])
-        if moves[index]
-        else Layout.rigid(body)
-        for index, body in enumerate(model.rig.bodies)
+        name: [LinkAddress(index, link) for link in links]
+        for index, loader in enumerate(loaders)
+        for name, links in loader.link_ids(client, bodies[index]).items()
     }
+
+
+def _has_fixed_axis(robot: Robot, joint: Joint) -> bool:
+    """Whether the joint's link can do nothing but turn about the joint's axis."""
+    parent_moves = any(link.name == joint.parent for link in robot.moving_links)
+    return joint.kind == "revolute" and not parent_moves
+
+
+def _mass_layouts(model: Model) -> dict[str, MassLayout]:
+    low = np.transpose([model.minimum(axis) for axis in catalogue.CENTER])
+    high = np.transpose([model.maximum(axis) for axis in catalogue.CENTER])
+    layouts = {body.name: MassLayout.rigid(body) for body in model.rig.bodies}
+    for index in np.flatnonzero(model.uses(*catalogue.CENTER)):
+        body = model.rig.bodies[index]
+        layouts[body.name] = MassLayout.movable(body, low[index], high[index])
+    return layouts
 
 
 def _connect(time_step: float, ground: bool, geared: bool) -> int:
@@ -116,38 +135,36 @@ def _connect(time_step: float, ground: bool, geared: bool) -> int:
     pybullet.setTimeStep(time_step, physicsClientId=client)
     pybullet.setGravity(*GRAVITY, physicsClientId=client)
     # Gears need the solver to converge. Contacts never quite do, and gain little from trying.
+    iterations_with_contact = 50 if geared else 10
     pybullet.setPhysicsEngineParameter(
-        numSolverIterations=200 if not ground else 50 if geared else 10,
+        numSolverIterations=iterations_with_contact if ground else 200,
         solverResidualThreshold=1e-10,
         deterministicOverlappingPairs=1,
         physicsClientId=client,
     )
     if ground:
         shape = pybullet.createCollisionShape(
-            pybullet.GEOM_BOX, halfExtents=_GROUND, physicsClientId=client
+            pybullet.GEOM_BOX, halfExtents=_GROUND_HALF_EXTENTS, physicsClientId=client
         )
+        center = (0, 0, -_GROUND_HALF_EXTENTS[2])
         floor = pybullet.createMultiBody(
-            0,
-            shape,
-            basePosition=(0, 0, -_GROUND[2]),
-            useMaximalCoordinates=1,
-            physicsClientId=client,
+            0, shape, basePosition=center, useMaximalCoordinates=1, physicsClientId=client
         )
-        _as_ground(client, floor, -1, group=-1)
+        _treat_as_ground(client, floor, -1, group=-1)
     return client
 
 
-def _as_ground(client: int, body: int, link: int, group: int) -> None:
+def _treat_as_ground(client: int, body: int, link: int, group: int) -> None:
     # A contact takes the product of the two sides' values.
     pybullet.changeDynamics(body, link, lateralFriction=1, restitution=1, physicsClientId=client)
     pybullet.setCollisionFilterGroupMask(body, link, group, group, client)
 
 
-def _gear(client: int, robot: int, joint: int, flywheel: Blueprint) -> int:
-    wheel, origin = flywheel.load(client), (0, 0, 0)
+def _add_flywheel(client: int, robot: int, joint: int, flywheel: UrdfLoader) -> int:
+    wheel = flywheel.load(client)
+    axis, pivot = _AXLE.axis, (0, 0, 0)
     gear = pybullet.createConstraint(
-        *(robot, joint, wheel, 0, pybullet.JOINT_GEAR, Joint.axis, origin, origin),
-        physicsClientId=client,
+        robot, joint, wheel, 0, pybullet.JOINT_GEAR, axis, pivot, pivot, physicsClientId=client
     )
     pybullet.changeConstraint(gear, gearRatio=-1, maxForce=1e9, physicsClientId=client)
     return wheel

@@ -1,1 +1,1 @@
-"""MuJoCo, the second engine: it stands in for hardware, and checks what PyBullet taught."""
+"""MuJoCo. It stands in for hardware, and checks what PyBullet taught."""

@@ -1,4 +1,4 @@
-"""A camera's frames from MuJoCo, which needs OpenGL. It casts shadows, and smooths edges."""
+"""A camera's frames from MuJoCo."""
 
 import math
 from collections.abc import Sequence
@@ -8,14 +8,18 @@ import numpy as np
 
 from adr.core.arrays import Array, Images, Indices
 from adr.core.errors import InputError
-from adr.sim.engines.mujoco.mjcf import write_scenery
-from adr.sim.model.camera import AMBIENT, DIFFUSE, Camera, Prop, Shot
+from adr.sim.engines.mujoco.mjcf_writer import rendering_mjcf
+from adr.sim.engines.protocol import AMBIENT, DIFFUSE, RenderInput
+from adr.sim.model.camera import Camera, VisualBody
 
 
 class MujocoRenderer:
-    def __init__(self, camera: Camera, props: Sequence[Prop]) -> None:
-        self._model = mujoco.MjModel.from_xml_string(write_scenery(camera, props))
-        self._data, self._camera = mujoco.MjData(self._model), camera
+    """The `Renderer` that needs OpenGL. It casts shadows, and smooths edges."""
+
+    def __init__(self, camera: Camera, bodies: Sequence[VisualBody]) -> None:
+        self._model = mujoco.MjModel.from_xml_string(rendering_mjcf(camera, bodies))
+        self._data = mujoco.MjData(self._model)
+        self._camera = camera
         try:
             self._renderer = mujoco.Renderer(self._model, *camera.size)
         except Exception as error:  # Each kind of OpenGL fails in its own way.
@@ -24,17 +28,18 @@ class MujocoRenderer:
                 "set MUJOCO_GL=osmesa."
             ) from None
 
-    def draw(self, shot: Shot) -> tuple[Images, Array, Indices]:
+    def draw(self, scene: RenderInput) -> tuple[Images, Array, Indices]:
         model, data, renderer = self._model, self._data, self._renderer
-        data.mocap_pos, data.mocap_quat = shot.poses[:, :3, 3], np.roll(shot.turns, 1, axis=1)
-        model.geom_rgba[:, :3] = shot.colors[model.geom_bodyid - 1]
-        model.cam_pos[0] = shot.eye[:3, 3]
-        mujoco.mju_mat2Quat(model.cam_quat[0], shot.eye[:3, :3].ravel())
-        model.cam_fovy[0] = math.degrees(shot.field_of_view)
-        model.light_dir[0] = -shot.toward_light
-        model.light_pos[0] = self._camera.looks_at + self._camera.distance * shot.toward_light
-        model.light_diffuse[0] = DIFFUSE * shot.light
-        model.vis.headlight.ambient = AMBIENT * shot.light
+        data.mocap_pos = scene.poses[:, :3, 3]
+        data.mocap_quat = np.roll(scene.quaternions, 1, axis=1)  # MuJoCo has the scalar first.
+        model.geom_rgba[:, :3] = scene.colors[model.geom_bodyid - 1]
+        model.cam_pos[0] = scene.camera_pose[:3, 3]
+        mujoco.mju_mat2Quat(model.cam_quat[0], scene.camera_pose[:3, :3].ravel())
+        model.cam_fovy[0] = math.degrees(scene.field_of_view)
+        model.light_dir[0] = -scene.toward_light
+        model.light_pos[0] = self._camera.looks_at + self._camera.distance * scene.toward_light
+        model.light_diffuse[0] = DIFFUSE * scene.light_color
+        model.vis.headlight.ambient = AMBIENT * scene.light_color
         mujoco.mj_forward(model, data)
         renderer.update_scene(data, 0)
         color = renderer.render()

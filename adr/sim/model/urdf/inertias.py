@@ -9,26 +9,27 @@ from adr.core.errors import listed
 from adr.sim.model.kinematics import mass_matrix, rest_pose
 from adr.sim.model.robot import Link, Pose, Robot
 
-_ASSUMED_SHARE, _ASSUMED_MASS = 0.01, 0.1
-"""Of the robot's mass, for a link that needs one; or in kg, if the robot has none."""
+_ASSUMED_FRACTION, _ASSUMED_MASS = 0.01, 0.1
+"""A link that needs a mass gets this fraction of the robot's, or this many kg if it has none."""
 _ASSUMED_SIDE = 0.03
 _NO_INERTIA = 1e-12
 
 
 def complete_inertias(robot: Robot, assumptions: list[str]) -> Robot:
-    """Leave every joint something to move. A point mass that has no shape may be meant as one."""
+    """Give every joint some inertia to move. A point mass without a shape may be meant as one."""
     links = {link.name: link for link in robot.links}
-    mass = _ASSUMED_SHARE * sum(link.mass for link in robot.links) or _ASSUMED_MASS
-    weighed = []
+    mass = _ASSUMED_FRACTION * sum(link.mass for link in robot.links) or _ASSUMED_MASS
+    given_mass = []
     for joint in sorted(robot.movable_joints, key=lambda joint: -len(robot.chain(joint.child))):
         if not any(links[link.name].mass for link in robot.carried_by(joint)):
             link = links[joint.child]
-            x, y, z = _bounds(link).mean(axis=0).tolist()
-            links[link.name] = _as_box(replace(link, mass=mass, center_of_mass=Pose((x, y, z))))
-            weighed.append(link.name)
+            x, y, z = _bounding_box(link).mean(axis=0).tolist()
+            link = replace(link, mass=mass, center_of_mass=Pose((x, y, z)))
+            links[link.name] = _with_box_inertia(link)
+            given_mass.append(link.name)
 
     diagonal = np.diag(mass_matrix(replace(robot, links=tuple(links.values())), rest_pose(robot)))
-    spun = {
+    without_inertia = {
         link.name
         for joint, inertia in zip(robot.movable_joints, diagonal, strict=True)
         for link in robot.carried_by(joint)
@@ -37,13 +38,13 @@ def complete_inertias(robot: Robot, assumptions: list[str]) -> Robot:
     boxed = [
         name
         for name, link in links.items()
-        if link.mass and (name in spun or (link.collisions and not any(link.inertia)))
+        if link.mass and (name in without_inertia or (link.collisions and not any(link.inertia)))
     ]
-    links |= {name: _as_box(links[name]) for name in boxed}
+    links |= {name: _with_box_inertia(links[name]) for name in boxed}
 
     massless = [link.name for link in robot.moving_links if not links[link.name].mass]
     notes = {
-        f"Links that have no mass, and are all that a joint moves, get {mass:.3g} kg": weighed,
+        f"Links that have no mass, and are all that a joint moves, get {mass:.3g} kg": given_mass,
         "Links that have no inertia get that of the box around their shapes": boxed,
         "Links that have no <inertial>, or a mass of 0, are massless": massless,
     }
@@ -53,35 +54,34 @@ def complete_inertias(robot: Robot, assumptions: list[str]) -> Robot:
 
 def inertia_warnings(robot: Robot) -> list[str]:
     """Return a line for each way in which some inertias are implausible."""
-    found: dict[str, list[str]] = {}
+    links_by_flaw: dict[str, list[str]] = {}
     for link in robot.moving_links:
-        if link.mass and any(link.inertia) and (doubt := _doubt(link, robot)):
-            found.setdefault(doubt, []).append(link.name)
-    return [f"The inertia of {listed(names)} {doubt}." for doubt, names in found.items()]
+        if link.mass and any(link.inertia) and (flaw := _implausibility(link, robot)):
+            links_by_flaw.setdefault(flaw, []).append(link.name)
+    return [f"The inertia of {listed(names)} {flaw}." for flaw, names in links_by_flaw.items()]
 
 
-def _doubt(link: Link, robot: Robot) -> str | None:
-    least, middle, most = np.linalg.eigvalsh(link.inertia_tensor())
-    if least < -1e-6 * most or least + middle < 0.99 * most:
+def _implausibility(link: Link, robot: Robot) -> str | None:
+    smallest, middle, largest = np.linalg.eigvalsh(link.inertia_tensor())
+    if smallest < -1e-6 * largest or smallest + middle < 0.99 * largest:
         return "fits no solid: its largest principal moment exceeds the sum of the other two"
     center = np.array(link.center_of_mass.xyz)
-    ends = [joint.origin.xyz for joint in robot.joints if joint.parent == link.name]
     shapes = [shape.outline() for shape in (*link.collisions, *link.visuals)]
-    points = np.vstack([np.zeros(3), center, *ends, *shapes]) - center
+    points = np.vstack([np.zeros(3), center, *robot.child_origins(link), *shapes]) - center
     reach = np.linalg.norm(points, axis=1).max()
-    gyration = np.sqrt(most / link.mass)
+    gyration = np.sqrt(largest / link.mass)
     if (shapes or center.any()) and gyration > (1 if shapes else 3) * reach:
         return "is more than its mass could have within its size. Check the units"
     # The most that mass between the link's ends could spread, given where its center is.
     spread = np.sqrt(-points.min(axis=0) @ points.max(axis=0))
     if center.any() and 0.97 < gyration / np.linalg.norm(center) < 1.3 and gyration > 1.3 * spread:
         return "looks taken about the joint, where a URDF wants it about the center of mass"
-    if link.collisions and gyration < 0.01 * np.ptp(_bounds(link), axis=0).max():
+    if link.collisions and gyration < 0.01 * np.ptp(_bounding_box(link), axis=0).max():
         return "is that of a point, though it has a size. Check the units"
     return None
 
 
-def _bounds(link: Link) -> Array:
+def _bounding_box(link: Link) -> Array:
     """Return two opposite corners of the box around the link's shapes."""
     if not link.collisions:
         return np.outer([-0.5, 0.5], np.full(3, _ASSUMED_SIDE))
@@ -89,7 +89,7 @@ def _bounds(link: Link) -> Array:
     return np.array([points.min(axis=0), points.max(axis=0)])
 
 
-def _as_box(link: Link) -> Link:
-    x, y, z = (link.mass * np.ptp(_bounds(link), axis=0) ** 2 / 12).tolist()
+def _with_box_inertia(link: Link) -> Link:
+    x, y, z = (link.mass * np.ptp(_bounding_box(link), axis=0) ** 2 / 12).tolist()
     center = Pose(link.center_of_mass.xyz)
     return replace(link, center_of_mass=center, inertia=(y + z, 0.0, 0.0, x + z, 0.0, x + y))

@@ -13,14 +13,15 @@ from adr.core.arrays import Array
 from adr.core.errors import listed
 from adr.sim.model.robot import Vector
 
-_DIRECTIONS = np.array([each for each in itertools.product(range(-3, 4), repeat=3) if any(each)])
-"""A hull keeps the vertex that lies furthest in each."""
+_DIRECTIONS = np.array([xyz for xyz in itertools.product(range(-3, 4), repeat=3) if any(xyz)])
+"""A hull keeps the vertex that lies furthest in each of these."""
 _PACKAGE_DEPTH = 4
 
 
 class Meshes:
+    """The mesh files of the URDF in `folder`, each read once."""
+
     def __init__(self, folder: Path) -> None:
-        """`folder` holds the URDF."""
         self.files: dict[str, bytes] = {}
         self._folder = folder.resolve()
         self._vertices: dict[str, Array | None] = {}
@@ -31,23 +32,23 @@ class Meshes:
             self._vertices[name] = self._read(name)
         if (vertices := self._vertices[name]) is None:
             return ()
-        squared_up = vertices / np.ptp(vertices, axis=0)
-        corners = vertices[np.unique([np.argmax(squared_up @ each) for each in _DIRECTIONS])]
+        normalized = vertices / np.ptp(vertices, axis=0)
+        furthest = [np.argmax(normalized @ direction) for direction in _DIRECTIONS]
+        corners = vertices[np.unique(furthest)]
         return tuple((x, y, z) for x, y, z in (corners * scale).tolist())
 
     def assumptions(self) -> list[str]:
-        lost = [name for name, vertices in self._vertices.items() if vertices is None]
-        found = "Collision meshes are taken as their convex hulls."
-        absent = (
-            f"Meshes that are absent, or are no solid in STL or OBJ, are left out: {listed(lost)}."
-        )
-        return [found] * bool(self.files) + [absent] * bool(lost)
+        notes = ["Collision meshes are taken as their convex hulls."] if self.files else []
+        if unusable := [name for name, vertices in self._vertices.items() if vertices is None]:
+            note = "Meshes that are absent, or are no solid in STL or OBJ, are left out"
+            notes.append(f"{note}: {listed(unusable)}.")
+        return notes
 
     def _read(self, name: str) -> Array | None:
         path = PurePosixPath(name.replace("\\", "/"))
-        kept = f"meshes/{hashlib.sha256(name.encode()).hexdigest()[:16]}{path.suffix.lower()}"
-        places = itertools.chain([self._folder / kept], self._places(path))
-        if (file := next(filter(os.path.isfile, places), None)) is None:
+        stored = f"meshes/{hashlib.sha256(name.encode()).hexdigest()[:16]}{path.suffix.lower()}"
+        candidates = itertools.chain([self._folder / stored], self._candidates(path))
+        if (file := next(filter(os.path.isfile, candidates), None)) is None:
             return None
         import trimesh  # Late, since it takes half a second and most robots need none.
 
@@ -59,11 +60,11 @@ class Meshes:
                 return None
         except Exception:  # Each format's reader fails in its own way.
             return None
-        self.files[kept] = content
+        self.files[stored] = content
         return vertices
 
-    def _places(self, path: PurePosixPath) -> Iterator[Path]:
-        """A package may be any folder around the URDF, under its own name or another."""
+    def _candidates(self, path: PurePosixPath) -> Iterator[Path]:
+        """Yield where a mesh may be. A package may be any folder around the URDF, by any name."""
         scheme, *rest = path.parts or ("",)
         if scheme in ("package:", "model:"):
             packages = os.environ.get("ROS_PACKAGE_PATH", "").split(os.pathsep)

@@ -13,7 +13,7 @@ import numpy as np
 from adr.core.errors import InputError, listed, suggest
 from adr.core.files import decode_text
 from adr.sim.model.robot import INERTIA_ENTRIES, Joint, Link, Pose, Robot, Shape
-from adr.sim.model.urdf.elements import Reader
+from adr.sim.model.urdf.elements import ElementReader
 from adr.sim.model.urdf.meshes import Meshes
 
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", "spherical")
@@ -22,42 +22,43 @@ _XACRO = re.compile(r"<xacro:|<(?:origin|mass|inertia|limit|link|joint)\b[^>]*\$
 
 
 def parse_urdf(content: bytes, meshes: Meshes, assumptions: list[str]) -> Robot:
-    root = _root(content)
-    links = [_link(each, meshes) for each in _named(root, "link", assumptions)]
-    elements = _named(root, "joint", assumptions)
-    joints = [_joint(each) for each in elements]
-    if not any(joint.kind not in ("fixed", "floating") for joint in joints):
+    """Return the robot, and add to `assumptions` a line for whatever had to be assumed."""
+    root = _parse_xml(content)
+    links = [_link(element, meshes) for element in _elements(root, "link", assumptions)]
+    elements = _elements(root, "joint", assumptions)
+    joints = [_joint(element) for element in elements]
+    if all(joint.kind in ("fixed", "floating") for joint in joints):
         raise InputError("the robot has no joint that moves.")
     if "world" in {joint.parent for joint in joints} - {link.name for link in links}:
         links.append(Link("world"))  # ROS tools take this link for granted.
         assumptions.append('The link "world" is never declared, and is taken as the fixed root.')
     robot = Robot(_root_first(links, joints), tuple(joints))
+    assumptions += _joint_assumptions(elements, joints)
+    return _with_simple_joints(_with_floating_base(robot))
 
-    mimics, unlimited = [], []
+
+def _joint_assumptions(elements: list[ElementReader], joints: list[Joint]) -> list[str]:
+    no_effort, no_limits, mimics = [], [], []
     for element, joint in zip(elements, joints, strict=True):
-        if joint.kind != "fixed" and element.has("mimic"):
-            mimics.append(joint.name)
+        if joint.kind == "fixed":
+            continue
+        if element.text("limit", "effort", "") and joint.effort == math.inf:
+            no_effort.append(joint.name)
         if element.text(".", "type") in ("revolute", "prismatic") and joint.limits is None:
-            unlimited.append(joint.name)
+            no_limits.append(joint.name)
+        if element.has("mimic"):
+            mimics.append(joint.name)
     compound = [joint.name for joint in joints if joint.kind in ("planar", "spherical")]
-    unbounded = [
-        joint.name
-        for element, joint in zip(elements, joints, strict=True)
-        if joint.kind != "fixed"
-        and element.text("limit", "effort", "")
-        and joint.effort == math.inf
-    ]
     notes = {
-        "Joints whose effort is 0 have no torque limit": unbounded,
-        "Joints whose limits are absent, equal or crossed have none": unlimited,
+        "Joints whose effort is 0 have no torque limit": no_effort,
+        "Joints whose limits are absent, equal or crossed have none": no_limits,
         "Joints that mimic another move by themselves": mimics,
         "Planar and spherical joints become three joints each, ending in _1, _2 and _3": compound,
     }
-    assumptions += (f"{note}: {listed(names)}." for note, names in notes.items() if names)
-    return _with_simple_joints(_with_free_root(robot))
+    return [f"{note}: {listed(names)}." for note, names in notes.items() if names]
 
 
-def _root(content: bytes) -> ElementTree.Element:
+def _parse_xml(content: bytes) -> ElementTree.Element:
     # Comments go first, since files in use have "--" within them, which XML forbids.
     text = _COMMENT.sub(lambda match: "\n" * match[0].count("\n"), decode_text(content))
     if _XACRO.search(text):
@@ -68,7 +69,7 @@ def _root(content: bytes) -> ElementTree.Element:
         root = ElementTree.fromstring(re.sub(r"(</?\w+):", r"\1_", text))
     except ElementTree.ParseError as error:
         raise InputError(
-            f"not well-formed XML: {error}. Mend the file there, or export it again."
+            f"not well-formed XML: {error}. Fix the file there, or export it again."
         ) from None
     if root.tag != "robot":
         raise InputError(
@@ -77,30 +78,36 @@ def _root(content: bytes) -> ElementTree.Element:
     return root
 
 
-def _named(root: ElementTree.Element, tag: str, assumptions: list[str]) -> list[Reader]:
-    names = {each: Reader(each, f"a {tag}", []).text(".", "name") for each in root.findall(tag)}
-    return [Reader(element, f'{tag} "{name}"', assumptions) for element, name in names.items()]
+def _elements(root: ElementTree.Element, tag: str, assumptions: list[str]) -> list[ElementReader]:
+    readers = [ElementReader(element, f"a {tag}", assumptions) for element in root.findall(tag)]
+    return [replace(reader, where=f'{tag} "{reader.name}"') for reader in readers]
 
 
-def _link(link: Reader, meshes: Meshes) -> Link:
+def _link(link: ElementReader, meshes: Meshes) -> Link:
     mass = link.number("inertial/mass", "value")
     inertia = {key: link.number("inertial/inertia", key) for key in INERTIA_ENTRIES}
     if min(mass, inertia["ixx"], inertia["iyy"], inertia["izz"]) < 0:
         raise InputError(f"{link.where} has a negative mass or inertia.")
     return Link(
-        name=link.text(".", "name"),
+        name=link.name,
         mass=mass,
         center_of_mass=link.pose("inertial/origin"),
-        inertia=tuple(each * (mass > 0) for each in inertia.values()),
-        collisions=tuple(filter(None, (_shape(each, meshes) for each in link.each("collision")))),
+        inertia=tuple(entry * (mass > 0) for entry in inertia.values()),
+        collisions=_shapes(link, "collision", meshes),
         friction=max(link.number("contact/lateral_friction", "value", "1"), 0),
-        visuals=tuple(filter(None, (_shape(each, None) for each in link.each("visual")))),
+        visuals=_shapes(link, "visual", None),
     )
 
 
-def _shape(part: Reader, meshes: Meshes | None) -> Shape | None:
-    """Return None for what has no volume, and for a mesh that is not to be had."""
-    pose, shape = part.pose("origin"), None
+def _shapes(link: ElementReader, tag: str, meshes: Meshes | None) -> tuple[Shape, ...]:
+    shapes = (_shape(part, meshes) for part in link.children(tag))
+    return tuple(shape for shape in shapes if shape is not None)
+
+
+def _shape(part: ElementReader, meshes: Meshes | None) -> Shape | None:
+    """Return a shape, or None if it has no volume or its mesh is not available."""
+    pose = part.pose("origin")
+    shape = None
     if part.has("geometry/box"):
         shape = Shape("box", part.vector("geometry/box", "size"), pose)
     elif part.has("geometry/sphere"):
@@ -115,18 +122,18 @@ def _shape(part: Reader, meshes: Meshes | None) -> Shape | None:
     return shape if shape is not None and min(shape.size) > 0 else None
 
 
-def _joint(joint: Reader) -> Joint:
+def _joint(joint: ElementReader) -> Joint:
     kind = joint.text(".", "type")
     if kind not in _JOINT_TYPES:
         choices = suggest(kind, _JOINT_TYPES, "Types")
         raise InputError(f'{joint.where} has the type "{kind}". {choices}')
-    aimless = kind in ("fixed", "floating", "spherical")
-    axis = Joint.axis if aimless else joint.vector("axis", "xyz", "1 0 0")
+    has_axis = kind not in ("fixed", "floating", "spherical")
+    axis = joint.vector("axis", "xyz", "1 0 0") if has_axis else Joint.axis
     if (length := math.hypot(*axis)) == 0:
         raise InputError(f"{joint.where} has an axis of length zero.")
     lower, upper, effort = (joint.number("limit", key) for key in ("lower", "upper", "effort"))
     return Joint(
-        name=joint.text(".", "name"),
+        name=joint.name,
         kind="revolute" if kind == "continuous" else kind,
         parent=joint.text("parent", "link"),
         child=joint.text("child", "link"),
@@ -137,20 +144,20 @@ def _joint(joint: Reader) -> Joint:
         friction=max(joint.number("dynamics", "friction"), 0),
         damping=max(joint.number("dynamics", "damping"), 0),
         effort=effort if effort > 0 else math.inf,
-        speed=_speed(joint),
+        speed=_speed_limit(joint),
     )
 
 
-def _speed(joint: Reader) -> float:
-    """It is only passed on, so whatever stands there is no reason to refuse the file."""
+def _speed_limit(joint: ElementReader) -> float:
+    # It is only passed on, so whatever stands there is no reason to refuse the file.
     with contextlib.suppress(ValueError):
         if (speed := float(joint.text("limit", "velocity", "0"))) > 0:
             return speed
     return math.inf
 
 
-def _with_free_root(robot: Robot) -> Robot:
-    """A floating joint from the root makes its child a floating base."""
+def _with_floating_base(robot: Robot) -> Robot:
+    """Make the child of a floating joint from the root a floating base."""
     root, *links = robot.links
     for joint in robot.joints:
         if joint.kind == "floating":
@@ -159,19 +166,21 @@ def _with_free_root(robot: Robot) -> Robot:
                     f'joint "{joint.name}" is floating, which only the one joint of the root '
                     f'link "{root.name}" can be. Make it fixed.'
                 )
-            others = tuple(each for each in robot.joints if each != joint)
-            return _with_free_root(Robot(tuple(links), others, floating=True))
+            others = tuple(other for other in robot.joints if other != joint)
+            return _with_floating_base(Robot(tuple(links), others, floating=True))
     return robot
 
 
 def _with_simple_joints(robot: Robot) -> Robot:
     """Replace each joint that has three degrees of freedom by three, with massless links."""
-    links, joints = list(robot.links), []
+    links = list(robot.links)
+    joints = []
     for joint in robot.joints:
         if joint.kind not in ("planar", "spherical"):
             joints.append(joint)
             continue
-        axes, kinds = np.eye(3).tolist(), ["revolute"] * 3
+        axes = np.eye(3).tolist()
+        kinds = ["revolute"] * 3
         if joint.kind == "planar":  # Two directions within the plane, and then its normal.
             axes = np.linalg.svd([joint.axis])[2][[1, 2, 0]].tolist()
             kinds[:2] = "prismatic", "prismatic"
@@ -194,9 +203,9 @@ def _with_simple_joints(robot: Robot) -> Robot:
 
 def _root_first(links: list[Link], joints: list[Joint]) -> tuple[Link, ...]:
     """Order the links parents first, and refuse what is not one tree."""
-    _refuse_repeats((link.name for link in links), "two links are named")
-    _refuse_repeats((joint.name for joint in joints), "two joints are named")
-    _refuse_repeats((joint.child for joint in joints), "two joints have the child")
+    _refuse_duplicates((link.name for link in links), "two links are named")
+    _refuse_duplicates((joint.name for joint in joints), "two joints are named")
+    _refuse_duplicates((joint.child for joint in joints), "two joints have the child")
     by_name = {link.name: link for link in links}
     for joint in joints:
         for name in (joint.parent, joint.child):
@@ -207,14 +216,14 @@ def _root_first(links: list[Link], joints: list[Joint]) -> tuple[Link, ...]:
                 )
     children = {joint.child for joint in joints}
     ordered = [link for link in links if link.name not in children][:1]
-    for link in ordered:
+    for link in ordered:  # Breadth first: the list grows as it is walked.
         ordered.extend(by_name[joint.child] for joint in joints if joint.parent == link.name)
     if stray := [link.name for link in links if link not in ordered]:
         raise InputError(f"the links must form one tree, and these are apart: {', '.join(stray)}.")
     return tuple(ordered)
 
 
-def _refuse_repeats(names: Iterable[str], complaint: str) -> None:
+def _refuse_duplicates(names: Iterable[str], complaint: str) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(f'{complaint} "{name}".')

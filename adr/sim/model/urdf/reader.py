@@ -1,4 +1,4 @@
-"""Takes a URDF as it comes, and says what had to be assumed."""
+"""Reads a URDF file with its meshes, and lists what had to be assumed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,17 +14,18 @@ from adr.sim.model.urdf.parse import parse_urdf
 
 @dataclass(frozen=True)
 class Urdf:
-    """Holds the files' content, so that it can travel to other machines."""
+    """A parsed URDF with the content of its files, so that it can travel to other machines."""
 
     robot: Robot
     assumptions: tuple[str, ...]
     content: bytes
     meshes: Mapping[str, bytes]
-    """By the path, from a copy of the URDF, at which each will be found again."""
+    """The mesh files, by the path at which a copy of the URDF will find each again."""
 
 
 def read_urdf(path: Path) -> Urdf:
-    content, meshes = read_file(path), Meshes(path.parent)
+    content = read_file(path)
+    meshes = Meshes(path.parent)
     assumptions: list[str] = []
     try:
         robot = complete_inertias(parse_urdf(content, meshes, assumptions), assumptions)
