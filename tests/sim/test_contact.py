@@ -7,8 +7,12 @@ import adr
 
 from support.driving import ENGINES, drive
 
-G, STEP, MASS, RADIUS = 9.81, 0.001, 2.0, 0.1
-BALL, SLAB = f'<sphere radius="{RADIUS}"/>', '<box size="0.6 0.6 0.2"/>'
+G = 9.81
+STEP = 0.001
+MASS = 2.0
+RADIUS = 0.1
+BALL = f'<sphere radius="{RADIUS}"/>'
+SLAB = '<box size="0.6 0.6 0.2"/>'
 INERTIA = 0.4 * MASS * RADIUS**2
 STILL = (0, 0, 0)
 RESTING = (0, 0, RADIUS)
@@ -16,7 +20,7 @@ RESTING = (0, 0, RADIUS)
 
 @pytest.fixture
 def launch(make_config, tmp_path):
-    """A solid, which carries a joint of next to no mass since a robot needs one."""
+    """Simulates a solid, which carries a joint of next to no mass since a robot needs one."""
 
     def launch(shape, seconds, base, engine="pybullet", push=None, **values):
         (tmp_path / "solid.urdf").write_text(f"""<robot name="solid">
@@ -41,6 +45,7 @@ def launch(make_config, tmp_path):
 
 @pytest.fixture
 def throw(launch):
+    """Like `launch`, but returns only the states of the base."""
     return lambda *arguments, **values: launch(*arguments, **values).base
 
 
@@ -73,7 +78,7 @@ class TestBothEngines:
     def test_rolling_friction_slows_a_ball_by_its_lever(self, throw, engine):
         rolling = (RESTING, (1, 0, 0), (0, 1 / RADIUS, 0))
         free, slowed = (
-            throw(BALL, 1, rolling, engine, rolling_friction=each) for each in (0, 0.005)
+            throw(BALL, 1, rolling, engine, rolling_friction=lever) for lever in (0, 0.005)
         )
         assert free.velocity[-1, 0] == pytest.approx(1, abs=0.01)
         assert 1 - slowed.velocity[-1, 0] == pytest.approx(0.005 * G / RADIUS / 1.4, rel=0.05)
@@ -81,7 +86,7 @@ class TestBothEngines:
     def test_spinning_friction_slows_a_top_by_its_lever(self, throw, engine):
         spinning = (RESTING, STILL, (0, 0, 10))
         free, slowed = (
-            throw(BALL, 1, spinning, engine, spinning_friction=each) for each in (0, 0.002)
+            throw(BALL, 1, spinning, engine, spinning_friction=lever) for lever in (0, 0.002)
         )
         assert free.spin[-1, 2] == pytest.approx(10, abs=0.01)
         assert 10 - slowed.spin[-1, 2] == pytest.approx(0.002 * MASS * G / INERTIA, rel=0.05)
@@ -113,7 +118,8 @@ def test_a_soft_contact_is_a_spring_and_a_damper(throw, stiffness, damping):
     softness = {"contact_stiffness": stiffness, "contact_damping": damping}
     depth = RADIUS - throw(BALL, 0.4, (RESTING, STILL, STILL), **softness).position[:, 2]
     # An implicit step adds the damping of the spring over one step.
-    time, decay = np.arange(401) * STEP, (damping + stiffness * STEP) / (2 * MASS)
+    time = np.arange(401) * STEP
+    decay = (damping + stiffness * STEP) / (2 * MASS)
     frequency = np.sqrt(stiffness / MASS - decay**2)
     ringing = np.cos(frequency * time) + decay / frequency * np.sin(frequency * time)
     assert depth * stiffness / (MASS * G) == pytest.approx(

@@ -14,7 +14,7 @@ from support.driving import ENGINES, PENDULUM_LIMITS
 from support.networks import blank
 from support.paths import CHECKOUT
 
-CHANCE = {
+FAULTS = {
     **{f"sensor.*.{fault}": [0, 0.05] for fault in ("noise", "velocity_noise", "bias", "drift")},
     **{f"sensor.*.{fault}": [0, 0.05] for fault in ("quantization", "delay", "dropout")},
     "sensor.*.saturation": [2, 1e9],
@@ -39,26 +39,28 @@ BOUNCE = {"link.front_*.restitution": [0, 0.5]}
 LEARNED = {"actuator.*.learned": [0, 2]}
 SOFT = {"link.rear_*.contact_stiffness": [1e4, 1e5], "link.rear_*.contact_damping": [0, 100]}
 PENDULUM = PENDULUM_LIMITS | {"joint.hinge.damping": [0, 0.1], "joint.hinge.armature": [0, 0.1]}
-LIMITS = {"pendulum": PENDULUM | CHANCE, "quadruped": ON_THE_GROUND | CHANCE}
+LIMITS = {"pendulum": PENDULUM | FAULTS, "quadruped": ON_THE_GROUND | FAULTS}
 
 
-def sections(limits):
+def shared_parameters(limits):
     return {name: {"limits": ends, "shared": True} for name, ends in limits.items()}
 
 
 def episode(environment, robot, values, seed, between=lambda step: None):
     first, _ = environment.reset(np.array([robot]), values[None], [seed])
-    path = [first[0]]
+    trajectory = [first[0]]
     for step in range(60):
         between(step)
         action = np.sin(step / 5 + np.arange(environment.action_size))
-        path.append(environment.step(np.tile(action, (environment.robots, 1))).observation[robot])
-    return np.array(path)
+        trajectory.append(
+            environment.step(np.tile(action, (environment.robots, 1))).observation[robot]
+        )
+    return np.array(trajectory)
 
 
 def test_the_tests_here_and_the_docs_cover_the_catalogue():
     keys = {quantity.key for quantity in CATALOGUE}
-    tried = {*LEARNED, *PENDULUM, *CHANCE, *ON_THE_GROUND, *BOUNCE, *SOFT}
+    tried = {*LEARNED, *PENDULUM, *FAULTS, *ON_THE_GROUND, *BOUNCE, *SOFT}
     assert {f"{name.partition('.')[0]}.{name.rpartition('.')[2]}" for name in tried} == keys
     page = (CHECKOUT / "docs/parameters.md").read_text()
     rows = "".join(re.findall(r"^\| (`\w+\.[^|]*)\|", page, re.MULTILINE))
@@ -70,25 +72,24 @@ def test_the_tests_here_and_the_docs_cover_the_catalogue():
 def test_an_episode_is_the_same_in_any_slot_whatever_came_before(
     make_config, tmp_path, task, engine
 ):
-    parameters = sections(LIMITS[task]) if task in LIMITS else None
+    parameters = shared_parameters(LIMITS[task]) if task in LIMITS else None
     if (task, engine) == ("quadruped", "pybullet"):
-        parameters |= sections(BOUNCE | SOFT)
+        parameters |= shared_parameters(BOUNCE | SOFT)
     robot = None
     if task == "pendulum":
         network = blank("hinge")
         network.second[:] = 0.05
         (tmp_path / "net.npz").write_bytes(network.pack())
-        robot, parameters = {"network": "net.npz"}, parameters | sections(LEARNED)
-    config, rng = (
-        make_config(task=task, robot=robot, parameters=parameters),
-        np.random.default_rng(0),
-    )
+        robot = {"network": "net.npz"}
+        parameters |= shared_parameters(LEARNED)
+    config = make_config(task=task, robot=robot, parameters=parameters)
+    rng = np.random.default_rng(0)
 
     def draw(count):
         return config.space.from_unit(rng.random((count, len(config.space))))
 
     def restart(robots):
-        crowd.reset(robots, draw(len(robots)), rng.integers(99, size=len(robots)).tolist())
+        batch.reset(robots, draw(len(robots)), rng.integers(99, size=len(robots)).tolist())
 
     (values,) = draw(1)
     with closing(make_environment(config, 1, engine)) as alone:
@@ -97,18 +98,17 @@ def test_an_episode_is_the_same_in_any_slot_whatever_came_before(
         assert np.abs(episode(alone, 0, draw(1)[0], seed=3) - expected).max() > 0.001
         assert np.array_equal(episode(alone, 0, values, seed=3), expected)
     robots = 34 if engine == "pybullet" else 3  # More than one of PyBullet's worlds holds.
-    with closing(make_environment(config, robots, engine)) as crowd:
+    with closing(make_environment(config, robots, engine)) as batch:
         restart(np.arange(robots))
         for robot in (1, robots - 3, robots - 1):
             others = np.delete(np.arange(robots), robot)
-            path = episode(
-                crowd,
-                robot,
-                values,
-                3,
-                lambda step, others=others: step % 7 or restart(others[step % 2 :: 2]),
-            )
-            assert path == pytest.approx(expected, abs=1e-9)
+
+            def restart_others(step, others=others):
+                if step % 7 == 0:
+                    restart(others[step % 2 :: 2])
+
+            trajectory = episode(batch, robot, values, 3, restart_others)
+            assert trajectory == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize("task", LIMITS)
@@ -118,22 +118,21 @@ def test_the_neutral_values_change_nothing(make_config, task):
         limits |= {"link.*.restitution": [0, 1]}
         # It moves the point about which the base is integrated, and contacts magnify that.
         del limits["link.trunk.com_y"]
-    paths = []
-    for config in (make_config(task=task, parameters=each) for each in ({}, sections(limits))):
+    trajectories = []
+    for parameters in ({}, shared_parameters(limits)):
+        config = make_config(task=task, parameters=parameters)
         with closing(make_environment(config, 1)) as environment:
-            paths.append(episode(environment, 0, config.space.nominal, seed=1))
-    assert paths[0] == pytest.approx(paths[1], abs=1e-4)
+            trajectories.append(episode(environment, 0, config.space.nominal, seed=1))
+    assert trajectories[0] == pytest.approx(trajectories[1], abs=1e-4)
 
 
 def test_a_simulation_that_diverges_says_at_which_values(make_config):
     values = {"kd": {"limits": [0.5, 500]}, "torque_limit": {"nominal": 1e9}}
     parameters = {f"actuator.shoulder.{key}": value for key, value in values.items()}
+    config = make_config(task="push", parameters=parameters)
+    message = r"diverged at actuator\.shoulder\.kd = 500\. Try adr check"
     with (
-        closing(
-            make_environment(make_config(task="push", parameters=parameters), 1)
-        ) as environment,
-        pytest.raises(
-            adr.InputError, match=r"diverged at actuator\.shoulder\.kd = 500\. Try adr check"
-        ),
+        closing(make_environment(config, 1)) as environment,
+        pytest.raises(adr.InputError, match=message),
     ):
         episode(environment, 0, np.array([500.0]), seed=0)

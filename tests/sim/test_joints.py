@@ -14,7 +14,7 @@ TIMES = np.arange(201) * STEP
 COMMANDS = np.where(TIMES < 0.3, 1.5, np.where(TIMES < 0.6, -1.2, 0.4))
 START = (0.5, 1.0)
 NAMES = {name.rpartition(".")[2]: name for name in PENDULUM_LIMITS}
-# The last attribute of each is the one on trial, and the others are what it needs.
+# The last attribute of each is the one under test, and the others are what it needs.
 CASES = [
     {"mass": 0.95},
     {"inertia_scale": 300},
@@ -105,9 +105,10 @@ def test_both_engines_agree_with_the_integrator_across_the_limits_of_a_pendulum(
         case = {
             key: rng.choice(pair) if trial < 6 else rng.uniform(*pair) for key, pair in ends.items()
         }
-        start, commands = rng.uniform((-3, -8), (3, 8)), rng.uniform(-2, 2, 26).repeat(4)[:101]
+        start = rng.uniform((-3, -8), (3, 8))
+        commands = rng.uniform(-2, 2, 26).repeat(4)[:101]
         expected = reference.swing(TIMES[:101], commands, start, **case)
-        paths = [expected, *(swing(config, commands, start, each, **case) for each in ENGINES)]
+        paths = [expected, *(swing(config, commands, start, name, **case) for name in ENGINES)]
         assert np.ptp(paths, axis=0).max() < 0.01
 
 
@@ -126,23 +127,25 @@ def test_both_engines_agree_with_the_integrator_across_the_limits_of_a_double_pe
         for form, pairs in ends.items()
         for part, pair in zip(parts, pairs, strict=True)
     }
-    config, rng, times = double(limits), np.random.default_rng(1), np.arange(251) * 0.002
+    config = double(limits)
+    rng = np.random.default_rng(1)
+    times = np.arange(251) * 0.002
     for trial in range(12):
         unit = rng.random(len(limits))
         values = config.space.from_unit(unit.round() if trial < 6 else unit)
         start = rng.uniform(-1, 1, 4) * (2, 0.5, 3, 1)
         commands = (rng.uniform(-1, 1, (6, 2)) * (1.5, 0.3)).repeat(50, axis=0)[:251]
         expected = reference.double_swing(times, commands, start, *values.reshape(-1, 2))
-        free = np.logical_and.accumulate(np.abs(expected[:, 1]) < 1.95)  # Of the elbow's limits.
+        free = np.logical_and.accumulate(np.abs(expected[:, 1]) < 1.95)  # Off the elbow's limits.
         # The URDF lists the elbow first, and arrays follow the URDF.
         arguments = (commands[:, ::-1], start.reshape(2, 2)[:, ::-1], config.space.named(values))
-        paths = [expected, *(drive(config, *arguments, each).position[:, ::-1] for each in ENGINES)]
+        paths = [expected, *(drive(config, *arguments, name).position[:, ::-1] for name in ENGINES)]
         assert free.mean() > 0.5
         assert np.ptp(paths, axis=0)[free].max() < 0.01
 
 
 def test_a_center_of_mass_moves_along_all_three_axes_of_a_skew_link(make_config, tmp_path):
-    """Against the same robot with the values written into its URDF."""
+    """It is compared with the same robot with the values written into its URDF."""
 
     def urdf(center, mass):
         inertia = np.array([0.02, 0.003, -0.002, 0.03, 0.001, 0.025]) * mass
@@ -225,7 +228,7 @@ def test_motors_share_their_supply(double):
     """At a stall, torque = limit · (1 − sag · mean load). Damping makes the travel show it."""
     values = {"actuator.*.torque_limit": 1, "actuator.*.supply_sag": 0.5, "joint.*.damping": 100}
     config = double(
-        {name: {"nominal": each} for name, each in (values | {"world.gravity": 0}).items()}
+        {name: {"nominal": value} for name, value in (values | {"world.gravity": 0}).items()}
     )
     alone, together = (drive(config, [[5, other]] * 201).position[-1, 0] for other in (0, 5))
     assert (100 * alone / 0.4, 100 * together / 0.4) == pytest.approx((1 / 1.25, 1 / 1.5), rel=0.01)

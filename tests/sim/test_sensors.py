@@ -13,7 +13,9 @@ from adr.tasks.probe import ProbeTask
 
 from support import reference
 
-ROBOTS, STEPS, PERIOD = 32, 200, 0.02
+ROBOTS = 32
+STEPS = 200
+PERIOD = 0.02
 WHEEL = """<robot name="wheel"><link name="stand"/>
   <link name="wheel"><inertial><mass value="1"/><inertia ixx="0.1" iyy="0.1" izz="0.1"/></inertial>
   </link><joint name="axle" type="continuous"><parent link="stand"/><child link="wheel"/></joint>
@@ -27,9 +29,10 @@ def record(config, actions, robots=ROBOTS, engine="pybullet"):
     with closing(Environment(ProbeTask(model, 1, 100), model, robots, engine)) as environment:
         environment.reset(np.arange(robots), np.zeros((robots, 0)), range(robots))
         steps = [
-            environment.step(np.full((robots, environment.action_size), each)) for each in actions
+            environment.step(np.full((robots, environment.action_size), action))
+            for action in actions
         ]
-    return np.array([each.observation for each in steps]), np.array([each.state for each in steps])
+    return np.array([step.observation for step in steps]), np.array([step.state for step in steps])
 
 
 def fixed(values):
@@ -37,7 +40,7 @@ def fixed(values):
 
 
 @pytest.fixture
-def spin(make_config, tmp_path):
+def turn_wheel(make_config, tmp_path):
     """An action of 1 accelerates this wheel by 10 rad/s². The channels are angle and speed."""
     (tmp_path / "wheel.urdf").write_text(WHEEL)
     return lambda values, actions=WAVE: record(
@@ -46,17 +49,17 @@ def spin(make_config, tmp_path):
 
 
 @pytest.fixture
-def sense(spin):
+def sense(turn_wheel):
     def sense(**faults):
-        sensed, truth = spin({f"sensor.axle.{key}": value for key, value in faults.items()})
-        assert np.array_equal(truth, spin({})[1])
+        sensed, truth = turn_wheel({f"sensor.axle.{key}": value for key, value in faults.items()})
+        assert np.array_equal(truth, turn_wheel({})[1])
         return sensed, truth
 
     return sense
 
 
 @pytest.mark.parametrize(("fault", "channel"), [("noise", 0), ("velocity_noise", 1)])
-def test_noise_is_white_with_its_deviation_in_its_own_channel(sense, fault, channel):
+def test_noise_is_white_with_its_std_in_its_own_channel(sense, fault, channel):
     errors = np.subtract(*sense(**{fault: 0.03}))
     noise = errors[..., channel]
     assert noise.std() == pytest.approx(0.03, rel=0.03)
@@ -103,18 +106,20 @@ def test_a_dropped_sample_repeats_the_last(sense):
     assert np.array_equal(sensed[1:][dropped], sensed[:-1][dropped])
 
 
-def test_jitter_makes_each_command_late_by_an_even_share_of_it(spin):
+def test_jitter_makes_each_command_late_by_a_uniform_fraction_of_it(turn_wheel):
     actions = np.resize([1, -1], STEPS)
-    gained = np.diff(spin({"control.jitter": 0.012}, actions)[1][..., 1], axis=0) / 10
+    gained = np.diff(turn_wheel({"control.jitter": 0.012}, actions)[1][..., 1], axis=0) / 10
     lateness = (PERIOD - gained * actions[1:, None]) / 2
     assert np.quantile(lateness, [0, 0.25, 0.5, 1]) == pytest.approx(
         [0, 0.003, 0.006, 0.012], abs=3e-4
     )
 
 
-def test_a_missed_deadline_keeps_the_last_command(spin):
+def test_a_missed_deadline_keeps_the_last_command(turn_wheel):
     actions = np.linspace(0.1, 1, STEPS)
-    applied = np.diff(spin({"control.missed": 0.2}, actions)[1][..., 1], axis=0) / (10 * PERIOD)
+    applied = np.diff(turn_wheel({"control.missed": 0.2}, actions)[1][..., 1], axis=0) / (
+        10 * PERIOD
+    )
     missed = ~np.isclose(applied, actions[1:, None])[1:]
     assert missed.mean() == pytest.approx(0.2, abs=0.02)
     assert applied[1:][missed] == pytest.approx(applied[:-1][missed])
@@ -125,7 +130,7 @@ def test_a_control_period_changes_the_steps_of_an_episode_and_not_its_seconds(ma
     with closing(make_environment(config, 2)) as environment:
         first, _ = environment.reset(np.arange(2), np.array([[0.0125], [0.04]]), [0, 0])
         steps = [environment.step(np.ones((2, 1))) for _ in range(400)]
-    assert np.argmax([each.done for each in steps], axis=0).tolist() == [399, 124]
+    assert np.argmax([step.done for step in steps], axis=0).tolist() == [399, 124]
     start = np.arctan2(first[0, 1], first[0, 0]) + np.pi
     expected = reference.swing(np.array([0, 0.6]), [2, 2], (start, 0))[1]
     heights = [steps[47].state[0, 0], steps[14].state[1, 0]]
@@ -159,10 +164,10 @@ def test_an_imu_feels_gravity_at_rest_and_nothing_in_free_fall(make_config, engi
     gyro, accelerometer, attitude = np.split(truth[:, 0, 24:33], 3, axis=1)
     falling = make_config(robot=robot | {"control": "torque", "ground": False})
     assert record(falling, np.zeros(5), 1, engine)[1][:, 0, 27:30] == pytest.approx(0, abs=1e-6)
-    turns = Rotation.from_euler("xyz", attitude)  # It tips over, and comes to rest on its back.
-    upward = turns[-1].inv().apply(9.81 * np.array([np.sin(0.1), 0, np.cos(0.1)]))
+    rotations = Rotation.from_euler("xyz", attitude)  # It tips over, and ends on its back.
+    upward = rotations[-1].inv().apply(9.81 * np.array([np.sin(0.1), 0, np.cos(0.1)]))
     assert accelerometer[-30:].mean(axis=0) == pytest.approx(upward, abs=0.2)
-    rates = (turns[:-1].inv() * turns[1:]).as_rotvec() / PERIOD
+    rates = (rotations[:-1].inv() * rotations[1:]).as_rotvec() / PERIOD
     assert np.abs(rates).max() > 2
     assert np.quantile(np.abs((gyro[1:] + gyro[:-1]) / 2 - rates), 0.9) < 0.1
     assert (sensed - truth[..., :33])[-1, 0].round(9).tolist() == [0] * 25 + [0.3] + [0] * 7

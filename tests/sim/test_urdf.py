@@ -1,3 +1,5 @@
+"""Reading URDFs: what is refused, what is assumed, and what is pointed out."""
+
 import numpy as np
 import pytest
 import trimesh
@@ -111,7 +113,7 @@ def test_what_is_assumed_is_said_and_both_engines_simulate_it_alike(
 ):
     assert assumption in " ".join(read(*changes).assumptions)
     config = make_config(robot={"urdf": "arm.urdf", "physics_step": 0.0005})
-    one, other = (drive(config, np.zeros(400), (0.4, 0), engine=each).position for each in ENGINES)
+    one, other = (drive(config, np.zeros(400), (0.4, 0), engine=name).position for name in ENGINES)
     assert one == pytest.approx(other, abs=0.01)
     assert np.ptp(one) > 0.05
 
@@ -123,11 +125,12 @@ def test_a_floating_joint_makes_a_floating_base(read):
 
 @pytest.mark.parametrize("floating", [False, True])
 def test_a_joint_s_inertia_is_what_a_torque_finds(read, make_config, floating):
-    read(*('type="continuous"', 'type="floating"') * floating)
+    changes = ('type="continuous"', 'type="floating"') if floating else ()
+    read(*changes)
     config = make_config(
         robot={"urdf": "arm.urdf", "ground": False}, parameters={"world.gravity": {"nominal": 0}}
     )
-    torque = [1e-3, 0][: 2 - floating]
+    torque = [1e-3] if floating else [1e-3, 0]
     path = drive(config, [torque] * 2, base=np.zeros((3, 3)) if floating else None)
     inertia = joint_inertias(config.simulation.model.rig.robot)[0]
     assert path.velocity[1, 0] == pytest.approx(
@@ -158,7 +161,7 @@ def test_a_mesh_is_found_and_travels_with_a_run(read, make_config, tmp_path, nam
 
 
 @pytest.mark.parametrize(
-    ("inertia", "doubt"),
+    ("inertia", "flaw"),
     [
         (FOREARM_INERTIA, None),
         ('ixx="0.004" iyy="0.001" izz="0.001"', "fits no solid"),
@@ -166,8 +169,7 @@ def test_a_mesh_is_found_and_travels_with_a_run(read, make_config, tmp_path, nam
         ('ixx="1e-9" iyy="1e-9" izz="1e-9"', "that of a point"),
     ],
 )
-def test_an_implausible_inertia_is_pointed_out(read, inertia, doubt):
-    found = inertia_warnings(read(FOREARM, FOREARM + ROD, FOREARM_INERTIA, inertia).robot)
-    assert [f"forearm {doubt}" in line.replace(" is ", " ") for line in found] == [True] * bool(
-        doubt
-    )
+def test_an_implausible_inertia_is_pointed_out(read, inertia, flaw):
+    warnings = inertia_warnings(read(FOREARM, FOREARM + ROD, FOREARM_INERTIA, inertia).robot)
+    matches = [f"forearm {flaw}" in line.replace(" is ", " ") for line in warnings]
+    assert matches == ([True] if flaw else [])

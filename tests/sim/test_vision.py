@@ -23,7 +23,10 @@ from support.exports import both_exports, episode
 from support.processes import command, json_of, refusal
 
 ONE = np.arange(1)
-EYE, MIDDLE, SIDE, VIEW = np.array([0.8, 0, 0.6]), np.array([0.42, 0, 0]), 48, 0.8
+EYE = np.array([0.8, 0, 0.6])
+LOOKS_AT = np.array([0.42, 0, 0])
+SIDE = 48
+FIELD_OF_VIEW = 0.8
 IN_THE_OPEN = 3
 """A seed with which the arm hides nothing of the disc."""
 
@@ -34,24 +37,25 @@ def frames(make_config):
 
     def frames(values, steps=0, seed=IN_THE_OPEN):
         fixed = {name: {"nominal": value} for name, value in values.items()}
-        with closing(make_environment(make_config(task="reach", parameters=fixed), 1)) as world:
-            world.reset(ONE, np.empty((1, 0)), [seed])
-            seen = [world.render(ONE)[0]]
+        config = make_config(task="reach", parameters=fixed)
+        with closing(make_environment(config, 1)) as environment:
+            environment.reset(ONE, np.empty((1, 0)), [seed])
+            seen = [environment.render(ONE)[0]]
             for step in range(steps):
-                world.step(np.array([[np.cos(step / 2), np.sin(step / 2)]]))
-                seen.append(world.render(ONE)[0])
-            return np.array(seen) / 255, world.truth().goal[0]
+                environment.step(np.array([[np.cos(step / 2), np.sin(step / 2)]]))
+                seen.append(environment.render(ONE)[0])
+            return np.array(seen) / 255, environment.truth().goal[0]
 
     return frames
 
 
 def disc(frame):
-    """Return the row and column of its middle."""
+    """Return the row and column of the middle of the target's disc."""
     return ndimage.center_of_mass(np.maximum(frame[..., 1] - frame[..., [0, 2]].max(axis=-1), 0))
 
 
-def projected(goal, eye=EYE, view=VIEW, roll=0, pitch=0, yaw=0, distortion=0):
-    ahead = (MIDDLE - EYE) / np.linalg.norm(MIDDLE - EYE)
+def projected(goal, eye=EYE, view=FIELD_OF_VIEW, roll=0, pitch=0, yaw=0, distortion=0):
+    ahead = (LOOKS_AT - EYE) / np.linalg.norm(LOOKS_AT - EYE)
     right = np.array([0, 1, 0])
     x, y, z = np.array([right, np.cross(right, ahead), ahead]) @ (np.r_[goal, 0] - eye)
     x, z = x * np.cos(yaw) + z * np.sin(yaw), z * np.cos(yaw) - x * np.sin(yaw)
@@ -91,7 +95,7 @@ def test_a_surface_shows_its_color_times_the_light_by_lamberts_law(frames):
 
 
 def test_the_lights_azimuth_shades_what_is_upright_and_not_the_floor(frames):
-    front, behind = (frames({"light.azimuth": each})[0][0] for each in (0, 3))
+    front, behind = (frames({"light.azimuth": azimuth})[0][0] for azimuth in (0, 3))
     assert np.array_equal(front[-1], behind[-1])
     assert (front - behind).max() > 0.1
 
@@ -105,13 +109,13 @@ def test_exposure_and_blur_follow_their_formulas(frames):
     assert frames({"camera.blur": 1.2})[0][0][inner] == pytest.approx(expected[inner], abs=0.004)
 
 
-def test_noise_has_its_deviation_and_is_new_in_every_frame(frames):
+def test_noise_has_its_std_and_is_new_in_every_frame(frames):
     first, second = frames({"camera.noise": 0.03}, 1)[0] - frames({}, 1)[0]
     assert first.std() == pytest.approx(0.03, rel=0.05)
     assert abs(np.corrcoef(first.ravel(), second.ravel())[0, 1]) < 0.05
 
 
-def test_a_texture_has_its_strength_stays_on_its_prop_and_is_new_in_every_episode(frames):
+def test_a_texture_has_its_strength_stays_on_its_body_and_is_new_in_every_episode(frames):
     def pattern(seed):
         textured = frames({"link.ground.texture": 0.3}, 2, seed)[0]
         return textured[..., 1] / frames({}, 2, seed)[0][..., 1] - 1
@@ -136,43 +140,45 @@ def test_a_frame_is_late_by_the_delay_and_a_dropped_one_repeats_the_last(frames)
 def test_frames_come_from_the_seed_and_the_values_alone_and_the_goal_from_the_frame_alone():
     config = adr.load_config("reach")
     values = config.space.from_unit(np.random.default_rng(0).random((3, len(config.space))))
-    with closing(make_environment(config, 3)) as world:
+    with closing(make_environment(config, 3)) as environment:
 
         def seen(order, seeds):
-            world.reset(np.arange(3), values[order], seeds)
-            world.render(np.arange(3))
-            world.step(np.ones((3, 2)))
-            return world.render(np.arange(3))
+            environment.reset(np.arange(3), values[order], seeds)
+            environment.render(np.arange(3))
+            environment.step(np.ones((3, 2)))
+            return environment.render(np.arange(3))
 
         first = seen([0, 1, 2], [4, 5, 6])
         assert np.array_equal(seen([2, 2, 0], [6, 7, 4])[[2, 0]], first[[0, 2]])
         assert not np.array_equal(first[0], first[1])
-        senses = world.senses()
+        senses = environment.senses()
     blind = type(senses)(senses.position, senses.velocity, {}, senses.time, None)
     assert np.array_equal(config.task.observe(blind), config.task.observe(senses))
 
 
 def test_the_docs_list_every_quantity_and_each_default_one_has_an_effect(pytestconfig):
     page = (pytestconfig.rootpath / "docs/vision.md").read_text()
-    assert not [each.key for each in OF_CAMERA if f"`{each.name('<prop>')}`" not in page]
+    names = [quantity.name("<prop>") for quantity in OF_CAMERA]
+    assert not [name for name in names if f"`{name}`" not in page]
     report = json_of("check", "reach")
-    assert {each["changes"] for each in report["parameters"].values()} == {"readings"}
+    assert {entry["changes"] for entry in report["parameters"].values()} == {"readings"}
 
 
 @pytest.mark.skipif(os.environ.get("MUJOCO_GL") is None, reason="set MUJOCO_GL, as to osmesa")
 def test_mujoco_draws_the_same_scene_but_for_its_shadows():
-    config, seen = adr.load_config("reach"), []
+    config = adr.load_config("reach")
+    seen = []
     for renderer in ("pybullet", "mujoco"):
         model = config.simulation.model
-        with closing(Environment(config.task, model, 1, "pybullet", renderer)) as world:
-            world.reset(ONE, config.space.nominal[None], [IN_THE_OPEN])
-            seen.append(world.render(ONE)[0] / 255)
+        with closing(Environment(config.task, model, 1, "pybullet", renderer)) as environment:
+            environment.reset(ONE, config.space.nominal[None], [IN_THE_OPEN])
+            seen.append(environment.render(ONE)[0] / 255)
     assert disc(seen[1]) == pytest.approx(disc(seen[0]), abs=0.5)
     assert np.median(np.abs(seen[1] - seen[0])) < 0.01
     assert seen[1].max(axis=-1).min() > 0.25
 
 
-def test_a_visual_parameter_needs_a_camera_and_a_prop(make_config):
+def test_a_visual_parameter_needs_a_camera_and_a_visible_body(make_config):
     with pytest.raises(adr.InputError, match="the task has no camera"):
         make_config(task="push", parameters={"camera.noise": {"limits": [0, 0.1]}})
     with pytest.raises(adr.InputError, match=r'sees no "flor".* ground, target'):
@@ -188,13 +194,14 @@ def pictures(frames, kind="PNG"):
 
 
 def photographs(brightness, noise):
-    """Frames of other episodes than the fit's, spoiled apart from the product."""
-    config, rng = adr.load_config("reach"), np.random.default_rng(0)
-    with closing(make_environment(config, 12)) as world:
-        world.reset(np.arange(12), np.tile(config.space.nominal, (12, 1)), range(100, 112))
-        clean = world.render(np.arange(12)) / 255
-    spoiled = clean + brightness + rng.normal(0, noise, clean.shape)
-    return np.rint(255 * np.clip(spoiled, 0, 1)).astype(np.uint8)
+    """Return frames of other episodes than the fit's, corrupted without the product's code."""
+    config = adr.load_config("reach")
+    rng = np.random.default_rng(0)
+    with closing(make_environment(config, 12)) as environment:
+        environment.reset(np.arange(12), np.tile(config.space.nominal, (12, 1)), range(100, 112))
+        clean = environment.render(np.arange(12)) / 255
+    corrupted = clean + brightness + rng.normal(0, noise, clean.shape)
+    return np.rint(255 * np.clip(corrupted, 0, 1)).astype(np.uint8)
 
 
 def test_frames_over_grpc_recenter_brightness_and_noise_and_nothing_that_they_do_not_show(tmp_path):
@@ -213,8 +220,8 @@ def test_frames_over_grpc_recenter_brightness_and_noise_and_nothing_that_they_do
 
 
 def test_frames_far_beyond_the_limits_are_held():
-    found = calibrate(adr.load_config("reach"), pictures(photographs(-0.4, 0.01)))
-    assert "camera.brightness far beyond its limits" in found.fault
+    calibration = calibrate(adr.load_config("reach"), pictures(photographs(-0.4, 0.01)))
+    assert "camera.brightness far beyond its limits" in calibration.fault
 
 
 def test_a_frame_of_the_wrong_kind_is_refused():

@@ -13,8 +13,8 @@ ENGINES = ["pybullet", "mujoco"]
 
 
 @dataclass
-class Path:
-    """The state before each step."""
+class Trajectory:
+    """The state before each step, and the contact forces of the last one."""
 
     position: np.ndarray
     velocity: np.ndarray
@@ -23,14 +23,18 @@ class Path:
 
 
 def drive(config, commands, start=(0.0, 0.0), values=None, engine="pybullet", base=None, push=None):
-    """`start` is the joints' position and velocity, and `base` a position, velocity and spin."""
+    """Apply one command in each physics step, and return the `Trajectory`.
+
+    `start` is the joints' position and velocity. `base` is a floating base's position, velocity
+    and angular velocity.
+    """
     model = config.simulation.model
-    shape = (1, len(model.rig.robot.movable_joints))
-    joints = JointState(*(np.broadcast_to(np.array(each, float), shape).copy() for each in start))
+    shape = (1, model.rig.joint_count)
+    joints = JointState(*(np.broadcast_to(np.array(part, float), shape).copy() for part in start))
     bodies = BodyState.at_rest(np.empty((1, 0, 4, 4)))
     if base is not None:
-        place, velocity, spin = np.array(base, float)
-        bodies = BodyState.at_rest(Pose(tuple(place)).matrix()[None, None])
+        position, velocity, spin = np.array(base, float)
+        bodies = BodyState.at_rest(Pose(tuple(position)).matrix()[None, None])
         bodies = replace(bodies, velocity=velocity[None, None], spin=spin[None, None])
     states = []
     with closing(World(model, 1, engine)) as world:
@@ -40,8 +44,8 @@ def drive(config, commands, start=(0.0, 0.0), values=None, engine="pybullet", ba
             states.append([*vars(world.joints()).values(), *vars(world.bodies()).values()])
             world.step(np.broadcast_to(command, shape), None if push is None else np.array([push]))
         forces = world.contact_forces()[0]
-    position, velocity, *free = (np.concatenate(each) for each in zip(*states, strict=True))
-    return Path(position, velocity, None if base is None else BodyState(*free)[:, 0], forces)
+    position, velocity, *free = map(np.concatenate, zip(*states, strict=True))
+    return Trajectory(position, velocity, None if base is None else BodyState(*free)[:, 0], forces)
 
 
 PENDULUM_LIMITS = {

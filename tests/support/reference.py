@@ -26,7 +26,7 @@ PENDULUM = {
 
 
 def inertia(mass, armature=0.0):
-    """Of the built-in pendulum about its hinge."""
+    """Return the built-in pendulum's inertia about its hinge."""
     return mass * (LEVER**2 + BOB_GYRATION) + armature
 
 
@@ -37,15 +37,16 @@ def swing(times, commands, start=(0.0, 0.0), control="torque", **given):
     """
     assert given.keys() <= PENDULUM.keys()
     p = SimpleNamespace(**PENDULUM | given)
-    slack = p.backlash or p.compliance
-    dt = 2e-6 if slack else 1e-4
+    flexible = p.backlash or p.compliance
+    dt = 2e-6 if flexible else 1e-4
     fine = np.arange(0, times[-1] + 2 * dt, dt)
     held = np.searchsorted(times, fine + dt / 2 - p.delay, side="right") - 1
     idle = start[0] if control == "position" else 0.0
-    (angle, speed), (rotor, rotor_speed) = start, start
+    angle, speed = start
+    rotor, rotor_speed = start
     mass = p.mass + p.payload
-    own = mass * (p.com_x**2 + p.com_z**2) + p.mass * BOB_GYRATION * p.inertia_scale
-    total = own if slack else own + p.armature
+    link_inertia = mass * (p.com_x**2 + p.com_z**2) + p.mass * BOB_GYRATION * p.inertia_scale
+    total = link_inertia if flexible else link_inertia + p.armature
     torque = heat = load = 0.0
     angles = []
     for command in np.where(held >= 0, np.asarray(commands)[held], idle).tolist():
@@ -58,22 +59,22 @@ def swing(times, commands, start=(0.0, 0.0), control="torque", **given):
         stall, supply = p.stall_ratio * p.torque_limit, 1 - p.supply_sag * load
         command = min(command, stall * (supply - speed / p.no_load_speed))
         command = max(command, stall * (-supply - speed / p.no_load_speed))
-        most = p.torque_limit * (1 - p.thermal_derating * heat)
-        command = min(max(command, -most), most)
+        limit = p.torque_limit * (1 - p.thermal_derating * heat)
+        command = min(max(command, -limit), limit)
         load = abs(command) / p.torque_limit
         heat += dt * (load**2 - heat) / p.thermal_time
         torque += (p.gain * command - torque) * (1 - math.exp(-dt / p.lag) if p.lag else 1)
-        passed = torque
-        if slack:
-            strain = rotor - angle + 0.005 * (rotor_speed - speed)
-            passed = math.copysign(max(abs(strain) - p.backlash / 2, 0), strain)
-            passed /= p.compliance or 2e-6
-            rotor_speed += dt * (torque - passed) / p.armature
+        transmitted = torque
+        if flexible:
+            deflection = rotor - angle + 0.005 * (rotor_speed - speed)
+            transmitted = math.copysign(max(abs(deflection) - p.backlash / 2, 0), deflection)
+            transmitted /= p.compliance or 2e-6
+            rotor_speed += dt * (torque - transmitted) / p.armature
             rotor += dt * rotor_speed
         # Turning about y by the slope makes gravity vertical again, and the hinge turns about y.
         turned = angle - p.slope
         weight = mass * p.gravity * (p.com_x * math.cos(turned) + p.com_z * math.sin(turned))
-        speed += dt * (passed + weight - p.damping * speed) / total
+        speed += dt * (transmitted + weight - p.damping * speed) / total
         friction = p.friction + p.load_friction * abs(torque)
         speed = math.copysign(max(abs(speed) - dt * friction / total, 0), speed)
         angle += dt * speed
@@ -110,22 +111,23 @@ def double_swing(times, commands, start, mass, friction, damping, armature, dela
 
     Every pair is (shoulder, elbow), and `start` has the angles and then the velocities.
     """
-    own_1 = mass[0] * (0.004 / 0.8 + 0.2**2) + mass[1] * 0.3**2
-    own_2, coupling = mass[1] * (0.002 / 0.5 + 0.15**2), mass[1] * 0.3 * 0.15
+    inertia_1 = mass[0] * (0.004 / 0.8 + 0.2**2) + mass[1] * 0.3**2
+    inertia_2 = mass[1] * (0.002 / 0.5 + 0.15**2)
+    coupling = mass[1] * 0.3 * 0.15
 
-    def slope(time, state):
+    def derivative(time, state):
         q1, q2, v1, v2 = state
         held = np.searchsorted(times, time - delay, side="right") - 1
         torque = gain * np.where(held >= 0, commands[held, [0, 1]], 0)
         resistance = damping * state[2:] + friction * np.tanh(state[2:] / 1e-3)
         c, s = coupling * np.cos(q2), coupling * np.sin(q2)
-        matrix = np.array([[own_1 + own_2 + 2 * c, own_2 + c], [own_2 + c, own_2]])
+        matrix = np.array(
+            [[inertia_1 + inertia_2 + 2 * c, inertia_2 + c], [inertia_2 + c, inertia_2]]
+        )
         outer_weight = GRAVITY * mass[1] * 0.15 * np.sin(q1 + q2)
         inner_weight = GRAVITY * (mass[0] * 0.2 + mass[1] * 0.3) * np.sin(q1)
         bias = [-s * (2 * v1 * v2 + v2**2) + inner_weight + outer_weight, s * v1**2 + outer_weight]
         return [v1, v2, *np.linalg.solve(matrix + np.diag(armature), torque - resistance - bias)]
 
-    span = (0, times[-1])
-    return (
-        solve_ivp(slope, span, start, "LSODA", times, rtol=1e-7, atol=1e-8, max_step=0.002).y[:2].T
-    )
+    accuracy = {"rtol": 1e-7, "atol": 1e-8, "max_step": 0.002}
+    return solve_ivp(derivative, (0, times[-1]), start, "LSODA", times, **accuracy).y[:2].T
