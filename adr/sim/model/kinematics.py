@@ -22,9 +22,8 @@ def identity_transforms(*shape: int) -> Array:
 
 def frames(robot: Robot, pose: Array) -> dict[str, Array]:
     """Return each link's homogeneous transform from the root, for poses shaped (..., joints)."""
-    positions = {
-        joint.name: pose[..., index, None] for index, joint in enumerate(robot.movable_joints)
-    }
+    names = [joint.name for joint in robot.movable_joints]
+    positions = dict(zip(names, np.moveaxis(pose, -1, 0)[..., None], strict=True))
     identity = identity_transforms(*pose.shape[:-1])
     joint_of = {joint.child: joint for joint in robot.joints}
     transforms = {robot.links[0].name: identity}
@@ -58,20 +57,16 @@ def tips(robot: Robot, pose: Array) -> dict[str, Array]:
 def lowest_points(robot: Robot, pose: Array) -> dict[str, float]:
     """Return the height above the root of the lowest point of each link that can collide."""
     transforms = frames(robot, pose)
-    return {
-        link.name: min(
-            float(
-                (shape.outline() @ transforms[link.name][2, :3]).min() + transforms[link.name][2, 3]
-            )
-            for shape in link.collisions
-        )
-        for link in robot.links
-        if link.collisions
-    }
+    lowest = {}
+    for link in robot.links:
+        up, height = transforms[link.name][2, :3], transforms[link.name][2, 3]
+        if bottoms := [(shape.outline() @ up).min() for shape in link.collisions]:
+            lowest[link.name] = float(min(bottoms) + height)
+    return lowest
 
 
 def mass_matrix(robot: Robot, pose: Array) -> Array:
-    """Return the joint-space inertia shaped (joints, joints). A floating base gives way."""
+    """Return the joint-space inertia shaped (joints, joints). A floating base is free to react."""
     joints = robot.movable_joints
     transforms = frames(robot, pose)
     count = len(joints)
