@@ -62,7 +62,7 @@ def test_the_tests_here_and_the_docs_cover_the_catalogue():
     keys = {quantity.key for quantity in CATALOGUE}
     tried = {*LEARNED, *PENDULUM, *FAULTS, *ON_THE_GROUND, *BOUNCE, *SOFT}
     assert {f"{name.partition('.')[0]}.{name.rpartition('.')[2]}" for name in tried} == keys
-    page = (CHECKOUT / "docs/parameters.md").read_text()
+    page = (CHECKOUT / "docs/reference/parameters.md").read_text()
     rows = "".join(re.findall(r"^\| (`\w+\.[^|]*)\|", page, re.MULTILINE))
     assert {re.sub(r"\.<\w+>", "", name) for name in re.findall("`(.*?)`", rows)} == keys
 

@@ -157,7 +157,7 @@ def test_frames_come_from_the_seed_and_the_values_alone_and_the_goal_from_the_fr
 
 
 def test_the_docs_list_every_quantity_and_each_default_one_has_an_effect(pytestconfig):
-    page = (pytestconfig.rootpath / "docs/vision.md").read_text()
+    page = (pytestconfig.rootpath / "docs/reference/camera.md").read_text()
     names = [quantity.name("<prop>") for quantity in OF_CAMERA]
     assert not [name for name in names if f"`{name}`" not in page]
     report = json_of("check", "reach")

@@ -1,4 +1,4 @@
-"""The quantities that the simulation can vary. `docs/parameters.md` gives units and meanings.
+"""The quantities that the simulation can vary. `docs/reference/parameters.md` explains each.
 
 A name is `<kind>.<part>.<attribute>`, as in `link.arm.mass`, or `<kind>.<attribute>` for what a
 robot has only one of.
