@@ -1,4 +1,4 @@
-"""What measurements say about the parameters, and the estimate that follows."""
+"""The evidence that a measurement gives, and the estimate of the hardware that follows from it."""
 
 import itertools
 from dataclasses import dataclass
@@ -9,9 +9,11 @@ from adr.core.arrays import Array, Mask
 from adr.core.parameters import Space
 
 Z_95 = 1.959964
-TRIES = 8
+"""Half the width of a Gaussian's 95% interval, in standard deviations."""
+OVERSAMPLING = 8
+"""How many candidates are drawn for each robot that is kept."""
 _AT_LIMIT = 1e-4
-"""As a share of the limits."""
+"""How near to a limit, in unit coordinates, counts as at it."""
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,17 @@ class Evidence:
     mean: list[float]
     precision: list[list[float]]
     fitted: bool = False
-    """Whether it comes from logs."""
+    """Whether it comes from a fit to logs."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """What the hardware's value of one parameter is believed to be."""
+    """The estimate of one parameter's value on the hardware."""
 
     value: float
     low: float
     high: float
-    """`low` to `high` is a 95% interval for the mean over robots."""
+    """`low` to `high` is a 95% credible interval for the mean over robots."""
     spread: float
     """The standard deviation between robots; 0 until two of them differ."""
     identified: bool
@@ -47,7 +49,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Combination:
-    """What the data determines of parameters that it does not determine one by one."""
+    """A sum or product of parameters that the data determines, though not its parts."""
 
     formula: str
     names: list[str]
@@ -58,64 +60,36 @@ class Combination:
 
 @dataclass(frozen=True)
 class HardwareEstimate:
-    """The estimate of all parameters together, in SI units and the order of their space."""
+    """The Gaussian posterior of all parameters, in SI units and the order of their space."""
 
     mean: Array
     stderr: Array
     spread: Array
+    """The standard deviation between robots."""
     reach: Array
-    """How far from the mean any one robot may lie: what a range must cover."""
+    """Half the width of the prediction interval for any one robot, which a range must cover."""
     robot_covariance: Array
-    """Of any one robot's values: the doubt about the mean, and the spread around it."""
+    """The covariance of one robot's values: that of the mean, plus the spread around it."""
     measured: Mask
+    """Which parameters any measurement is about."""
     identified: Mask
+    """Which parameters the data determines."""
     located: Mask
-    """Identified, or part of a combination that is."""
+    """Which parameters are identified, or part of a combination that is."""
     combinations: list[Combination]
     extra_margin: float = 0.0
     """What the outcomes of real episodes add to `max_margin`."""
 
     def located_values(self, space: Space) -> dict[str, float]:
+        """Return the means of the parameters that are identified, alone or in combination."""
         return dict(itertools.compress(space.named(self.mean).items(), self.located))
 
     def fitted_values(self, space: Space) -> dict[str, float]:
-        """Return those too that are not determined: together they fit best."""
+        """Return the means of all measured parameters, identified or not: they fit best as one."""
         return dict(itertools.compress(space.named(self.mean).items(), self.measured))
 
-    def plausible(self, space: Space, count: int, rng: np.random.Generator) -> Array:
-        """Draw robots that a real one may be like. What nothing is known of is drawn evenly."""
-        likely = self.mean + self.scatter(count * TRIES, rng)
-        even = space.from_unit(rng.random(likely.shape))
-        even = np.where(np.isfinite(space.prior), likely, even)
-        limits = np.array([space.lower, space.upper])
-        robots: Array = np.clip(self.reconciled(likely, even, limits), *limits)
-        return robots
-
-    def scatter(self, count: int, rng: np.random.Generator) -> Array:
-        """Draw how robots differ from the mean."""
-        std, correlation = self._standardized()
-        if not len(std):
-            return np.empty((count, 0))
-        return std * rng.multivariate_normal(0 * std, correlation, count, check_valid="ignore")
-
-    def reconciled(self, likely: Array, even: Array, edges: Array) -> Array:
-        """Return one robot for every `TRIES` draws from the estimate and from between the edges.
-
-        Values that are known only in combination are drawn evenly, then moved until it holds.
-        """
-        std, correlation = self._standardized()
-        free = np.where(self.identified, 1e6, (np.diff(edges, axis=0)[0] / std) ** 2 / 12)
-        gain = np.linalg.solve(correlation + np.diag(free + 1e-12), np.diag(free))
-        values = np.where(self.located, even + (likely - even) / std @ gain * std, even)
-        # Clipping would break the combination, so those that lie within the edges go first.
-        beyond = ((values < edges[0]) | (values > edges[1])) & ~self.identified
-        return values[np.argsort(beyond.sum(axis=1), kind="stable")[: len(values) // TRIES]]
-
-    def _standardized(self) -> tuple[Array, Array]:
-        std = np.sqrt(np.diag(self.robot_covariance))
-        return std, self.robot_covariance / np.outer(std, std)
-
     def estimates(self, space: Space) -> dict[str, Estimate | None]:
+        """Return each parameter's marginal estimate, or None if it was not measured."""
         low = np.maximum(self.mean - Z_95 * self.stderr, space.lower)
         high = np.minimum(self.mean + Z_95 * self.stderr, space.upper)
         unit = space.to_unit(self.mean)
@@ -126,3 +100,41 @@ class HardwareEstimate:
             name: Estimate(*row) if measured else None
             for name, measured, row in zip(space.names, self.measured, rows, strict=True)
         }
+
+    def plausible(self, space: Space, count: int, rng: np.random.Generator) -> Array:
+        """Draw robots from the posterior. A parameter with neither data nor prior is uniform."""
+        gaussian = self.mean + self.draw_deviations(count * OVERSAMPLING, rng)
+        uniform = space.from_unit(rng.random(gaussian.shape))
+        prior_draws = np.where(np.isfinite(space.prior), gaussian, uniform)
+        limits = np.array([space.lower, space.upper])
+        robots: Array = np.clip(self.condition(prior_draws, gaussian, limits), *limits)
+        return robots
+
+    def draw_deviations(self, count: int, rng: np.random.Generator) -> Array:
+        """Draw how robots differ from the mean, shaped (count, parameters)."""
+        std, correlation = self._std_and_correlation()
+        if not len(std):
+            return np.empty((count, 0))
+        mean = np.zeros_like(std)
+        return std * rng.multivariate_normal(mean, correlation, count, check_valid="ignore")
+
+    def condition(self, uniform: Array, gaussian: Array, edges: Array) -> Array:
+        """Move uniform draws between the edges toward Gaussian draws, as a Kalman update does.
+
+        An identified value takes the Gaussian's. One that is known only in combination moves just
+        until that holds. One row in `OVERSAMPLING` is returned.
+        """
+        std, correlation = self._std_and_correlation()
+        uniform_variance = ((edges[1] - edges[0]) / std) ** 2 / 12
+        prior_variance = np.where(self.identified, 1e6, uniform_variance)
+        total_covariance = correlation + np.diag(prior_variance + 1e-12)
+        gain = np.linalg.solve(total_covariance, np.diag(prior_variance))
+        values = np.where(self.located, uniform + (gaussian - uniform) / std @ gain * std, uniform)
+        # Clipping would break a combination, so the rows that lie within the edges go first.
+        outside = ((values < edges[0]) | (values > edges[1])) & ~self.identified
+        order = np.argsort(outside.sum(axis=1), kind="stable")
+        return values[order[: len(values) // OVERSAMPLING]]
+
+    def _std_and_correlation(self) -> tuple[Array, Array]:
+        std = np.sqrt(np.diag(self.robot_covariance))
+        return std, self.robot_covariance / np.outer(std, std)

@@ -1,1 +1,1 @@
-"""From measurements to one estimate of the hardware: the gate, fleets and the forecast."""
+"""From measurements to an estimate of the hardware: outlier gating, pooling, and the forecast."""

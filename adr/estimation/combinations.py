@@ -1,4 +1,4 @@
-"""Names the combinations that the data determines, where it leaves their parts open."""
+"""Finds the identifiable combinations of parameters that are not identifiable one by one."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,91 +8,100 @@ import numpy as np
 
 from adr.core.arrays import Array
 from adr.core.estimate import Z_95, Combination
-from adr.estimation.likelihood import LOOSE_LIMITS, Likelihood
+from adr.estimation.likelihood import LOOSE_LIMITS_PRECISION, Likelihood
 
-_WIDEST = 0.25
-"""Of a determined combination's 95% interval, as a share of its parts' limits."""
-_MIN_TERM = 0.1
-_MIN_NEWS = 0.2
-"""The share of a combination's variance that those named before it must leave."""
-_MAX_TERMS, _MAX_TRIES = 4, 2000
-_PRODUCTS = {
-    (1, 1): "{} × {}",
-    (1, -1): "{} / {}",
-    (1, 2): "{} × {}²",
-    (2, 1): "{}² × {}",
-}
+_MAX_VARIANCE = (0.25 / 2 / Z_95) ** 2
+"""An identified combination's 95% interval spans at most a quarter of its parts' limits."""
+_MIN_UNEXPLAINED = 0.2
+"""The share of a combination's variance that those found before it must leave."""
+_MIN_WEIGHT = 0.1
+_MAX_TERMS = 4
+_MAX_SUBSETS = 2000
+_PRODUCT_FORMULAS = {(1, 1): "{} × {}", (1, -1): "{} / {}", (1, 2): "{} × {}²", (2, 1): "{}² × {}"}
 
 
 @dataclass(frozen=True)
 class _Candidate:
+    """A weighted sum of the parameters at `axes`, or their product with these `powers`."""
+
     axes: list[int]
     direction: Array
-    """Of length 1, over all parameters."""
-    powers: tuple[int, int] | None = None
+    """Its gradient over all parameters, of length 1."""
+    powers: tuple[int, int] | None
 
 
-def combinations(likelihood: Likelihood) -> list[Combination]:
-    """Any mix of known combinations is known too, so take those that are easiest to read."""
+def find_combinations(likelihood: Likelihood) -> list[Combination]:
+    """Return the identified combinations. Any mix of them is one too, so these are the simplest."""
     axes = np.flatnonzero(likelihood.informed & ~likelihood.identified).tolist()
     if len(axes) < 2:
         return []
-    covariance = np.linalg.inv(likelihood.precision + LOOSE_LIMITS * np.eye(len(likelihood.mean)))
-    most = (_WIDEST / 2 / Z_95) ** 2
-    count = np.sum(np.linalg.eigvalsh(covariance[np.ix_(axes, axes)]) <= most)
-    left, found = covariance, list[Combination]()
-    for candidate in _candidates(axes, likelihood.value, covariance):
-        if len(found) == count:
+    covariance = likelihood.regularized_covariance(LOOSE_LIMITS_PRECISION)
+    count = np.sum(np.linalg.eigvalsh(covariance[np.ix_(axes, axes)]) <= _MAX_VARIANCE)
+    conditional = covariance  # Given the combinations found so far.
+    combinations: list[Combination] = []
+    for candidate in _candidates(axes, likelihood.posterior_mean, covariance):
+        if len(combinations) == count:
             break
         direction = candidate.direction
-        variance, new = direction @ covariance @ direction, direction @ left @ direction
-        if variance <= most and new > _MIN_NEWS * variance:
-            found.append(_combination(likelihood, candidate, float(np.sqrt(variance))))
-            left = left - np.outer(left @ direction, left @ direction) / new
-    return found
+        variance = direction @ covariance @ direction
+        unexplained = direction @ conditional @ direction
+        if variance <= _MAX_VARIANCE and unexplained > _MIN_UNEXPLAINED * variance:
+            combinations.append(_describe(likelihood, candidate, float(np.sqrt(variance))))
+            cross_covariance = conditional @ direction
+            conditional = conditional - np.outer(cross_covariance, cross_covariance) / unexplained
+    return combinations
 
 
-def _candidates(axes: list[int], value: Array, covariance: Array) -> Iterator[_Candidate]:
+def _candidates(axes: list[int], mean: Array, covariance: Array) -> Iterator[_Candidate]:
     """Yield products of two, then the best known sum of each two, three and four, then of all."""
 
-    def candidate(some: list[int], weights: Array, powers: tuple[int, int] | None) -> _Candidate:
-        direction = np.zeros(len(value))
-        direction[some] = weights / np.linalg.norm(weights)
-        return _Candidate(some, direction, powers)
+    def make(subset: list[int], weights: Array, powers: tuple[int, int] | None) -> _Candidate:
+        direction = np.zeros(len(mean))
+        direction[subset] = weights / np.linalg.norm(weights)
+        return _Candidate(subset, direction, powers)
 
-    def best_first(candidates: Iterator[_Candidate]) -> list[_Candidate]:
-        balanced = (c for c in candidates if np.abs(c.direction[c.axes]).min() > _MIN_TERM)
-        return sorted(balanced, key=lambda each: each.direction @ covariance @ each.direction)
+    def is_balanced(candidate: _Candidate) -> bool:
+        return bool(np.abs(candidate.direction[candidate.axes]).min() > _MIN_WEIGHT)
 
-    def groups(size: int) -> Iterator[list[int]]:
-        return map(list, itertools.islice(itertools.combinations(axes, size), _MAX_TRIES))
+    def variance(candidate: _Candidate) -> float:
+        return float(candidate.direction @ covariance @ candidate.direction)
 
-    yield from best_first(
-        candidate(pair, powers / value[pair], powers)
-        for pair in groups(2)
-        for powers in _PRODUCTS
-        if np.abs(value[pair]).min() > _MIN_TERM
+    def subsets(size: int) -> Iterator[list[int]]:
+        return map(list, itertools.islice(itertools.combinations(axes, size), _MAX_SUBSETS))
+
+    def principal_axes(subset: list[int]) -> Array:
+        return np.linalg.eigh(covariance[np.ix_(subset, subset)]).eigenvectors.T
+
+    products = (
+        make(pair, powers / mean[pair], powers)
+        for pair in subsets(2)
+        for powers in _PRODUCT_FORMULAS
+        if np.abs(mean[pair]).min() > _MIN_WEIGHT
     )
+    yield from sorted(filter(is_balanced, products), key=variance)
     for size in range(2, _MAX_TERMS + 1):
-        yield from best_first(
-            candidate(some, np.linalg.eigh(covariance[np.ix_(some, some)])[1][:, 0], None)
-            for some in groups(size)
-        )
-    for weights in np.linalg.eigh(covariance[np.ix_(axes, axes)])[1].T:
-        terms = np.abs(weights) > _MIN_TERM / 10
-        yield candidate(np.compress(terms, axes).tolist(), weights[terms], None)
+        sums = (make(subset, principal_axes(subset)[0], None) for subset in subsets(size))
+        yield from sorted(filter(is_balanced, sums), key=variance)
+    for weights in principal_axes(axes):
+        terms = np.abs(weights) > _MIN_WEIGHT / 10
+        yield make(np.compress(terms, axes).tolist(), weights[terms], None)
 
 
-def _combination(likelihood: Likelihood, candidate: _Candidate, std: float) -> Combination:
+def _describe(likelihood: Likelihood, candidate: _Candidate, std: float) -> Combination:
+    """Return a candidate's formula, and its value and 95% interval in SI units."""
     space, axes, powers = likelihood.space, candidate.axes, candidate.powers
-    names, values = [space.names[axis] for axis in axes], (likelihood.value * space.span)[axes]
+    names = [space.names[axis] for axis in axes]
+    values = (likelihood.posterior_mean * space.span)[axes]
     weights = (candidate.direction / space.span)[axes]
     if powers is not None:
-        formula, value = _PRODUCTS[powers].format(*names), float(np.prod(values**powers))
+        formula = _PRODUCT_FORMULAS[powers].format(*names)
+        value = float(np.prod(values**powers))
         std *= float(abs(value * powers[0] / (weights[0] * values[0])))
     else:
-        std, weights = std / float(abs(weights[0])), weights / weights[0]
-        terms = zip(names[1:], weights[1:].tolist(), strict=True)
-        formula = names[0] + "".join(f" {'+−'[w < 0]} {abs(w):.3g} × {name}" for name, w in terms)
+        std /= float(abs(weights[0]))
+        weights = weights / weights[0]
+        formula = names[0]
+        for name, weight in zip(names[1:], weights[1:], strict=True):
+            formula += f" {'−' if weight < 0 else '+'} {abs(weight):.3g} × {name}"
         value = float(weights @ values)
     return Combination(formula, names, value, value - Z_95 * std, value + Z_95 * std)

@@ -1,122 +1,149 @@
-"""One robot's measurements in the order of their times: which count, and when the robot changed.
+"""Outlier gating and change detection for one robot's measurements, in the order of their times.
 
-A measurement that contradicts the earlier ones is held. If the next agrees with it, the robot has
-changed, and the two take the place of what they contradict.
+A measurement that fails a chi-square test against the earlier ones is held. If the next agrees
+with it, the robot has changed, and the two take the place of what they contradict.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
 
-from adr.core.arrays import Array, Mask
 from adr.core.errors import listed
 from adr.core.estimate import Evidence
 from adr.core.parameters import Space
 from adr.estimation.direct_values import DirectValues
-from adr.estimation.likelihood import LIMITS, Likelihood, of_one_robot
+from adr.estimation.likelihood import LIMITS, Likelihood, pool_one_robot
 
-_FALSE_ALARMS = 1e-5
-"""Per measurement, if errors were Gaussian. Real ones have longer tails."""
-_CLEAR_SHIFT = 3.0
-"""In standard errors: enough to name a parameter as the one that differs."""
-_FORGOTTEN = 1e4
+_FALSE_ALARM_RATE = 1e-5
+"""The rate per measurement, if errors were Gaussian. Real ones have longer tails."""
+_MIN_Z_SCORE = 3.0
+"""The shift, in standard errors, that is enough to name a parameter as the one that differs."""
+_FORGETTING_VARIANCE = 1e4
+
+
+class _Measurement(NamedTuple):
+    """A measurement's evidence, and the same as a likelihood over all parameters."""
+
+    evidence: Evidence
+    likelihood: Likelihood
 
 
 @dataclass(frozen=True)
 class GateDecision:
-    """What one measurement did to a course."""
+    """What the gate made of one measurement."""
 
     held: str = ""
     """Why it does not count, unless a later one confirms it."""
     change: str = ""
+    """How the robot has changed, if it has."""
     confirmed: tuple[str, ...] = ()
     """The ids of the held measurements that showed the change first."""
 
 
 @dataclass(frozen=True)
 class Gate:
+    """An immutable state of the gate: the measurements that count, and the outliers held back."""
+
     space: Space
-    named: frozenset[str] = frozenset()
+    measured_names: frozenset[str] = frozenset()
     """The parameters that the measurements which count are about."""
     _fits: tuple[Likelihood, ...] = ()
-    _bench: DirectValues = field(default_factory=DirectValues)
-    _suspects: Mapping[str, tuple[Evidence, Likelihood]] = field(default_factory=dict)
+    _direct_values: DirectValues = field(default_factory=DirectValues)
+    _outliers: Mapping[str, _Measurement] = field(default_factory=dict)
 
     @cached_property
-    def now(self) -> Likelihood:
-        bench = self._bench.likelihood(self.space)
+    def likelihood(self) -> Likelihood:
+        """The pooled likelihood of the measurements that count."""
+        direct = self._direct_values.likelihood(self.space)
         if not self._fits:
-            return bench
-        return of_one_robot(self.space, [*self._fits, bench] if self._bench else self._fits)
+            return direct
+        parts = [*self._fits, direct] if self._direct_values else self._fits
+        return pool_one_robot(self.space, parts)
 
-    def then(self, id: str, evidence: Evidence, accepted: bool) -> tuple["Gate", GateDecision]:
-        """`accepted` is a user's word that the measurement is right, whatever the others say."""
-        new = Likelihood.of(self.space, evidence)
-        strain, unrelated, allies = _strain(self.now, new), {}, {}
-        for key, suspect in self._suspects.items():
-            if not (suspect[1].informed & new.informed).any():
-                unrelated[key] = suspect
-            elif _strain(suspect[1], new) < min(strain, 1):
-                allies[key] = suspect
-        course, news = replace(self, _suspects=unrelated), [*allies.values(), (evidence, new)]
-        together = of_one_robot(self.space, [each for _, each in news]) if allies else new
-        if (allies or accepted) and _strain(self.now, together) > 1:
-            course = course._forgetting(together)
-            for each in news:
-                course = course._counting(*each)
-            return course, GateDecision(change=_shifts(self.now, together), confirmed=tuple(allies))
-        if strain <= 1:
-            return course._counting(evidence, new), GateDecision()
+    def update(self, id: str, evidence: Evidence, accepted: bool) -> tuple["Gate", GateDecision]:
+        """Return the gate after one more measurement, and its decision on that.
+
+        `accepted` is a user's word that the measurement is right, whatever the others say.
+        """
+        old = self.likelihood
+        new = Likelihood.from_evidence(self.space, evidence)
+        measurement = _Measurement(evidence, new)
+        distance = _gate_distance(old, new)
+        unrelated, confirmed = {}, {}
+        for outlier_id, outlier in self._outliers.items():
+            if not (outlier.likelihood.informed & new.informed).any():
+                unrelated[outlier_id] = outlier
+            elif _gate_distance(outlier.likelihood, new) < min(distance, 1):
+                confirmed[outlier_id] = outlier
+        gate = replace(self, _outliers=unrelated)
+
+        agreeing = [*confirmed.values(), measurement]
+        likelihoods = [member.likelihood for member in agreeing]
+        pooled = pool_one_robot(self.space, likelihoods) if confirmed else new
+        if (confirmed or accepted) and _gate_distance(old, pooled) > 1:
+            gate = gate._without_contradictions(pooled)
+            for member in agreeing:
+                gate = gate._with_measurement(member)
+            change = _describe_shift(old, pooled)
+            return gate, GateDecision(change=change, confirmed=tuple(confirmed))
+        if distance <= 1:
+            return gate._with_measurement(measurement), GateDecision()
         reason = (
-            f"it contradicts this robot's earlier measurements: {_shifts(self.now, new)}. "
+            f"it contradicts this robot's earlier measurements: {_describe_shift(old, new)}. "
             "Check its units, and which robot it is of. If the robot has changed, "
             "a second measurement that agrees with it will be followed."
         )
-        return replace(self, _suspects=unrelated | {id: (evidence, new)}), GateDecision(held=reason)
+        return replace(self, _outliers=unrelated | {id: measurement}), GateDecision(held=reason)
 
-    def _counting(self, evidence: Evidence, likelihood: Likelihood) -> "Gate":
-        named = self.named.union(evidence.names)
+    def _with_measurement(self, measurement: _Measurement) -> "Gate":
+        evidence, likelihood = measurement
+        names = self.measured_names.union(evidence.names)
         if evidence.fitted:
-            return replace(self, named=named, _fits=(*self._fits, likelihood))
-        return replace(self, named=named, _bench=self._bench.adding(evidence))
+            return replace(self, measured_names=names, _fits=(*self._fits, likelihood))
+        direct_values = self._direct_values.with_value(evidence)
+        return replace(self, measured_names=names, _direct_values=direct_values)
 
-    def _forgetting(self, news: Likelihood) -> "Gate":
-        """Earlier logs keep what they say of other parameters, and bench values what holds."""
-        fits = tuple(each.blurred(_FORGOTTEN * news.informed) for each in self._fits)
-        bench = self._bench.sifted(
-            np.compress(news.informed, self.space.names).tolist(),
-            lambda value: _strain(Likelihood.of(self.space, value), news) <= 1,
+    def _without_contradictions(self, new: Likelihood) -> "Gate":
+        """Forget what fits say of the parameters of `new`, and the values that contradict it."""
+        variance = _FORGETTING_VARIANCE * new.informed
+        fits = tuple(fit.with_added_variance(variance) for fit in self._fits)
+        direct_values = self._direct_values.filter(
+            np.compress(new.informed, self.space.names).tolist(),
+            lambda value: _gate_distance(Likelihood.from_evidence(self.space, value), new) <= 1,
         )
-        return replace(self, _fits=fits, _bench=bench)
+        return replace(self, _fits=fits, _direct_values=direct_values)
 
 
-def _strain(one: Likelihood, other: Likelihood) -> float:
-    """Return how much two likelihoods disagree on what both know. Above 1 is a contradiction."""
-    variances, directions = np.linalg.eigh(_doubt(one) + _doubt(other))
-    both: Mask = variances < 0.5 / LIMITS
-    if not both.any():
+def _gate_distance(one: Likelihood, other: Likelihood) -> float:
+    """Return the squared Mahalanobis distance, along what both determine, over its threshold.
+
+    Above 1 is a contradiction.
+    """
+    covariance = one.regularized_covariance(LIMITS) + other.regularized_covariance(LIMITS)
+    variances, directions = np.linalg.eigh(covariance)
+    shared = variances < 0.5 / LIMITS
+    if not shared.any():
         return 0.0
     squares = (directions.T @ (other.mean - one.mean)) ** 2 / np.maximum(variances, 1e-24)
-    return float(squares[both].sum() / chdtri(both.sum(), _FALSE_ALARMS))
+    return float(squares[shared].sum() / chdtri(shared.sum(), _FALSE_ALARM_RATE))
 
 
-def _doubt(likelihood: Likelihood) -> Array:
-    return np.linalg.inv(likelihood.precision + LIMITS * np.eye(len(likelihood.mean)))
-
-
-def _shifts(old: Likelihood, new: Likelihood) -> str:
+def _describe_shift(old: Likelihood, new: Likelihood) -> str:
     space = old.space
-    clear = np.abs(new.value - old.value) / np.sqrt(old.variance + new.variance)
-    axes = [axis for axis in np.argsort(-clear) if clear[axis] > _CLEAR_SHIFT]
-    before, after = (
-        np.clip(each.value * space.span, space.lower, space.upper) for each in (old, new)
-    )
-    if axes:
-        return listed(
-            [f"{space.names[i]} is {after[i]:.4g} and was {before[i]:.4g}" for i in axes], 4
-        )
+    std = np.sqrt(old.posterior_variance + new.posterior_variance)
+    z_scores = np.abs(new.posterior_mean - old.posterior_mean) / std
+    before = np.clip(old.posterior_mean * space.span, space.lower, space.upper)
+    after = np.clip(new.posterior_mean * space.span, space.lower, space.upper)
+    shifts = [
+        f"{space.names[axis]} is {after[axis]:.4g} and was {before[axis]:.4g}"
+        for axis in np.argsort(-z_scores)
+        if z_scores[axis] > _MIN_Z_SCORE
+    ]
+    if shifts:
+        return listed(shifts, 4)
     shared = np.compress(old.informed & new.informed, space.names).tolist()
     return f"a combination of {listed(shared)} differs"

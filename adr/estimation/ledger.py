@@ -23,13 +23,13 @@ from adr.estimation.stored_measurement import StoredMeasurement
 
 
 class Ledger:
-    """An in-memory view. The controller writes each entry to the store before it `put`s it."""
+    """All measurements, in memory. The controller stores each entry before it `put`s it."""
 
     def __init__(self, space: Space, entries: Iterable[StoredMeasurement]) -> None:
         self._space = space
         self._entries: dict[str, StoredMeasurement] = {}
         self._arrivals: list[str] = []
-        self._states: Counter[State] = Counter()
+        self._state_counts: Counter[State] = Counter()
         self.pending: dict[str, StoredMeasurement] = {}
         self.held_logs: dict[str, StoredMeasurement] = {}
         self.robots: dict[str, RobotMeasurements] = {}
@@ -44,40 +44,42 @@ class Ledger:
         return id in self._entries
 
     def page(self, after: int, most: int) -> list[StoredMeasurement]:
+        """Return at most `most` entries in order of arrival, skipping the first `after`."""
         return [self._entries[id] for id in self._arrivals[after : after + most]]
 
     def put(self, entries: Iterable[StoredMeasurement]) -> list[StoredMeasurement]:
         """Add or replace entries. Return those whose state differs from the stored one now."""
-        touched = {}
+        affected = {}
         for entry in entries:
-            self._keep(entry)
+            self._index(entry)
             if entry.robot not in self.robots:
                 self.robots[entry.robot] = RobotMeasurements(self._space)
-            touched[entry.robot] = self.robots[entry.robot]
-            touched[entry.robot].put(entry)
-        changed = [entry for robot in touched.values() for entry in robot.judge()]
+            affected[entry.robot] = self.robots[entry.robot]
+            affected[entry.robot].put(entry)
+        changed = [entry for robot in affected.values() for entry in robot.update_states()]
         for entry in changed:
-            self._keep(entry)
+            self._index(entry)
         robots = self.robots.values()
-        known = [robot.known for robot in robots if robot.measured.any()]
-        measured = np.any([np.zeros(len(self._space)), *(r.measured for r in robots)], axis=0)
+        likelihoods = [robot.likelihood for robot in robots if robot.measured.any()]
+        none_measured = np.zeros(len(self._space))
+        measured = np.any([none_measured, *(robot.measured for robot in robots)], axis=0)
+        estimate = fleet_estimate(self._space, likelihoods, measured)
         margin = max((robot.extra_margin for robot in robots), default=0.0)
-        self.belief: HardwareEstimate = replace(
-            fleet_estimate(self._space, known, measured), extra_margin=margin
-        )
+        self.belief: HardwareEstimate = replace(estimate, extra_margin=margin)
         return changed
 
     def earlier(self, entry: StoredMeasurement) -> StoredMeasurement | None:
         """Return a measurement of another id that already says all that this one does."""
-        if not (logs := entry.logs) or entry.robot not in self.robots:
+        logs = entry.log_digests
+        if not logs or entry.robot not in self.robots:
             return None
         for other in reversed(self.robots[entry.robot].of_kind("logs")):
-            theirs = other.logs if other.state in ("pending", "applied") else set()
-            if not logs & theirs:
+            if other.state not in ("pending", "applied") or not logs & other.log_digests:
                 continue
-            if logs < theirs or (logs == theirs and entry.data["columns"] == other.data["columns"]):
+            same = logs == other.log_digests and entry.data["columns"] == other.data["columns"]
+            if same or logs < other.log_digests:
                 return other
-            if not logs >= theirs:
+            if not logs >= other.log_digests:
                 raise InputError(
                     f"some of these logs are part of {other}. "
                     "Send only the new ones, or all of them together."
@@ -98,33 +100,36 @@ class Ledger:
         return replace(entry, verdict=verdict) if entry.state == "held" else entry
 
     def changes(self, robots: Iterable[str]) -> list[tuple[str, Change]]:
-        known = (name for name in robots if name in self.robots)
-        return [(name, change) for name in known for change in self.robots[name].changes]
+        """Return the changes that were detected in these robots, each with the robot's name."""
+        names = (name for name in robots if name in self.robots)
+        return [(name, change) for name in names for change in self.robots[name].changes]
 
     def applied_logs(self) -> list[StoredMeasurement]:
         logs = (entry for robot in self.robots.values() for entry in robot.of_kind("logs"))
-        return sorted((e for e in logs if e.state == "applied"), key=lambda entry: entry.time)
+        applied = (entry for entry in logs if entry.state == "applied")
+        return sorted(applied, key=lambda entry: entry.time)
 
     def reports(self) -> list[list[RealEpisodes]]:
-        return [robot.reports for robot in self.robots.values()]
+        """Return the reports of real episodes that count, robot by robot."""
+        return [robot.real_episodes for robot in self.robots.values()]
 
     def summary(self) -> dict[str, Any]:
         """Return the fields of `Status` that are about measurements."""
         return {
             "measurements": len(self._entries),
-            "pending_measurements": self._states["pending"],
-            "held_measurements": self._states["held"],
+            "pending_measurements": self._state_counts["pending"],
+            "held_measurements": self._state_counts["held"],
             "combinations": self.belief.combinations,
             "robots": {name: robot.status for name, robot in self.robots.items()},
         }
 
-    def _keep(self, entry: StoredMeasurement) -> None:
+    def _index(self, entry: StoredMeasurement) -> None:
         if (old := self._entries.get(entry.id)) is None:
             self._arrivals.append(entry.id)
         else:
-            self._states[old.state] -= 1
+            self._state_counts[old.state] -= 1
         self._entries[entry.id] = entry
-        self._states[entry.state] += 1
+        self._state_counts[entry.state] += 1
         if entry.state == "pending":
             self.pending[entry.id] = entry
         else:

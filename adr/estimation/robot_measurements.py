@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from adr.core.measurements import Outcomes, State
+from adr.core.measurements import State
 from adr.core.parameters import Space
 from adr.core.status import Change, RobotStatus
 from adr.estimation.fleet import fleet_estimate
@@ -21,48 +21,50 @@ _CHANGES_SHOWN = 20
 
 
 class RobotMeasurements:
+    """The part of the ledger that is about one robot."""
+
     def __init__(self, space: Space) -> None:
         self._space = space
         self._entries: dict[str, StoredMeasurement] = {}
         self._arrival: dict[str, int] = {}
         self._ids_by_kind: dict[str, list[str]] = defaultdict(list)
-        self._unjudged: set[str] = set()
-        self._superseded: dict[str, str] = {}
+        self._dirty_ids: set[str] = set()
+        self._superseded_by: dict[str, str] = {}
         self._timeline = Timeline(space)
         self._successes = self._episodes = 0
         self.extra_margin = 0.0
 
     def of_kind(self, kind: str) -> list[StoredMeasurement]:
-        """In order of arrival."""
+        """Return the measurements of one kind, in order of arrival."""
         return [self._entries[id] for id in self._ids_by_kind[kind]]
 
     def put(self, entry: StoredMeasurement) -> None:
+        """Add or replace an entry. It has no effect before `update_states`."""
         if entry.id not in self._entries:
             self._arrival[entry.id] = len(self._arrival)
             self._ids_by_kind[entry.kind].append(entry.id)
         self._entries[entry.id] = entry
-        self._unjudged.add(entry.id)
+        self._dirty_ids.add(entry.id)
 
-    def judge(self) -> list[StoredMeasurement]:
+    def update_states(self) -> list[StoredMeasurement]:
         """Take in what was `put`, and return the entries whose state that changes."""
-        ids, self._unjudged = self._unjudged, set()
+        ids, self._dirty_ids = self._dirty_ids, set()
         kinds = {self._entries[id].kind for id in ids}
         if "logs" in kinds:
-            self._superseded = _superseded(self.of_kind("logs"))
+            self._superseded_by = _find_superseded(self.of_kind("logs"))
             ids.update(self._ids_by_kind["logs"])
         if "outcomes" in kinds:
             self._count_outcomes()
-        for id in sorted(ids, key=self._arrival.__getitem__):
-            self._timeline.put(id, self._step(self._entries[id]))
-        ids |= self._timeline.follow()
-        self.known = self._timeline.course.now
-        self.measured = np.array(
-            [name in self._timeline.course.named for name in self._space.names]
-        )
-        vars(self).pop("status", None)
+        for entry in self._in_order_of_arrival(ids):
+            self._timeline.put(entry.id, self._timed_evidence(entry))
+        ids |= self._timeline.replay()
+        gate = self._timeline.gate
+        self.likelihood = gate.likelihood
+        self.measured = np.array([name in gate.measured_names for name in self._space.names])
+        vars(self).pop("status", None)  # Clears the cached property.
         changed = []
-        for entry in map(self._entries.__getitem__, sorted(ids, key=self._arrival.__getitem__)):
-            state, reason = self._state(entry)
+        for entry in self._in_order_of_arrival(ids):
+            state, reason = self._state_and_reason(entry)
             if (state, reason) != (entry.state, entry.reason):
                 self._entries[entry.id] = replace(entry, state=state, reason=reason)
                 changed.append(self._entries[entry.id])
@@ -70,78 +72,82 @@ class RobotMeasurements:
 
     @property
     def changes(self) -> list[Change]:
+        """The latest changes that were detected in the robot."""
         latest = list(self._timeline.changes.items())[-_CHANGES_SHOWN:]
         return [Change(self._entries[id].time, id, summary) for id, summary in latest]
 
     @cached_property
     def status(self) -> RobotStatus:
-        estimates = fleet_estimate(self._space, [self.known], self.measured).estimates(self._space)
+        space = self._space
+        estimates = fleet_estimate(space, [self.likelihood], self.measured).estimates(space)
         return RobotStatus(
             measurements=len(self._entries),
             episodes=self._episodes,
             successes=self._successes,
-            estimates={name: each for name, each in estimates.items() if each is not None},
+            estimates={name: estimate for name, estimate in estimates.items() if estimate},
             changes=self.changes,
         )
 
     @property
-    def reports(self) -> list[RealEpisodes]:
+    def real_episodes(self) -> list[RealEpisodes]:
         """The real episodes that count, since the robot last changed."""
         since = max((change.time for change in self.changes), default=-math.inf)
         return [
-            RealEpisodes(each.data["successes"], each.data["episodes"], _policy_step(each))
-            for each in self.of_kind("outcomes")
-            if _is_sound(each) and each.time >= since
+            RealEpisodes(entry.data["successes"], entry.data["episodes"], _policy_step(entry))
+            for entry in self.of_kind("outcomes")
+            if _is_usable(entry) and entry.time >= since
         ]
+
+    def _in_order_of_arrival(self, ids: set[str]) -> list[StoredMeasurement]:
+        return [self._entries[id] for id in sorted(ids, key=self._arrival.__getitem__)]
 
     def _count_outcomes(self) -> None:
-        counting = sorted(filter(_is_sound, self.of_kind("outcomes")), key=lambda each: each.time)
+        entries = sorted(filter(_is_usable, self.of_kind("outcomes")), key=lambda entry: entry.time)
         reports = [
-            (Outcomes(each.data["successes"], each.data["episodes"]), each.data["simulated"])
-            for each in counting
+            (entry.data["episodes"], entry.data["successes"], entry.data["simulated"])
+            for entry in entries
         ]
         self.extra_margin = extra_margin(reports)
-        self._successes = sum(outcomes.successes for outcomes, _ in reports)
-        self._episodes = sum(outcomes.episodes for outcomes, _ in reports)
+        self._successes = sum(entry.data["successes"] for entry in entries)
+        self._episodes = sum(entry.data["episodes"] for entry in entries)
 
-    def _step(self, entry: StoredMeasurement) -> TimedEvidence | None:
-        if entry.evidence is None or not _is_sound(entry) or entry.id in self._superseded:
+    def _timed_evidence(self, entry: StoredMeasurement) -> TimedEvidence | None:
+        if entry.evidence is None or not _is_usable(entry) or entry.id in self._superseded_by:
             return None
+        arrival = self._arrival[entry.id]
         accepted = entry.verdict == "accept"
-        return TimedEvidence(
-            entry.time, self._arrival[entry.id], entry.id, entry.evidence, accepted
-        )
+        return TimedEvidence(entry.time, arrival, entry.id, entry.evidence, accepted)
 
-    def _state(self, entry: StoredMeasurement) -> tuple[State, str]:
+    def _state_and_reason(self, entry: StoredMeasurement) -> tuple[State, str]:
         if entry.state == "pending":
             return "pending", ""
         if entry.verdict == "retract":
             return "retracted", ""
-        if entry.id in self._superseded:
-            return "superseded", f"its logs are part of {self._superseded[entry.id]}."
-        reason = self._timeline.why_held(entry.id) if _is_sound(entry) else entry.fault
+        if entry.id in self._superseded_by:
+            return "superseded", f"its logs are part of {self._superseded_by[entry.id]}."
+        reason = self._timeline.why_held(entry.id) if _is_usable(entry) else entry.fault
         return ("held", reason) if reason else ("applied", "")
 
 
 def _policy_step(outcomes: StoredMeasurement) -> int:
-    """No policy is newer than the training was when its outcomes arrived."""
-    arrived = outcomes.step or 0
-    return min(outcomes.data.get("policy_steps") or arrived, arrived)
+    """Return how far the policy had been trained: no further than when its outcomes arrived."""
+    at_arrival = outcomes.step or 0
+    return min(outcomes.data.get("policy_steps") or at_arrival, at_arrival)
 
 
-def _is_sound(entry: StoredMeasurement) -> bool:
+def _is_usable(entry: StoredMeasurement) -> bool:
     """Tell whether nothing but the other measurements could keep it from counting."""
     has_content = entry.evidence is not None or entry.kind == "outcomes"
     return has_content and entry.verdict != "retract" and (not entry.fault or bool(entry.verdict))
 
 
-def _superseded(entries: Sequence[StoredMeasurement]) -> dict[str, str]:
-    """Return those whose logs a later one holds too, with its id, so that no log counts twice."""
-    latest: dict[str, str] = {}
-    replaced = {}
+def _find_superseded(entries: Sequence[StoredMeasurement]) -> dict[str, str]:
+    """Map each id to that of a later entry which holds its logs too, so that none counts twice."""
+    latest_by_digest: dict[str, str] = {}
+    superseded_by = {}
     for entry in reversed(entries):
-        if shared := entry.logs & latest.keys():
-            replaced[entry.id] = latest[min(shared)]
-        elif _is_sound(entry):
-            latest |= dict.fromkeys(entry.logs, entry.id)
-    return replaced
+        if shared := entry.log_digests & latest_by_digest.keys():
+            superseded_by[entry.id] = latest_by_digest[min(shared)]
+        elif _is_usable(entry):
+            latest_by_digest |= dict.fromkeys(entry.log_digests, entry.id)
+    return superseded_by

@@ -10,26 +10,28 @@ from adr.core.measurements import MeasurementSummary, Outcomes, Receipt, Review,
 
 @dataclass(frozen=True)
 class StoredMeasurement:
+    """An entry of the ledger: a measurement, its evidence, and whether it counts."""
+
     id: str
     robot: str
     time: float
     digest: str
     kind: Literal["value", "logs", "outcomes"]
     data: dict[str, Any]
-    """Its fields. For logs, which are files, their names and digests and the column mapping."""
+    """The measurement's fields. For logs, the files' names and digests, and the column mapping."""
     state: State
     reason: str = ""
-    """Both follow from all of the robot's measurements, once this one is no longer pending."""
+    """Why it has that state. Both follow from all of the robot's measurements, unless pending."""
     evidence: Evidence | None = None
     fault: str = ""
     """What is wrong with it on its own."""
     verdict: Review | None = None
-    """A user's, which overrules the gate."""
+    """A user's decision, which overrules the gate."""
     step: int | None = None
     """How far training had got when it was first applied or held."""
 
     @property
-    def logs(self) -> set[str]:
+    def log_digests(self) -> set[str]:
         return {file["digest"] for file in self.data.get("files", ())}
 
     @property
@@ -44,8 +46,9 @@ class StoredMeasurement:
         return Receipt(self.id, self.state, self.reason, duplicate)
 
     def listing(self) -> MeasurementSummary:
-        heading = (self.id, self.robot, self.time, self.kind)
-        return MeasurementSummary(*heading, self.summary, self.state, self.reason)
+        return MeasurementSummary(
+            self.id, self.robot, self.time, self.kind, self.summary, self.state, self.reason
+        )
 
     def __str__(self) -> str:
         return f"measurement {self.id} of robot {self.robot} ({self.summary})"

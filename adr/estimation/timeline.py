@@ -1,7 +1,7 @@
-"""Keeps a robot's course up to date while measurements arrive late, change or are taken out.
+"""Keeps a robot's gate up to date while measurements arrive late, change or are taken out.
 
-The course is followed again from the first place that differs. The cost of that is in proportion
-to how far back the place lies, and not to the length of the timeline.
+The measurements are replayed from a checkpoint before the first one that differs. The cost of
+that is in proportion to how far back it lies, and not to the length of the timeline.
 """
 
 import bisect
@@ -11,71 +11,85 @@ from adr.core.estimate import Evidence
 from adr.core.parameters import Space
 from adr.estimation.gate import Gate, GateDecision
 
-_MARKS_PER_DOUBLING = 4
+_CHECKPOINTS_PER_DOUBLING = 4
 
 
 @dataclass(frozen=True, order=True, slots=True)
 class TimedEvidence:
+    """A measurement's evidence, which sorts by its time and then by its arrival."""
+
     time: float
     arrival: int
-    """Orders the measurements of one time."""
     id: str
     evidence: Evidence
     accepted: bool
 
 
 class Timeline:
+    """One robot's evidence in the order of time, and the gate's decision on each piece."""
+
     def __init__(self, space: Space) -> None:
-        self.course = Gate(space)
+        self.gate = Gate(space)
         self.changes: dict[str, str] = {}
         """What changed, by the id of the first measurement that showed it."""
-        self._steps: list[TimedEvidence] = []
+        self._entries: list[TimedEvidence] = []
         self._by_id: dict[str, TimedEvidence] = {}
-        self._turns: dict[str, GateDecision] = {}
+        self._decisions: dict[str, GateDecision] = {}
         self._confirmed: set[str] = set()
-        self._marks = {0: self.course}
-        """The course after so many steps. They thin out toward the past."""
-        self._unchanged = 0
+        self._checkpoints = {0: self.gate}
+        """The gate after so many entries. Checkpoints thin out toward the past."""
+        self._first_changed = 0
 
-    def put(self, id: str, step: TimedEvidence | None) -> None:
-        """Add, replace or take out a measurement. It has no effect before `follow`."""
-        if self._by_id.get(id) == step:
+    def put(self, id: str, entry: TimedEvidence | None) -> None:
+        """Add, replace or take out a measurement. It has no effect before `replay`."""
+        if self._by_id.get(id) == entry:
             return
         if (old := self._by_id.pop(id, None)) is not None:
-            del self._steps[place := bisect.bisect_left(self._steps, old)]
-            self._unchanged = min(self._unchanged, place)
-        if step is not None:
-            self._steps.insert(place := bisect.bisect_left(self._steps, step), step)
-            self._by_id[id], self._unchanged = step, min(self._unchanged, place)
+            index = bisect.bisect_left(self._entries, old)
+            del self._entries[index]
+            self._first_changed = min(self._first_changed, index)
+        if entry is not None:
+            index = bisect.bisect_left(self._entries, entry)
+            self._entries.insert(index, entry)
+            self._by_id[id] = entry
+            self._first_changed = min(self._first_changed, index)
 
-    def follow(self) -> set[str]:
-        """Bring the course up to date. Return the ids of those that may have changed state."""
-        self._marks = {at: each for at, each in self._marks.items() if at <= self._unchanged}
-        start, end, touched = max(self._marks), len(self._steps), set[str]()
-        while len(self._turns) > start:
-            id, turn = self._turns.popitem()
-            touched.update([id, *turn.confirmed])
-            self._confirmed.difference_update(turn.confirmed)
-            if turn.change:
+    def replay(self) -> set[str]:
+        """Bring the gate up to date. Return the ids of those that may have changed state."""
+        start = max(count for count in self._checkpoints if count <= self._first_changed)
+        end = len(self._entries)
+        affected: set[str] = set()
+        while len(self._decisions) > start:
+            id, decision = self._decisions.popitem()
+            affected.update([id, *decision.confirmed])
+            self._confirmed.difference_update(decision.confirmed)
+            if decision.change:
                 self.changes.popitem()
-        self.course = self._marks[start]
-        for count, step in enumerate(self._steps[start:], start + 1):
-            self.course, turn = self.course.then(step.id, step.evidence, step.accepted)
-            self._turns[step.id] = turn
-            touched.update([step.id, *turn.confirmed])
-            self._confirmed.update(turn.confirmed)
-            if turn.change:
-                self.changes[(*turn.confirmed, step.id)[0]] = turn.change
-            if _is_kept(count, end):
-                self._marks[count] = self.course
-        self._marks = {at: each for at, each in self._marks.items() if _is_kept(at, end)}
-        self._unchanged = end
-        return touched
+        self.gate = self._checkpoints[start]
+        self._checkpoints = {
+            count: gate
+            for count, gate in self._checkpoints.items()
+            if count <= start and _is_checkpoint(count, end)
+        }
+        for count, entry in enumerate(self._entries[start:], start + 1):
+            self.gate, decision = self.gate.update(entry.id, entry.evidence, entry.accepted)
+            self._decisions[entry.id] = decision
+            affected.update([entry.id, *decision.confirmed])
+            self._confirmed.update(decision.confirmed)
+            if decision.change:
+                first_id = decision.confirmed[0] if decision.confirmed else entry.id
+                self.changes[first_id] = decision.change
+            if _is_checkpoint(count, end):
+                self._checkpoints[count] = self.gate
+        self._first_changed = end
+        return affected
 
     def why_held(self, id: str) -> str:
-        return self._turns[id].held if id in self._turns and id not in self._confirmed else ""
+        """Return the gate's reason to hold a measurement, or "" if it has none."""
+        is_decided = id in self._decisions and id not in self._confirmed
+        return self._decisions[id].held if is_decided else ""
 
 
-def _is_kept(mark: int, end: int) -> bool:
-    spacing = 1 << ((end - mark) // (2 * _MARKS_PER_DOUBLING)).bit_length()
-    return mark % spacing == 0
+def _is_checkpoint(count: int, end: int) -> bool:
+    spacing = 1 << ((end - count) // (2 * _CHECKPOINTS_PER_DOUBLING)).bit_length()
+    return count % spacing == 0

@@ -1,1 +1,1 @@
-"""How the ranges follow the policy's competence and the estimate of the hardware."""
+"""Automatic domain randomization: ranges that widen with success and recenter on the hardware."""

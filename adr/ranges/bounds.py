@@ -1,7 +1,7 @@
-"""The one rule that makes the ranges out of two kinds of knowledge.
+"""The current ranges, and the bounds on how far each edge may widen or narrow.
 
-The estimate says where the center goes and what must be covered. Competence, which only the
-strategy judges, says how much margin lies around that.
+The estimate says where the center goes and what must be covered. The policy's competence, which
+only the strategy assesses, says how much margin lies around that.
 """
 
 from collections.abc import Mapping
@@ -13,76 +13,79 @@ from adr.core.arrays import Array, Mask
 from adr.core.errors import InputError
 from adr.core.estimate import HardwareEstimate
 from adr.core.parameters import Range, Space
-from adr.ranges.strategies.protocol import OUTWARD, Box
+from adr.ranges.strategies.protocol import OUTWARD, Box, clip_edges
 
-_FIRST_MARGIN = 0.02
+_INITIAL_MARGIN = 0.02
 
 
 class RangeBounds:
-    """Holds the ranges in SI units, so that a value that has not moved stays exact.
+    """The ranges, kept within the limits, around what was measured, and where a user holds them.
 
-    `box` is the same in unit coordinates, and `measured` the interval that must be covered.
+    `center` and `edges` are in SI units, so that a value that has not moved stays exact. `box` is
+    the same in unit coordinates, and `measured_interval` is what the edges must cover.
     """
 
-    def __init__(self, space: Space, max_margin: float, belief: HardwareEstimate) -> None:
+    def __init__(self, space: Space, max_margin: float, estimate: HardwareEstimate) -> None:
         self.space = space
-        self.belief = belief
+        self.estimate = estimate
         self.frozen = False
         self.pinned = np.zeros(len(space), dtype=bool)
         self._max_margin = max_margin
         self.center = space.nominal.copy()
-        self.edges = space.from_unit(space.to_unit(space.nominal) + OUTWARD * _FIRST_MARGIN)
+        self.edges = space.from_unit(space.to_unit(space.nominal) + OUTWARD * _INITIAL_MARGIN)
         for index, parameter in enumerate(space.parameters):
             if parameter.start is not None:
                 self.edges[:, index] = parameter.start
-        self._confine()
+        self._enforce_bounds()
 
     @property
     def max_margin(self) -> float:
-        return min(self._max_margin + self.belief.extra_margin, 1.0)
+        """How far an edge may lie beyond what was measured, in unit coordinates."""
+        return min(self._max_margin + self.estimate.extra_margin, 1.0)
 
     def ranges(self) -> dict[str, Range]:
         rows = np.vstack([self.edges, self.center]).T.tolist()
         return {name: Range(*row) for name, row in zip(self.space.names, rows, strict=True)}
 
     def take(self, ranges: Mapping[str, Range]) -> None:
-        """Take these ranges, as far as today's limits and measurements allow."""
+        """Adopt these ranges, as far as the current limits and measurements allow."""
         for index, parameter in enumerate(self.space.parameters):
-            if (each := ranges.get(parameter.name)) is not None:
-                values = np.clip([each.low, each.high, each.center], *parameter.limits)
-                self.edges[:, index], self.center[index] = values[:2], values[2]
-        self._confine()
+            if (new := ranges.get(parameter.name)) is not None:
+                self.edges[:, index] = np.clip([new.low, new.high], *parameter.limits)
+                self.center[index] = np.clip(new.center, *parameter.limits)
+        self._enforce_bounds()
 
-    def follow(self, belief: HardwareEstimate, at_once: bool) -> None:
-        """Cover a new estimate. The centers set out for it, or jump there if `at_once`."""
-        self.belief = belief
-        self._confine()
+    def follow(self, estimate: HardwareEstimate, at_once: bool) -> None:
+        """Cover a new estimate. The centers will move to it in steps, or jump if `at_once`."""
+        self.estimate = estimate
+        self._enforce_bounds()
         if at_once:
-            self.center, moved = self.destination(), self.center != self.destination()
-            anew = moved & ~self.pinned & belief.identified
-            self.edges = np.where(anew, self.center, self.edges)
-            self._confine()
+            target = self.target_center()
+            restarted = (self.center != target) & ~self.pinned & estimate.identified
+            self.center = target
+            self.edges = np.where(restarted, target, self.edges)
+            self._enforce_bounds()
 
-    def move(self, edges: Array) -> None:
-        """Put the edges at these unit coordinates, as far as the rule allows."""
+    def move_edges(self, edges: Array) -> None:
+        """Widen or narrow the ranges to these unit coordinates, as far as the bounds allow."""
         self.edges = np.where(edges == self.box.edges, self.edges, self.space.from_unit(edges))
-        self.edges = np.clip(self.edges, *np.sort([self._inner, self._outer], axis=0))
-        self._confine()
+        self.edges = clip_edges(self.edges, self._inner, self._outer)
+        self._enforce_bounds()
 
-    def destination(self) -> Array:
+    def target_center(self) -> Array:
         """Return where the centers are heading."""
         if self.frozen:
             return self.center
-        wanted = np.where(self.belief.located, self.belief.mean, self.space.nominal)
-        return np.where(self.pinned, np.clip(wanted, *self.edges), wanted)
+        target = np.where(self.estimate.located, self.estimate.mean, self.space.nominal)
+        return np.where(self.pinned, np.clip(target, *self.edges), target)
 
-    def travel(self, stride: float) -> None:
-        """Move the centers toward their destination, by at most `stride` in unit coordinates."""
-        destination = self.destination()
-        here, there = self.box.center, self.space.to_unit(destination)
-        onward = self.space.from_unit(here + np.sign(there - here) * stride)
-        self.center = np.where(np.abs(there - here) <= stride, destination, onward)
-        self._confine()
+    def move_center(self, max_step: float) -> None:
+        """Move the centers toward their target, by at most `max_step` in unit coordinates."""
+        target = self.target_center()
+        offset = self.space.to_unit(target) - self.box.center
+        stepped = self.space.from_unit(self.box.center + np.sign(offset) * max_step)
+        self.center = np.where(np.abs(offset) <= max_step, target, stepped)
+        self._enforce_bounds()
 
     def pin(self, name: str, low: float | None, high: float | None) -> None:
         """Hold one range at these ends. An end that is None stays where it is."""
@@ -93,8 +96,8 @@ class RangeBounds:
             self.space.check(name, end)
         if low > high:
             raise InputError(f"{name}: the ends cross: {low:g} is above {high:g}.")
-        least, most = self.measured[:, index]
-        if self.belief.identified[index] and not low <= least <= most <= high:
+        least, most = self.measured_interval[:, index]
+        if self.estimate.identified[index] and not low <= least <= most <= high:
             raise InputError(
                 f"{name}: a range always covers what was measured, here {least:.6g} to {most:.6g}. "
                 "Pin it wider than that."
@@ -103,37 +106,36 @@ class RangeBounds:
         self.take({name: Range(low, high, float(np.clip(self.center[index], low, high)))})
 
     def hold(self, *, frozen: bool, pinned: Mask) -> None:
+        """Set whether all ranges are frozen, and which are pinned."""
         self.frozen, self.pinned = frozen, pinned
-        self._confine()
+        self._enforce_bounds()
 
     def holds(self) -> dict[str, Any]:
-        return {
-            "frozen": self.frozen,
-            "pinned": np.compress(self.pinned, self.space.names).tolist(),
-        }
+        """Return the freeze and the pins, as a run stores them."""
+        pinned_names = np.compress(self.pinned, self.space.names).tolist()
+        return {"frozen": self.frozen, "pinned": pinned_names}
 
-    def _confine(self) -> None:
+    def _enforce_bounds(self) -> None:
         """Work out how far each edge may go either way, and bring it within that.
 
-        An edge is a place, not a distance from the center, so competence never slides along
-        with a center that travels: the edge that the center pushes has no margin until it has
-        earned one.
+        An edge is a place, not a distance from the center, so competence never slides along with
+        a moving center: the edge that the center pushes has no margin until it has earned one.
         """
-        space, belief = self.space, self.belief
+        space, estimate = self.space, self.estimate
         limits = np.array([space.lower, space.upper])
-        self.measured = np.clip(
-            np.where(belief.identified, belief.mean + OUTWARD * belief.reach, self.center), *limits
-        )
-        inner = _outermost(self.measured, self.center)
-        capped = space.from_unit(space.to_unit(inner) + OUTWARD * self.max_margin)
-        outer = _outermost(np.where(belief.identified, capped, limits), inner)
-        # A range that a user holds gives way to nothing but the duty to cover the measured robot.
-        held, kept = self.pinned | self.frozen, _outermost(self.edges, inner)
-        self._inner, self._outer = np.where(held, kept, inner), np.where(held, kept, outer)
-        self.edges = np.clip(self.edges, *np.sort([self._inner, self._outer], axis=0))
-        self.box = Box(
-            space.to_unit(self.center), *space.to_unit([self.edges, self._inner, self._outer])
-        )
+        interval = estimate.mean + OUTWARD * estimate.reach
+        self.measured_interval = np.where(estimate.identified, interval, self.center).clip(*limits)
+        inner = _outermost(self.measured_interval, self.center)
+        with_margin = space.from_unit(space.to_unit(inner) + OUTWARD * self.max_margin)
+        outer = _outermost(np.where(estimate.identified, with_margin, limits), inner)
+        # A range that a user holds moves only to cover the measured robot.
+        held = self.pinned | self.frozen
+        held_edges = _outermost(self.edges, inner)
+        self._inner = np.where(held, held_edges, inner)
+        self._outer = np.where(held, held_edges, outer)
+        self.edges = clip_edges(self.edges, self._inner, self._outer)
+        sides = space.to_unit([self.edges, self._inner, self._outer])
+        self.box = Box(space.to_unit(self.center), *sides)
         for array in vars(self.box).values():
             array.flags.writeable = False
 

@@ -1,1 +1,1 @@
-"""The strategies that widen and narrow the ranges, by the policy's success."""
+"""The strategies that decide, from the policy's success, when a range widens or narrows."""

@@ -1,4 +1,4 @@
-"""The `fixed` and `classic` strategies."""
+"""The `classic` strategy: automatic domain randomization as OpenAI used it for Rubik's cube."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,32 +12,12 @@ _PROBE_SHARE = 0.5
 _REMEMBERED_EDGES = 8
 
 
-class Fixed:
-    """Draws evenly, and never moves an edge."""
-
-    def __init__(self, box: Box, settings: Settings) -> None:
-        pass
-
-    def draw(self, box: Box, count: int, rng: np.random.Generator) -> Array:
-        return box.uniform(count, rng)
-
-    def learn(self, box: Box, points: Array, success: Mask) -> Iterator[Verdict]:
-        for (side, parameter), edge in np.ndenumerate(box.edges):
-            yield Verdict(side, parameter, float(edge))
-
-    def state(self) -> None:
-        return None
-
-    def restore(self, state: None) -> None:
-        pass
-
-
 class Classic:
-    """Automatic domain randomization as OpenAI used it for Rubik's cube.
+    """A strategy of boundary sampling, with a performance buffer for each side.
 
-    Half of the episodes pin one side of one parameter. When that side's buffer is full, its mean
-    moves the edge by a fixed step or leaves it, and the buffer is emptied. As in the original, a
-    probe still counts if the edge has moved since it was drawn.
+    Half of the episodes are probes, with one parameter at an edge. When that side's buffer is
+    full, its mean moves the edge by a fixed step or leaves it, and the buffer is emptied. As in
+    the original, a probe still counts if the edge has moved since it was drawn.
     """
 
     def __init__(self, box: Box, settings: Settings) -> None:
@@ -47,20 +27,19 @@ class Classic:
 
     def draw(self, box: Box, count: int, rng: np.random.Generator) -> Array:
         is_probe = rng.random((count, 1)) < _PROBE_SHARE
-        return np.where(
-            is_probe, box.probes(box.inner != box.outer, count, rng), box.uniform(count, rng)
-        )
+        probes = box.probes(box.inner != box.outer, count, rng)
+        return np.where(is_probe, probes, box.uniform(count, rng))
 
     def learn(self, box: Box, points: Array, success: Mask) -> Iterator[Verdict]:
         moved = box.edges != self._recent_edges[0]
         shifted = np.concatenate([box.edges[None], self._recent_edges[:-1]])
         self._recent_edges = np.where(moved, shifted, self._recent_edges)
+        at_recent_edge = (points[:, None, None] == self._recent_edges).any(axis=1)
         # An edge that has left the center behind must not claim the episodes at the center.
-        earlier = (points[:, None, None] == self._recent_edges).any(axis=1) & (
-            points != box.center
-        )[:, None]
-        probed = earlier | (points[:, None] == box.edges)
-        settings, edges = self._settings, box.edges.copy()
+        at_recent_edge &= (points != box.center)[:, None]
+        probed = at_recent_edge | (points[:, None] == box.edges)
+        settings = self._settings
+        edges = box.edges.copy()
         for episode, side, parameter in np.argwhere(probed).tolist():
             buffer = self._buffers[side][parameter]
             buffer.append(bool(success[episode]))

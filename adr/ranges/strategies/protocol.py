@@ -1,4 +1,4 @@
-"""What a strategy sees and what it answers. All is in unit coordinates: 0 to 1 is the limits."""
+"""The interface of a strategy. All is in unit coordinates, which run from limit to limit."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,13 +24,13 @@ class Box:
     """No edge widens past this: the limit, or `max_margin` beyond what was measured."""
 
     def uniform(self, count: int, rng: np.random.Generator) -> Array:
-        """Draw points evenly from the ranges, shaped (count, parameters)."""
+        """Draw points uniformly from the ranges, shaped (count, parameters)."""
         low, high = self.edges
         points: Array = low + (high - low) * rng.random((count, len(low)))
         return points
 
     def probes(self, sides: Mask, count: int, rng: np.random.Generator) -> Array:
-        """Draw points evenly, and put each at the edge of one of these sides."""
+        """Draw boundary samples: uniform points, each moved to the edge of one of these sides."""
         points = self.uniform(count, rng)
         if sides.any():
             side, parameter = rng.choice(np.argwhere(sides), size=count).T
@@ -39,7 +39,7 @@ class Box:
 
 
 class Verdict(NamedTuple):
-    """Where a strategy finds that one edge belongs. If it is there already, it has settled."""
+    """A strategy's decision on where an edge belongs. If it is there already, it has settled."""
 
     side: int
     """0 for low, 1 for high."""
@@ -49,7 +49,7 @@ class Verdict(NamedTuple):
 
 
 class Strategy(Protocol):
-    """Judges competence. It is built from the first `Box` and the config's `adaptation`."""
+    """A way to draw episodes and to move edges, built from the first `Box` and the `Settings`."""
 
     def draw(self, box: Box, count: int, rng: np.random.Generator) -> Array:
         """Return points within the box, shaped (count, parameters)."""
@@ -78,3 +78,10 @@ class Settings(Protocol):
     def step(self) -> float: ...
     @property
     def kl_step(self) -> float: ...
+
+
+def clip_edges(edges: Array, inner: Array, outer: Array) -> Array:
+    """Bring each edge between its inner and its outer bound."""
+    lower, upper = np.sort([inner, outer], axis=0)
+    clipped: Array = np.clip(edges, lower, upper)
+    return clipped

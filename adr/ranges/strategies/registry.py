@@ -1,4 +1,4 @@
-"""The strategies by name."""
+"""Builds the strategy that a config names: a built-in one, or a user's own."""
 
 from adr.core import plugins
 from adr.ranges.strategies.protocol import Box, Settings, Strategy
@@ -7,7 +7,7 @@ BUILT_INS = {
     "adaptive": "adr.ranges.strategies.adaptive:Adaptive",
     "classic": "adr.ranges.strategies.classic:Classic",
     "entropy": "adr.ranges.strategies.entropy:Entropy",
-    "fixed": "adr.ranges.strategies.classic:Fixed",
+    "fixed": "adr.ranges.strategies.fixed:Fixed",
 }
 
 
