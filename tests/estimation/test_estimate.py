@@ -1,3 +1,5 @@
+"""Pooling of evidence, within one robot and over a fleet."""
+
 import numpy as np
 import pytest
 
@@ -5,17 +7,17 @@ from adr.core.estimate import Evidence
 from adr.core.measurements import Value
 from adr.core.parameters import Parameter, Space
 from adr.estimation.fleet import estimate_from, evidence_of, fleet_estimate
-from adr.estimation.likelihood import Likelihood, of_one_robot
+from adr.estimation.likelihood import Likelihood, pool_one_robot
 
 SPACE = Space([Parameter("mass", (0, 2), 0.5), Parameter("gain", (0, 2), 1.0)])
 
 
 def estimates(**by_robot):
     robots = [
-        of_one_robot(SPACE, [Likelihood.of(SPACE, each) for each in evidence])
+        pool_one_robot(SPACE, [Likelihood.from_evidence(SPACE, part) for part in evidence])
         for evidence in by_robot.values()
     ]
-    named = [name for evidence in by_robot.values() for each in evidence for name in each.names]
+    named = [name for evidence in by_robot.values() for part in evidence for name in part.names]
     return fleet_estimate(SPACE, robots, np.isin(SPACE.names, named)).estimates(SPACE)
 
 
@@ -40,7 +42,7 @@ def test_one_value_is_the_estimate():
     assert (mass.spread, mass.identified, result["gain"]) == (0, True, None)
 
 
-def test_readings_of_one_robot_are_weighted_by_their_precision():
+def test_readings_pool_one_robot_are_weighted_by_their_precision():
     mass = estimates(a=[reading(0.8, 0.03), reading(0.9, 0.04)])["mass"]
     assert mass.value == pytest.approx((0.8 / 9 + 0.9 / 16) / (1 / 9 + 1 / 16))
     assert mass.high - mass.value == pytest.approx(1.96 * 0.024, rel=1e-3)
@@ -58,7 +60,7 @@ def test_width_is_judged_in_the_parameter_s_scale():
 
 def test_the_spread_is_the_deviation_between_robots():
     masses = [0.6, 0.75, 0.8, 1.1]
-    mass = estimates(**{str(each): [reading(each, 1e-4)] for each in masses})["mass"]
+    mass = estimates(**{str(value): [reading(value, 1e-4)] for value in masses})["mass"]
     assert mass.value == pytest.approx(np.mean(masses), abs=1e-4)
     assert mass.spread == pytest.approx(np.std(masses, ddof=1), rel=1e-3)
     assert mass.high - mass.value == pytest.approx(1.96 * mass.spread / 2, rel=1e-3)
@@ -68,7 +70,7 @@ def test_robots_that_agree_within_their_errors_have_no_spread():
     assert estimates(a=[reading(0.8, 0.05)], b=[reading(0.82, 0.05)])["mass"].spread == 0
 
 
-def test_a_bench_value_resolves_a_combination():
+def test_a_direct_value_resolves_a_combination():
     """The log knows mass − gain alone."""
     log = Evidence(["mass", "gain"], [0.8, 1.0], [[1e4, -1e4], [-1e4, 1e4]])
     assert not estimates(a=[log])["mass"].identified
@@ -82,23 +84,23 @@ def test_evidence_about_a_dropped_parameter_is_ignored():
 
 
 def test_a_combination_is_named_with_its_interval():
-    [known] = estimate_from(SPACE, product(0.8, 1.1)).combinations
-    assert (known.formula, known.value) == ("mass × gain", pytest.approx(0.88))
-    assert known.high - known.value == pytest.approx(1.96 * 0.004, rel=0.01)
+    [combination] = estimate_from(SPACE, product(0.8, 1.1)).combinations
+    assert (combination.formula, combination.value) == ("mass × gain", pytest.approx(0.88))
+    assert combination.high - combination.value == pytest.approx(1.96 * 0.004, rel=0.01)
     slope = np.array([1, -0.3]) / 0.01
     evidence = Evidence(["mass", "gain"], [0.8, 1.0], np.outer(slope, slope).tolist())
-    [known] = estimate_from(SPACE, evidence).combinations
-    assert (known.formula, known.value) == ("mass − 0.3 × gain", pytest.approx(0.5))
+    [combination] = estimate_from(SPACE, evidence).combinations
+    assert (combination.formula, combination.value) == ("mass − 0.3 × gain", pytest.approx(0.5))
 
 
 def test_many_fits_of_one_combination_do_not_pass_for_knowing_its_parts():
     masses = np.random.default_rng(0).uniform(0.77, 0.83, 100)
-    belief = estimate_from(SPACE, *(product(mass, 0.88 / mass) for mass in masses))
-    assert not belief.identified.any()
-    assert belief.combinations[0].value == pytest.approx(0.88, abs=0.002)
+    estimate = estimate_from(SPACE, *(product(mass, 0.88 / mass) for mass in masses))
+    assert not estimate.identified.any()
+    assert estimate.combinations[0].value == pytest.approx(0.88, abs=0.002)
 
 
-def test_a_bench_value_far_along_a_curved_combination_stays_honest():
+def test_a_direct_value_far_along_a_curved_combination_stays_honest():
     gain = estimates(a=[product(0.8, 1.1, 0.001), reading(0.65, 0.001)])["gain"]
     assert gain.identified
     assert gain.low < 0.88 / 0.65 < gain.high
@@ -112,9 +114,9 @@ def test_more_logs_do_not_average_away_the_model_s_own_error():
 
 def test_a_prior_settles_a_combination_counts_once_and_identifies_nothing_itself():
     space = Space([Parameter("mass", (0, 2), 0.5), Parameter("gain", (0, 2), 1.0, prior=0.02)])
-    belief = estimate_from(space, *[product(0.88, 1.0)] * 50)
-    assert belief.identified.tolist() == [True, False]
-    assert belief.stderr == pytest.approx([0.88 * 0.02, 0.02], rel=0.02)
+    estimate = estimate_from(space, *[product(0.88, 1.0)] * 50)
+    assert estimate.identified.tolist() == [True, False]
+    assert estimate.stderr == pytest.approx([0.88 * 0.02, 0.02], rel=0.02)
 
 
 def test_an_estimate_at_a_limit_is_flagged():

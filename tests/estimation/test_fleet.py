@@ -1,4 +1,4 @@
-"""Many measurements of many robots. Bench values stand in for fits: both end as evidence."""
+"""Many measurements of many robots. Direct values stand in for fits: both end as evidence."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from adr.core.estimate import Evidence
 from adr.estimation.fleet import estimate_from
 from adr.ranges.bounds import RangeBounds
 from adr.ranges.curriculum import Curriculum
-from adr.ranges.performance import SPECIAL
+from adr.ranges.performance import OTHER
 
 from support.processes import command, json_of
 
@@ -66,7 +66,11 @@ def test_neither_a_retracted_measurement_nor_the_order_of_arrival_leaves_a_trace
                 controller.submit_value(MASS, value, 0.01, robot=robot, id=str(time), time=time)
             if retract is not None:
                 controller.retract(str(retract))
-            states = {e.id: e.state for e in controller.measurements() if e.state != "retracted"}
+            states = {
+                entry.id: entry.state
+                for entry in controller.measurements()
+                if entry.state != "retracted"
+            }
             estimate = controller.status().parameters[MASS].estimate
             return states, estimate and vars(estimate)
 
@@ -87,15 +91,17 @@ def test_a_value_of_one_part_counts_for_the_draw_that_it_shares(make_config):
 def test_a_combination_moves_the_centers_tightens_nothing_and_holds_in_the_draws(make_config):
     wide = {"limits": [0, 2], "range": [0.4, 1.6], "nominal": 1}
     config = make_config(parameters={"a": wide, "b": wide})
-    belief = estimate_from(config.space, Evidence(["a", "b"], [1.2, 1.2], [[1e4, 1e4], [1e4, 1e4]]))
-    rule = RangeBounds(config.space, 0.1, estimate_from(config.space))
-    rule.follow(belief, at_once=True)
-    assert vars(rule.ranges()["a"]) == pytest.approx({"low": 0.4, "high": 1.6, "center": 1.2})
-    draws = Curriculum(rule, config.adaptation).draw(4000, np.random.default_rng(0))
-    likely = draws.values[draws.roles == SPECIAL]
-    likely = likely[((likely > 0.4) & (likely < 1.6)).all(axis=1)]
-    assert np.mean(np.abs(likely.sum(axis=1) - 2.4) < 0.03) > 0.95
-    assert likely[:, 0].std() > 0.15
+    estimate = estimate_from(
+        config.space, Evidence(["a", "b"], [1.2, 1.2], [[1e4, 1e4], [1e4, 1e4]])
+    )
+    bounds = RangeBounds(config.space, 0.1, estimate_from(config.space))
+    bounds.follow(estimate, at_once=True)
+    assert vars(bounds.ranges()["a"]) == pytest.approx({"low": 0.4, "high": 1.6, "center": 1.2})
+    draws = Curriculum(bounds, config.adaptation).draw(4000, np.random.default_rng(0))
+    from_estimate = draws.values[draws.roles == OTHER]
+    from_estimate = from_estimate[((from_estimate > 0.4) & (from_estimate < 1.6)).all(axis=1)]
+    assert np.mean(np.abs(from_estimate.sum(axis=1) - 2.4) < 0.03) > 0.95
+    assert from_estimate[:, 0].std() > 0.15
 
 
 def test_the_commands_list_overrule_and_explain(start, write_config, tmp_path):
@@ -114,4 +120,4 @@ def test_the_commands_list_overrule_and_explain(start, write_config, tmp_path):
     assert "calm is retracted" in command("retract", "calm", *server).stdout
     assert "2 of 9 real" in command("submit", *server, "--successes", 2, "--episodes", 9).stdout
     listed = json_of("measurements", "--dir", tmp_path / "run")["measurements"]
-    assert [each["state"] for each in listed] == ["retracted", "applied", "applied"]
+    assert [entry["state"] for entry in listed] == ["retracted", "applied", "applied"]

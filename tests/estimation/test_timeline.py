@@ -1,4 +1,4 @@
-"""Following only what has changed gives what following everything anew does."""
+"""Replaying from a checkpoint gives what replaying the whole timeline does."""
 
 import numpy as np
 import pytest
@@ -22,15 +22,15 @@ def random_entry(rng, number):
 @pytest.mark.parametrize("seed", range(3))
 def test_late_arrivals_and_verdicts_in_batches(seed):
     rng, ledger, count = np.random.default_rng(seed), Ledger(SPACE, []), 0
-    for turn in range(80):
+    for batch in range(80):
         size = rng.integers(1, 5)
         ledger.put(random_entry(rng, count + number) for number in range(size))
         count += size
         verdict = rng.choice(["accept", "retract"])
         ledger.put([ledger.ruled(str(rng.integers(count)), verdict)])
-        if turn % 8 == 7:
-            anew = Ledger(SPACE, ledger.page(0, count))
-            assert anew.page(0, count) == ledger.page(0, count)
-            assert anew.summary() == ledger.summary()
-    assert {each.state for each in ledger.page(0, count)} == {"applied", "held", "retracted"}
+        if batch % 8 == 7:
+            rebuilt = Ledger(SPACE, ledger.page(0, count))
+            assert rebuilt.page(0, count) == ledger.page(0, count)
+            assert rebuilt.summary() == ledger.summary()
+    assert {entry.state for entry in ledger.page(0, count)} == {"applied", "held", "retracted"}
     assert ledger.changes("xy")

@@ -39,19 +39,19 @@ def test_bins_and_edges_show_the_true_rates_however_the_strategy_probes(controll
         controller, lambda a, b: (1 - 0.8 * a) * (b < 0.9), 100, returns=lambda a, b: 10 * a
     )
     a = status.parameters["a"]
-    assert [each.low for each in a.bins] + [a.bins[-1].high] == pytest.approx(np.linspace(0, 1, 9))
+    assert [bin.low for bin in a.bins] + [a.bins[-1].high] == pytest.approx(np.linspace(0, 1, 9))
     groups = a.bins + [side.performance for side in a.sides.values() if strategy == "adaptive"]
-    for each in groups:
-        middle = (each.low + each.high) / 2
-        assert each.success_rate == pytest.approx(0.9 * (1 - 0.8 * middle), abs=0.12)
-        assert each.mean_return == pytest.approx(10 * middle, abs=0.3)
-        assert each.return_high - each.return_low == pytest.approx(
-            4.1 / each.episodes**0.5, rel=0.25
+    for group in groups:
+        middle = (group.low + group.high) / 2
+        assert group.success_rate == pytest.approx(0.9 * (1 - 0.8 * middle), abs=0.12)
+        assert group.mean_return == pytest.approx(10 * middle, abs=0.3)
+        assert group.return_high - group.return_low == pytest.approx(
+            4.1 / group.episodes**0.5, rel=0.25
         )
         wilson = stats.binomtest(
-            round(each.success_rate * each.episodes), each.episodes
+            round(group.success_rate * group.episodes), group.episodes
         ).proportion_ci(method="wilson")
-        assert (each.success_low, each.success_high) == pytest.approx(tuple(wilson), abs=1e-6)
+        assert (group.success_low, group.success_high) == pytest.approx(tuple(wilson), abs=1e-6)
     assert f"of {a.bins[0].episodes} (" in table_lines("a", a)[2]
 
 
@@ -59,7 +59,7 @@ def test_episodes_outside_today_s_ranges_no_longer_count(controller_of):
     controller = controller_of(section={"range": [0, 1]}, strategy="fixed")
     train(controller, lambda a, b: b < 0.6, 30)
     controller.pin("b", 0, 0.5)
-    assert {each.success_rate for each in controller.status().parameters["a"].bins} == {1}
+    assert {bin.success_rate for bin in controller.status().parameters["a"].bins} == {1}
 
 
 def test_no_effect_needs_the_whole_limits_and_a_flat_return(controller_of):
@@ -68,12 +68,12 @@ def test_no_effect_needs_the_whole_limits_and_a_flat_return(controller_of):
     def policy(a, b, c):
         return 0.95 * (a < 0.8)
 
-    assert not any(each.no_effect for each in train(controller, policy, 1).parameters.values())
+    status = train(controller, policy, 1)
+    assert not any(parameter.no_effect for parameter in status.parameters.values())
     status = train(controller, policy, 100, returns=lambda a, b, c: b)
-    assert [each.no_effect for each in status.parameters.values()] == [False, False, True]
-    assert [line[0] for line in overview_lines(status) if "seems to have no effect" in line] == [
-        "c"
-    ]
+    assert [parameter.no_effect for parameter in status.parameters.values()] == [False, False, True]
+    flagged = [line[0] for line in overview_lines(status) if "seems to have no effect" in line]
+    assert flagged == ["c"]
 
 
 def test_a_range_that_does_not_move_says_why(controller_of):
@@ -81,20 +81,16 @@ def test_a_range_that_does_not_move_says_why(controller_of):
     assert reasons(controller.status(), "a") == ["evidence", "evidence"]
     assert reasons(train(controller, lambda a, b: 0, 10), "a") == ["center", "center"]
     status = train(controller, lambda a, b: np.where(a < 0.7, 1, 0.65 * (a < 0.9)), 80)
-    assert (reasons(status, "a"), reasons(status, "b")) == (
-        ["limit", "settled"],
-        ["limit", "limit"],
-    )
+    assert reasons(status, "a") == ["limit", "settled"]
+    assert reasons(status, "b") == ["limit", "limit"]
     controller.submit_value("b", 0.5, 0.01)
     status = train(controller, lambda a, b: 1, 20)
     assert (reasons(status, "b"), status.conflicts) == (["measurement", "measurement"], [])
     assert sum("held by a measurement" in line for line in overview_lines(status)) == 2
     controller.pin("a")
     controller.freeze()
-    assert (reasons(controller.status(), "a")[0], reasons(controller.status(), "b")[0]) == (
-        "pinned",
-        "frozen",
-    )
+    assert reasons(controller.status(), "a")[0] == "pinned"
+    assert reasons(controller.status(), "b")[0] == "frozen"
 
 
 @pytest.mark.parametrize(("value", "side"), [(0.9, "high"), (0.1, "low")])
@@ -108,7 +104,7 @@ def test_a_conflict_names_its_parameter_and_side_and_ends_when_the_policy_learns
     train(controller, policy, 40)
     controller.submit_value("a", value, 0.01)
     controller.submit_value("b", 0.6, 0.01)
-    calm = controller.assign_arrays(4000).values[:, 0]
+    before_conflict = controller.assign_arrays(4000).values[:, 0]
     status = train(controller, policy, 100)
     assert status.conflicts == [("a", side)]
     assert f"Conflict on the {side} side of a" in plain_lines(status)[-1]
@@ -119,7 +115,9 @@ def test_a_conflict_names_its_parameter_and_side_and_ends_when_the_policy_learns
     def share_beyond(values):
         return np.mean((np.abs(values - 0.5) > 0.27) & (np.abs(values - 0.5) < 0.4))
 
-    assert share_beyond(controller.assign_arrays(4000).values[:, 0]) > 1.5 * share_beyond(calm)
+    assert share_beyond(controller.assign_arrays(4000).values[:, 0]) > 1.5 * share_beyond(
+        before_conflict
+    )
     status = train(controller, lambda *_: 1, 40)
     assert (status.conflicts, status.parameters["a"].center) == ([], value)
 

@@ -1,4 +1,4 @@
-"""The rule that makes the ranges, seen through a controller and made-up policies."""
+"""Widening, narrowing and recentering, seen through a controller and made-up policies."""
 
 import numpy as np
 import pytest
@@ -22,11 +22,13 @@ def controller(config):
 
 
 def train(controller, succeeds, batches):
-    """Return the ranges after each batch."""
+    """Return the ranges after ranges batch."""
     history = []
     for _ in range(batches):
         assignments = controller.assign(64)
-        controller.report(adr.EpisodeResult(each.id, succeeds(each.values)) for each in assignments)
+        controller.report(
+            adr.EpisodeResult(episode.id, succeeds(episode.values)) for episode in assignments
+        )
         history.append(controller.ranges())
     return history
 
@@ -43,30 +45,33 @@ def test_success_widens_to_the_limits_and_failure_narrows_to_the_center(controll
 
 def test_each_side_finds_its_own_edge(controller):
     history = train(controller, lambda values: 0.4 < values["a"] < 0.8 and values["b"] < 0.6, 200)
-    edges = [[each["a"].low, each["a"].high, each["b"].low, each["b"].high] for each in history]
+    edges = [[a.low, a.high, b.low, b.high] for a, b in map(adr.Ranges.values, history)]
     assert np.array(edges[100:]) == pytest.approx(np.tile([0.4, 0.8, 0, 0.6], (100, 1)), abs=0.03)
 
 
 def test_late_successes_do_not_widen_an_edge_that_has_not_been_tried(controller):
     stale = controller.assign(2000)
     for first in range(0, 2000, 100):
-        controller.report(adr.EpisodeResult(each.id, True) for each in stale[first : first + 100])
+        controller.report(
+            adr.EpisodeResult(episode.id, True) for episode in stale[first : first + 100]
+        )
     assert controller.ranges()["a"].high == pytest.approx(0.55)
 
 
 def test_versions_count_up_and_never_change(controller):
     first = controller.ranges()
     history = train(controller, lambda _: True, 10)
-    versions = sorted({each.version for each in [first, *history]})
+    versions = sorted({ranges.version for ranges in [first, *history]})
     assert versions == list(range(1, len(versions) + 1))
     assert len(versions) > 2
     assert (first.cause, first["a"]) == ("started", adr.Range(0.48, 0.52, 0.5))
 
 
-def test_a_log_scale_draws_evenly_in_the_logarithm(make_config):
+def test_a_log_scale_draws_uniformly_in_the_logarithm(make_config):
     parameters = {"k": {"limits": [1, 10_000], "scale": "log", "range": [1, 10_000]}}
     assignments = adr.Controller(make_config(parameters=parameters)).assign(8000)
-    inside = [value for each in assignments if (value := each.values["k"]) not in (1, 100, 10_000)]
+    values = [assignment.values["k"] for assignment in assignments]
+    inside = [value for value in values if value not in (1, 100, 10_000)]
     assert np.histogram(np.log10(inside), 4)[0] / len(inside) == pytest.approx([0.25] * 4, abs=0.04)
 
 
@@ -75,9 +80,9 @@ def test_a_measured_parameter_ends_centered_and_tighter_than_an_unmeasured_one(c
     controller.submit_value("a", 0.8, 0.01)
     assert "a = 0.8 ± 0.01" in controller.ranges().cause
     final = train(controller, lambda _: True, 60)[-1]
-    reach = 0.0196 + 0.1
+    half_width = 0.0196 + 0.1
     assert vars(final["a"]) == pytest.approx(
-        {"low": 0.8 - reach, "high": 0.8 + reach, "center": 0.8}, abs=1e-5
+        {"low": 0.8 - half_width, "high": 0.8 + half_width, "center": 0.8}, abs=1e-5
     )
     assert final["b"] == adr.Range(0, 1, 0.5)
 
@@ -87,14 +92,14 @@ def test_a_value_measured_at_zero_still_gets_a_margin(controller):
     assert train(controller, lambda _: True, 40)[-1]["a"].high == pytest.approx(0.1, abs=1e-4)
 
 
-def test_the_center_travels_at_a_pace_that_success_sets(config):
+def test_the_center_moves_at_a_pace_that_success_sets(config):
     def centers(rate):
         controller, rng = adr.Controller(config), np.random.default_rng(0)
         train(controller, lambda _: True, 1)
         controller.submit_value("a", 0.9, 0.01)
         assert controller.ranges()["a"].center == 0.5
         history = train(controller, lambda _: rng.random() < rate, 100)
-        return [0.5, *(each["a"].center for each in history)]
+        return [0.5, *(ranges["a"].center for ranges in history)]
 
     quick, slow = centers(1), centers(0.3)
     assert np.diff(quick).max() <= 0.05 + 1e-9
@@ -116,7 +121,7 @@ def test_competence_does_not_slide_along_and_what_was_measured_stays_covered(con
     train(controller, succeeds, 60)
     controller.submit_value("a", 0.85, 0.01)
     history = train(controller, succeeds, 150)
-    assert [each["a"].high for each in history] == pytest.approx([0.8696] * 150, abs=1e-5)
+    assert [ranges["a"].high for ranges in history] == pytest.approx([0.8696] * 150, abs=1e-5)
     waiting = history[-1]["a"]
     assert waiting.low < 0.7 <= waiting.center < 0.76
 
@@ -138,8 +143,8 @@ def test_the_ranges_cover_the_spread_of_a_fleet(controller):
 def test_a_share_of_the_draws_keeps_the_estimate_s_correlation(config):
     covariance = 0.05**2 * np.array([[1, 0.999], [0.999, 1]])
     evidence = Evidence(["a", "b"], [0.5, 0.5], np.linalg.inv(covariance).tolist())
-    belief = estimate_from(config.space, evidence)
-    curriculum = Curriculum(RangeBounds(config.space, 0.1, belief), config.adaptation)
+    estimate = estimate_from(config.space, evidence)
+    curriculum = Curriculum(RangeBounds(config.space, 0.1, estimate), config.adaptation)
     draws = curriculum.draw(4000, np.random.default_rng(0))
     ends = [*curriculum.rule.edges.ravel(), *curriculum.rule.center]
     a, b = draws.values[~np.isin(draws.values, ends).any(axis=1)].T

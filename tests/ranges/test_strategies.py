@@ -10,7 +10,7 @@ from scipy.special import expit
 import adr
 from adr.ranges.strategies import entropy
 
-OWN = """
+USER_STRATEGY = """
 import adr
 
 class Ratchet:
@@ -41,27 +41,30 @@ def controller_of(make_config):
     return make
 
 
+def edges_of(controller):
+    return np.transpose([(range_.low, range_.high) for range_ in controller.ranges().values()])
+
+
 def train(controller, chance, batches, seed=0):
     """Return the edges after each batch, shaped (batches, sides, parameters)."""
     rng, history = np.random.default_rng(seed), []
     for _ in range(batches):
         batch = controller.assign_arrays(64)
         controller.report_arrays(batch.ids, rng.random(64) < chance(batch.values))
-        history.append(
-            np.transpose([(each.low, each.high) for each in controller.ranges().values()])
-        )
+        history.append(edges_of(controller))
     return np.array(history)
 
 
 def soft_edges(distances):
     def chance(values):
-        strain = np.maximum((0.5 - values) / distances[0], (values - 0.5) / distances[1])
-        return 0.97 * expit(10 * (1 - strain)).prod(axis=1)
+        relative_distance = np.maximum((0.5 - values) / distances[0], (values - 0.5) / distances[1])
+        return 0.97 * expit(10 * (1 - relative_distance)).prod(axis=1)
 
     return chance
 
 
-def found(history, distances):
+def edges_found(history, distances):
+    """Tell, for each batch, whether nine in ten edges are within a quarter of the truth."""
     truth = np.minimum(distances, 0.5)
     return np.mean(np.abs(np.abs(history - 0.5) - truth) <= 0.25 * truth, axis=(1, 2)) >= 0.9
 
@@ -71,16 +74,16 @@ def test_adaptive_finds_the_edges_in_a_third_of_classic_s_episodes_and_stays(con
     distances = np.random.default_rng(count).uniform(0.03, 0.45, (2, count))
     distances[:, : count // 4] = np.inf
     thresholds = {"widen_above": 0.7, "narrow_below": 0.4}
-    ours, theirs = (
-        found(
+    adaptive, classic = (
+        edges_found(
             train(controller_of(count, **thresholds, **settings), soft_edges(distances), 300),
             distances,
         )
         for settings in ({}, {"strategy": "classic", "buffer": 10})
     )
-    assert theirs.any()
-    assert 3 * (ours.argmax() + 1) <= theirs.argmax() + 1
-    assert ours[ours.argmax() :].mean() > 0.95
+    assert classic.any()
+    assert 3 * (adaptive.argmax() + 1) <= classic.argmax() + 1
+    assert adaptive[adaptive.argmax() :].mean() > 0.95
 
 
 def test_adaptive_does_not_blame_a_side_for_another_s_failures(make_config):
@@ -101,7 +104,7 @@ def test_adaptive_keeps_testing_after_it_has_settled(controller_of, before, afte
     controller = controller_of(4)
     for distance, batches in ((before, 200), (after, 50)):
         distances = np.full((2, 4), distance)
-        assert found(train(controller, soft_edges(distances), batches), distances)[-1]
+        assert edges_found(train(controller, soft_edges(distances), batches), distances)[-1]
 
 
 def test_failures_that_arrive_first_do_not_pull_the_edges_in(controller_of):
@@ -112,13 +115,11 @@ def test_failures_that_arrive_first_do_not_pull_the_edges_in(controller_of):
     for tick in range(300):
         batch = controller.assign_arrays(free)
         success = rng.random(free) < soft_edges(distances)(batch.values)
-        for id, won in zip(batch.ids, success, strict=True):
-            due[tick + (9 if won else 0)].append(adr.EpisodeResult(id, won))
+        for id, succeeded in zip(batch.ids, success, strict=True):
+            due[tick + (9 if succeeded else 0)].append(adr.EpisodeResult(id, succeeded))
         free = controller.report(due.pop(tick, []))
-        history.append(
-            np.transpose([(each.low, each.high) for each in controller.ranges().values()])
-        )
-    assert found(np.array(history[200:]), distances).mean() > 0.9
+        history.append(edges_of(controller))
+    assert edges_found(np.array(history[200:]), distances).mean() > 0.9
 
 
 def test_adaptive_probes_where_it_knows_least(controller_of):
@@ -128,13 +129,13 @@ def test_adaptive_probes_where_it_knows_least(controller_of):
     distances[1, 0] = 0.35
     shares = []
     for _ in range(12):
-        high = np.array([each.high for each in controller.ranges().values()])
+        high = edges_of(controller)[1]
         batch = controller.assign_arrays(1000)
         controller.abandon(batch.ids.tolist())
         shares.append((batch.values == high).mean(axis=0))
         train(controller, soft_edges(distances), 1)
-    doubtful, *known = np.mean(shares, axis=0)
-    assert doubtful > 3 * max(known)
+    uncertain, *known = np.mean(shares, axis=0)
+    assert uncertain > 3 * max(known)
 
 
 def test_adaptive_s_step_grows_while_decisions_agree_and_shrinks_when_they_flip(controller_of):
@@ -147,7 +148,7 @@ def test_adaptive_s_step_grows_while_decisions_agree_and_shrinks_when_they_flip(
     assert steps[steps < 0][0] == pytest.approx(-0.075)
 
 
-def test_fixed_never_moves_and_draws_evenly(controller_of):
+def test_fixed_never_moves_and_draws_uniformly(controller_of):
     controller = controller_of(2, strategy="fixed")
     train(controller, lambda _: 1, 20)
     train(controller, lambda _: 0, 20)
@@ -171,10 +172,10 @@ def test_classic_moves_by_its_step_when_a_buffer_is_full(controller_of, wins, st
     assert controller.ranges()["p0"] == adr.Range(0.48, 0.52, 0.5)
 
 
-def test_the_divergence_of_beta_distributions():
+def test_the_kl_divergence_of_beta_distributions():
     p, q = stats.beta(3, 7), stats.beta(2, 2.5)
     expected, _ = integrate.quad(lambda x: p.pdf(x) * (p.logpdf(x) - q.logpdf(x)), 0, 1)
-    assert entropy._divergence(np.array([[3], [7]]), np.array([[2], [2.5]])) == pytest.approx(
+    assert entropy._kl_divergence(np.array([[3], [7]]), np.array([[2], [2.5]])) == pytest.approx(
         expected
     )
 
@@ -199,8 +200,8 @@ def test_entropy_retreats_when_the_policy_gets_worse(controller_of):
     assert np.ptp(train(controller, lambda values: np.abs(values[:, 0] - 0.5) < 0.05, 80)[-1]) < 0.6
 
 
-def test_a_user_s_own_strategy_is_kept_within_the_rule_and_resumed(make_config, tmp_path):
-    (tmp_path / "own_strategy.py").write_text(OWN)
+def test_a_user_s_own_strategy_is_kept_within_the_bounds_and_resumed(make_config, tmp_path):
+    (tmp_path / "own_strategy.py").write_text(USER_STRATEGY)
     adaptation = {"strategy": "own_strategy:Ratchet", "step": 0.4}
     config = make_config(parameters={"p": {"limits": [0, 1]}}, adaptation=adaptation)
     with adr.Controller(config, directory=tmp_path / "run") as controller:
@@ -209,7 +210,7 @@ def test_a_user_s_own_strategy_is_kept_within_the_rule_and_resumed(make_config, 
     with adr.Controller(config, directory=tmp_path / "run") as controller:
         train(controller, lambda _: 1, 1)
         assert controller.ranges().cause == "widened p high from 0.92 to 1: 128 wins"
-    assert (tmp_path / "run/own_strategy.py").read_text() == OWN
+    assert (tmp_path / "run/own_strategy.py").read_text() == USER_STRATEGY
 
 
 def test_something_that_is_no_strategy(controller_of):

@@ -1,0 +1,106 @@
+"""Which logs fail the validation of their fit, and the cause that is named."""
+
+import numpy as np
+import pytest
+
+import adr
+from adr.core.measurements import LogFiles
+from adr.sysid.identification import calibrate
+from adr.tasks.pendulum import URDF
+
+from support import reference
+
+MASS = "link.arm.mass"
+PLANTED = {"mass": 0.8, "friction": 0.1, "damping": 0.03}
+HEADER = "time hinge.command hinge.position"
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    log = reference.write_log(tmp_path_factory.mktemp("logs") / "log.csv", 8, **PLANTED)
+    return np.loadtxt(log, delimiter=",", skiprows=1)
+
+
+def fault(config, folder, table, header=HEADER, others=()):
+    np.savetxt(folder / "odd.csv", table, header=header)
+    return calibrate(config, LogFiles.read([*others, folder / "odd.csv"])).fault
+
+
+CORRUPTIONS = {
+    "seem to be in degrees": lambda time, angle: np.degrees(angle),
+    "sign of hinge.position seems flipped": lambda time, angle: -angle,
+    "stands still although its command varies": lambda time, angle: 0 * angle + 0.3,
+    "stands still from 4.9 s on": lambda time, angle: np.where(time < 4.9, angle, angle[980]),
+    "cannot explain": lambda time, angle: np.sin(13 * time) * np.cos(5 * time),
+}
+
+
+@pytest.mark.parametrize(("reason", "corrupt"), CORRUPTIONS.items(), ids=list(CORRUPTIONS))
+def test_a_corrupted_log_is_held_with_the_cause(table, tmp_path, reason, corrupt):
+    corrupted = np.c_[table[:, :2], corrupt(table[:, 0], table[:, 2])]
+    message = fault(adr.load_config("pendulum"), tmp_path, corrupted)
+    assert message.startswith("odd.csv: ")
+    assert reason in message
+
+
+def test_one_corrupted_log_among_good_ones_is_named(table, tmp_path):
+    good = [reference.write_log(tmp_path / f"{seed}.csv", 6, seed, **PLANTED) for seed in (1, 2)]
+    message = fault(adr.load_config("pendulum"), tmp_path, table * [1, 1, -1], others=good)
+    assert message.startswith("odd.csv: the sign")
+
+
+@pytest.mark.parametrize("other", [{"mass": 3.0}, {"com_z": -0.15}, {"com_z": -1.2}])
+def test_another_robot_s_log_is_held(tmp_path, other):
+    log = reference.write_log(tmp_path / "other.csv", 8, **PLANTED | other)
+    message = calibrate(adr.load_config("pendulum"), LogFiles.read(log)).fault
+    assert "another robot" in message or "of this robot" in message
+
+
+@pytest.mark.slow
+def test_swapped_joints_are_held_and_the_same_log_in_order_is_not(make_config, tmp_path):
+    (tmp_path / "double.urdf").write_text(reference.DOUBLE_PENDULUM_URDF)
+    parameters = {"link.*arm.mass": {"limits": [0.3, 1.2]}, "joint.*.damping": {"limits": [0, 0.1]}}
+    config = make_config(robot={"urdf": "double.urdf"}, parameters=parameters)
+    times = np.arange(1000) / 200
+    commands = np.sin(np.outer(times, [3.0, 7.0])) * [1.0, 0.3]
+    none, mass, damping = np.zeros(2), (0.9, 0.45), np.array([0.05, 0.02])
+    angles = reference.double_swing(times, commands, [0] * 4, mass, none, damping, none, none, 1)
+    header = "time {0}.command {1}.command {0}.position {1}.position".format
+    log = np.c_[times, commands, angles]
+    assert fault(config, tmp_path, log, header("shoulder", "elbow")) == ""
+    assert "seem swapped" in fault(config, tmp_path, log, header("elbow", "shoulder"))
+
+
+@pytest.mark.slow
+def test_the_one_joint_that_is_in_degrees_is_named(make_config, tmp_path):
+    (tmp_path / "double.urdf").write_text(reference.DOUBLE_PENDULUM_URDF)
+    parameters = {"joint.*.damping": {"limits": [0, 0.1]}}
+    config = make_config(robot={"urdf": "double.urdf"}, parameters=parameters)
+    times, none = np.arange(600) / 200, np.zeros(2)
+    commands = np.sin(np.outer(times, [3.0, 7.0])) * [1.0, 0.3]
+    angles = reference.double_swing(
+        times, commands, [0] * 4, (0.8, 0.5), none, none + 0.02, none, none, 1
+    )
+    header = "time shoulder.command elbow.command shoulder.position elbow.position"
+    log = np.c_[times, commands, angles[:, 0], np.degrees(angles[:, 1])]
+    assert "positions of elbow seem to be in degrees" in fault(config, tmp_path, log, header)
+
+
+def test_a_sensor_far_beyond_its_limits_is_held(make_config, tmp_path):
+    config = make_config(task="pendulum", parameters={"sensor.hinge.noise": {"limits": [0, 0.002]}})
+    times, noise = np.arange(1000) / 100, np.random.default_rng(0).normal(size=1000)
+    faults = [
+        fault(config, tmp_path, np.c_[times, 0 * times, std * noise]) for std in (0.001, 0.005)
+    ]
+    assert faults[0] == ""
+    assert "far beyond its limit of 0.002" in faults[1]
+
+
+def test_a_floor_plays_no_part_in_a_fit(make_config, table, tmp_path):
+    parameters = {MASS: {"limits": [0.3, 1.2]}, "link.arm.friction": {"limits": [0.1, 1]}}
+    ball = '<collision><geometry><sphere radius="0.05"/></geometry></collision>'
+    urdf = URDF.read_text().replace('<link name="arm">', f'<link name="arm">{ball}')
+    (tmp_path / "ball.urdf").write_text(urdf)
+    config = make_config(robot={"urdf": "ball.urdf", "ground": True}, parameters=parameters)
+    np.savetxt(tmp_path / "log.csv", table, header=HEADER)
+    assert list(calibrate(config, LogFiles.read(tmp_path / "log.csv")).values) == [MASS]
