@@ -16,20 +16,23 @@ import adr
 from adr.config import Config
 from adr.rl.collector import WorkerLimits
 from adr.rl.environments import make_sampler
-from adr.rl.learner_config import RolloutPolicies
+from adr.rl.hooks import TrainingHooks
+from adr.rl.learner_config import RolloutPolicies, learner_config_for
 from adr.rl.learner_process import LearnerProcess
-from adr.rl.recipes import learner_config_for
 from adr.rl.rollout import Rollout
 from adr.rl.sampler import RolloutBatch
 from adr.rl.worker_pool import WorkerFactory, WorkerPool
-from adr.service.monitoring.metrics import Metrics
 from adr.service.ray.cluster import Cluster
 
 TURNS, SECONDS = 7, 5
 
 
 def collect(
-    hire: WorkerFactory, size: int, controller: adr.Controller, players: RolloutPolicies
+    config: Config,
+    hire: WorkerFactory,
+    size: int,
+    controller: adr.Controller,
+    players: RolloutPolicies,
 ) -> tuple[float, float, list[RolloutBatch]]:
     """Return the seconds between harvests, this process's CPU time for each, and them."""
 
@@ -45,7 +48,7 @@ def collect(
 
     hired, ready = [], Future()
     ready.set_result(hire_and_note)
-    pool = WorkerPool(ready, controller._config, size, controller, [0], Metrics())
+    pool = WorkerPool(ready, config, size, controller, [0], TrainingHooks())
     while pool.at_work < size:
         take()
     for _ in range(size):
@@ -74,15 +77,15 @@ def row(task: str) -> str:
     with (
         tempfile.TemporaryDirectory() as folder,
         adr.Controller(config, directory=folder) as controller,
-        contextlib.closing(LearnerProcess(on_death=lambda: None)) as learner,
+        contextlib.closing(LearnerProcess(TrainingHooks())) as learner,
         Cluster(None).joined(config, WorkerLimits(2, 2)) as coming,
     ):
         shapes, _ = make_sampler(config, [0]).introduce()
         learner.start(shapes, learner_config_for(config, {}), {})
-        players, turns = learner.players(), []
+        players, turns = learner.policies(), []
         for _ in range(TURNS):
-            alone, _, _ = collect(coming.result(), 1, controller, players)
-            together, spent, harvests = collect(coming.result(), 2, controller, players)
+            alone, _, _ = collect(config, coming.result(), 1, controller, players)
+            together, spent, harvests = collect(config, coming.result(), 2, controller, players)
             turns.append((alone / together, alone, spent, update_seconds(learner, harvests)))
     ratio, worker, central, update = np.median(turns, axis=0)
     times = (f"{1000 * seconds:.1f} ms" for seconds in (worker, central, update))

@@ -9,10 +9,12 @@ from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
-from itertools import islice, product
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
+
+from adr.policy.runner import HISTORY_LENGTH, PolicyRunner
 
 os.environ.update(OMP_NUM_THREADS="1", NPROC="1")  # A process for each core, so a thread for each.
 
@@ -20,11 +22,11 @@ import numpy as np
 
 import adr
 from adr.config import Config, dump_config, parse_config
-from adr.policy.network import HISTORY_LENGTH, ObservationHistory, PolicyNetwork
+from adr.policy.network import PolicyNetwork
 from adr.rl import sampler
 from adr.rl.environments import ROBOTS_PER_WORKER, make_environment
-from adr.rl.recipes import learner_config_for
-from adr.rl.training import STEPS_PER_UPDATE, learning
+from adr.rl.learner_config import learner_config_for
+from adr.rl.training import STEPS_PER_UPDATE, Trainer, TrainingOptions
 
 STEPS, BATCHES = 1_500_000, 8
 WIDE = {
@@ -64,12 +66,15 @@ def success(config: Config, policy: PolicyNetwork, history: int, privileged: boo
             seeds = rng.integers(2**32, size=len(everyone)).tolist()
             values = config.space.from_unit(unit)
             observation, state = environment.reset(everyone, values, seeds)
-            seen = ObservationHistory(observation, environment.action_size, history)
+            runner = PolicyRunner(environment.action_size, history)
+            runner.observe(observation)
             ended, won = np.zeros((2, len(everyone)), dtype=bool)
             while not ended.all():
-                action = policy.act(np.hstack([seen.features(), *[state, unit] * privileged]))
+                action = runner.take(
+                    policy.mean(np.hstack([runner.features(), *[state, unit] * privileged]))
+                )
                 step = environment.step(action)
-                seen.push(step.observation, action)
+                runner.observe(step.observation)
                 state, won, ended = step.state, won | step.success & ~ended, ended | step.done
                 if len(
                     lost := np.flatnonzero(step.terminated)
@@ -84,16 +89,14 @@ def trial(task: str, name: str, seed: int) -> dict[str, float]:
     parameters = {name: {"limits": ends, "range": ends} for name, ends in WIDE[task].items()}
     document = {"task": task, "seed": seed, "adaptation": {"strategy": "fixed"}}
     config = parse_config(dump_config(document | {"parameters": parameters}), Path("wide"))
+    options = TrainingOptions(learner_config_for(config, {}, method))
     with (
         adr.Controller(config) as controller,
-        mock.patch.object(
-            sampler, "ObservationHistory", partial(ObservationHistory, length=history)
-        ),
-        closing(
-            learning(config, controller, {}, learner_config_for(config, {}, method))
-        ) as learners,
+        mock.patch.object(sampler, "PolicyRunner", partial(PolicyRunner, history_length=history)),
+        closing(Trainer(config, controller, {}, options)) as trainer,
     ):
-        players = next(islice(learners, STEPS // STEPS_PER_UPDATE, None)).players()
+        trainer.run(lambda: trainer.updates < STEPS // STEPS_PER_UPDATE)
+    players = trainer.learner.policies()
     scores = {name: success(config, players.policy, history, privileged=False)}
     if players.teacher:
         scores["Its teacher"] = success(config, players.teacher, history, privileged=True)

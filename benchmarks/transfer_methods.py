@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from adr.core.measurements import LogFiles
 from adr.estimation.forecast import Forecaster, RealEpisodes
 from adr.policy.network import PolicyNetwork
 from adr.rl.forecast_trials import run_trials
-from adr.rl.training import STEPS_PER_UPDATE, policies
+from adr.rl.training import STEPS_PER_UPDATE, Trainer
 from adr.sysid.identification import calibrate
 
 STEPS = {"pendulum": 600_000, "cartpole": 1_200_000}
@@ -54,12 +55,15 @@ def train(
     config: Config, controller: adr.Controller, measure: Callable[[], None] = lambda: None
 ) -> PolicyNetwork:
     updates = STEPS[config.task_name] // STEPS_PER_UPDATE
-    for update, policy in enumerate(policies(config, controller, {})):
-        if update == round(_MEASURED_AFTER * updates):
+
+    def keep_going() -> bool:
+        if trainer.updates == round(_MEASURED_AFTER * updates):
             measure()
-        if update == updates:
-            return policy
-    raise AssertionError("training never ends by itself")
+        return trainer.updates < updates
+
+    with closing(Trainer(config, controller, {})) as trainer:
+        trainer.run(keep_going)
+    return trainer.learner.policies().policy
 
 
 def trained(config: Config) -> PolicyNetwork:
@@ -87,7 +91,7 @@ def full_loop(robot: Hidden, seed: int) -> dict:
             policy = train(
                 config, controller, lambda: controller.wait(outbox.send(controller)[0].id)
             )
-            [log], (_, belief, step) = controller.measurements(), controller._forecast_basis()
+            [log], (_, belief, step) = controller.measurements(), controller.forecast_inputs()
         found["log"], found["point"] = log.reason or log.state, belief.located_values(config.space)
         if log.state == "held":  # The rivals have no gate, and use the fit all the same.
             found["point"] = calibrate(config, LogFiles.read((run / "logs").glob("*"), {})).values

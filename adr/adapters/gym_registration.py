@@ -1,7 +1,8 @@
 """Registers the built-in tasks with Gymnasium, whichever of the two packages is imported first.
 
-Importing Gymnasium takes a fifth of a second and most commands never need it, so `import adr`
-does not import it. Gymnasium has no plugin entry points, which leaves an import hook.
+This takes an import hook, because no public way exists. Gymnasium 1.0 removed its plugin entry
+points, and `gymnasium.register` needs Gymnasium imported. `import adr` cannot import it: that would
+load NumPy before the `adr` command has limited NumPy's threads, and slow every command's start.
 """
 
 import sys

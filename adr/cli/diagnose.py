@@ -47,9 +47,11 @@ def diagnose(
     """Say which assumptions of the simulation the logs contradict, the most important first."""
     from adr.cli.terminal.status import progress_bar
     from adr.config import dump_config
+    from adr.controller import Controller
     from adr.core.files import write_output
     from adr.core.measurements import LogFiles
     from adr.diagnosis.advice import mended_document
+    from adr.diagnosis.checks.width import WidthRequest
     from adr.diagnosis.examination import Subject, examine
     from adr.report.pages import diagnosis_page
     from adr.sysid.reading import position_unit
@@ -64,7 +66,8 @@ def diagnose(
     check_output(output, "-o", [*inputs, Path(source, "config.yaml")])
     check_output(report, "--report", [*inputs, Path(config.source), output])
     with progress_bar("Diagnosing") as progress:
-        found = examine(subject, recorded, progress, cores(), width * (steps or _WIDTH_STEPS))
+        request = WidthRequest(steps or _WIDTH_STEPS, Controller) if width else None
+        found = examine(subject, recorded, progress, cores(), request)
     if output is not None:
         document = mended_document(config, subject.ranges, found.findings, output)
         write_output(output, dump_config(document).encode())

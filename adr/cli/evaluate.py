@@ -54,7 +54,12 @@ def evaluate(
     if animation is not None and animation.suffix.lower() != ".gif":
         raise InputError(f"--animation {animation}: it is saved as a GIF. Name it FILE.gif.")
     values = dict(parse_value(text, "--at") for text in at or ())
-    evaluation = Evaluation(RunDirectory(path), values, engine, renderer)
+    directory = RunDirectory(path)
+    status = directory.read_status()
+    policy = directory.trained_policy()
+    evaluation = Evaluation(
+        directory.config_with_actuator(), policy, status, values, engine, renderer
+    )
     finite = {name: None if each == math.inf else each for name, each in evaluation.values.items()}
     document: dict[str, Any] = {"engine": engine, "values": finite}
     # What can be refused comes first.
@@ -66,7 +71,7 @@ def evaluate(
         document["sweep"] = {"name": sweep, "points": points}
     score = evaluation.score(episodes)
     wanted = bool(attempts or not at) if forecast is None else forecast
-    expected = evaluation.forecast(attempts or ()) if wanted else None
+    expected = evaluation.forecast(directory.measurements(), attempts or ()) if wanted else None
     if as_json:
         print_json(asdict(score) | document | {"forecast": expected and asdict(expected)})
         return

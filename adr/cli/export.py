@@ -101,7 +101,7 @@ def _files(
     status, config, files = directory.read_status(), directory.config_with_actuator(), {}
     if Part.npz in parts or Part.onnx in parts:
         try:
-            policy = package_policy(directory, config)
+            policy = package_policy(directory.trained_checkpoint(), config)
         except InputError as error:
             raise InputError(f"{error} Or export --only ranges.") from None
         manifest = policy.manifest.for_joints(joints)

@@ -37,9 +37,9 @@ def finetune(
     from adr.cli.terminal.status import progress_bar
     from adr.config import load_config
     from adr.policy.network import PolicyNetwork
-    from adr.rl.recipes import learner_config_for
+    from adr.rl.learner_config import learner_config_for
     from adr.service.grpc.authorization import AccessPolicy
-    from adr.service.jobs.actuator import correct
+    from adr.service.jobs.actuator import ActuatorJob
     from adr.service.ray.cluster import Cluster
     from adr.service.service import ServerOptions, open_service
     from adr.store import RunDirectory
@@ -67,7 +67,7 @@ def finetune(
             service.controller.submit_logs(logs, columns=parse_columns(columns), robot=robot)
         _await_fits(service.controller)
         with progress_bar("Learning") as progress:
-            print(correct(config, directory, service.controller, progress))
+            print(ActuatorJob(config, directory, service.controller).run_now(progress))
         number = directory.keep_policy()
         print(f"The policy is kept. To go back to it: adr restore {path} {number}")
         train_until(service, recipe, headcount, Cluster(None), ray, until, StopRequest())
@@ -82,14 +82,14 @@ def restore(
     """Go back to a policy from before adr finetune. The present one is kept in its turn."""
     from adr.config import load_config
     from adr.controller import Controller
-    from adr.service.jobs.forecast import refresh_forecast
+    from adr.service.jobs.forecast import ForecastJob
     from adr.store import RunDirectory
 
     directory = RunDirectory(path)
     directory.read_status()  # Refuses what is no run.
     with Controller(config := load_config(directory.config), directory=path) as controller:
         restored, kept = directory.restore_policy(number)
-        refresh_forecast(config, directory, controller, anyway=True)
+        ForecastJob(config, directory, controller).run_now(force=True)
     print(f"Restored policy {restored}. To undo that: adr restore {path} {kept}")
 
 

@@ -32,7 +32,7 @@ def report(
     from adr.diagnosis.examination import Subject, examine
     from adr.report.pages import run_page
     from adr.report.run_charts import Run
-    from adr.store import RunDirectory, Store, saved_logs
+    from adr.store import RunDirectory, Store, stored_logs
 
     directory = RunDirectory(path)
     status, config = directory.read_status(), load_config(directory.config)
@@ -48,7 +48,7 @@ def report(
         recorded = (
             LogFiles.read(logs, parse_columns(columns))
             if logs
-            else saved_logs(directory.logs, sent[-1]).read()
+            else stored_logs(directory.logs, sent[-1])
         )
         try:
             with progress_bar("Diagnosing") as progress:

@@ -68,7 +68,7 @@ def run(
     stop = StopRequest()
     with logging_as(log_format):
         from adr.config import load_config
-        from adr.rl.recipes import learner_config_for
+        from adr.rl.learner_config import learner_config_for
         from adr.service.grpc.authorization import AccessPolicy
         from adr.service.ray.cluster import Cluster
         from adr.service.service import ServerOptions, open_service
@@ -105,7 +105,8 @@ def train_until(
 ) -> None:
     """Ray is left to the stack `ray`, since it must outlast the service's fits."""
     from adr.cli.terminal.foreground import showing
-    from adr.service.jobs.forecast import refresh_forecast
+    from adr.rl.training import TrainingOptions
+    from adr.service.jobs.forecast import ForecastJob
     from adr.service.training import train
 
     def go_on() -> bool:
@@ -116,9 +117,9 @@ def train_until(
     with showing(service, log_format, steps):
         if go_on():
             up = ray.enter_context(cluster.joined(config, headcount)) if headcount.most else None
-            train(service, recipe, headcount, up, go_on)
+            train(service, TrainingOptions(recipe, headcount, up), go_on)
         if not stop.made:
-            refresh_forecast(config, service.directory, service.controller)
+            ForecastJob(config, service.directory, service.controller).run_now()
 
 
 def headcount_of(workers: int | None, elastic: bool, ray_address: str | None) -> "WorkerLimits":

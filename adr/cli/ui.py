@@ -5,7 +5,6 @@ import sys
 
 from adr.cli.options import Listen, RunDirectoryArgument
 from adr.cli.service_options import Insecure
-from adr.core.errors import AdrError
 
 
 def ui(
@@ -15,17 +14,17 @@ def ui(
     import webbrowser
 
     from adr.cli.terminal.foreground import ended_by_signals
-    from adr.service.grpc.authorization import check_exposure
-    from adr.service.mlflow.ui import open_viewer
+    from adr.service.addresses import check_exposure
+    from adr.service.mlflow.ui import open_ui
     from adr.store import RunDirectory
 
     directory = RunDirectory(path)
     directory.read_status()
     check_exposure(listen, "TLS and credentials, as MLflow has neither", insecure)
     print("Starting MLflow. Ctrl-C stops it.", flush=True)
-    with ended_by_signals(), open_viewer(directory, listen) as viewer:
-        print(f"Charts: {viewer.url}", flush=True)
+    with ended_by_signals(), open_ui(directory, listen) as server:
+        print(f"Charts: {server.url}", flush=True)
         has_screen = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
         if sys.stdout.isatty() and has_screen:
-            webbrowser.open(viewer.url)
-        raise AdrError(f"MLflow ended by itself, with exit code {viewer.process.wait()}.")
+            webbrowser.open(server.url)
+        server.wait()

@@ -1,7 +1,8 @@
 """A client's way to the service: the channel, deadlines, retries, and what status codes mean."""
 
+import itertools
+import math
 import os
-import random
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ import grpc
 from adr.client import wire
 from adr.client.credentials import Credentials
 from adr.core.errors import AccessError, AdrError, BusyError, InputError, UnavailableError
+from adr.core.retry import backoff, retry
 from adr.v1.controller_pb2_grpc import ControllerStub
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
@@ -50,45 +52,36 @@ class Channel:
 
         One that has never answered is not waited for: a wrong address is likelier than a restart.
         """
-        began, pause = time.monotonic(), _FIRST_PAUSE
-        while True:
-            try:
-                answer = self._start(method, request(), began + timeout - time.monotonic())
-            except grpc.RpcError as failure:
-                error = self._translated(failure)
-                if isinstance(error, BusyError):
-                    passing = error.seconds <= _LONGEST_PAUSE
-                else:
-                    passing = self._reached and failure.code() in _BROKEN
-                if not passing or time.monotonic() + pause >= began + patience:
-                    raise error from None
-                time.sleep(pause * random.uniform(0.5, 1))  # Or all would come back together.
-                pause = min(2 * pause, _LONGEST_PAUSE)
-            else:
-                self._reached = True
-                return answer
+        began = time.monotonic()
+
+        def attempt() -> Any:
+            return self._start(method, request(), began + timeout - time.monotonic())
+
+        return self._retry(attempt, began + patience, max_busy_seconds=_LONGEST_PAUSE)
 
     def stream(self, method: str, request: Any, timeout: float) -> Iterator[Any]:
         """Yield answers until the service ends the stream. It is renewed at each deadline."""
-        heard, renewed = time.monotonic(), False
+
+        def open_stream() -> tuple[Any, list[Any]]:
+            stream = self._start(method, request, timeout)
+            return stream, list(itertools.islice(stream, 1))
+
+        max_busy_seconds = -math.inf
         while not self.closed:
-            stream, began = self._start(method, request, timeout), time.monotonic()
             try:
-                for answer in stream:
-                    self._reached, heard = True, time.monotonic()
-                    yield answer
+                stream, first = self._retry(
+                    open_stream, time.monotonic() + timeout, max_busy_seconds
+                )
+            except AdrError:
+                if self.closed:
+                    return
+                raise
+            try:
+                yield from itertools.chain(first, stream)
                 return
-            except grpc.RpcError as failure:
-                if heard >= began:
-                    heard, renewed = time.monotonic(), True
-                    continue
+            except grpc.RpcError:
                 # The service takes a moment to free the place of the stream before.
-                error = self._translated(failure)
-                passing = self._reached and failure.code() in _BROKEN
-                passing |= renewed and isinstance(error, BusyError)
-                if not self.closed and (not passing or time.monotonic() - heard > timeout):
-                    raise error from None
-                time.sleep(min(_FIRST_PAUSE + time.monotonic() - heard, _LONGEST_PAUSE))
+                max_busy_seconds = math.inf
             finally:
                 stream.cancel()
 
@@ -96,6 +89,23 @@ class Channel:
         self.closed = True
         if (opened := self._channels.get(os.getpid())) is not None:
             opened[0].close()
+
+    def _retry(self, attempt: Callable[[], Any], deadline: float, max_busy_seconds: float) -> Any:
+        """Retry while the service is away, or is busy for at most `max_busy_seconds`."""
+
+        def is_transient(failure: grpc.RpcError) -> bool:
+            error = self._translated(failure)
+            if isinstance(error, BusyError):
+                return error.seconds <= max_busy_seconds
+            return self._reached and failure.code() in _BROKEN
+
+        pauses = backoff(_FIRST_PAUSE, _LONGEST_PAUSE, deadline)
+        try:
+            answer = retry(attempt, grpc.RpcError, pauses, when=is_transient)
+        except grpc.RpcError as failure:
+            raise self._translated(failure) from None
+        self._reached = True
+        return answer
 
     def _start(self, method: str, request: Any, timeout: float) -> Any:
         """Each process opens a channel of its own, on first use: one does not survive a fork."""

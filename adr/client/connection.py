@@ -106,21 +106,21 @@ class Client(Endpoint):
     def close(self) -> None:
         self._link.close()
 
-    def _without_retries(self) -> "Client":
+    def without_retries(self) -> "Client":
         return Client(self._link, self._experiment, self._timeout, retry=False)
 
-    def _history(self, after: int) -> list[Ranges]:
+    def history_page(self, after: int) -> list[Ranges]:
         response = self._call("GetHistory", pb.GetHistoryRequest(after=after))
         return list(map(wire.decode_ranges, response.versions))
 
-    def _steer(self, order: RangeCommand) -> Ranges:
+    def steer(self, order: RangeCommand) -> Ranges:
         return wire.decode_ranges(self._call("Steer", wire.encode_order(order)))
 
-    def _measurements(self, after: int) -> list[MeasurementSummary]:
+    def measurements_page(self, after: int) -> list[MeasurementSummary]:
         response = self._call("ListMeasurements", pb.ListMeasurementsRequest(after=after))
         return list(map(wire.decode_listing, response.measurements))
 
-    def _policy_file(self) -> bytes:
+    def policy_file(self) -> bytes:
         content: bytes = self._call("GetPolicy", pb.GetPolicyRequest()).npz
         return content
 
@@ -129,9 +129,9 @@ class Client(Endpoint):
         if verdict == "retract":
             return wire.decode_receipt(self._call("Retract", request))
         # Never twice: the first may undo a retraction, and the second then overrule the gate.
-        return wire.decode_receipt(self._without_retries()._call("Accept", request))
+        return wire.decode_receipt(self.without_retries()._call("Accept", request))
 
-    def _submit(self, measurement: Measurement) -> Receipt:
+    def submit(self, measurement: Measurement) -> Receipt:
         data = measurement.data
         if isinstance(data, Value):
             answer = self._call("SubmitValue", wire.encode_value(measurement, data))

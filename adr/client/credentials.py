@@ -1,12 +1,13 @@
 """Reads a client's token and certificates, and says what is wrong with them. gRPC would not."""
 
+import json
 import os
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from adr.core.errors import InputError
-from adr.core.files import decode_text, read_file
+from adr.core.files import read_file
 from adr.core.measurements import PathLike
 
 _SHORTEST_TOKEN, _LONGEST_TOKEN = 16, 1024
@@ -35,7 +36,10 @@ def client_credentials(
     if token := token or os.environ.get("ADR_TOKEN"):
         check_token(token := token.strip(), "the token")
     elif file := os.environ.get("ADR_TOKEN_FILE"):
-        check_token(token := decode_text(read_file(Path(file))).strip(), file)
+        content = read_file(Path(file))
+        # Not `decode_text`, whose library the slim distribution lacks. A token is ASCII.
+        token = content.decode(json.detect_encoding(content), errors="replace").strip()
+        check_token(token, file)
     ca = ca or os.environ.get("ADR_CA")
     cert, key = cert or os.environ.get("ADR_CERT"), key or os.environ.get("ADR_KEY")
     if bool(cert) != bool(key) or (cert and not ca):

@@ -53,11 +53,11 @@ class Endpoint(MeasurementApi):
         """Yield the current ranges, then the newest after each change, until the service stops."""
 
     @abstractmethod
-    def _history(self, after: int) -> list[Ranges]:
+    def history_page(self, after: int) -> list[Ranges]:
         """Return the next few versions, or none at the end."""
 
     @abstractmethod
-    def _steer(self, order: RangeCommand) -> Ranges: ...
+    def steer(self, order: RangeCommand) -> Ranges: ...
 
     @abstractmethod
     def status(self) -> Status:
@@ -72,16 +72,16 @@ class Endpoint(MeasurementApi):
         """Release what this holds. A controller with a directory saves its state first."""
 
     @abstractmethod
-    def _measurements(self, after: int) -> list[MeasurementSummary]:
+    def measurements_page(self, after: int) -> list[MeasurementSummary]:
         """Return the next few after so many, or none at the end."""
 
     @abstractmethod
-    def _policy_file(self) -> bytes: ...
+    def policy_file(self) -> bytes: ...
 
     @abstractmethod
     def _review(self, id: str, verdict: Review) -> Receipt: ...
 
-    def _without_retries(self) -> "Endpoint":
+    def without_retries(self) -> "Endpoint":
         """Return the same experiment, for a caller that has better things to do than wait."""
         return self
 
@@ -117,40 +117,40 @@ class Endpoint(MeasurementApi):
 
     def history(self, after: int = 0) -> Iterator[Ranges]:
         """Yield every version after the given one, oldest first."""
-        while page := self._history(max(after, 0)):
+        while page := self.history_page(max(after, 0)):
             yield from page
             after = page[-1].version
 
     def pin(self, name: str, low: float | None = None, high: float | None = None) -> Ranges:
         """Hold one range at these ends; an end left out stays where it is."""
-        return self._steer(Pin(name, low, high))
+        return self.steer(Pin(name, low, high))
 
     def unpin(self, name: str) -> Ranges:
         """Let a pinned range adapt again, from where it is."""
-        return self._steer(Unpin(name))
+        return self.steer(Unpin(name))
 
     def freeze(self) -> Ranges:
         """Hold every range. A measurement still widens one to cover it."""
-        return self._steer(Freeze())
+        return self.steer(Freeze())
 
     def unfreeze(self) -> Ranges:
         """Let the ranges adapt again."""
-        return self._steer(Unfreeze())
+        return self.steer(Unfreeze())
 
     def rollback(self, version: int) -> Ranges:
         """Make a new version with an earlier one's ranges, release all pins, and test anew."""
         if not isinstance(version, Integral) or not 0 < version < 2**63:
             raise InputError(f"there is no version {version!r}. They count up from 1.")
-        return self._steer(Rollback(version))
+        return self.steer(Rollback(version))
 
     def policy(self, *, joints: Sequence[str] | None = None) -> RobotPolicy:
         """Return the built-in learner's latest policy, as `adr.load_policy` would."""
-        return unpack_policy(self._policy_file(), "the service's policy", joints)
+        return unpack_policy(self.policy_file(), "the service's policy", joints)
 
     def measurements(self) -> list[MeasurementSummary]:
         """Return every measurement with its state, in order of arrival."""
         listed: list[MeasurementSummary] = []
-        while page := self._measurements(len(listed)):
+        while page := self.measurements_page(len(listed)):
             listed += page
         return listed
 

@@ -19,7 +19,7 @@ class MeasurementApi(ABC):
     _robot = DEFAULT_ROBOT
 
     @abstractmethod
-    def _submit(self, measurement: Measurement) -> Receipt: ...
+    def submit(self, measurement: Measurement) -> Receipt: ...
 
     def submit_value(
         self,
@@ -33,7 +33,7 @@ class MeasurementApi(ABC):
     ) -> Receipt:
         """Submit a directly measured value, in SI units. Give an `id` to make a retry safe."""
         data = Value(name, float(value), float(stderr))
-        return self._submit(make_measurement(data, self._named(robot), id, time))
+        return self.submit(make_measurement(data, self._named(robot), id, time))
 
     def submit_logs(
         self,
@@ -45,7 +45,7 @@ class MeasurementApi(ABC):
         time: float | None = None,
     ) -> Receipt:
         """Submit log files, to be fitted together. Returns once they are stored."""
-        return self._submit(
+        return self.submit(
             make_measurement(LogFiles.read(paths, columns), self._named(robot), id, time)
         )
 
@@ -64,7 +64,7 @@ class MeasurementApi(ABC):
         `policy_steps` is that policy's `steps`. Without it they count for the latest policy.
         """
         outcomes = Outcomes(successes, episodes, policy_steps)
-        return self._submit(make_measurement(outcomes, self._named(robot), id, time))
+        return self.submit(make_measurement(outcomes, self._named(robot), id, time))
 
     def _named(self, robot: str | None) -> str:
         return self._robot if robot is None else robot

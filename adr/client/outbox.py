@@ -82,7 +82,7 @@ class Outbox(MeasurementApi):
         service.status()  # So that a wrong experiment's refusal is not taken for a measurement's.
         for path in self._waiting():
             try:
-                receipts.append(service._submit(_unpack(path)))
+                receipts.append(service.submit(_unpack(path)))
                 path.unlink(missing_ok=True)
             except FileNotFoundError:
                 continue  # Another process has sent it.
@@ -98,7 +98,7 @@ class Outbox(MeasurementApi):
             raise InputError("\n".join(refusals))
         return receipts
 
-    def _submit(self, measurement: Measurement) -> Receipt:
+    def submit(self, measurement: Measurement) -> Receipt:
         path = self._folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:6]}.zip"
         write_atomically(path, _pack(measurement))
         return Receipt(measurement.id, "pending")
@@ -115,7 +115,7 @@ class Outbox(MeasurementApi):
                 if (content := rest[: rest.rfind(b"\n") + 1]) and os.fstat(file.fileno()).st_nlink:
                     origin = json.loads(heading.removeprefix(b"#"))
                     logs = LogFiles((LogFile(f"{path.stem}.csv", content),), {})
-                    self._submit(Measurement(path.stem, origin["robot"], origin["time"], logs))
+                    self.submit(Measurement(path.stem, origin["robot"], origin["time"], logs))
                 path.unlink()
 
 

@@ -27,7 +27,7 @@ class Prefetcher:
     """A thread fetches ahead and sends results, in batches. Make it in the process that uses it."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint._without_retries()
+        self._endpoint = endpoint.without_retries()
         self._changed = threading.Condition()
         self._stock: deque[Assignment] = deque()
         self._stock_size = _MIN_STOCK

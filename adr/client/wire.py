@@ -11,8 +11,8 @@ from adr.core.episodes import Assignment, EpisodeResult
 from adr.core.errors import InputError
 from adr.core.measurements import (
     DEFAULT_ROBOT,
+    IncomingFiles,
     LogFiles,
-    LogStream,
     Measurement,
     MeasurementData,
     MeasurementSummary,
@@ -79,13 +79,11 @@ def encode_logs(
 
 def decode_logs(
     header: pb.SubmitLogsRequest.Header, rest: Iterator[pb.SubmitLogsRequest]
-) -> tuple[Origin, LogStream]:
+) -> tuple[Origin, IncomingFiles]:
     """The stream raises as soon as it is seen to be malformed or too large."""
     if not 0 < header.files <= _MAX_FILES:
         raise InputError(f"a stream holds 1 to {_MAX_FILES} logs, not {header.files}.")
-    return _decode_origin(header.origin), LogStream(
-        _files(header.files, rest), dict(header.columns)
-    )
+    return _decode_origin(header.origin), _files(header.files, rest)
 
 
 def _files(

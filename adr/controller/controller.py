@@ -4,7 +4,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,8 +21,8 @@ from adr.core.episodes import Assignment, AssignmentArrays, EpisodeResult, check
 from adr.core.errors import InputError, UnavailableError
 from adr.core.estimate import HardwareEstimate
 from adr.core.measurements import (
+    IncomingFiles,
     LogFiles,
-    LogStream,
     Measurement,
     MeasurementSummary,
     Origin,
@@ -35,7 +35,7 @@ from adr.core.range_commands import RangeCommand
 from adr.core.status import Status
 from adr.estimation.forecast import SimulatedTrials
 from adr.rl.packaging import package_policy
-from adr.store import LogStore, RunDirectory, SavedLogs, Store, StoredMeasurement
+from adr.store import LogStore, RunDirectory, Store, StoredMeasurement
 
 _CATCH_UP_SECONDS = 1.0
 _PAGE = 100
@@ -57,8 +57,9 @@ class Controller(Endpoint):
         config: Config,
         *,
         directory: str | os.PathLike[str] | None = None,
-        _fitter: FitExecutor | None = None,
-        _clock: Callable[[], float] = time.time,
+        fit_executor: FitExecutor | None = None,
+        on_fit_death: Callable[[], None] = lambda: None,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         if not isinstance(config, Config):
             raise InputError(f"Controller takes the result of adr.load_config, not {config!r:.60}.")
@@ -81,9 +82,10 @@ class Controller(Endpoint):
                 run.save_config(config)
             logs = run.logs if run else Path(resources.enter_context(TemporaryDirectory()))
             self._shelf = LogStore(logs)
-            self._experiment = Experiment(config, store, changes, _clock)
+            self._experiment = Experiment(config, store, changes, clock)
             self._resources = resources.pop_all()
-        self._fits = FitQueue(config, _fitter or ThreadFitExecutor(), self._shelf, self._turn)
+        executor = fit_executor or ThreadFitExecutor()
+        self._fits = FitQueue(config, executor, self._shelf, self._turn, on_fit_death)
         self._fits.start_due()
 
     def assign(self, count: int) -> list[Assignment]:
@@ -112,7 +114,7 @@ class Controller(Endpoint):
 
     def watch(self) -> Iterator[Ranges]:
         version = 0
-        while (ranges := self._ranges_after(version, timeout=None)) is not None:
+        while (ranges := self.wait_for_version(version, timeout=None)) is not None:
             version = ranges.version
             yield ranges
 
@@ -137,73 +139,80 @@ class Controller(Endpoint):
     def __reduce__(self) -> NoReturn:
         raise InputError(_ONE_PROCESS)
 
-    def _answers_within(self, seconds: float) -> bool:
+    def is_responsive(self, seconds: float) -> bool:
         if answers := self._changed.acquire(timeout=seconds):
             self._changed.release()
         return answers
 
-    def _history(self, after: int) -> list[Ranges]:
+    def history_page(self, after: int) -> list[Ranges]:
         with self._turn() as experiment:
             return experiment.store.versions(after, _PAGE)
 
-    def _steer(self, order: RangeCommand) -> Ranges:
+    def steer(self, order: RangeCommand) -> Ranges:
         with self._turn() as experiment:
             return experiment.steer(order)
 
-    def _ranges_after(self, version: int, timeout: float | None) -> Ranges | None:
+    def wait_for_version(self, version: int, timeout: float | None) -> Ranges | None:
         """Wait for a newer version. Return None if none comes before the timeout or the close."""
         with self._changed:
             self._changed.wait_for(lambda: self._closed or self.ranges().version > version, timeout)
             return self.ranges() if self.ranges().version > version else None
 
-    def _measurements(self, after: int) -> list[MeasurementSummary]:
+    def measurements_page(self, after: int) -> list[MeasurementSummary]:
         with self._turn() as experiment:
             return [entry.listing() for entry in experiment.ledger.page(after, _PAGE)]
 
-    def _forecast_basis(self) -> tuple[SimulatedTrials | None, HardwareEstimate, int]:
+    def forecast_inputs(self) -> tuple[SimulatedTrials | None, HardwareEstimate, int]:
         """Return the latest trials, and the estimate and the step that new ones would be for."""
         with self._turn() as experiment:
             return experiment.forecaster.trials, experiment.ledger.belief, experiment.step
 
-    def _held_logs(self) -> list[StoredMeasurement]:
+    def held_logs(self) -> list[StoredMeasurement]:
         with self._turn() as experiment:
             return list(experiment.ledger.held_logs.values())
 
-    def _applied_logs(self) -> tuple[list[SavedLogs], dict[str, float]]:
+    def applied_logs(self) -> tuple[list[LogFiles], dict[str, float]]:
         """Return them, oldest first, and the values that fit best."""
         with self._turn() as experiment:
             ledger = experiment.ledger
             logs = list(map(self._shelf.logs_of, ledger.applied_logs()))
             return logs, ledger.belief.fitted_values(self._config.space)
 
-    def _take_trials(self, trials: SimulatedTrials) -> None:
+    def record_trials(self, trials: SimulatedTrials) -> None:
         with self._turn() as experiment:
             experiment.take_trials(trials)
 
-    def _policy_file(self) -> bytes:
+    def policy_file(self) -> bytes:
         if self._run is None:
             raise InputError("a controller without a directory has no policy. adr run trains one.")
-        return package_policy(self._run, self._config).npz()
+        return package_policy(self._run.trained_checkpoint(), self._config).npz()
 
     def _review(self, id: str, verdict: Review) -> Receipt:
         with self._turn() as experiment:
             experiment.enter([experiment.ledger.ruled(id, verdict)], f"{verdict}ed ")
             return experiment.ledger[id].receipt()
 
-    def _submit(self, measurement: Measurement) -> Receipt:
+    def submit(self, measurement: Measurement) -> Receipt:
         config, data = self._config, measurement.data
         if isinstance(data, Value):
             return self._submissions.ask(intake.of_value(config, measurement, data))
         if isinstance(data, LogFiles):
-            return self._receive(measurement, data.stream())
+            incoming = ((file.name, file.chunks()) for file in data.files)
+            return self.receive_logs(measurement, incoming, data.columns)
         with self._turn() as experiment:
             simulated = experiment.center_success_rate
         return self._submissions.ask(intake.of_outcomes(config, measurement, data, simulated))
 
-    def _receive(self, origin: Origin, stream: LogStream, most_queued: float = math.inf) -> Receipt:
+    def receive_logs(
+        self,
+        origin: Origin,
+        incoming: IncomingFiles,
+        columns: Mapping[str, str],
+        most_queued: float = math.inf,
+    ) -> Receipt:
         with self._turn() as experiment:
             intake.check_queue(origin, experiment.ledger, most_queued)
-        with self._shelf.receiving(stream) as logs:
+        with self._shelf.receiving(incoming, columns) as logs:
             entry = intake.of_logs(self._config, origin, logs)
             with self._turn() as experiment:
                 if (earlier := intake.repeated(entry, experiment.ledger, {})) is not None:

@@ -1,5 +1,6 @@
 """Fits pending logs in the background, until each has a result on disk."""
 
+import itertools
 import logging
 import math
 import threading
@@ -13,7 +14,9 @@ from typing import Protocol
 from adr.config import Config
 from adr.controller.experiment import Experiment
 from adr.core.errors import DiskFullError, InputError, ProcessDiedError, UnavailableError
-from adr.store import LogStore, SavedLogs, StoredMeasurement
+from adr.core.measurements import LogFiles
+from adr.core.retry import retry
+from adr.store import LogStore, StoredMeasurement
 from adr.sysid.fit.stages import Progress
 from adr.sysid.identification import Assessment, assess
 
@@ -27,19 +30,19 @@ _log = logging.getLogger(__name__)
 class FitExecutor(Protocol):
     """Where fits run."""
 
-    def places(self) -> int:
+    def capacity(self) -> int:
         """Return how many may run at once."""
 
-    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> Assessment:
+    def fit(self, config: Config, logs: LogFiles, progress: Progress) -> Assessment:
         """Call `progress` often: it raises to end the fit."""
 
 
 class ThreadFitExecutor:
-    def places(self) -> int:
+    def capacity(self) -> int:
         return 1
 
-    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> Assessment:
-        return assess(config, logs.read(), progress)
+    def fit(self, config: Config, logs: LogFiles, progress: Progress) -> Assessment:
+        return assess(config, logs, progress)
 
 
 class FitQueue:
@@ -51,15 +54,16 @@ class FitQueue:
         fitter: FitExecutor,
         shelf: LogStore,
         turn: Callable[[], AbstractContextManager[Experiment]],
+        on_death: Callable[[], None],
     ) -> None:
         self._config, self._fitter, self._shelf, self._turn = config, fitter, shelf, turn
         self._running: dict[str, threading.Thread] = {}
         self._stopping = threading.Event()
-        self.on_death: Callable[[], None] = lambda: None
+        self._on_death = on_death
 
     def start_due(self) -> None:
         """Start as many pending fits as there are places for, oldest first."""
-        places = self._fitter.places()
+        places = self._fitter.capacity()
         with suppress(UnavailableError), self._turn() as experiment:
             for id, entry in experiment.ledger.pending.items():
                 if id not in self._running and len(self._running) < places:
@@ -76,45 +80,57 @@ class FitQueue:
 
     def _run(self, entry: StoredMeasurement) -> None:
         with suppress(UnavailableError):
-            found = self._fit(entry)
-            while not self._record(entry.id, found):
-                self._stopping.wait(_RETRY_SECONDS)
+            assessment = self._fit(entry)
+            retry(
+                lambda: self._record(entry.id, assessment),
+                DiskFullError,
+                itertools.repeat(_RETRY_SECONDS),
+                sleep=self._stopping.wait,
+            )
             self.start_due()
 
-    def _record(self, id: str, found: Assessment) -> bool:
-        with suppress(DiskFullError), self._turn() as experiment:
+    def _record(self, id: str, assessment: Assessment) -> None:
+        with self._turn() as experiment:
             entry = experiment.ledger[id]  # It may have been retracted meanwhile.
-            data = entry.data | {"columns": entry.data["columns"] | found.columns}
-            entry = replace(entry, data=data, evidence=found.evidence, fault=found.fault)
-            experiment.enter([replace(entry, state="applied")])
+            fitted = replace(
+                entry,
+                data=entry.data | {"columns": entry.data["columns"] | assessment.columns},
+                evidence=assessment.evidence,
+                fault=assessment.fault,
+                state="applied",
+            )
+            experiment.enter([fitted])
             del self._running[id]
-            return True
-        return False
 
     def _fit(self, entry: StoredMeasurement) -> Assessment:
-        """Whatever goes wrong but the logs themselves may pass, and is tried again."""
-        for attempt in range(_ATTEMPTS):
-            self._stopping.wait(attempt * _RETRY_SECONDS)
-            go_on = partial(self._go_on, time.monotonic() + _LONGEST_HOURS * 3600)
-            try:
-                go_on(0)
-                return self._fitter.fit(self._config, self._shelf.logs_of(entry), go_on)
-            except UnavailableError:
-                raise
-            except InputError as error:
-                return Assessment(fault=str(error))
-            except Exception as error:
-                self._go_on(math.inf, 0)
-                self.on_death()
-                known = isinstance(error, ProcessDiedError)
-                cause = str(error) if known else f"{type(error).__name__}: {error}"
-                _log.warning(
-                    "The fit of %s was cut short: %s.", entry.id, cause, exc_info=not known
-                )
-        return Assessment(
-            fault=f"its fit was cut short {_ATTEMPTS} times: {cause}. If memory ran out, send "
-            "shorter logs. To try these again, send them with another id."
-        )
+        pauses = [_RETRY_SECONDS * number for number in range(1, _ATTEMPTS)]
+        try:
+            return retry(
+                lambda: self._attempt(entry), ProcessDiedError, pauses, sleep=self._stopping.wait
+            )
+        except InputError as error:
+            return Assessment(fault=str(error))
+        except ProcessDiedError as error:
+            return Assessment(
+                fault=f"its fit was cut short {_ATTEMPTS} times: {error}. If memory ran out, send "
+                "shorter logs. To try these again, send them with another id."
+            )
+
+    def _attempt(self, entry: StoredMeasurement) -> Assessment:
+        """Fit once. Any failure but that of the logs themselves counts as a death, and may pass."""
+        go_on = partial(self._go_on, time.monotonic() + _LONGEST_HOURS * 3600)
+        try:
+            go_on(0)
+            return self._fitter.fit(self._config, self._shelf.logs_of(entry), go_on)
+        except (UnavailableError, InputError):
+            raise
+        except Exception as error:
+            self._go_on(math.inf, 0)
+            self._on_death()
+            known = isinstance(error, ProcessDiedError)
+            cause = str(error) if known else f"{type(error).__name__}: {error}"
+            _log.warning("The fit of %s was cut short: %s.", entry.id, cause, exc_info=not known)
+            raise ProcessDiedError(cause) from None
 
     def _go_on(self, deadline: float, _: float) -> None:
         if self._stopping.is_set():

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from adr.config import Config
 from adr.core.errors import BusyError, InputError
-from adr.core.measurements import Origin, Outcomes, Value
+from adr.core.measurements import LogFiles, Origin, Outcomes, Value
 from adr.estimation.fleet import evidence_of
 from adr.estimation.ledger import Ledger
-from adr.store import SavedLogs, StoredMeasurement
+from adr.store import StoredMeasurement
 from adr.sysid.reading import check_files
 
 _MIN_STDERR, _MAX_STDERR = 1e-30, 1e30
@@ -31,12 +31,12 @@ def of_outcomes(
     return StoredMeasurement(*heading, "outcomes", counts | {"simulated": expected}, "applied")
 
 
-def of_logs(config: Config, origin: Origin, logs: SavedLogs) -> StoredMeasurement:
+def of_logs(config: Config, origin: Origin, logs: LogFiles) -> StoredMeasurement:
     heading = (origin.id, origin.robot, origin.time, logs.digest())
-    files = [{"name": name, "digest": path.name} for name, path in logs.files]
+    files = [{"name": file.name, "digest": file.digest()} for file in logs.files]
     # The mapping is stored whole, so that a later config cannot change how the logs are read.
-    small = logs.size() <= _MAX_BYTES_CHECKED
-    columns = check_files(config, logs.read()) if small else dict(logs.columns)
+    small = sum(file.size() for file in logs.files) <= _MAX_BYTES_CHECKED
+    columns = check_files(config, logs) if small else dict(logs.columns)
     return StoredMeasurement(*heading, "logs", {"files": files, "columns": columns}, "pending")
 
 

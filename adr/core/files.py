@@ -1,6 +1,5 @@
 """Reading a user's files with clear errors, and writing files that survive a power cut."""
 
-import codecs
 import contextlib
 import errno
 import os
@@ -20,13 +19,11 @@ def read_file(path: Path) -> bytes:
 
 
 def decode_text(content: bytes) -> str:
-    """Decode text as editors and spreadsheets save it: UTF-8, UTF-16 or Windows' own encoding."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
+    """Decode text as editors and spreadsheets save it: UTF-8, UTF-16 or Windows-1252."""
+    from bs4 import UnicodeDammit  # Here, since the slim distribution parses no text files.
+
+    encodings = ["utf-8", "windows-1252", "latin-1"]  # The last takes any bytes.
+    return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
 
 
 def write_output(path: Path, content: bytes) -> None:

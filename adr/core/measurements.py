@@ -1,12 +1,14 @@
 """What robots send, and what becomes of it."""
 
 import hashlib
+import io
 import json
 import os
 import time as clock
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Literal
@@ -69,25 +71,33 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class LogFile:
-    """A log as it was saved. `name` appears in messages and is never used as a path."""
+    """A log file that has not been parsed. `name` is for messages, and never used as a path."""
 
     name: str
-    content: bytes
+    source: bytes | Path
+    """The bytes, or a run's copy of them, which is named by its SHA-256 and read when needed."""
+
+    @cached_property
+    def content(self) -> bytes:
+        return read_file(self.source) if isinstance(self.source, Path) else self.source
+
+    def size(self) -> int:
+        return self.source.stat().st_size if isinstance(self.source, Path) else len(self.source)
 
     def digest(self) -> str:
-        return hashlib.sha256(self.content).hexdigest()
+        if isinstance(self.source, Path):
+            return self.source.name
+        return hashlib.sha256(self.source).hexdigest()
 
-    def chunks(self) -> Iterator[bytes]:
-        starts = range(0, len(self.content), _CHUNK_BYTES)
-        return (self.content[start : start + _CHUNK_BYTES] for start in starts)
+    def chunks(self, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
+        source = self.source
+        with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+            while chunk := file.read(size):
+                yield chunk
 
 
-@dataclass(frozen=True)
-class LogStream:
-    """`LogFiles` as they arrive, to be read once: each file's name and its chunks."""
-
-    files: Iterable[tuple[str, Iterable[bytes]]]
-    columns: Mapping[str, str]
+IncomingFiles = Iterable[tuple[str, Iterable[bytes]]]
+"""Log files as they arrive, to be read once: each file's name and its chunks."""
 
 
 @dataclass(frozen=True)
@@ -109,10 +119,7 @@ class LogFiles:
         return cls(tuple(map(LogFile, names, map(read_file, files))), columns or {})
 
     def digest(self) -> str:
-        return logs_digest([file.digest() for file in self.files], self.columns)
-
-    def stream(self) -> LogStream:
-        return LogStream(((file.name, file.chunks()) for file in self.files), self.columns)
+        return _digest([sorted({file.digest() for file in self.files}), dict(self.columns)])
 
     def __str__(self) -> str:
         return ", ".join(file.name for file in self.files)
@@ -191,10 +198,6 @@ def check_name(field: str, text: str) -> None:
 
 def content_id(data: MeasurementData, robot: str) -> str:
     return _digest([robot, data.digest()])[:16]
-
-
-def logs_digest(files: Iterable[str], columns: Mapping[str, str]) -> str:
-    return _digest([sorted(set(files)), dict(columns)])
 
 
 def check_log_size(size: int) -> None:

@@ -1,8 +1,11 @@
-"""An object that lives in a process of its own, where it can use another core or die alone.
+"""Child processes, for work that needs another core or that may crash.
 
-Calls are pickled over a socket pair, which no other process can reach.
+This is the only place that starts one. Calls are pickled over a socket pair, which no other
+process can reach, and a child never outlives its parent for longer than it takes to clean up.
 """
 
+import contextlib
+import functools
 import operator
 import os
 import pickle
@@ -13,110 +16,161 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import closing
-from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from adr.core.errors import ProcessDiedError
 
 _POLL_SECONDS = 0.2
-_Answer = TypeVar("_Answer")
+_MAX_CLEANUP_SECONDS = 120
+
+Result = TypeVar("Result")
 
 
 class ChildProcess:
-    """Each `send` is answered in turn, and so is the constructor, which returns at once."""
+    """An object that lives in a process of its own, where its methods can be called.
 
-    def __init__(self, make: Callable[..., object], *arguments: object, title: str = "") -> None:
-        """`ps` shows the `title`, or the module of `make`."""
-        ours, theirs = socket.socketpair()
-        words = [str(theirs.fileno()), title or make.__module__]
-        with theirs:
-            # In a group of its own, where Ctrl-C does not reach it before the parent has saved.
+    The constructor returns at once, while `factory(*arguments)` makes the object in the child.
+    `ps` shows the `title`, or else the factory's module. With `cleans_up`, the child finishes its
+    call and runs the object's `close` when it is closed or orphaned. Otherwise it is killed.
+    """
+
+    def __init__(
+        self,
+        factory: Callable[..., object],
+        *arguments: object,
+        title: str = "",
+        niceness: int = 0,
+        cleans_up: bool = False,
+        output: IO[bytes] | None = None,
+    ) -> None:
+        parent_end, child_end = socket.socketpair()
+        options = [str(child_end.fileno()), str(niceness), str(int(cleans_up))]
+        with child_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, *words],
+                [sys.executable, "-P", "-m", __name__, *options, title or factory.__module__],
                 stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
+                stdout=output or subprocess.DEVNULL,
+                stderr=output,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                pass_fds=[theirs.fileno()],
+                pass_fds=[child_end.fileno()],
+                # In its own group, Ctrl-C does not reach it before the parent has saved.
                 process_group=0,
             )
-        self._line = Connection(ours.detach())
-        self.send(make, *arguments)
+        self._connection = Connection(parent_end.detach())
+        self._cleans_up = cleans_up
+        self._unanswered = 0
+        self.send(factory, *arguments)
 
     def send(self, method: Callable[..., object], *arguments: object) -> None:
-        """Start `method(the object, *arguments)`."""
+        """Start `method(the object, *arguments)`, without waiting for it."""
         try:
-            self._line.send((method, arguments))
+            self._connection.send((method, arguments))
         except OSError:
             raise self._death() from None
+        self._unanswered += 1
 
-    def answered(self, timeout: float = 0.0) -> bool:
-        return self._line.poll(timeout)
+    def has_answer(self) -> bool:
+        return self._connection.poll()
 
-    def receive(self, timeout: float | None = None) -> Any:
-        """Return the next answer, or raise what the call raised."""
-        if not self._line.poll(timeout):
-            self.close()
-            raise ProcessDiedError(f"its process did not answer for {timeout:g} s")
-        try:
-            answer, error = self._line.recv()
-        except (EOFError, OSError):
-            raise self._death() from None
-        if error is not None:
-            raise error
-        return answer
+    def receive(
+        self, timeout: float | None = None, while_waiting: Callable[[], None] | None = None
+    ) -> Any:
+        """Wait for all that was sent. Return the last result, or raise what a call raised.
+
+        `while_waiting` is called several times a second, and ends the wait by raising.
+        """
+        result = None
+        while self._unanswered:
+            while while_waiting and not self._connection.poll(_POLL_SECONDS):
+                while_waiting()
+            if not self._connection.poll(timeout):
+                self._kill()
+                raise ProcessDiedError(f"its process did not answer for {timeout:g} s")
+            try:
+                result, error = self._connection.recv()
+            except (EOFError, OSError):
+                raise self._death() from None
+            self._unanswered -= 1
+            if error is not None:
+                raise error
+        return result
 
     def close(self) -> None:
-        self._process.kill()
+        if self._cleans_up and not self._connection.closed:
+            self._connection.close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(_MAX_CLEANUP_SECONDS)
+        self._kill()
+
+    def _kill(self) -> None:
+        """End the child, and whatever it has started."""
+        self._connection.close()
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         self._process.communicate()
-        self._line.close()
 
     def _death(self) -> ProcessDiedError:
-        self.close()
-        if (code := self._process.returncode) < 0:
-            return ProcessDiedError(
-                f"its process was ended by signal {-code} ({signal.strsignal(-code)})"
-            )
+        self._kill()
+        code = self._process.returncode
+        if code < 0:
+            name = signal.strsignal(-code)
+            return ProcessDiedError(f"its process was ended by signal {-code} ({name})")
         return ProcessDiedError(f"its process ended with exit code {code}")
 
 
 def run_in_process(
-    function: Callable[..., _Answer], *arguments: object, waiting: Callable[[], None]
-) -> _Answer:
-    """Make one call in a new process. `waiting` is called meanwhile, and ends it by raising."""
-    with closing(ChildProcess(partial, function, *arguments, title=function.__module__)) as child:
+    function: Callable[..., Result],
+    *arguments: object,
+    while_waiting: Callable[[], None],
+    niceness: int = 0,
+) -> Result:
+    """Make one call in a new process. `while_waiting` can end it by raising."""
+    child = ChildProcess(
+        functools.partial, function, *arguments, title=function.__module__, niceness=niceness
+    )
+    with contextlib.closing(child):
         child.send(operator.call)
-        for _ in ("made", "called"):
-            while not child.answered(_POLL_SECONDS):
-                waiting()
-            answer: _Answer = child.receive()
-    return answer
+        result: Result = child.receive(while_waiting=while_waiting)
+    return result
 
 
-def _serve(line: Connection) -> None:
-    made: list[object] = []
-    while True:
-        request = line.recv_bytes()
-        try:
-            function, arguments = pickle.loads(request)
-            answer = function(*made, *arguments)
-            made, answer = (made, answer) if made else ([answer], None)
-        except Exception as error:
-            error.add_note(traceback.format_exc())
-            line.send((None, error))
-        else:
-            line.send((answer, None))
+def _serve(connection: Connection, cleans_up: bool) -> None:
+    """In the child: make the object from the first request, and call its methods for the rest."""
+    hosted: list[Any] = []
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            request = connection.recv_bytes()
+            result = failure = None
+            try:
+                function, arguments = pickle.loads(request)
+                if hosted:
+                    result = function(hosted[0], *arguments)
+                else:
+                    hosted.append(function(*arguments))
+            except Exception as error:
+                error.add_note(traceback.format_exc())
+                failure = error
+            connection.send((result, failure))
+    if hosted and cleans_up:
+        hosted[0].close()
+    else:
+        os._exit(0)
 
 
 def _end_with_parent() -> None:
+    """In the child: standard input closes when the parent ends, even if that is killed."""
     os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _main(descriptor: int, niceness: int, cleans_up: int) -> None:
+    os.nice(niceness)
+    if not cleans_up:
+        threading.Thread(target=_end_with_parent, daemon=True).start()
+    _serve(Connection(descriptor), bool(cleans_up))
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    try:
-        _serve(Connection(int(sys.argv[1])))
-    except (EOFError, ConnectionError):
-        os._exit(0)
+    _main(*map(int, sys.argv[1:4]))

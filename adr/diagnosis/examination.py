@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from adr.config import Config, load_config
-from adr.controller import Controller
 from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.core.measurements import LogFiles
 from adr.core.parameters import Range
 from adr.diagnosis.checks.policy import check_policy
-from adr.diagnosis.checks.width import NOT_ASKED, check_width
+from adr.diagnosis.checks.width import NOT_ASKED, WidthRequest, check_width
 from adr.diagnosis.diagnose import Diagnosis, diagnose
+from adr.estimation.ledger import Ledger
 from adr.policy.network import PolicyNetwork
+from adr.ranges.bounds import RangeBounds
 from adr.store import RunDirectory
 from adr.sysid.fit.stages import Progress
 
@@ -33,8 +34,10 @@ class Subject:
         """`source` is a run directory, a config file or a built-in task."""
         if (directory := RunDirectory(Path(source))).database.exists():
             return cls.of_run(load_config(directory.config), directory)
-        with Controller(config := load_config(source)) as controller:
-            return cls(config, controller.ranges(), {})
+        config = load_config(source)
+        unmeasured = Ledger(config.space, []).belief
+        bounds = RangeBounds(config.space, config.adaptation.max_margin, unmeasured)
+        return cls(config, bounds.ranges(), {})
 
     @classmethod
     def of_run(cls, config: Config, directory: RunDirectory) -> "Subject":
@@ -50,24 +53,24 @@ def examine(
     logs: LogFiles,
     progress: Progress = lambda _: None,
     cores: int = 1,
-    width_steps: int = 0,
+    width_request: WidthRequest | None = None,
 ) -> Diagnosis:
     config, ranges, checkpoint = subject.config, subject.ranges, subject.checkpoint
-    if width_steps:
+    if width_request:
         config.require_task("--width")
-    part = 0.2 if width_steps else 1
+    part = 0.2 if width_request else 1
     found = diagnose(config, logs, ranges, lambda done: progress(part * done), cores)
     sensed = check_policy(
         config, found, PolicyNetwork.from_checkpoint(checkpoint) if checkpoint else None
     )
     width = NOT_ASKED
-    if width_steps:
+    if width_request:
         width = check_width(
             config,
             found,
             ranges,
             checkpoint,
-            width_steps,
+            width_request,
             lambda d: progress(part + (1 - part) * d),
         )
     return replace(found, checks=[*found.checks[:3], sensed, *found.checks[3:], width])

@@ -1,4 +1,4 @@
-"""A trained policy, and the history that it acts on. Inference needs NumPy alone."""
+"""A policy's neural network. Inference needs NumPy alone."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,39 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from adr.core.arrays import Array, Images, Indices
+from adr.core.arrays import Array, Images
 
-HISTORY_LENGTH = 6
-"""Control steps that the actor sees: enough to infer a delay of 0.1 s at 50 Hz."""
 PIXEL_SCALE, POINT_SCALE = 1 / 32, 3.0
 """They bring pixels less their mean, and points in an image, to sizes of about 1."""
 
 Layers = tuple[tuple[Array, Array], ...]
-
-
-class ObservationHistory:
-    """The latest observations of many robots, each with the action that led to it."""
-
-    def __init__(self, observation: Array, action_size: int, length: int = HISTORY_LENGTH) -> None:
-        """Start from first observations, shaped (robots, observations)."""
-        robots, self._observation_size = observation.shape
-        frame = self._observation_size + action_size
-        self._frames = np.zeros((robots, length, frame), np.float32)
-        self.reset(np.arange(robots), observation)
-
-    def reset(self, robots: Indices, observation: Array) -> None:
-        """Start episodes as if each robot had long seen `observation` and done nothing."""
-        self._frames[robots] = 0
-        self._frames[robots, :, : self._observation_size] = observation[:, None]
-
-    def push(self, observation: Array, action: Array) -> None:
-        self._frames[:, 1:] = self._frames[:, :-1]
-        self._frames[:, 0, : self._observation_size] = observation
-        self._frames[:, 0, self._observation_size :] = action
-
-    def features(self) -> Array:
-        """Return the policy's input, newest frame first, shaped (robots, features)."""
-        return self._frames.reshape(len(self._frames), -1).copy()
 
 
 @dataclass(frozen=True)
@@ -80,10 +53,6 @@ class PolicyNetwork:
             hidden = np.tanh(hidden @ weight + bias)
         weight, bias = self.layers[-1]
         return hidden @ weight + bias
-
-    def act(self, features: Array, images: Images | None = None) -> Array:
-        """Return actions without exploration, shaped (robots, actions)."""
-        return np.clip(self.mean(features, images), -1, 1)
 
 
 def keypoints(filters: Sequence[tuple[Any, Any]], images: Any, xp: Any = np) -> Any:

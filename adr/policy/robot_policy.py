@@ -14,7 +14,8 @@ from adr.core.errors import InputError
 from adr.core.files import read_file, write_output
 from adr.core.measurements import PathLike
 from adr.policy.formulas import Formulas
-from adr.policy.network import Layers, ObservationHistory, PolicyNetwork
+from adr.policy.network import Layers, PolicyNetwork
+from adr.policy.runner import PolicyRunner
 
 FORMAT_VERSION = 1
 BY_JOINT = ("position", "velocity")
@@ -89,7 +90,7 @@ class RobotPolicy:
 
     def reset(self) -> None:
         """Forget the episode so far. Call it before each one."""
-        self._history: ObservationHistory | None = None
+        self._runner = PolicyRunner(len(self._network.log_std), self._manifest.history)
         self._ticks = 0
         self.action: Array = np.zeros(len(self._network.log_std))
         """The network's latest output, from −1 to 1."""
@@ -100,13 +101,8 @@ class RobotPolicy:
         images = _frame(self.image_shape, readings)[None] if self.image_shape else None
         inputs["time"] = np.array([self._ticks * self.control_period])
         observation = _finite(self._manifest.observe(inputs), "an observation")[None]
-        if self._history is None:
-            self._history = ObservationHistory(
-                observation, len(self.action), self._manifest.history
-            )
-        else:
-            self._history.push(observation, self.action[None])
-        self.action = self._network.act(self._history.features(), images)[0].astype(float)
+        self._runner.observe(observation)
+        self.action = self._runner.act(self._network, images)[0].astype(float)
         self._ticks += 1
         return _finite(self._manifest.command(inputs | {"action": self.action}), "a command")
 
@@ -174,11 +170,10 @@ def _network(arrays: Mapping[str, Array]) -> PolicyNetwork:
 def _rehearse(manifest: Manifest, network: PolicyNetwork) -> None:
     """Parts that do not fit together fail here, and not while the robot moves."""
     inputs = {name: np.zeros(size) for name, size in (manifest.inputs | {"time": 1}).items()}
-    history = ObservationHistory(
-        manifest.observe(inputs)[None], len(network.log_std), manifest.history
-    )
+    runner = PolicyRunner(len(network.log_std), manifest.history)
+    runner.observe(np.zeros_like(manifest.observe(inputs))[None])
     images = np.zeros((1, *manifest.image), np.uint8) if manifest.image else None
-    manifest.command(inputs | {"action": network.act(np.nan_to_num(history.features()), images)[0]})
+    manifest.command(inputs | {"action": runner.act(network, images)[0]})
 
 
 def _frame(shape: tuple[int, ...], readings: Mapping[str, ArrayLike]) -> Images:

@@ -37,7 +37,7 @@ class RolloutCollector:
         self.shapes, self._wanted = self._sampler.introduce()
         self._here = True
 
-    def experience(self, players: RolloutPolicies) -> tuple[Rollout, float]:
+    def collect(self, players: RolloutPolicies) -> tuple[Rollout, float]:
         """Collect, and report the episodes. Return the rollout and their success rate."""
         # The number of harvests changes only by doubling, since the update compiles anew for each.
         at_work = self._pool.at_work if self._pool else 0
@@ -50,7 +50,7 @@ class RolloutCollector:
     def close(self) -> None:
         self._environment.close()
 
-    def dismiss(self) -> None:
+    def release(self) -> None:
         """Close, and make room for others: give up the open episodes, and the pool's CPUs."""
         self._endpoint.abandon(self._sampler.unfinished())
         if self._pool:

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from adr.config import with_fixed_values
+from adr.config import Config, with_fixed_values
 from adr.core.arrays import Indices
 from adr.core.errors import InputError
-from adr.core.status import Forecast
+from adr.core.status import Forecast, Status
 from adr.estimation.forecast import ATTEMPTS, Forecaster
 from adr.estimation.ledger import Ledger
+from adr.estimation.stored_measurement import StoredMeasurement
 from adr.policy.network import PolicyNetwork
 from adr.rl.environments import ROBOTS_PER_WORKER
 from adr.rl.forecast_trials import run_trials
@@ -22,7 +23,6 @@ from adr.rl.sampler import run_episodes
 from adr.sim.engines.protocol import EngineName
 from adr.sim.model.names import unmet_needs
 from adr.sim.model.physics import Model
-from adr.store import RunDirectory
 from adr.tasks.environment import Environment
 from adr.tasks.task import Task
 
@@ -47,14 +47,16 @@ class Evaluation:
 
     def __init__(
         self,
-        directory: RunDirectory,
+        config: Config,
+        policy: PolicyNetwork,
+        status: Status,
         at: Mapping[str, float],
         engine: EngineName,
         renderer: EngineName = "pybullet",
     ) -> None:
-        self._directory, self._status = directory, (status := directory.read_status())
-        self._policy = PolicyNetwork.from_checkpoint(directory.trained_checkpoint())
-        self._config = config = directory.config_with_actuator()
+        self._config = config
+        self._policy = policy
+        self._status = status
         self._engine, self._renderer = engine, renderer
         centers = {name: parameter.center for name, parameter in status.parameters.items()}
         self.values = centers | dict(at)
@@ -83,9 +85,11 @@ class Evaluation:
                 self.score(episodes, with_fixed_values(self._varied, self.values | {name: value})),
             )
 
-    def forecast(self, attempts: Sequence[int]) -> Forecast | None:
+    def forecast(
+        self, measurements: Sequence[StoredMeasurement], attempts: Sequence[int]
+    ) -> Forecast | None:
         """Make it anew, for the saved policy."""
-        ledger = Ledger(self._config.space, self._directory.measurements())
+        ledger = Ledger(self._config.space, measurements)
         trials = run_trials(self._config, self._policy, ledger.belief, self._status.steps)
         return Forecaster(trials).forecast(ledger.reports(), attempts or ATTEMPTS)
 

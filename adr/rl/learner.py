@@ -22,7 +22,7 @@ class Learner:
         self._ppo = Ppo(shapes, recipe.control_period, rng, own, privileged=taught)
         self._student = Distillation(shapes, rng, checkpoint) if taught else None
 
-    def players(self) -> RolloutPolicies:
+    def policies(self) -> RolloutPolicies:
         return RolloutPolicies.from_checkpoint(self.checkpoint(), self._names)
 
     def checkpoint(self) -> dict[str, Array]:

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from adr.core.arrays import Array
+from adr.core.errors import InputError
 from adr.policy.network import PolicyNetwork
+
+if TYPE_CHECKING:  # The learner's process starts faster without it.
+    from adr.config import Config
 
 Method = Literal["ppo", "student"]
 TEACHER = "teacher"
@@ -46,6 +50,22 @@ class RolloutPolicies:
             layers=((weight, bias), *later),
         )
         return cls(policy, teacher)
+
+
+def learner_config_for(
+    config: "Config", checkpoint: Mapping[str, Array], asked: Method | None = None
+) -> LearnerConfig:
+    """A run goes on as it began."""
+    rig = config.require_task("training")[1].model.rig
+    taught = teachers_part(checkpoint) if checkpoint else rig.camera
+    usual: Method = "student" if taught else "ppo"
+    if asked == "ppo" and rig.camera:
+        raise InputError("a task with a camera is learned from a teacher. Pass --learner student.")
+    if checkpoint and asked not in (None, usual):
+        raise InputError(
+            f"this run began with --learner {usual}. Leave --learner out, or choose another --dir."
+        )
+    return LearnerConfig(rig.control_period, config.seed, asked or usual)
 
 
 def teachers_part(arrays: Mapping[str, Array]) -> dict[str, Array]:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adr.config import Config, load_config
+from adr.config import Config
 from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.policy.formulas import Formulas
-from adr.policy.network import HISTORY_LENGTH, PolicyNetwork
+from adr.policy.network import PolicyNetwork
 from adr.policy.robot_policy import BARE, BY_JOINT, Manifest, pack_policy
+from adr.policy.runner import HISTORY_LENGTH
 from adr.policy.tracing import formulas_of, unknown
 from adr.sim.model import catalogue
 from adr.sim.model.names import gains_of
-from adr.store import RunDirectory
 from adr.tasks.task import Senses, Task
 
 _COMPARISONS = 50
@@ -31,11 +31,9 @@ class PackagedPolicy:
         return pack_policy(self.manifest, self.network)
 
 
-def package_policy(directory: RunDirectory, config: Config | None = None) -> PackagedPolicy:
-    """Return the run's latest policy, or refuse a run that has none."""
-    checkpoint = directory.trained_checkpoint()
+def package_policy(checkpoint: Mapping[str, Array], config: Config) -> PackagedPolicy:
+    """Return the policy of a trained checkpoint, as a robot runs it."""
     network = PolicyNetwork.from_checkpoint(checkpoint)
-    config = config or load_config(directory.config)
     task, simulation = config.require_task("a policy")
     model, rig = simulation.model, simulation.model.rig
     joints, actions = rig.robot.movable_joints, len(network.log_std)

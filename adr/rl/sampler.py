@@ -12,7 +12,8 @@ from adr.core.arrays import Array, Images, Indices, Mask
 from adr.core.episode_rng import EpisodeRng
 from adr.core.episodes import Assignment, EpisodeResult, Transition
 from adr.core.parameters import Space
-from adr.policy.network import ObservationHistory, PolicyNetwork
+from adr.policy.network import PolicyNetwork
+from adr.policy.runner import PolicyRunner
 from adr.rl.learner_config import RolloutPolicies
 from adr.rl.rollout import STUDENTS, TEACHERS, Rollout, Shapes
 
@@ -68,8 +69,9 @@ class Sampler:
         everyone, seeds = np.arange(robots), self._rng.integers(2**32, size=robots).tolist()
         observation, self._state = environment.reset(everyone, self._values, seeds)
         self._exploration.reset(everyone, seeds)
-        self._history = ObservationHistory(observation, environment.action_size)
-        sizes = self._history.features().shape[1], self._state.shape[1], environment.action_size
+        self._runner = PolicyRunner(environment.action_size)
+        self._runner.observe(observation)
+        sizes = self._runner.features().shape[1], self._state.shape[1], environment.action_size
         self._shapes = Shapes(*sizes, space.names, environment.image_size)
         self._teaching = np.zeros(robots, dtype=bool)
 
@@ -102,20 +104,19 @@ class Sampler:
 
     def _step(self, players: RolloutPolicies, rollout: Rollout, step: int) -> Mask:
         """Fill in one step of the rollout, and tell which episodes ended in success."""
-        rollout.features[step] = self._history.features()
+        rollout.features[step] = self._runner.features()
         rollout.state[step], rollout.parameters[step] = self._state, self._unit_values
         (mean, log_std), noise = self._intent(players, rollout, step), self._exploration.normal()
         rollout.action[step] = action = mean + noise * np.exp(log_std)
         # Without the constant term, which cancels in every ratio.
         rollout.log_probability[step] = -0.5 * (noise**2).sum(axis=1) - log_std.sum(axis=-1)
-        applied = np.clip(action, -1, 1)
-        transition = self._environment.step(applied)
-        self._history.push(transition.observation, applied)
+        transition = self._environment.step(self._runner.take(action))
+        self._runner.observe(transition.observation)
         self._returns += transition.reward
         self._steps += 1
         rollout.reward[step], rollout.terminated[step] = transition.reward, transition.terminated
         rollout.done[step] = transition.done | (self._steps == self._cut)
-        rollout.next_features[step] = self._history.features()
+        rollout.next_features[step] = self._runner.features()
         rollout.next_state[step] = self._state = transition.state
         return transition.success
 
@@ -155,7 +156,7 @@ class Sampler:
         )
         self._unit_values[robots] = self._space.to_unit(self._values[robots])
         self._exploration.reset(robots, seeds)
-        self._history.reset(robots, observation)
+        self._runner.reset(robots, observation)
         self._returns[robots] = self._steps[robots] = self._cut[robots] = 0
 
 
@@ -168,18 +169,19 @@ def run_episodes(
 ) -> Mask:
     """Run one episode on every robot, without exploration, and tell which succeeded."""
     observation, _ = environment.reset(everyone := np.arange(environment.robots), values, seeds)
-    history = ObservationHistory(observation, environment.action_size)
+    runner = PolicyRunner(environment.action_size)
+    runner.observe(observation)
     ended, success = np.zeros((2, environment.robots), dtype=bool)
     while not ended.all():
-        action = policy.act(history.features(), environment.render(everyone))
+        action = runner.act(policy, environment.render(everyone))
         transition = environment.step(action)
-        history.push(transition.observation, action)
+        runner.observe(transition.observation)
         after_step()
         success |= transition.success & ~ended
         ended |= transition.done
         # A robot that is lost would tumble on, and might diverge.
         if transition.terminated.any() and not ended.all():
             lost = np.flatnonzero(transition.terminated)
-            history.reset(lost, environment.reset(lost, values[lost], [0] * len(lost))[0])
+            runner.reset(lost, environment.reset(lost, values[lost], [0] * len(lost))[0])
     outcomes: Mask = success
     return outcomes

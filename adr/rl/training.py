@@ -1,37 +1,82 @@
-"""Training in this process alone, for a short comparison."""
+"""The training loop: workers roll out, the controller adapts the ranges, and the learner learns.
 
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+`adr run`, fine-tuning, the demo, diagnosis and the benchmarks all train through it.
+"""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 
 from adr.client.endpoint import Endpoint
 from adr.config import Config
 from adr.core.arrays import Array
-from adr.policy.network import PolicyNetwork
 from adr.rl.collector import RolloutCollector, WorkerLimits
 from adr.rl.environments import ROBOTS_PER_WORKER
-from adr.rl.learner import Learner
-from adr.rl.learner_config import LearnerConfig
-from adr.rl.recipes import learner_config_for
+from adr.rl.hooks import TrainingHooks
+from adr.rl.learner_config import LearnerConfig, learner_config_for
+from adr.rl.learner_process import LearnerProcess
 from adr.rl.sampler import ROLLOUT_STEPS
+from adr.rl.worker_pool import WorkerFactory, WorkerPool
 
 STEPS_PER_UPDATE = ROLLOUT_STEPS * ROBOTS_PER_WORKER
+"""Environment steps in one update, with at most one worker."""
 
 
-def learning(
-    config: Config, endpoint: Endpoint, checkpoint: Mapping[str, Array], recipe: LearnerConfig
-) -> Iterator[Learner]:
-    """Yield the learner as the checkpoint has it, and then after each update."""
-    with closing(
-        RolloutCollector(config, endpoint, (config.seed, 0, 0), WorkerLimits(1, 1), None)
-    ) as workers:
-        learner = Learner(workers.shapes, recipe, checkpoint)
-        while True:
-            yield learner
-            learner.update(*workers.experience(learner.players()))
+@dataclass(frozen=True)
+class TrainingOptions:
+    """How to train. By default, with the task's usual learner and without remote workers."""
+
+    learner: LearnerConfig | None = None
+    worker_limits: WorkerLimits = field(default_factory=lambda: WorkerLimits(0, 0))
+    cluster: Future[WorkerFactory] | None = None
+    """Done once remote workers can be started. Until then, this process collects."""
+    hooks: TrainingHooks = field(default_factory=TrainingHooks)
 
 
-def policies(
-    config: Config, endpoint: Endpoint, checkpoint: Mapping[str, Array]
-) -> Iterator[PolicyNetwork]:
-    for learner in learning(config, endpoint, checkpoint, learner_config_for(config, checkpoint)):
-        yield learner.players().policy
+class Trainer:
+    """Trains a policy from a checkpoint, on the episodes that an endpoint assigns."""
+
+    def __init__(
+        self,
+        config: Config,
+        endpoint: Endpoint,
+        checkpoint: Mapping[str, Array],
+        options: TrainingOptions | None = None,
+    ) -> None:
+        self._endpoint = endpoint
+        self._options = options = options or TrainingOptions()
+        self.updates = 0
+        learner_config = options.learner or learner_config_for(config, checkpoint)
+        # The learner starts first, so that JAX loads while the simulation does.
+        self.learner = LearnerProcess(options.hooks)
+        with ExitStack() as on_failure:
+            on_failure.callback(self.learner.close)
+            self._collector = self._make_collector(config)
+            self.learner.start(self._collector.shapes, learner_config, checkpoint)
+            on_failure.pop_all()
+
+    def run(self, keep_going: Callable[[], bool]) -> None:
+        """Collect rollouts and update the policy. `keep_going` is asked before each update."""
+        while keep_going():
+            rollout, success_rate = self._collector.collect(self.learner.policies())
+            self.learner.update(rollout, success_rate)
+            self.updates += 1
+
+    def restart_workers(self, config: Config) -> None:
+        """Go on in another simulation of the same task."""
+        self._collector.release()
+        self._collector = self._make_collector(config)
+
+    def close(self) -> None:
+        self.learner.close()
+        self._collector.close()
+
+    def _make_collector(self, config: Config) -> RolloutCollector:
+        endpoint, options = self._endpoint, self._options
+        seed = (config.seed, endpoint.status().episodes)
+        pool = None
+        if options.cluster is not None:
+            size = options.worker_limits.most
+            pool = WorkerPool(options.cluster, config, size, endpoint, seed, options.hooks)
+        return RolloutCollector(config, endpoint, (*seed, 0), options.worker_limits, pool)

@@ -14,9 +14,9 @@ from adr.client.endpoint import Endpoint
 from adr.config import Config
 from adr.core.episodes import Assignment
 from adr.core.errors import AdrError, DiskFullError, ProcessDiedError
+from adr.rl.hooks import TrainingHooks
 from adr.rl.learner_config import RolloutPolicies
 from adr.rl.sampler import RolloutBatch
-from adr.service.monitoring.metrics import Metrics
 
 _LATE, _STUCK = 5, 60
 """In usual rollouts, each taken to last at least a second."""
@@ -38,7 +38,7 @@ class RemoteWorker(Protocol):
     ) -> Future[Any]: ...
 
     def answer(self, call: Future[Any]) -> Any:
-        """Return the result of a call that is done. Raise `ProcessDiedError` if the worker is gone."""
+        """Return a finished call's result, or raise `ProcessDiedError` if the worker is gone."""
 
     def dismiss(self) -> None: ...
 
@@ -64,10 +64,10 @@ class WorkerPool:
         size: int,
         endpoint: Endpoint,
         seed: Sequence[int],
-        metrics: Metrics,
+        hooks: TrainingHooks,
     ) -> None:
         """`hire` is done once there is a cluster."""
-        self._hire, self._size, self._endpoint, self._metrics = hire, size, endpoint, metrics
+        self._hire, self._size, self._endpoint, self._hooks = hire, size, endpoint, hooks
         self._config = config
         self._seeds = ([*seed, number] for number in itertools.count(1))
         self._places: list[_Place] = []
@@ -121,7 +121,7 @@ class WorkerPool:
         place.since, place.update = time.monotonic(), self._update
         self._places.append(place)
         if since is None:
-            self._metrics.workers.set(self.at_work)
+            self._hooks.on_worker_count(self.at_work)
             _log.info("Workers at work: %d of %d.", self.at_work, self._size)
             return None
         harvest: RolloutBatch = answer
@@ -136,11 +136,11 @@ class WorkerPool:
     def _dismiss(self, place: _Place) -> None:
         place.worker.dismiss()
         self._endpoint.abandon(place.ids)
-        self._metrics.workers.set(self.at_work)
+        self._hooks.on_worker_count(self.at_work)
 
     def _bury(self, place: _Place, error: ProcessDiedError) -> None:
         self._dismiss(place)
-        self._metrics.deaths.labels("worker").inc()
+        self._hooks.on_death("worker")
         self._deaths += 1
         if self._deaths >= _FRUITLESS_DEATHS * self._size:
             raise AdrError(

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 
 from adr.core.errors import AdrError
 from adr.core.status import Status
-from adr.rl.collector import WorkerLimits
-from adr.rl.recipes import learner_config_for
-from adr.service.jobs.forecast import refresh_forecast
+from adr.rl.training import TrainingOptions
+from adr.service.jobs.forecast import ForecastJob
 from adr.service.service import Service
 from adr.service.training import train
 
@@ -62,12 +61,11 @@ class Demo:
         service = self._service
         with ThreadPoolExecutor() as robot:
             story = self._story(robot)
-            recipe, alone = learner_config_for(service.config, {}), WorkerLimits(0, 0)
-            train(service, recipe, alone, None, lambda: not self._stopped() and next(story, False))
+            train(service, TrainingOptions(), lambda: not self._stopped() and next(story, False))
             if not self._stopped():
                 self._say("4. The robot tries the new policy.")
                 visit = robot.submit(self._visit, "--seconds", "0")
-                refresh_forecast(service.config, service.directory, service.controller)
+                ForecastJob(service.config, service.directory, service.controller).run_now()
                 visit.result()
 
     def _story(self, robot: ThreadPoolExecutor) -> Iterator[bool]:

@@ -10,13 +10,15 @@ from dataclasses import dataclass
 from adr.config import Config
 from adr.controller import Controller
 from adr.controller.fit_queue import FitExecutor
-from adr.service.grpc.authorization import AccessPolicy, check_exposure
+from adr.service.addresses import check_address, check_exposure
+from adr.service.grpc.authorization import AccessPolicy
 from adr.service.grpc.limits import CallLimits
-from adr.service.grpc.server import check_address, serving
-from adr.service.jobs.actuator import correcting
-from adr.service.jobs.diagnosis import diagnosing
+from adr.service.grpc.server import serving
+from adr.service.jobs.actuator import ActuatorJob
+from adr.service.jobs.diagnosis import DiagnosisJob
 from adr.service.jobs.fit import ProcessFitExecutor
-from adr.service.jobs.forecast import forecasting
+from adr.service.jobs.forecast import ForecastJob
+from adr.service.jobs.periodic import periodic
 from adr.service.mlflow.mirror import mirroring, redacted
 from adr.service.monitoring.http_server import Monitor
 from adr.service.monitoring.metrics import Metrics
@@ -66,20 +68,25 @@ def open_service(
     monitor = Monitor(metrics)
     with contextlib.ExitStack() as stack:
         watched_at = stack.enter_context(monitor.serving(ports.metrics)) if ports.metrics else None
-        fitter = fitter or ProcessFitExecutor()
-        controller = stack.enter_context(
-            Controller(config, directory=directory.path, _fitter=fitter)
+        controller = Controller(
+            config,
+            directory=directory.path,
+            fit_executor=fitter or ProcessFitExecutor(),
+            on_fit_death=lambda: metrics.count_death("fit"),
         )
-        controller._fits.on_death = metrics.deaths.labels("fit").inc
+        stack.enter_context(controller)
         metrics.follow(controller.status)
         metrics.free_bytes.set_function(lambda: shutil.disk_usage(directory.path).free)
-        monitor.answers = controller._answers_within
+        monitor.answers = controller.is_responsive
         stack.enter_context(mirroring(directory, server, metrics))
         stack.callback(controller.close)  # Before the mirror ends, which gets its last sample.
-        stack.enter_context(forecasting(config, directory, controller))
-        stack.enter_context(diagnosing(config, directory, controller))
+        jobs: list[type[ForecastJob | DiagnosisJob | ActuatorJob]] = [ForecastJob]
+        if config.simulation is not None:
+            jobs.append(DiagnosisJob)
         if learn_actuator:
-            stack.enter_context(correcting(config, directory, controller))
+            jobs.append(ActuatorJob)
+        for job in jobs:
+            stack.enter_context(periodic(job.PERIOD, job(config, directory, controller)))
         limits = CallLimits(ports.rate_limit)
         address = stack.enter_context(
             serving(controller, ports.listen, ports.access, limits, metrics)

@@ -3,14 +3,13 @@
 from adr.estimation.stored_measurement import StoredMeasurement
 from adr.store.database import Sample, Store
 from adr.store.directory import RunDirectory
-from adr.store.log_store import LogStore, SavedLogs, saved_logs
+from adr.store.log_store import LogStore, stored_logs
 
 __all__ = [
     "LogStore",
     "RunDirectory",
     "Sample",
-    "SavedLogs",
     "Store",
     "StoredMeasurement",
-    "saved_logs",
+    "stored_logs",
 ]

@@ -16,6 +16,7 @@ from adr.core.errors import InputError, UnavailableError, suggest
 from adr.core.files import read_file, write_atomically, writing_to
 from adr.core.status import Status
 from adr.estimation.stored_measurement import StoredMeasurement
+from adr.policy.network import PolicyNetwork
 from adr.store.database import Store, check_format
 
 
@@ -179,6 +180,9 @@ class RunDirectory:
         if not (checkpoint := self.load_checkpoint()).get("features/count"):
             raise InputError(f"{self.path}: has no policy yet. Train one with adr run.")
         return checkpoint
+
+    def trained_policy(self) -> PolicyNetwork:
+        return PolicyNetwork.from_checkpoint(self.trained_checkpoint())
 
     def load_checkpoint(self) -> dict[str, Array]:
         """Return the learner's arrays by name: none if it has not saved yet."""

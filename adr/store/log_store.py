@@ -6,40 +6,20 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from adr.core.errors import DiskFullError
-from adr.core.files import read_file, sync_folder, writing_to
-from adr.core.measurements import LogFile, LogFiles, LogStream, logs_digest
+from adr.core.files import sync_folder, writing_to
+from adr.core.measurements import IncomingFiles, LogFile, LogFiles
 from adr.estimation.stored_measurement import StoredMeasurement
 
 _INCOMING = ".incoming-"
 
 
-@dataclass(frozen=True)
-class SavedLogs:
-    """`LogFiles` that stay on disk until they are needed."""
-
-    files: tuple[tuple[str, Path], ...]
-    """The name that each was sent under, and where it is."""
-    columns: Mapping[str, str]
-
-    def size(self) -> int:
-        return sum(path.stat().st_size for _, path in self.files)
-
-    def digest(self) -> str:
-        return logs_digest([path.name for _, path in self.files], self.columns)
-
-    def read(self) -> LogFiles:
-        return LogFiles(
-            tuple(LogFile(name, read_file(at)) for name, at in self.files), self.columns
-        )
-
-
-def saved_logs(folder: Path, entry: StoredMeasurement) -> SavedLogs:
-    files = ((each["name"], folder / each["digest"]) for each in entry.data["files"])
-    return SavedLogs(tuple(files), entry.data["columns"])
+def stored_logs(folder: Path, entry: StoredMeasurement) -> LogFiles:
+    files = (LogFile(each["name"], folder / each["digest"]) for each in entry.data["files"])
+    return LogFiles(tuple(files), entry.data["columns"])
 
 
 class LogStore:
@@ -49,11 +29,11 @@ class LogStore:
         for leftover in folder.glob(f"{_INCOMING}*"):
             shutil.rmtree(leftover)
 
-    def logs_of(self, entry: StoredMeasurement) -> SavedLogs:
-        return saved_logs(self._folder, entry)
+    def logs_of(self, entry: StoredMeasurement) -> LogFiles:
+        return stored_logs(self._folder, entry)
 
     @contextlib.contextmanager
-    def receiving(self, stream: LogStream) -> Iterator[SavedLogs]:
+    def receiving(self, incoming: IncomingFiles, columns: Mapping[str, str]) -> Iterator[LogFiles]:
         """Write the logs down as they come. Unless they are kept, they go with the context."""
         with contextlib.ExitStack() as stack:
             with writing_to(self._folder):
@@ -61,14 +41,16 @@ class LogStore:
                 folder = stack.enter_context(
                     tempfile.TemporaryDirectory(prefix=_INCOMING, dir=self._folder)
                 )
-                files = tuple((name, _spool(Path(folder), chunks)) for name, chunks in stream.files)
-            yield SavedLogs(files, stream.columns)
+                files = tuple(
+                    LogFile(name, _spool(Path(folder), chunks)) for name, chunks in incoming
+                )
+            yield LogFiles(files, columns)
 
     @contextlib.contextmanager
-    def keeping(self, logs: SavedLogs) -> Iterator[None]:
+    def keeping(self, logs: LogFiles) -> Iterator[None]:
         """Put received logs in place, and take them out again if their entry finds no room."""
-        new = {path: self._folder / path.name for _, path in logs.files}
-        new = {path: place for path, place in new.items() if not place.exists()}
+        places = {cast(Path, file.source): self._folder / file.digest() for file in logs.files}
+        new = {path: place for path, place in places.items() if not place.exists()}
         try:
             with writing_to(self._folder):
                 for path, place in new.items():

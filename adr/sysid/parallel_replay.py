@@ -33,7 +33,7 @@ class ParallelReplay(ReplaySimulator):
         super().__init__(model, settings, ground)
 
     def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
-        for child in [child for child in self._starting if child.answered()]:
+        for child in [child for child in self._starting if child.has_answer()]:
             child.receive()
             self._starting.remove(child)
             self._others.append(child)

@@ -59,8 +59,8 @@ def test_a_lost_acknowledgement_counts_nothing_twice(controller, tmp_path):
     class Lossy:
         status = controller.status
 
-        def _submit(self, measurement):
-            controller._submit(measurement)
+        def submit(self, measurement):
+            controller.submit(measurement)
             raise adr.UnavailableError("the answer was lost.")
 
     outbox = adr.Outbox(tmp_path)

@@ -44,9 +44,13 @@ def test_a_worker_the_learner_a_fit_and_the_mirror_die_and_the_run_goes_on(start
     running.printed("(Ray's workers have taken over)")
     [learner] = titled(running.descendants(), "adr.rl.learner_process")
     id = service.submit_logs(reference.write_log(tmp_path / "swing.csv", 4, mass=0.8)).id
-    [fit] = running.until(lambda: titled(running.descendants(), "adr.service.jobs.fit"), "a fit")
+    [fit] = running.until(
+        lambda: titled(running.descendants(), "adr.sysid.identification"), "a fit"
+    )
     seen = np.load(tmp_path / "run/checkpoint.npz")["features/count"]
-    [worker], [mirror] = (titled(running.descendants(), t) for t in ("ray::Worker", "e.mirror"))
+    [worker], [mirror] = (
+        titled(running.descendants(), t) for t in ("ray::Worker", "mlflow.mirror")
+    )
     for process in (fit, learner, worker, mirror):
         process.kill()
     assert service.wait(id).state == "applied"
@@ -68,7 +72,7 @@ def test_a_fit_that_always_dies_is_held_after_three_attempts(tmp_path):
             raise ProcessDiedError("its process died")
 
     attempts = []
-    with adr.Controller(adr.load_config("pendulum"), _fitter=Dying()) as controller:
+    with adr.Controller(adr.load_config("pendulum"), fit_executor=Dying()) as controller:
         id = controller.submit_logs(reference.write_log(tmp_path / "swing.csv", 1)).id
         assert "cut short 3 times: its process died" in controller.wait(id).reason
     assert len(attempts) == 3

@@ -218,7 +218,7 @@ def test_the_requests(tmp_path):
     for first in remaining:
         run = tmp_path / str(outcomes.total())
         with (
-            adr.Controller(config, directory=run, _fitter=Endless()) as controller,
+            adr.Controller(config, directory=run, fit_executor=Endless()) as controller,
             serving(controller, "127.0.0.1:0") as address,
             grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
         ):
@@ -231,7 +231,7 @@ def test_the_requests(tmp_path):
                 if code != "OK" or method.startswith(("Get", "List", "Watch")):
                     assert state == earlier, method
             listed, ranges = controller.measurements(), controller.ranges()
-        with adr.Controller(config, directory=run, _fitter=Endless()) as resumed:
+        with adr.Controller(config, directory=run, fit_executor=Endless()) as resumed:
             assert (resumed.measurements(), resumed.ranges()) == (listed, ranges)
     print(outcomes)
     assert min(outcomes["OK"], outcomes["INVALID_ARGUMENT"]) > 100

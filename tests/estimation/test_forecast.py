@@ -159,7 +159,7 @@ def test_outcomes_that_name_an_earlier_policy_fade_though_they_arrive_last(tmp_p
 def test_the_status_says_when_its_forecast_predates_a_measurement(tmp_path):
     config = adr.load_config("pendulum")
     with adr.Controller(config, directory=tmp_path / "run") as controller:
-        controller._take_trials(
+        controller.record_trials(
             SimulatedTrials(1, {"mujoco": [4]}, 4, {}, list(config.space.names), {})
         )
         controller.submit_value(MASS, 0.8, 0.001)

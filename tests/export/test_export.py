@@ -17,14 +17,13 @@ import adr
 from adr.core.measurements import Value
 from adr.estimation.fleet import estimate_from, evidence_of
 from adr.export.twin import twin_files
-from adr.policy.network import HISTORY_LENGTH
+from adr.policy.runner import HISTORY_LENGTH
 from adr.rl.environments import make_environment
-from adr.rl.packaging import package_policy
 from adr.service.grpc.server import serving
 from adr.store import RunDirectory
 from adr.tasks import push
 
-from support.exports import UnderOnnx, both_exports, episode
+from support.exports import UnderOnnx, both_exports, episode, packaged
 from support.paths import FORMATS
 from support.processes import command, json_of, refusal
 
@@ -143,7 +142,7 @@ def own_run(body, tmp_path, make_config):
 )
 def test_a_users_own_arithmetic_travels(body, tmp_path, make_config):
     directory = own_run(body, tmp_path, make_config)
-    assert package_policy(directory).why_bare == ""
+    assert packaged(directory).why_bare == ""
     assert_they_follow(both_exports(directory), directory)
 
 
@@ -157,7 +156,7 @@ def test_a_users_own_arithmetic_travels(body, tmp_path, make_config):
 )
 def test_what_has_no_formula_leaves_a_policy_of_observations(body, why, tmp_path, make_config):
     directory = own_run(body, tmp_path, make_config)
-    assert why in package_policy(directory).why_bare
+    assert why in packaged(directory).why_bare
     for policy in both_exports(directory):
         for readings, action, _ in episode(directory):
             assert policy.act(observation=readings["observation"]) == pytest.approx(
@@ -178,7 +177,7 @@ def test_the_gains_are_those_that_the_servo_loop_uses(make_config, tmp_path):
     ]
     for number, (document, expected) in enumerate(cases):
         config = make_config(**document)
-        manifest = package_policy(with_random_policy(config, tmp_path / str(number))).manifest
+        manifest = packaged(with_random_policy(config, tmp_path / str(number))).manifest
         assert (manifest.kp, manifest.kd) == expected
 
 

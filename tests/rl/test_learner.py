@@ -6,8 +6,7 @@ import pytest
 import adr
 from adr.core.episodes import Transition
 from adr.rl.learner import Learner
-from adr.rl.learner_config import LearnerConfig, RolloutPolicies
-from adr.rl.recipes import learner_config_for
+from adr.rl.learner_config import LearnerConfig, RolloutPolicies, learner_config_for
 from adr.rl.sampler import ROLLOUT_STEPS, Sampler, run_episodes
 
 
@@ -61,12 +60,12 @@ def learner(sampler):
 def test_the_actor_learns_to_infer_a_hidden_parameter_from_its_history(config, sampler, learner):
     def success_rate():
         signs = np.resize([[1.0], [-1.0]], (64, 1))
-        return run_episodes(HiddenSign(), learner.players().policy, signs, range(64)).mean()
+        return run_episodes(HiddenSign(), learner.policies().policy, signs, range(64)).mean()
 
     assert success_rate() < 0.2
     controller, wanted = adr.Controller(config), sampler.introduce()[1]
     for _ in range(80):
-        harvest = sampler.collect(learner.players(), controller.assign(wanted))
+        harvest = sampler.collect(learner.policies(), controller.assign(wanted))
         wanted = harvest.wanted
         learner.update(harvest.rollout)
     assert success_rate() > 0.9
@@ -75,7 +74,7 @@ def test_the_actor_learns_to_infer_a_hidden_parameter_from_its_history(config, s
 
 def test_results_belong_to_their_assignments_and_none_is_reported_twice(config, sampler, learner):
     assignments = adr.Controller(config).assign(100)
-    harvests = [sampler.collect(learner.players(), batch) for batch in (assignments, [])]
+    harvests = [sampler.collect(learner.policies(), batch) for batch in (assignments, [])]
     results = [result for harvest in harvests for result in harvest.results]
     assert sorted(result.id for result in results) == [each.id for each in assignments]
     assert {result.steps for result in results} == {20}
@@ -88,7 +87,7 @@ def test_results_belong_to_their_assignments_and_none_is_reported_twice(config, 
 
 
 def test_history_holds_applied_actions_and_nothing_of_the_last_episode(config, sampler, learner):
-    rollout = sampler.collect(learner.players(), adr.Controller(config).assign(200)).rollout
+    rollout = sampler.collect(learner.policies(), adr.Controller(config).assign(200)).rollout
     over = rollout.done[:-1]
     assert np.array_equal(rollout.next_features[:-1][~over], rollout.features[1:][~over])
     assert np.array_equal(rollout.next_features[..., 1], np.clip(rollout.action[..., 0], -1, 1))
@@ -99,7 +98,7 @@ def test_history_holds_applied_actions_and_nothing_of_the_last_episode(config, s
 
 
 def test_a_checkpoint_restores_everything_and_survives_a_new_parameter(sampler, learner):
-    rollout = sampler.collect(learner.players(), []).rollout
+    rollout = sampler.collect(learner.policies(), []).rollout
     learner.update(rollout)
     saved, shapes = learner.checkpoint(), sampler.introduce()[0]
     restored = Learner(replace(shapes, parameters=("wind", "sign")), LearnerConfig(0.2, 99), saved)
@@ -107,16 +106,16 @@ def test_a_checkpoint_restores_everything_and_survives_a_new_parameter(sampler, 
         assert np.array_equal(restored.checkpoint()[name], array)
     assert not restored.checkpoint()["critic_parameters/wind"].any()
     assert np.array_equal(
-        restored.players().policy.act(rollout.features[0]),
-        learner.players().policy.act(rollout.features[0]),
+        restored.policies().policy.mean(rollout.features[0]),
+        learner.policies().policy.mean(rollout.features[0]),
     )
 
 
 def test_exploration_cools_as_episodes_succeed_and_never_ends(sampler, learner):
     def noise_after(updates, success_rate):
         for _ in range(updates):
-            learner.update(sampler.collect(learner.players(), []).rollout, success_rate)
-        return np.exp(learner.players().policy.log_std[0])
+            learner.update(sampler.collect(learner.policies(), []).rollout, success_rate)
+        return np.exp(learner.policies().policy.log_std[0])
 
     assert noise_after(3, 0.5) > 0.6
     assert noise_after(200, 1.0) == pytest.approx(0.12, abs=0.01)
@@ -125,7 +124,7 @@ def test_exploration_cools_as_episodes_succeed_and_never_ends(sampler, learner):
 def trained(config, sampler, learner, updates):
     controller, wanted, results = adr.Controller(config), sampler.introduce()[1], []
     for _ in range(updates):
-        harvest = sampler.collect(learner.players(), controller.assign(wanted))
+        harvest = sampler.collect(learner.policies(), controller.assign(wanted))
         wanted, results = harvest.wanted, results + harvest.results
         learner.update(harvest.rollout)
     return results
@@ -134,23 +133,23 @@ def trained(config, sampler, learner, updates):
 def test_a_student_learns_from_its_history_what_its_teacher_is_told(config, sampler):
     shapes, recipe = sampler.introduce()[0], LearnerConfig(0.2, 0, "student")
     results = trained(config, sampler, learner := Learner(shapes, recipe, {}), 60)
-    players, signs = learner.players(), np.resize([[1.0], [-1.0]], (64, 1))
+    players, signs = learner.policies(), np.resize([[1.0], [-1.0]], (64, 1))
     assert run_episodes(HiddenSign(), players.policy, signs, range(64)).mean() > 0.9
     assert sum(each.steps for each in results) == pytest.approx(60 * ROLLOUT_STEPS * 64, rel=0.05)
     # At its first step, only the teacher can know which way to push.
     features = np.tile([1.0, 0.0], (2, shapes.features // 2))
-    first = players.teacher.act(np.c_[features, [1, 1], [0.1, 0.9]])
+    first = players.teacher.mean(np.c_[features, [1, 1], [0.1, 0.9]]).clip(-1, 1)
     assert first[0] > 0.5 > -0.5 > first[1]
 
     saved = learner.checkpoint()
     resumed = Learner(replace(shapes, parameters=("wind", "sign")), recipe, saved)
     assert all(np.array_equal(resumed.checkpoint()[name], each) for name, each in saved.items())
     told = np.c_[features, [1, 1], [0.3, 0.3], [0.1, 0.9]]
-    assert resumed.players().teacher.act(told) == pytest.approx(first, abs=1e-5)
+    assert resumed.policies().teacher.act(told) == pytest.approx(first, abs=1e-5)
 
 
 def test_each_drives_its_own_robots_and_only_the_students_episodes_count(config, sampler):
-    players = Learner(sampler.introduce()[0], LearnerConfig(0.2, 0, "student"), {}).players()
+    players = Learner(sampler.introduce()[0], LearnerConfig(0.2, 0, "student"), {}).policies()
 
     def always(policy, action):
         *hidden, (weight, bias) = policy.layers
@@ -179,10 +178,10 @@ def test_an_anchor_keeps_the_policy_closer_to_where_it_began(config, method):
     def strayed(anchored):
         sampler = Sampler(HiddenSign(), config.space, seed=[0])
         shapes, recipe = sampler.introduce()[0], LearnerConfig(0.2, 0, method)
-        anchor = Learner(shapes, recipe, {}).players().policy
+        anchor = Learner(shapes, recipe, {}).policies().policy
         learner = Learner(shapes, replace(recipe, anchor=anchor if anchored else None), {})
         trained(config, sampler, learner, 30)
         features = np.random.default_rng(0).uniform(-1, 1, (500, shapes.features))
-        return np.abs(learner.players().policy.mean(features) - anchor.mean(features)).mean()
+        return np.abs(learner.policies().policy.mean(features) - anchor.mean(features)).mean()
 
     assert strayed(True) < 0.95 * strayed(False)

@@ -6,9 +6,9 @@ import pytest
 
 import adr
 from adr.core.errors import ProcessDiedError
+from adr.rl.hooks import TrainingHooks
 from adr.rl.sampler import RolloutBatch
 from adr.rl.worker_pool import WorkerPool
-from adr.service.monitoring.metrics import Metrics
 
 
 def done(result):
@@ -53,7 +53,7 @@ def pool_of(controller, size, *prompt):
         worker.prompt = each
     waiting = iter(workers)
     return WorkerPool(
-        done(lambda _: next(waiting)), None, size, controller, [0], Metrics()
+        done(lambda _: next(waiting)), None, size, controller, [0], TrainingHooks()
     ), workers
 
 
@@ -83,4 +83,6 @@ def test_workers_that_only_ever_die_stop_the_run(controller):
             raise ProcessDiedError("its process died")
 
     with pytest.raises(adr.AdrError, match="3 workers died without a rollout"):
-        WorkerPool(done(lambda _: Crashing()), None, 1, controller, [0], Metrics()).take(object())
+        WorkerPool(done(lambda _: Crashing()), None, 1, controller, [0], TrainingHooks()).take(
+            object()
+        )

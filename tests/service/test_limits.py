@@ -25,7 +25,7 @@ HEADER = Part(header=Part.Header(origin=pb.Origin(id="log-1"), files=1))
 
 @pytest.fixture
 def controller():
-    with adr.Controller(adr.load_config("pendulum"), _fitter=Endless()) as controller:
+    with adr.Controller(adr.load_config("pendulum"), fit_executor=Endless()) as controller:
         yield controller
 
 

@@ -197,7 +197,7 @@ def test_nothing_from_the_wire_is_used_as_a_path(tmp_path):
         adr.Controller(adr.load_config("pendulum"), directory=run) as controller,
         serving(controller, "127.0.0.1:0") as address,
     ):
-        adr.connect(address)._submit(Measurement("../escaped", name, 0, logs))
+        adr.connect(address).submit(Measurement("../escaped", name, 0, logs))
         assert "\n" not in controller.measurements()[0].summary
     assert not list(tmp_path.rglob("*escaped*"))
     assert {path.name for path in (run / "logs").iterdir()} == {f.digest() for f in logs.files}

@@ -27,7 +27,7 @@ PARAMETERS = {
 def train(config, path, batches, steps=None):
     """Run with a clock by which every batch is due for a sample."""
     now = [1.7e9]
-    with adr.Controller(config, directory=path, _clock=lambda: now[0]) as controller:
+    with adr.Controller(config, directory=path, clock=lambda: now[0]) as controller:
         for _ in range(batches):
             now[0] += 2
             controller.report(

@@ -64,7 +64,7 @@ def test_the_seed_seeds_it_and_neighboring_seeds_share_nothing(make_config):
 
 def test_an_assignment_expires_after_an_hour(config):
     now = [0.0]
-    controller = adr.Controller(config, _clock=lambda: now[0])
+    controller = adr.Controller(config, clock=lambda: now[0])
     early, late = (adr.EpisodeResult(each.id, False) for each in controller.assign(2))
     now[0] = 3599
     assert controller.report([early]) == 1
@@ -85,7 +85,7 @@ def test_what_was_acknowledged_is_on_disk_and_no_id_is_issued_twice(config, run,
 
 def test_a_fit_that_a_stop_cuts_short_runs_again(config, run, tmp_path):
     log, fitter = reference.write_log(tmp_path / "swing.csv", 3, mass=0.8), Endless()
-    with adr.Controller(config, directory=run, _fitter=fitter) as controller:
+    with adr.Controller(config, directory=run, fit_executor=fitter) as controller:
         id = controller.submit_logs(log).id
         assert fitter.started.wait(30)
     log.unlink()
@@ -99,7 +99,7 @@ def test_a_fit_that_fails_is_held_and_the_next_one_runs(config, tmp_path):
         def fit(self, config, logs, progress):
             raise ZeroDivisionError(str(logs.read()))
 
-    with adr.Controller(config, _fitter=Broken()) as controller:
+    with adr.Controller(config, fit_executor=Broken()) as controller:
         logs = [reference.write_log(tmp_path / f"{seed}.csv", 1, seed) for seed in range(2)]
         receipts = [controller.wait(controller.submit_logs(log).id) for log in logs]
     for seed, receipt in enumerate(receipts):

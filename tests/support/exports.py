@@ -7,9 +7,11 @@ import onnx
 import onnxruntime
 
 import adr
+from adr.config import load_config
 from adr.export.onnx import onnx_model
-from adr.policy.network import ObservationHistory, PolicyNetwork
+from adr.policy.network import PolicyNetwork
 from adr.policy.robot_policy import pack_policy, unpack_policy
+from adr.policy.runner import PolicyRunner
 from adr.rl.environments import make_environment
 from adr.rl.packaging import package_policy
 
@@ -19,16 +21,18 @@ def episode(directory):
     config, network = adr.load_config(directory.config), directory.load_checkpoint()
     with closing(make_environment(config, 1)) as environment:
         observation, _ = environment.reset(np.arange(1), config.space.nominal[None], [3])
-        history = ObservationHistory(observation, environment.action_size)
+        runner = PolicyRunner(environment.action_size)
+        runner.observe(observation)
         for _ in range(environment.episode_steps):
             image, senses = environment.render(np.arange(1)), environment.senses()
-            action = PolicyNetwork.from_checkpoint(network).act(history.features(), image)
+            action = runner.act(PolicyNetwork.from_checkpoint(network), image)
             readings = {name: getattr(senses, name) for name in ("position", "velocity", "goal")}
             readings |= {f"sensor_{name}": each for name, each in senses.sensors.items()}
             readings = {name: each[0].copy() for name, each in readings.items()}
             wanted = config.task.command(action.astype(float), senses)[0]
             yield readings | {"observation": observation[0], "image": image[0]}, action[0], wanted
-            history.push(observation := environment.step(action).observation, action)
+            observation = environment.step(action).observation
+            runner.observe(observation)
 
 
 class UnderOnnx:
@@ -46,7 +50,11 @@ class UnderOnnx:
 
 
 def both_exports(directory, joints=None):
-    policy = package_policy(directory)
+    policy = packaged(directory)
     manifest = policy.manifest.for_joints(joints)
     slim = unpack_policy(pack_policy(manifest, policy.network), "policy.npz", None)
     return slim, UnderOnnx(onnx_model(manifest, policy.network))
+
+
+def packaged(directory):
+    return package_policy(directory.trained_checkpoint(), load_config(directory.config))

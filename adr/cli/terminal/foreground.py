@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import signal
-import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FrameType
@@ -14,7 +13,7 @@ from rich.live import Live
 
 from adr.cli.options import LogFormat
 from adr.cli.terminal.status import panel, plain_lines
-from adr.service.jobs.background import in_background
+from adr.service.jobs.periodic import periodic
 
 if TYPE_CHECKING:
     from adr.service.service import Service
@@ -94,22 +93,22 @@ def following(
         ):
             yield
         return
-    with in_background(_print_changes, service, format, total_steps):
-        yield
+    printed_episodes = printed_ranges = None
 
-
-def _print_changes(
-    service: "Service", format: LogFormat, total_steps: int | None, done: threading.Event
-) -> None:
-    printed, last = None, False
-    with contextlib.suppress(BrokenPipeError):  # The reader has gone, and the run goes on.
-        while not last:
-            last = done.wait(_PLAIN_SECONDS)
-            status = service.controller.status()
-            progress, *ranges = plain_lines(status, total_steps)
-            fields = {name: getattr(status, name) for name in _LOGGED_FIELDS}
-            if printed is None or ranges != printed[1]:
+    def print_changes(_: object = None) -> None:
+        nonlocal printed_episodes, printed_ranges
+        status = service.controller.status()
+        progress, *ranges = plain_lines(status, total_steps)
+        fields = {name: getattr(status, name) for name in _LOGGED_FIELDS}
+        with contextlib.suppress(BrokenPipeError):  # The reader has gone, and the run goes on.
+            if ranges != printed_ranges:
                 say("\n".join([progress, *ranges]), format, **fields)
-            elif status.episodes != printed[0]:
+            elif status.episodes != printed_episodes:
                 say(progress, format, **fields)
-            printed = (status.episodes, ranges)
+        printed_episodes, printed_ranges = status.episodes, ranges
+
+    try:
+        with periodic(_PLAIN_SECONDS, print_changes):
+            yield
+    finally:
+        print_changes()

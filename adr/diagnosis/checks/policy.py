@@ -10,7 +10,8 @@ from adr.core.parameters import Space
 from adr.diagnosis.checks.divergence import Parting
 from adr.diagnosis.diagnose import Diagnosis
 from adr.diagnosis.findings import Cell, Check
-from adr.policy.network import ObservationHistory, PolicyNetwork
+from adr.policy.network import PolicyNetwork
+from adr.policy.runner import PolicyRunner
 from adr.rl.evaluation import Score, score
 from adr.sim.model.catalogue import CATALOGUE
 from adr.sim.model.physics import Model
@@ -119,13 +120,9 @@ def _acted(
     streams, rules = position.shape[1], CheckedTask(task)
     start = task.start(np.random.default_rng(config.seed))
     goal = stack_starts([start] * streams, simulation.model.rig)[2]
-    first, *later = (
-        rules.observe(Senses(angles, speeds, {}, np.full(streams, now), goal))
-        for now, angles, speeds in zip(time, position, velocity, strict=True)
-    )
-    history = ObservationHistory(first, len(policy.log_std))
-    actions = [policy.act(history.features())]
-    for observation in later:
-        history.push(observation, actions[-1])
-        actions.append(policy.act(history.features()))
+    runner = PolicyRunner(len(policy.log_std))
+    actions = []
+    for now, angles, speeds in zip(time, position, velocity, strict=True):
+        runner.observe(rules.observe(Senses(angles, speeds, {}, np.full(streams, now), goal)))
+        actions.append(runner.act(policy))
     return np.array(actions)

@@ -1,19 +1,21 @@
 """Trains briefly with the ranges doubled and halved, and scores each on the robot as found."""
 
-import itertools
 import math
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from adr.client.endpoint import Endpoint
 from adr.config import Adaptation, Config
-from adr.controller import Controller
 from adr.core.arrays import Array
 from adr.core.parameters import Range, Space
 from adr.diagnosis.checks.policy import success
 from adr.diagnosis.diagnose import Diagnosis
 from adr.diagnosis.findings import Cell, Check
+from adr.rl.training import STEPS_PER_UPDATE, Trainer
 from adr.sysid.fit.stages import Progress
 
 NOT_ASKED = Check("Width", lacks="It trains three policies, and so runs only with --width.")
@@ -21,27 +23,37 @@ _FACTORS = {"as they are": 1.0, "doubled": 2.0, "halved": 0.5}
 _HOPELESS = 0.2
 
 
+@dataclass(frozen=True)
+class WidthRequest:
+    """The steps to train at each width, and what opens a controller for a config."""
+
+    steps: int
+    open_controller: Callable[[Config], Endpoint]
+
+
 def check_width(
     config: Config,
     diagnosis: Diagnosis,
     ranges: Mapping[str, Range],
     checkpoint: Mapping[str, Array],
-    steps: int,
+    request: WidthRequest,
     progress: Progress,
 ) -> Check:
     """Each goes on from the checkpoint, for as many steps and from the same seed."""
-    from adr.rl.training import (
-        STEPS_PER_UPDATE,
-        policies,  # Late, since it loads JAX.
-    )
+    updates, scores = math.ceil(request.steps / STEPS_PER_UPDATE), {}
 
-    updates, scores = math.ceil(steps / STEPS_PER_UPDATE), {}
+    def keep_going(trainer: Trainer, done: int) -> bool:
+        progress((done + trainer.updates / updates) / len(_FACTORS))
+        return trainer.updates < updates
+
     for done, (name, factor) in enumerate(_FACTORS.items()):
         scaled = _scaled(config, ranges, factor)
-        with Controller(scaled) as controller:
-            training = itertools.islice(policies(scaled, controller, checkpoint), updates + 1)
-            for update, policy in enumerate(training):  # noqa: B007
-                progress((done + update / updates) / len(_FACTORS))
+        with (
+            request.open_controller(scaled) as controller,
+            closing(Trainer(scaled, controller, checkpoint)) as trainer,
+        ):
+            trainer.run(partial(keep_going, trainer, done))
+        policy = trainer.learner.policies().policy
         scores[name] = success(config, diagnosis, diagnosis.real, policy)
     rows: list[dict[str, Cell]] = [
         {"Ranges": name, "Success": each.success_rate, "Low": each.low, "High": each.high}

@@ -1,18 +1,15 @@
 """Who may reach a service, and what each token may do."""
 
 import hashlib
-import ipaddress
 import os
 import re
-import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
 from adr.client.credentials import Identity, check_token, read_authority, read_identity
-from adr.client.wire import split_address
-from adr.core.errors import InputError, UnavailableError
+from adr.core.errors import InputError
 from adr.core.files import decode_text, read_file
 
 Role = Literal["read", "submit", "train", "administer"]
@@ -53,20 +50,6 @@ class AccessPolicy:
         tls = [] if self.identity else ["TLS (--tls-cert and --tls-key)"]
         known = self.roles or self.client_authority
         return " and ".join(tls + ([] if known else ["credentials (--tokens or --client-ca)"]))
-
-
-def check_exposure(address: str, lacks: str, insecure: bool) -> None:
-    host = split_address(address)[0].strip("[]")
-    try:
-        places = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        raise UnavailableError(f"cannot listen on {address}: no such host.") from None
-    local = all(ipaddress.ip_address(place[0]).is_loopback for *_, place in places)
-    if lacks and not (local or insecure):
-        raise InputError(
-            f"other machines can reach {address}, and it lacks {lacks}. "
-            "If all who can reach it may use it, pass --insecure."
-        )
 
 
 def _parse_tokens(text: str, source: str) -> dict[bytes, frozenset[Role]]:

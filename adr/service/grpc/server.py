@@ -1,8 +1,6 @@
 """Serves a controller over gRPC, with standard health checks and reflection."""
 
 import contextlib
-import socket
-import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,6 +15,7 @@ from adr.service.grpc.authorization import AccessPolicy
 from adr.service.grpc.interceptor import CallInterceptor
 from adr.service.grpc.limits import MESSAGE_BYTES, OPEN_CALLS, THREADS, CallLimits
 from adr.service.grpc.servicer import Servicer
+from adr.service.jobs.periodic import periodic
 from adr.service.monitoring.metrics import Metrics
 from adr.v1 import controller_pb2 as pb
 from adr.v1 import controller_pb2_grpc
@@ -31,21 +30,6 @@ _OPTIONS = [
     # A watcher that has vanished must give up its place.
     ("grpc.keepalive_time_ms", 60_000),
 ]
-
-
-def check_address(address: str, option: str = "--listen") -> int:
-    """Return the port, or a free one for 0. Unlike gRPC and MLflow, say why it cannot be had."""
-    host, port = wire.split_address(address)
-    try:
-        family, *_, place = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
-        with socket.create_server(place, family=family) as trial:
-            return int(trial.getsockname()[1])
-    except OSError as error:
-        reason = str(error.strerror).partition(" (while")[0].lower()
-        raise UnavailableError(
-            f"cannot listen on {address}: {reason}. Choose another with {option}; "
-            "port 0 picks a free one."
-        ) from None
 
 
 @contextlib.contextmanager
@@ -73,20 +57,15 @@ def serving(
         [_SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
     port = _bind(server, address, access)
-
-    def sweep() -> None:
-        while not servicer.stopping.wait(_SWEEP_SECONDS):
-            limits.cancel_overdue()
-
-    threading.Thread(target=sweep, daemon=True).start()
-    server.start()
-    try:
-        yield f"{wire.split_address(address)[0]}:{port}"
-    finally:
-        checks.enter_graceful_shutdown()
-        stopped = server.stop(_DRAIN_SECONDS)
-        servicer.stopping.set()
-        stopped.wait()
+    with periodic(_SWEEP_SECONDS, lambda _: limits.cancel_overdue()):
+        server.start()
+        try:
+            yield f"{wire.split_address(address)[0]}:{port}"
+        finally:
+            checks.enter_graceful_shutdown()
+            stopped = server.stop(_DRAIN_SECONDS)
+            servicer.stopping.set()
+            stopped.wait()
 
 
 def _bind(server: grpc.Server, address: str, access: AccessPolicy) -> int:

@@ -27,24 +27,25 @@ class Servicer(controller_pb2_grpc.ControllerServicer):
 
     def SubmitValue(self, request: pb.SubmitValueRequest, context: Context) -> pb.Receipt:
         controller = self._of(request.experiment)
-        return wire.encode_receipt(controller._submit(wire.decode_value(request)))
+        return wire.encode_receipt(controller.submit(wire.decode_value(request)))
 
     def SubmitLogs(self, requests: Iterator[pb.SubmitLogsRequest], context: Context) -> pb.Receipt:
         first = next(requests, pb.SubmitLogsRequest())
         if not first.HasField("header"):
             raise InputError("a stream of logs must start with a header.")
         controller = self._of(first.header.experiment)
-        origin, stream = wire.decode_logs(first.header, requests)
-        return wire.encode_receipt(controller._receive(origin, stream, QUEUED_FITS))
+        origin, files = wire.decode_logs(first.header, requests)
+        columns = dict(first.header.columns)
+        return wire.encode_receipt(controller.receive_logs(origin, files, columns, QUEUED_FITS))
 
     def SubmitOutcomes(self, request: pb.SubmitOutcomesRequest, context: Context) -> pb.Receipt:
         controller = self._of(request.experiment)
-        return wire.encode_receipt(controller._submit(wire.decode_outcomes(request)))
+        return wire.encode_receipt(controller.submit(wire.decode_outcomes(request)))
 
     def ListMeasurements(
         self, request: pb.ListMeasurementsRequest, context: Context
     ) -> pb.ListMeasurementsResponse:
-        page = self._of(request.experiment)._measurements(request.after)
+        page = self._of(request.experiment).measurements_page(request.after)
         return pb.ListMeasurementsResponse(measurements=map(wire.encode_listing, page))
 
     def Accept(self, request: pb.ReviewRequest, context: Context) -> pb.Receipt:
@@ -62,25 +63,25 @@ class Servicer(controller_pb2_grpc.ControllerServicer):
     def WatchRanges(self, request: pb.WatchRangesRequest, context: Context) -> Iterator[pb.Ranges]:
         controller, version = self._of(request.experiment), 0
         while context.is_active() and not self.stopping.is_set():
-            if (ranges := controller._ranges_after(version, _WATCHER_CHECK_SECONDS)) is not None:
+            if (ranges := controller.wait_for_version(version, _WATCHER_CHECK_SECONDS)) is not None:
                 version = ranges.version
                 yield wire.encode_ranges(ranges)
 
     def GetHistory(self, request: pb.GetHistoryRequest, context: Context) -> pb.GetHistoryResponse:
-        page = self._of(request.experiment)._history(request.after)
+        page = self._of(request.experiment).history_page(request.after)
         versions = list(map(wire.encode_ranges, page))
         sizes = itertools.accumulate(version.ByteSize() for version in versions)
         fitting = sum(size <= _RESPONSE_BYTES for size in sizes)
         return pb.GetHistoryResponse(versions=versions[: max(fitting, 1)])
 
     def Steer(self, request: pb.SteerRequest, context: Context) -> pb.Ranges:
-        return wire.encode_ranges(self._of(request.experiment)._steer(wire.decode_order(request)))
+        return wire.encode_ranges(self._of(request.experiment).steer(wire.decode_order(request)))
 
     def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.Status:
         return wire.encode_status(self._of(request.experiment).status())
 
     def GetPolicy(self, request: pb.GetPolicyRequest, context: Context) -> pb.Policy:
-        return pb.Policy(npz=self._of(request.experiment)._policy_file())
+        return pb.Policy(npz=self._of(request.experiment).policy_file())
 
     def Assign(self, request: pb.AssignRequest, context: Context) -> pb.AssignResponse:
         controller = self._of(request.experiment)

@@ -1,9 +1,7 @@
-"""Writes a report on each held log of a service, from a process of its own."""
+"""Writes a diagnosis of each held log, from a process of its own."""
 
-import contextlib
 import hashlib
 import logging
-import os
 import re
 from pathlib import Path
 
@@ -12,58 +10,68 @@ from adr.controller import Controller
 from adr.core.errors import AdrError, InputError
 from adr.core.files import write_atomically, writing_to
 from adr.core.process import run_in_process
-from adr.service.jobs.background import Ending, in_background
-from adr.store import RunDirectory, StoredMeasurement, saved_logs
+from adr.service.jobs.periodic import CheckCancelled
+from adr.store import RunDirectory, StoredMeasurement, stored_logs
 
-_POLL_SECONDS = 2.0
 _NICENESS = 10
 
 _log = logging.getLogger(__name__)
 
 
-def diagnosing(
-    config: Config, directory: RunDirectory, controller: Controller
-) -> contextlib.AbstractContextManager[None]:
-    return in_background(_keep_up, config, directory, controller)
+class DiagnosisJob:
+    """The periodic job that writes an HTML report on each held log, once."""
 
+    PERIOD = 2.0
 
-def report_of(directory: RunDirectory, id: str) -> Path:
-    """An id comes from the wire, so only its plain characters go into the name."""
-    plain, digest = re.sub(r"[^A-Za-z0-9]+", "-", id)[:40], hashlib.sha256(id.encode()).hexdigest()
-    return directory.reports / f"held-{plain}-{digest[:8]}.html"
+    def __init__(self, config: Config, directory: RunDirectory, controller: Controller) -> None:
+        self._config = config
+        self._directory = directory
+        self._controller = controller
+        self._tried: set[str] = set()
 
-
-def _keep_up(
-    config: Config, directory: RunDirectory, controller: Controller, ending: Ending
-) -> None:
-    tried: set[str] = set()
-    while config.simulation is not None and not ending.wait(_POLL_SECONDS):
-        for entry in controller._held_logs():
-            if entry.id in tried or (path := report_of(directory, entry.id)).exists():
+    def __call__(self, check_cancelled: CheckCancelled) -> None:
+        directory = self._directory
+        for entry in self._controller.held_logs():
+            path = report_of(directory, entry.id)
+            if entry.id in self._tried or path.exists():
                 continue
-            tried.add(entry.id)
+            self._tried.add(entry.id)
             try:
-                page = run_in_process(_page, config, directory, entry, waiting=ending.check)
+                page = run_in_process(
+                    _diagnose,
+                    self._config,
+                    directory,
+                    entry,
+                    while_waiting=check_cancelled,
+                    niceness=_NICENESS,
+                )
                 with writing_to(directory.reports):
                     directory.reports.mkdir(exist_ok=True)
                 write_atomically(path, page.encode())
                 _log.info("Measurement %s is held, and diagnosed in %s.", entry.id, path)
             except Exception as error:
-                known = isinstance(error, AdrError)
-                _log.warning("%s could not be diagnosed: %s", entry.id, error, exc_info=not known)
+                expected = isinstance(error, AdrError)
+                _log.warning(
+                    "%s could not be diagnosed: %s", entry.id, error, exc_info=not expected
+                )
 
 
-def _page(config: Config, directory: RunDirectory, entry: StoredMeasurement) -> str:
-    os.nice(_NICENESS)
+def report_of(directory: RunDirectory, id: str) -> Path:
+    """Return the report's path. Clients choose ids, so only plain characters go into its name."""
+    plain = re.sub(r"[^A-Za-z0-9]+", "-", id)[:40]
+    digest = hashlib.sha256(id.encode()).hexdigest()
+    return directory.reports / f"held-{plain}-{digest[:8]}.html"
+
+
+def _diagnose(config: Config, directory: RunDirectory, entry: StoredMeasurement) -> str:
+    """Return the report as HTML."""
+    # Imported here, since the service's own process needs neither.
     from adr.diagnosis.examination import Subject, examine
-    from adr.report.pages import (
-        diagnosis_page,
-        refusal_page,  # Late, since the service needs neither.
-    )
+    from adr.report.pages import diagnosis_page, refusal_page
 
     notice = f"Robot {entry.robot} sent this as {entry.id}. It is held: {entry.reason}"
     try:
-        found = examine(Subject.of_run(config, directory), saved_logs(directory.logs, entry).read())
+        diagnosis = examine(Subject.of_run(config, directory), stored_logs(directory.logs, entry))
     except InputError as error:
         return refusal_page(config, notice, str(error))
-    return diagnosis_page(config, found, notice)
+    return diagnosis_page(config, diagnosis, notice)

@@ -1,125 +1,140 @@
-"""Keeps MLflow up to date from a process of its own, so that training never waits for it."""
+"""Keeps MLflow up to date from a child process, so that training never waits for it."""
 
 import contextlib
 import fcntl
-import json
 import logging
-import os
 import re
-import sys
-import threading
-import time
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
-from adr.core.errors import UnavailableError
-from adr.service.companion import companion, dismissed
-from adr.service.jobs.background import in_background
+from adr.core.errors import AdrError, UnavailableError
+from adr.core.process import ChildProcess
+from adr.core.retry import retry
+from adr.service.jobs.periodic import CheckCancelled, periodic
 from adr.service.mlflow.tracking import MlflowRun, find_experiment
 from adr.service.monitoring.metrics import Metrics
 from adr.store import RunDirectory, Store
 
-_FLUSH_SECONDS = 3.0
-_PATIENCE_SECONDS = 60
-_LONGEST_START_SECONDS = 600
+_SYNC_SECONDS = 3.0
+_LAST_SYNC_TIMEOUT = 60
+_MAX_START_SECONDS = 600
 """On busy cores the mirror is slow to start, since it yields to training."""
 _NICENESS = 11
-"""Training comes first, and still leaves this a good share of a core."""
-_SERVER_VARIABLE = "ADR_MIRROR_TO"
-"""Not an argument, which anyone on the machine could read: it may hold a password."""
-_MARK = "Mirrored: "
+"""Training comes first, and still leaves the mirror a good share of a core."""
 
 _log = logging.getLogger(__name__)
 
 
+@contextlib.contextmanager
 def mirroring(
     directory: RunDirectory, server: str | None = None, metrics: Metrics | None = None
-) -> contextlib.AbstractContextManager[None]:
+) -> Iterator[None]:
     """Mirror to the server or the directory until the context ends, then bring it up to date."""
-    metrics = metrics or Metrics()
-    environment = os.environ | {_SERVER_VARIABLE: server or ""}
-
-    def keep_alive(ending: threading.Event) -> None:
-        while True:
-            with companion(
-                __name__, str(directory.path), _PATIENCE_SECONDS, environment
-            ) as process:
-                listener = threading.Thread(target=_listen, args=(process.stdout, metrics))
-                listener.start()
-                while not (last := ending.wait(_FLUSH_SECONDS)) and process.poll() is None:
-                    pass
-            listener.join()
-            if last:
-                return
-            metrics.deaths.labels("mirror").inc()
-            _log.warning("The MLflow mirror died, and starts again.")
-
-    return in_background(keep_alive)
+    job = _MirrorJob(directory, server or "", metrics or Metrics())
+    with contextlib.closing(job), periodic(_SYNC_SECONDS, job):
+        yield
 
 
 def mirrored_experiment(directory: RunDirectory) -> str:
-    """Return the id of the run's experiment in the directory's own copy.
+    """Return the id of the run's experiment in the directory's own MLflow database.
 
-    If nothing is mirroring to that copy, bring it up to date first.
+    If nothing is mirroring to that database, bring it up to date first.
     """
+
+    def find() -> str:
+        with contextlib.suppress(BlockingIOError), _sole_writer(directory, "", wait=False):
+            MlflowRun(directory, store).catch_up("FINISHED")
+        return find_experiment(directory, store)
+
     with contextlib.closing(Store.existing(directory.database)) as store:
-        for _ in range(_LONGEST_START_SECONDS):
-            with contextlib.suppress(BlockingIOError), _sole_writer(directory, None, wait=False):
-                MlflowRun(directory, store).catch_up("FINISHED")
-            if (id := find_experiment(directory, store)) is not None:
-                return id
-            time.sleep(1)
-    raise UnavailableError(f"{directory.path}: MLflow has no run for it yet. Try again later.")
+        return retry(find, UnavailableError, pauses=[1.0] * _MAX_START_SECONDS)
 
 
 def redacted(text: str, server: str) -> str:
     """Return the text without the server's user, password and query, wherever it has them."""
-    for secret in re.findall(r"://(.+)@", server) + re.findall(r"\?(.+)", server):
-        text = text.replace(secret, "...")
-    for password in re.findall(r"://[^:/]*:(.+)@", server):
-        text = text.replace(password, "...")
+    for pattern in (r"://(.+)@", r"\?(.+)", r"://[^:/]*:(.+)@"):
+        for secret in re.findall(pattern, server):
+            text = text.replace(secret, "...")
     return text
 
 
-def _listen(lines: Iterable[str], metrics: Metrics) -> None:
-    failing = False
-    for line in lines:
-        if line.startswith(_MARK):
-            error = json.loads(line.removeprefix(_MARK))
-            metrics.mlflow_up.set(not error)
-            if error and not failing:
-                _log.warning("MLflow is behind, and will catch up from the store: %s", error)
-            elif failing and not error:
-                _log.info("MLflow has caught up.")
-            failing = bool(error)
+class _MirrorJob:
+    """The periodic job that has the mirror sync, reports how that went, and restarts it."""
+
+    def __init__(self, directory: RunDirectory, server: str, metrics: Metrics) -> None:
+        self._directory = directory
+        self._server = server
+        self._metrics = metrics
+        self._failing = False
+        self._child = self._start_child()
+
+    def __call__(self, check_cancelled: CheckCancelled) -> None:
+        try:
+            self._child.send(_Mirror.sync, "RUNNING")
+            self._report(self._child.receive(while_waiting=check_cancelled))
+        except (AdrError, OSError):  # It died, or could not open its lock or the store.
+            self._child.close()
+            self._metrics.count_death("mirror")
+            _log.warning("The MLflow mirror died, and starts again.")
+            self._child = self._start_child()
+
+    def close(self) -> None:
+        with contextlib.closing(self._child), contextlib.suppress(AdrError, OSError):
+            self._child.send(_Mirror.sync, "FINISHED")
+            self._report(self._child.receive(_LAST_SYNC_TIMEOUT))
+
+    def _start_child(self) -> ChildProcess:
+        return ChildProcess(
+            _Mirror,
+            self._directory,
+            self._server,
+            title=f"{__name__} {self._directory.path}",
+            niceness=_NICENESS,
+            cleans_up=True,
+        )
+
+    def _report(self, error: str) -> None:
+        self._metrics.mlflow_up.set(not error)
+        if error and not self._failing:
+            _log.warning("MLflow is behind, and will catch up from the store: %s", error)
+        elif self._failing and not error:
+            _log.info("MLflow has caught up.")
+        self._failing = bool(error)
+
+
+class _Mirror:
+    """The child's side: copies what is new in the store to MLflow."""
+
+    def __init__(self, directory: RunDirectory, server: str) -> None:
+        self._directory = directory
+        self._server = server
+        self._resources = contextlib.ExitStack()
+        self._run: MlflowRun | None = None
+        self._resources.enter_context(_sole_writer(directory, server, wait=True))
+        self._store = Store.existing(directory.database)
+        self._resources.callback(self._store.close)
+        self.sync("RUNNING")
+
+    def sync(self, state: str) -> str:
+        """Catch up, and set the MLflow run's state. Return what went wrong, if anything did."""
+        self._state = state
+        try:
+            if self._run is None:
+                self._run = MlflowRun(self._directory, self._store, self._server)
+            self._run.catch_up(state)
+        except Exception as error:
+            self._run = None
+            return redacted(str(error) or repr(error), self._server)[:500]
+        return ""
+
+    def close(self) -> None:
+        with self._resources:
+            if self._state != "FINISHED":  # The service was killed.
+                self.sync("FINISHED")
 
 
 @contextlib.contextmanager
-def _sole_writer(directory: RunDirectory, server: str | None, wait: bool) -> Iterator[None]:
-    """The mirror of a controller that was killed may still be at its last flush."""
+def _sole_writer(directory: RunDirectory, server: str, wait: bool) -> Iterator[None]:
+    """Lock out other mirrors. That of a controller that was killed may still be syncing."""
     with directory.mlflow_lock(remote=bool(server)).open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield
-
-
-def _main(directory: RunDirectory, server: str) -> None:
-    tracking, error, last = None, "", False
-    with (
-        _sole_writer(directory, server, wait=True),
-        contextlib.closing(Store.existing(directory.database)) as store,
-    ):
-        while not last:
-            last = dismissed(_FLUSH_SECONDS if tracking or error else 0)
-            try:
-                tracking = tracking or MlflowRun(directory, store, server)
-                tracking.catch_up("FINISHED" if last else "RUNNING")
-                error = ""
-            except Exception as failure:
-                tracking, error = None, redacted(str(failure) or repr(failure), server)[:500]
-            with contextlib.suppress(BrokenPipeError):
-                os.write(sys.stdout.fileno(), f"\n{_MARK}{json.dumps(error)}\n".encode())
-
-
-if __name__ == "__main__":
-    os.nice(_NICENESS)
-    _main(RunDirectory(Path(sys.argv[1])), os.environ[_SERVER_VARIABLE])

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from adr.config import NETWORK, Config
-from adr.core.errors import InputError
+from adr.config import NETWORK, Config, load_config
+from adr.core.errors import InputError, UnavailableError
 from adr.core.status import Status
 from adr.rl.packaging import package_policy
 from adr.service.mlflow.charts import (
@@ -78,23 +78,14 @@ def metrics(status: Status) -> dict[str, float]:
     return {name: float(value) for name, value in values.items() if value is not None}
 
 
-def find_experiment(directory: RunDirectory, store: Store) -> str | None:
-    """Return the id of the MLflow experiment that holds the run, once it exists.
-
-    It reads the tables itself, because opening them through MLflow would race to create them.
-    """
-    query = (
-        "SELECT experiment_id FROM runs JOIN tags USING (run_uuid) "
-        "WHERE key = ? AND value = ? AND lifecycle_stage = 'active'"
-    )
-    uri = f"{directory.mlflow_database.resolve().as_uri()}?mode=ro"
-    with (
-        contextlib.suppress(sqlite3.OperationalError),
-        contextlib.closing(sqlite3.connect(uri, uri=True)) as sql,
-    ):
-        for [experiment_id] in sql.execute(query, (_RUN_TAG, store.document("id"))):
-            return str(experiment_id)
-    return None
+def find_experiment(directory: RunDirectory, store: Store) -> str:
+    """Return the id of the experiment that holds the run, in the directory's own database."""
+    # Opening a database that is absent would create it, in a race with the mirror.
+    if directory.mlflow_database.exists():
+        client = _open_client(tracking_uri(directory.mlflow_database))
+        for run in _search_runs(client, store.document("id")):
+            return str(run.info.experiment_id)
+    raise UnavailableError(f"{directory.path}: MLflow has no run for it yet. Try again later.")
 
 
 class MlflowRun:
@@ -102,17 +93,12 @@ class MlflowRun:
 
     def __init__(self, directory: RunDirectory, store: Store, server: str = "") -> None:
         """Without a server, the run goes into the directory's own copy."""
-        os.environ.update(QUIET)
-        for name, value in _DEFAULTS.items():
-            os.environ.setdefault(name, value)
-        from mlflow import MlflowClient
-
         if not server and directory.mlflow_database.exists():
             _follow_move(directory)
         elif not server:
             _create(directory.mlflow_database)
         self._directory, self._store = directory, store
-        self._client = MlflowClient(server or tracking_uri(directory.mlflow_database))
+        self._client = _open_client(server or tracking_uri(directory.mlflow_database))
         settings = store.document("settings")
         # A server knows where its artifacts go, and a bare database does not.
         artifacts = None if server.startswith("http") else _artifact_root(directory)
@@ -179,7 +165,9 @@ class MlflowRun:
             "success.png": performance_picture(Status.from_dict(self._store.document("status"))),
         }
         with contextlib.suppress(InputError):  # There is none yet, or the trainer is the user's.
-            artifacts["policy.npz"] = package_policy(self._directory).npz()
+            checkpoint = self._directory.trained_checkpoint()
+            policy = package_policy(checkpoint, load_config(self._directory.config))
+            artifacts["policy.npz"] = policy.npz()
         with contextlib.suppress(InputError):  # The user's code may be out of this process's reach.
             artifacts |= _of_simulation(self._directory.config_with_actuator(), self._store)
         with tempfile.TemporaryDirectory() as folder:
@@ -190,10 +178,7 @@ class MlflowRun:
         self._next_drawing = started + (time.monotonic() - started) / _DRAWING_SHARE
 
     def _find_run(self, id: str) -> Any:
-        experiments = self._client.search_experiments(max_results=_MAX_EXPERIMENTS)
-        found = self._client.search_runs(
-            [each.experiment_id for each in experiments], f"tags.`{_RUN_TAG}` = '{id}'"
-        )
+        found = _search_runs(self._client, id)
         runs = sorted(found, key=lambda run: int(run.data.tags.get(_CURSOR_TAG, 0)), reverse=True)
         # A slow server may have carried out a request to create it after that had timed out.
         for run in runs[1:]:
@@ -240,6 +225,22 @@ class MlflowRun:
         )
 
 
+def _open_client(uri: str) -> Any:
+    os.environ.update(QUIET)
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    from mlflow import MlflowClient  # Only now, since it reads the environment on import.
+
+    return MlflowClient(uri)
+
+
+def _search_runs(client: Any, id: str) -> list[Any]:
+    """Return the MLflow runs that mirror the run with this id."""
+    experiments = client.search_experiments(max_results=_MAX_EXPERIMENTS)
+    experiment_ids = [experiment.experiment_id for experiment in experiments]
+    return list(client.search_runs(experiment_ids, f"tags.`{_RUN_TAG}` = '{id}'"))
+
+
 def _of_simulation(config: Config, store: Store) -> dict[str, bytes]:
     """Return the learned actuator and sample frames, if the run has them."""
     rig, artifacts = config.require_simulation("artifacts").model.rig, {}
@@ -266,17 +267,19 @@ def _artifact_root(directory: RunDirectory) -> str:
 
 def _create(database: Path) -> None:
     """Under another name, since MLflow cannot open tables whose making was cut short."""
-    from mlflow import MlflowClient
-
     for leftover in database.parent.glob(f"{_UNFINISHED}*"):
         leftover.unlink()
     unfinished = database.with_name(f"{_UNFINISHED}{time.time_ns()}")  # MLflow caches by name.
-    MlflowClient(tracking_uri(unfinished)).search_experiments()
+    _open_client(tracking_uri(unfinished)).search_experiments()
     unfinished.replace(database)
 
 
 def _follow_move(directory: RunDirectory) -> None:
-    """MLflow keeps absolute paths to artifacts, and has no call to change them."""
+    """Point MLflow's artifact paths, which are absolute, at where the directory is now.
+
+    This edits MLflow's own tables, because no public way exists: a path is fixed when its
+    experiment or run is created, and creating them anew would lose the user's notes and tags.
+    """
     folder = f"/{directory.mlflow_artifacts.name}"
     with contextlib.closing(sqlite3.connect(directory.mlflow_database)) as sql, sql:
         for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):

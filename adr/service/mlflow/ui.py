@@ -2,73 +2,77 @@
 
 import contextlib
 import os
-import signal
 import socket
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NoReturn
 
 from adr.client.wire import split_address
-from adr.core.errors import AdrError
-from adr.service.grpc.server import check_address
+from adr.core.errors import AdrError, ProcessDiedError
+from adr.core.process import ChildProcess
+from adr.core.retry import backoff, retry
+from adr.service.addresses import check_address
 from adr.service.mlflow import charts
 from adr.service.mlflow.mirror import mirrored_experiment
 from adr.service.mlflow.tracking import QUIET, tracking_uri
 from adr.store import RunDirectory
 
-_CHARTS_ONLY = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
 _START_SECONDS = 120
-_STOP_SECONDS = 10
+_POLL_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
-class Viewer:
+class MlflowServer:
+    """A running MLflow server, with the address of the run's charts on it."""
+
     url: str
-    """Of the run's charts."""
-    process: subprocess.Popen[bytes]
+    _child: ChildProcess
+
+    def wait(self) -> NoReturn:
+        """Wait for as long as it runs. It should never end by itself."""
+        try:
+            self._child.receive()
+        except ProcessDiedError as error:
+            raise AdrError(f"MLflow ended by itself: {error}.") from None
+        raise AdrError("MLflow ended by itself.")
 
 
 @contextlib.contextmanager
-def open_viewer(directory: RunDirectory, listen: str) -> Iterator[Viewer]:
-    host, port = split_address(listen)[0].strip("[]"), check_address(listen)
+def open_ui(directory: RunDirectory, listen: str) -> Iterator[MlflowServer]:
+    host = split_address(listen)[0]
+    port = check_address(listen)
     page = charts.page(mirrored_experiment(directory))
-    command = [
-        *(sys.executable, "-m", "mlflow", "server", "--workers", "1"),
-        *("--backend-store-uri", tracking_uri(directory.mlflow_database), "--no-serve-artifacts"),
-        *("--default-artifact-root", directory.mlflow_artifacts.resolve().as_uri()),
-        *("--host", host, "--port", str(port)),
+    arguments = [
+        "server",
+        "--workers=1",
+        f"--backend-store-uri={tracking_uri(directory.mlflow_database)}",
+        "--no-serve-artifacts",
+        f"--default-artifact-root={directory.mlflow_artifacts.resolve().as_uri()}",
+        f"--host={host.strip('[]')}",
+        f"--port={port}",
     ]
-    environment = os.environ | QUIET | _CHARTS_ONLY
-    with tempfile.TemporaryFile() as output:
-        # In a session of its own, so that its own children can be ended with it.
-        process = subprocess.Popen(
-            command, env=environment, stdout=output, stderr=output, start_new_session=True
-        )
+    with (
+        tempfile.TemporaryFile() as output,
+        contextlib.closing(ChildProcess(_run_mlflow, arguments, output=output)) as child,
+    ):
         try:
-            if not _comes_up(process, host, port):
-                output.seek(0)
-                raise AdrError(f"MLflow did not start:\n{output.read().decode()[-2000:]}")
-            yield Viewer(f"http://{split_address(listen)[0]}:{port}/{page}", process)
-        finally:
-            _end_session(process)
+            retry(
+                lambda: socket.create_connection((host.strip("[]"), port), timeout=1).close(),
+                OSError,
+                backoff(_POLL_SECONDS, _POLL_SECONDS, time.monotonic() + _START_SECONDS),
+                when=lambda _: not child.has_answer(),
+            )
+        except OSError:
+            output.seek(0)
+            raise AdrError(f"MLflow did not start:\n{output.read().decode()[-2000:]}") from None
+        yield MlflowServer(f"http://{host}:{port}/{page}", child)
 
 
-def _comes_up(process: subprocess.Popen[bytes], host: str, port: int) -> bool:
-    deadline = time.monotonic() + _START_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
-        with contextlib.suppress(OSError), socket.create_connection((host, port), timeout=1):
-            return True
-        time.sleep(0.2)
-    return False
+def _run_mlflow(arguments: list[str]) -> None:
+    """In the child: run the `mlflow` command, which ends the process when it is done."""
+    os.environ.update(QUIET, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+    from mlflow.cli import cli
 
-
-def _end_session(process: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGTERM)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_STOP_SECONDS)
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+    cli.main(arguments, "mlflow")

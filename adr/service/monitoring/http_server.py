@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from adr.client.wire import split_address
-from adr.service.grpc.server import check_address
+from adr.service.addresses import check_address
 from adr.service.monitoring.metrics import Metrics
 
 _PATIENCE = 5.0

@@ -24,9 +24,9 @@ class Metrics:
             buckets=_SECONDS,
             registry=registry,
         )
-        self.deaths = Counter("adr_deaths", "Processes that died", ["part"], registry=registry)
+        self._deaths = Counter("adr_deaths", "Processes that died", ["part"], registry=registry)
         for part in ("worker", "fit", "learner", "mirror"):
-            self.deaths.labels(part)
+            self._deaths.labels(part)
         self.workers = Gauge("adr_workers", "Ray workers at work", registry=registry)
         self.free_bytes = Gauge("adr_disk_free_bytes", "Beside the run", registry=registry)
         self.mlflow_up = Gauge("adr_mlflow_up", "1 if the last write worked", registry=registry)
@@ -34,6 +34,9 @@ class Metrics:
     def count_call(self, method: str, code: str, seconds: float) -> None:
         self._calls.labels(method, code).inc()
         self._seconds.labels(method).observe(seconds)
+
+    def count_death(self, part: str) -> None:
+        self._deaths.labels(part).inc()
 
     def follow(self, status: Callable[[], Status]) -> None:
         self.registry.register(_StatusCollector(status))

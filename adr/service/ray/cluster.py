@@ -1,9 +1,6 @@
 """Ray: starts or joins a cluster, and runs workers and fits on it."""
 
-from __future__ import annotations
-
 import contextlib
-import functools
 import logging
 import os
 import re
@@ -16,25 +13,25 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from adr.client.wire import split_address
+from adr.config import Config
+from adr.core.episodes import Assignment
 from adr.core.errors import AdrError, ProcessDiedError, UnavailableError
-from adr.service.ray.head import head
-
-if TYPE_CHECKING:  # The head imports this module too, and needs none of these.
-    from adr.config import Config
-    from adr.core.episodes import Assignment
-    from adr.rl.collector import WorkerLimits
-    from adr.rl.learner_config import RolloutPolicies
-    from adr.rl.worker_pool import WorkerFactory
-    from adr.store import SavedLogs
-    from adr.sysid.fit.stages import Progress
-    from adr.sysid.identification import Assessment
+from adr.core.measurements import LogFiles
+from adr.core.retry import backoff, retry
+from adr.rl.collector import WorkerLimits
+from adr.rl.learner_config import RolloutPolicies
+from adr.rl.worker_pool import WorkerFactory
+from adr.service.ray import actors
+from adr.service.ray.head import embedded_head
+from adr.sysid.fit.stages import Progress
+from adr.sysid.identification import Assessment
 
 _POLL_SECONDS = 0.2
 _RELEASE_SECONDS = 5
 """How long Ray may take to free the CPUs of a run that has just ended."""
-_OBJECT_STORE_BYTES = 256 * 2**20
 _CHUNK_BYTES = 8 * 2**20
 
 _log = logging.getLogger(__name__)
@@ -58,7 +55,7 @@ class Cluster:
                 # This Ray listens on loopback alone, and asks for a token.
                 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
                 os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
-                address = stack.enter_context(head(headcount.most))
+                address = stack.enter_context(embedded_head(headcount.most))
             elif self._address != "auto":
                 _check_reachable(self._address)
             # Ray's handler takes SIGTERM for a crash, and aborts this process 3 s later.
@@ -83,20 +80,17 @@ class Cluster:
             yield coming
             coming.result()  # A run that ended before Ray was up still tells if Ray failed.
 
-    def places(self) -> int:
+    def capacity(self) -> int:
         """One fit to a node."""
         return sum(node["Alive"] for node in _ray().nodes()) if self._up.is_set() else 1
 
-    def fit(self, config: Config, logs: SavedLogs, progress: Progress) -> Assessment:
-        from adr.service.ray import actors
-
+    def fit(self, config: Config, logs: LogFiles, progress: Progress) -> Assessment:
         while not self._up.wait(_POLL_SECONDS):
             progress(0.0)
         ray, sizes, chunks = _ray(), [], []
-        for name, path in logs.files:
-            with path.open("rb") as file:
-                own = list(map(ray.put, iter(functools.partial(file.read, _CHUNK_BYTES), b"")))
-            sizes.append((name, len(own)))
+        for file in logs.files:
+            own = [ray.put(chunk) for chunk in file.chunks(_CHUNK_BYTES)]
+            sizes.append((file.name, len(own)))
             chunks += own
         # It claims no CPU, since workers may hold them all for as long as the run lasts.
         task = ray.remote(num_cpus=0, max_calls=1, max_retries=0, scheduling_strategy="SPREAD")
@@ -116,8 +110,6 @@ class _RayWorker:
     """An actor. Until Ray finds it a CPU it is a demand, which an autoscaler sees."""
 
     def __init__(self, config: Config) -> None:
-        from adr.service.ray import actors
-
         self._config = config
         self._actor = _ray().remote(num_cpus=1)(actors.Worker).remote()
 
@@ -134,25 +126,6 @@ class _RayWorker:
 
     def dismiss(self) -> None:
         _ray().kill(self._actor)
-
-
-@contextlib.contextmanager
-def hosting(cpus: int, folder: str) -> Iterator[str]:
-    """Run a cluster of one node, and yield its address."""
-    ray = _ray()
-    try:
-        yield ray.init(
-            address="local",
-            num_cpus=cpus,
-            num_gpus=0,
-            include_dashboard=False,
-            object_store_memory=_OBJECT_STORE_BYTES,
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-            _temp_dir=folder,
-        ).address_info["gcs_address"]
-    finally:
-        ray.shutdown()
 
 
 def _answer(call: Future[Any]) -> Any:
@@ -181,15 +154,20 @@ def _travelling(config: Config) -> dict[str, Any]:
 
 
 def _check_room(headcount: WorkerLimits) -> None:
-    ray, deadline = _ray(), time.monotonic() + _RELEASE_SECONDS
+    ray = _ray()
     total = sum(node["Resources"].get("CPU", 0) // 1 for node in ray.nodes() if node["Alive"])
-    while (free := min(ray.available_resources().get("CPU", 0), total)) < headcount.least:
-        if total < headcount.least or time.monotonic() > deadline:
+
+    def free_cpus() -> float:
+        free: float = min(ray.available_resources().get("CPU", 0), total)
+        if free < headcount.least:
             raise UnavailableError(
                 f"--workers {headcount.least} needs {headcount.least} CPUs, and the Ray cluster "
                 f"has {free:g} free. Ask for fewer, add nodes, or pass --elastic."
             )
-        time.sleep(_POLL_SECONDS)
+        return free
+
+    pauses = backoff(_POLL_SECONDS, _POLL_SECONDS, time.monotonic() + _RELEASE_SECONDS)
+    free = retry(free_cpus, UnavailableError, pauses, when=lambda _: total >= headcount.least)
     if free < headcount.most:
         _log.info("The cluster has room for %d of %d workers. More can join.", free, headcount.most)
 
@@ -211,8 +189,6 @@ def _join(address: str, environment: dict[str, Any]) -> None:
 
 def _check_reachable(address: str) -> None:
     """Ray itself would go on trying for minutes."""
-    from adr.client.wire import split_address
-
     host, port = split_address(address)
     try:
         socket.create_connection((host.strip("[]"), port), timeout=10).close()
