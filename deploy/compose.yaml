@@ -1,5 +1,5 @@
 # sh deploy/make-secrets.sh deploy/secrets HOST && docker compose -f deploy/compose.yaml up --build
-# See docs/operation.md.
+# See docs/how-to/deploy-a-service.md.
 name: adr
 
 x-ray-token: &ray-token

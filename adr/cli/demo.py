@@ -19,10 +19,11 @@ from adr.core.errors import InputError
 
 if TYPE_CHECKING:
     from adr.core.status import Status
-    from adr.service.demo import Visit
+    from adr.robot.visit import VisitReport
     from adr.store import RunDirectory
 
 _INTERRUPTED = 130
+_VISIT_FIELDS = ("success_rate", "successes", "episodes", "policy_steps")
 
 
 def demo(
@@ -77,8 +78,8 @@ def demo(
     estimates = {name: each["estimate"] for name, each in asdict(status)["parameters"].items()}
     print_json(
         {
-            "before": asdict(before),
-            "after": asdict(after),
+            "before": {name: getattr(before, name) for name in _VISIT_FIELDS},
+            "after": {name: getattr(after, name) for name in _VISIT_FIELDS},
             "parameters": {n: {"real": v, "estimate": estimates.get(n)} for n, v in hidden.items()},
             "forecast": status.forecast and asdict(status.forecast),
             "directory": str(directory.path),
@@ -87,7 +88,10 @@ def demo(
 
 
 def _draw(
-    directory: "RunDirectory", hidden: Mapping[str, float], before: "Visit", after: "Visit"
+    directory: "RunDirectory",
+    hidden: Mapping[str, float],
+    before: "VisitReport",
+    after: "VisitReport",
 ) -> Path:
     from adr.core.files import write_output
     from adr.report.range_plots import SAMPLES_DRAWN, ranges_picture
@@ -105,7 +109,9 @@ def _draw(
     return path
 
 
-def _tell(status: "Status", hidden: Mapping[str, float], before: "Visit", after: "Visit") -> None:
+def _tell(
+    status: "Status", hidden: Mapping[str, float], before: "VisitReport", after: "VisitReport"
+) -> None:
     from adr.cli.terminal.status import describe, forecast_line
 
     width = max(map(len, hidden))

@@ -127,9 +127,8 @@ def run_in_process(
     niceness: int = 0,
 ) -> Result:
     """Make one call in a new process. `while_waiting` can end it by raising."""
-    child = ChildProcess(
-        functools.partial, function, *arguments, title=function.__module__, niceness=niceness
-    )
+    call = functools.partial(function, *arguments)
+    child = ChildProcess(functools.partial, call, title=call.func.__module__, niceness=niceness)
     with contextlib.closing(child):
         child.send(operator.call)
         result: Result = child.receive(while_waiting=while_waiting)

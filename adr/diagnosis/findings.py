@@ -1,4 +1,4 @@
-"""What a diagnosis says. `docs/diagnosis.md` explains every field."""
+"""What a diagnosis says. `docs/reference/diagnosis.md` explains every field."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

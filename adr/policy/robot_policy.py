@@ -25,7 +25,7 @@ BARE = "action"
 
 @dataclass(frozen=True)
 class Manifest:
-    """All that it takes to use the network. `docs/export.md` describes each field."""
+    """All that it takes to use the network. `docs/reference/files.md` describes each field."""
 
     experiment: str
     task: str

@@ -1,17 +1,16 @@
 """The whole loop on the pendulum: train, try a stand-in robot, measure it, train on, try again."""
 
-import json
+import contextlib
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from functools import partial
 
-from adr.core.errors import AdrError
+from adr.core.process import run_in_process
 from adr.core.status import Status
 from adr.rl.training import TrainingOptions
+from adr.robot.visit import VisitReport, visit
 from adr.service.jobs.forecast import ForecastJob
 from adr.service.service import Service
 from adr.service.training import train
@@ -35,14 +34,6 @@ _ARRIVED = 0.01
 """As a share of the limits."""
 
 
-@dataclass(frozen=True)
-class Visit:
-    success_rate: float
-    successes: int
-    episodes: int
-    policy_steps: int
-
-
 class Demo:
     def __init__(
         self,
@@ -54,19 +45,21 @@ class Demo:
     ) -> None:
         self._service, self._real, self._started = service, real, started
         self._say, self._stopped = say, stopped
-        self.visits: list[Visit] = []
+        self.visits: list[VisitReport] = []
 
     def run(self) -> None:
         """Afterwards there are two visits, unless it was stopped."""
         service = self._service
+        for name in [name for name in os.environ if name.startswith("ADR_")]:
+            del os.environ[name]  # Credentials in the environment are for another service.
         with ThreadPoolExecutor() as robot:
             story = self._story(robot)
             train(service, TrainingOptions(), lambda: not self._stopped() and next(story, False))
             if not self._stopped():
                 self._say("4. The robot tries the new policy.")
-                visit = robot.submit(self._visit, "--seconds", "0")
+                second_visit = robot.submit(self._visit, 0)
                 ForecastJob(service.config, service.directory, service.controller).run_now()
-                visit.result()
+                second_visit.result()
 
     def _story(self, robot: ThreadPoolExecutor) -> Iterator[bool]:
         """Yield once for each update of the policy."""
@@ -77,10 +70,10 @@ class Demo:
         ):
             yield True
         self._say("2. The robot tries the policy, and sends a log, which is fitted.")
-        visit = robot.submit(self._visit, "--wait")
-        while not visit.done():
+        first_visit = robot.submit(self._visit, None)
+        while not first_visit.done():
             yield True
-        visit.result()
+        first_visit.result()
         self._say("3. The ranges travel to the estimate, and training goes on.")
         least = status().steps + _MIN_STEPS_AFTER
         while self._seconds < _SECOND_ENDS:
@@ -88,21 +81,28 @@ class Demo:
                 return
             yield True
 
-    def _visit(self, *options: str) -> None:
-        command = [sys.executable, "-P", "-m", "adr", "robot", TASK, "--json", *options]
-        command += ["--server", self._service.address, "--episodes", str(_EPISODES)]
-        command += ["--seed", str(len(self.visits))]
-        command += (f"--real={name}={value!r}" for name, value in self._real.items())
-        result = subprocess.run(command, capture_output=True, text=True, env=_without_credentials())
+    def _visit(self, log_seconds: float | None) -> None:
+        """Let the stand-in robot visit, from a process of its own while training goes on."""
+        call = partial(
+            visit,
+            hidden_values=self._real,
+            episodes=_EPISODES,
+            seconds=log_seconds,
+            seed=len(self.visits),
+            wait=True,
+        )
+        with contextlib.suppress(InterruptedError):
+            report = run_in_process(
+                call, TASK, self._service.address, while_waiting=self._check_stopped
+            )
+            self.visits.append(report)
+            self._say(f"   It succeeded in {report.successes} of {report.episodes} episodes.")
+            if report.log and report.log.state == "held":
+                self._say(f"   Its log is held, and moves no range: {report.log.reason}")
+
+    def _check_stopped(self) -> None:
         if self._stopped():
-            return
-        if not result.stdout:
-            raise AdrError(f"the stand-in robot failed: {result.stderr.strip()}")
-        report = json.loads(result.stdout)
-        self.visits.append(visit := Visit(**{name: report[name] for name in Visit.__annotations__}))
-        self._say(f"   It succeeded in {visit.successes} of {visit.episodes} episodes.")
-        if (log := report["log"]) and log["state"] == "held":
-            self._say(f"   Its log is held, and moves no range: {log['reason']}")
+            raise InterruptedError
 
     @property
     def _seconds(self) -> float:
@@ -115,8 +115,3 @@ def _is_mastered(status: Status) -> bool:
         for each in status.parameters.values()
         if each.estimate and each.estimate.identified
     )
-
-
-def _without_credentials() -> dict[str, str]:
-    """Those in the environment are for another service."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("ADR_")}

@@ -1,4 +1,4 @@
-"""What a run keeps on disk. docs/run-directory.md describes the format."""
+"""What a run keeps on disk. docs/reference/files.md describes the format."""
 
 from adr.estimation.stored_measurement import StoredMeasurement
 from adr.store.database import Sample, Store

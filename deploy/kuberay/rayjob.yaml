@@ -1,4 +1,4 @@
-# The controller runs as the job's driver, in the head's pod. docs/operation.md says how to apply it.
+# The controller runs as the job's driver, in the head's pod. docs/how-to/deploy-a-service.md says how to apply it.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

@@ -1,4 +1,4 @@
-"""What one client, and all together, may take of a service. docs/operation.md states them."""
+"""The limits on what clients may take of a service. docs/reference/service.md states them."""
 
 import contextlib
 import threading
