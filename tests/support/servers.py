@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from adr.service.grpc.server import check_address
+from adr.service.addresses import check_address
 
 from support.processes import until
 
