@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import adr
-from adr.service.grpc.server import check_address, serving
+from adr.service.addresses import check_address
+from adr.service.grpc.server import serving
 
 from support import reference
 from support.paths import CHECKOUT, FORMATS

@@ -14,7 +14,8 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 import adr
-from adr.service.grpc.server import check_address, serving
+from adr.service.addresses import check_address
+from adr.service.grpc.server import serving
 from adr.v1 import controller_pb2 as pb
 from adr.v1.controller_pb2_grpc import ControllerStub
 

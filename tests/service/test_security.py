@@ -11,7 +11,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import adr
 from adr.core.measurements import LogFile, LogFiles, Measurement
-from adr.service.grpc.authorization import AccessPolicy, check_exposure
+from adr.service.addresses import check_exposure
+from adr.service.grpc.authorization import AccessPolicy
 from adr.service.grpc.server import serving
 from adr.v1 import controller_pb2 as pb
 
