@@ -1,5 +1,6 @@
 """`adr excite`: designs the next experiment."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -49,34 +50,31 @@ def excite(
     from adr.sysid.excitation import experiment
 
     limits = experiment.Limits(
-        dict(map(_interval, position or ())),
-        *(
-            dict(parse_value(_named(text), option) for text in texts or ())
-            for option, texts in (("--speed", speed), ("--torque", torque), ("--start", start))
-        ),
+        position=dict(map(_parse_interval, position or ())),
+        speed=_parse_by_joint(speed, "--speed"),
+        torque=_parse_by_joint(torque, "--torque"),
+        start=_parse_by_joint(start, "--start"),
     )
-    config, belief, weights = _knowledge(source, robot)
+    config, estimate, weights = _read_source(source, robot)
     check_output(output, "-o", [Path(source), config.require_simulation("an experiment").urdf_path])
     with progress_bar("Designing") as progress:
-        designed = experiment.excite(config, belief, weights, limits, seconds, progress)
-    write_output(output, designed.csv())
+        excitation = experiment.excite(config, estimate, weights, limits, seconds, progress)
+    write_output(output, excitation.csv())
 
-    parameters = {
-        name: {"reach": now, "expected_reach": then, "weight": weights[config.space.index(name)]}
-        for name, (now, then) in designed.reach.items()
-    }
     if as_json:
+        parameters = {name: asdict(forecast) for name, forecast in excitation.parameters.items()}
         print_json({"output": str(output), "parameters": parameters})
         return
-    width = max(map(len, parameters))
+    width = max(map(len, excitation.parameters))
     print(f"{'95% intervals':<{width + 2}}  {'now':<12}{'at best':<12}weight")
-    for name, each in parameters.items():
-        now, then = (f"± {each[key]:.2g}" for key in ("reach", "expected_reach"))
-        print(f"  {name:<{width}}  {now:<12}{then:<12}{each['weight']:.2f}")
+    for name, forecast in excitation.parameters.items():
+        intervals = f"± {forecast.reach:<10.2g}± {forecast.expected_reach:<10.2g}"
+        print(f"  {name:<{width}}  {intervals}{forecast.weight:.2f}")
     print(f"Wrote {output}. The limits hold in simulation: keep the robot's own safeguards on.")
 
 
-def _knowledge(source: str, robot: str | None) -> "tuple[Config, HardwareEstimate, Array]":
+def _read_source(source: str, robot: str | None) -> "tuple[Config, HardwareEstimate, Array]":
+    """Return the config, the estimate and the parameters' weights, of a config or of a run."""
     import numpy as np
 
     from adr.config import load_config
@@ -84,22 +82,28 @@ def _knowledge(source: str, robot: str | None) -> "tuple[Config, HardwareEstimat
     from adr.store import RunDirectory
     from adr.sysid.excitation.importance import importance
 
-    if not (directory := RunDirectory(Path(source))).database.exists():
+    directory = RunDirectory(Path(source))
+    if not directory.database.exists():
         if robot is not None:
             raise InputError("--robot goes with a run directory, which has the measurements.")
         config = load_config(source)
         return config, Ledger(config.space, []).belief, np.ones(len(config.space))
-    status, config = directory.read_status(), directory.config_with_actuator()
-    belief = Ledger(config.space, directory.measurements(robot)).belief
-    return config, belief, importance(status, config.space)
+    status = directory.read_status()
+    config = directory.config_with_actuator()
+    estimate = Ledger(config.space, directory.measurements(robot)).belief
+    return config, estimate, importance(status, config.space)
 
 
-def _named(text: str) -> str:
+def _with_joint(text: str) -> str:
     return text if "=" in text else f"*={text}"
 
 
-def _interval(text: str) -> tuple[str, tuple[float, float]]:
-    name, _, ends = _named(text).rpartition("=")
+def _parse_by_joint(texts: list[str] | None, option: str) -> dict[str, float]:
+    return dict(parse_value(_with_joint(text), option) for text in texts or ())
+
+
+def _parse_interval(text: str) -> tuple[str, tuple[float, float]]:
+    name, _, ends = _with_joint(text).rpartition("=")
     try:
         low, high = map(float, ends.split(":"))
     except ValueError:

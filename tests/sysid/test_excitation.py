@@ -28,7 +28,7 @@ def design(config, weights=(1, 1, 1), seconds=5):
 
 @pytest.mark.parametrize("control", SERVO)
 def test_the_motion_is_lively_and_within_the_limits(make_config, control):
-    gains = {f"actuator.hinge.{name}": {"nominal": v} for name, v in SERVO[control].items()}
+    gains = {f"actuator.hinge.{name}": {"nominal": gain} for name, gain in SERVO[control].items()}
     robot = {"urdf": str(pendulum.URDF), "control": control}
     plan = design(make_config(robot=robot, parameters=PARAMETERS | gains))
     assert plan.time[-1] == pytest.approx(4.98)
@@ -49,9 +49,9 @@ def test_it_gives_narrower_intervals_than_a_chirp_that_moves_as_far(make_config,
         angle += np.random.default_rng(0).normal(0, 0.005, len(times))
         header = "time hinge.command hinge.position"
         np.savetxt(tmp_path / "log.csv", np.c_[times, commands, angle], header=header)
-        found = calibrate(config, LogFiles.read(tmp_path / "log.csv"))
+        calibration = calibrate(config, LogFiles.read(tmp_path / "log.csv"))
         return np.linalg.norm(
-            estimate_from(config.space, found.evidence).stderr / config.space.span
+            estimate_from(config.space, calibration.evidence).stderr / config.space.span
         )
 
     chirp = np.sin(2 * np.pi * (0.2 * times + 0.14 * times**2))
@@ -63,9 +63,11 @@ def test_it_gives_narrower_intervals_than_a_chirp_that_moves_as_far(make_config,
 def test_the_weights_decide_what_it_goes_after(make_config):
     config = make_config(task="pendulum", parameters=PARAMETERS)
     # In less time damping stays as unknown as its limits, whatever the weights.
-    damping, delay = (design(config, weights, 12).reach for weights in ((0, 1, 0), (0, 0, 1)))
-    assert damping["joint.hinge.damping"][1] < delay["joint.hinge.damping"][1]
-    assert delay["actuator.hinge.delay"][1] < damping["actuator.hinge.delay"][1]
+    for_damping = design(config, (0, 1, 0), 12).parameters
+    for_delay = design(config, (0, 0, 1), 12).parameters
+    damping, delay = "joint.hinge.damping", "actuator.hinge.delay"
+    assert for_damping[damping].expected_reach < for_delay[damping].expected_reach
+    assert for_delay[delay].expected_reach < for_damping[delay].expected_reach
 
 
 def test_a_run_says_what_is_known_and_what_the_policy_needs(make_config, tmp_path):
@@ -78,7 +80,7 @@ def test_a_run_says_what_is_known_and_what_the_policy_needs(make_config, tmp_pat
     limits = ("--speed", 3, "--torque", 1, "--seconds", 2)
     plan = json_of("excite", tmp_path / "run", "-o", tmp_path / "next.csv", *limits)["parameters"]
     assert plan["link.arm.mass"]["reach"] == pytest.approx(0.00196, rel=0.01)
-    assert [each["weight"] for each in plan.values()] == pytest.approx([0.05, 0.05, 1], abs=0.15)
+    assert [row["weight"] for row in plan.values()] == pytest.approx([0.05, 0.05, 1], abs=0.15)
     lines = (tmp_path / "next.csv").read_text().splitlines()
     assert (lines[0], len(lines)) == ("time,hinge.command", 101)
 

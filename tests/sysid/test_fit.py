@@ -1,3 +1,5 @@
+"""Fits of planted parameters, to logs of the independent integrator."""
+
 from contextlib import closing
 from dataclasses import replace
 
@@ -25,8 +27,8 @@ PLANTED = {"mass": 0.85, "friction": 0.12, "damping": 0.04, "armature": 0.02, "d
 
 def with_nominal(config, values):
     space = Space(
-        replace(each, nominal=values.get(each.name.rpartition(".")[2], each.nominal))
-        for each in config.space.parameters
+        replace(parameter, nominal=values.get(parameter.name.rpartition(".")[2], parameter.nominal))
+        for parameter in config.space.parameters
     )
     return replace(config, space=space)
 
@@ -98,7 +100,8 @@ def test_a_robot_at_rest_says_nothing_of_its_dynamics(tmp_path, angle, flicker):
     table = np.c_[np.arange(1000) / 200, np.zeros(1000), position]
     np.savetxt(tmp_path / "rest.csv", table, header="time hinge.command hinge.position")
     _, estimates = fitted(adr.load_config("pendulum"), tmp_path / "rest.csv")
-    assert {name for name, each in estimates.items() if each and each.identified} <= {"noise"}
+    identified = {name for name, estimate in estimates.items() if estimate and estimate.identified}
+    assert identified <= {"noise"}
 
 
 def test_a_config_with_nothing_to_fit(make_config, log):
@@ -134,7 +137,7 @@ def test_every_control_mode_and_hidden_state_is_fitted(
     make_config, tmp_path, control, given, limits
 ):
     def name(attribute):
-        [*_, quantity] = (each for each in CATALOGUE if each.attribute == attribute)
+        [*_, quantity] = (entry for entry in CATALOGUE if entry.attribute == attribute)
         return quantity.name("hinge")
 
     truth = {attribute: 0.6 * low + 0.4 * high for attribute, (low, high) in limits.items()}
@@ -168,9 +171,9 @@ def test_an_encoder_s_bias_is_fitted_and_its_delay_only_with_the_motor_s(make_co
     config = make_config(
         task="pendulum", parameters={"sensor.hinge.bias": {"limits": [-0.1, 0.1]}} | delays
     )
-    belief = estimate_from(config.space, fitted(config, tmp_path / "log.csv")[0].evidence)
-    assert belief.identified.tolist() == [True, False, False]
-    assert (belief.mean[0], belief.mean[1:].sum()) == pytest.approx((0.04, 0.03), abs=0.002)
+    estimate = estimate_from(config.space, fitted(config, tmp_path / "log.csv")[0].evidence)
+    assert estimate.identified.tolist() == [True, False, False]
+    assert (estimate.mean[0], estimate.mean[1:].sum()) == pytest.approx((0.04, 0.03), abs=0.002)
 
 
 def test_a_prior_on_the_gain_determines_the_mass(make_config, tmp_path):
@@ -187,11 +190,11 @@ def test_a_prior_on_the_gain_determines_the_mass(make_config, tmp_path):
 def test_a_floating_robot_is_replayed_on_a_stand(tmp_path):
     config = adr.load_config("quadruped")
     joints = [joint.name for joint in config.simulation.urdf.robot.movable_joints]
-    with closing(ReplaySimulator(config.simulation.model)) as playback:
-        matter = set(np.compress(playback.affects_replay, config.space.names))
-    assert matter
+    with closing(ReplaySimulator(config.simulation.model)) as simulator:
+        replayed = set(np.compress(simulator.affects_replay, config.space.names))
+    assert replayed
     assert not [
-        name for name in matter if "trunk" in name or name.startswith(("world.push", "link.foot"))
+        name for name in replayed if "trunk" in name or name.startswith(("world.push", "link.foot"))
     ]
     time = np.arange(300)[:, None] / 200
     commands = 0.2 * np.sin(3 * time + 0 * np.arange(len(joints)))
@@ -220,12 +223,13 @@ def test_several_cores_replay_exactly_as_one_does(log):
     model, logs = config.simulation.model, read_logs(config, LogFiles.read(log))
     candidates = config.space.from_unit(np.random.default_rng(0).random((7, len(config.space))))
     with (
-        closing(ReplaySimulator(model)) as alone,
-        closing(ParallelReplay(model, (), cores=3)) as team,
+        closing(ReplaySimulator(model)) as serial,
+        closing(ParallelReplay(model, (), cores=3)) as parallel,
     ):
-        assert all(child.answered(PATIENCE) for child in team._starting)
-        windows = cut_windows(logs, alone, 0.5)
-        one, several = (np.hstack(replay(each, windows, candidates)) for each in (alone, team))
-        assert len(team._others) == 2
+        assert all(child.answered(PATIENCE) for child in parallel._starting)
+        windows = cut_windows(logs, serial, 0.5)
+        one = np.hstack(replay(serial, windows, candidates))
+        several = np.hstack(replay(parallel, windows, candidates))
+        assert len(parallel._others) == 2
     np.testing.assert_allclose(several, one, atol=1e-9)
-    assert team.steps_taken == alone.steps_taken
+    assert parallel.steps_taken == serial.steps_taken

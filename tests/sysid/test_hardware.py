@@ -32,9 +32,9 @@ def example(hardware, make_config):
 
 
 def fitted(config, logs, folder):
-    found = calibrate(config, LogFiles.read(logs))
-    assert found.fault == ""
-    write_fitted_config(config, found.values, folder / "fitted.yaml")
+    calibration = calibrate(config, LogFiles.read(logs))
+    assert calibration.fault == ""
+    write_fitted_config(config, calibration.values, folder / "fitted.yaml")
     return adr.load_config(folder / "fitted.yaml")
 
 
@@ -72,9 +72,9 @@ def test_of_mass_and_lever_only_the_product_is_known(real_pendulum, hardware):
     document["parameters"]["link.Link_1.com_y"] = {"limits": [0.2, 0.7]}
     real_pendulum.write_text(yaml.safe_dump(document))
     config, log = adr.load_config(real_pendulum), hardware / "pendulum/energy_shaping.csv"
-    belief = estimate_from(config.space, calibrate(config, LogFiles.read(log)).evidence)
-    assert not belief.identified[[name.startswith("link") for name in config.space.names]].any()
-    products = {each.formula: each.value for each in belief.combinations}
+    estimate = estimate_from(config.space, calibrate(config, LogFiles.read(log)).evidence)
+    assert not estimate.identified[[name.startswith("link") for name in config.space.names]].any()
+    products = {product.formula: product.value for product in estimate.combinations}
     assert products["link.Link_1.com_y × link.Link_1.mass"] == pytest.approx(0.364, abs=0.02)
     assert "only a combination is known" in command("calibrate", real_pendulum, log).stdout
 
@@ -91,8 +91,8 @@ def test_sensors_at_rest(hardware, example):
     logs = LogFiles.read(hardware / "double-pendulum/still.csv")
     still = calibrate(example("double_pendulum"), logs).sensors
     names = ("Joint1.velocity_noise", "Joint2.velocity_noise", "Joint1.quantization")
-    found = [still[f"sensor.{name}"].value for name in names]
-    assert found == pytest.approx([0.060, 0.044, 0.000381], rel=0.15)
+    measured = [still[f"sensor.{name}"].value for name in names]
+    assert measured == pytest.approx([0.060, 0.044, 0.000381], rel=0.15)
 
 
 @pytest.mark.slow

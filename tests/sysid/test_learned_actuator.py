@@ -2,9 +2,12 @@
 
 import io
 import shutil
+import subprocess
+import sys
 from contextlib import closing
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 import yaml
@@ -16,10 +19,11 @@ from adr.core.measurements import LogFiles, Value
 from adr.estimation.fleet import estimate_from, evidence_of
 from adr.export.twin import twin_files
 from adr.rl.environments import make_environment
-from adr.sim.model.actuator_network import MEMORY, SIGNALS, unpack_network
+from adr.sim.model.actuator_network import HIDDEN, MEMORY, SIGNALS, forward, unpack_network
 from adr.store import RunDirectory
 from adr.sysid.actuator import training
 from adr.sysid.actuator.learning import learn_actuator_network
+from adr.sysid.actuator.quadratic_loss import SEGMENTS, QuadraticLoss
 
 from support import odd_motor, reference
 from support.driving import ENGINES
@@ -37,7 +41,7 @@ TRUE = {
 def steady(torque, *joints):
     """A network that gives one torque throughout its data."""
     network = blank(*joints)
-    network.first[:, 0, training.HIDDEN] = np.arctanh(np.divide(torque, network.bound))
+    network.first[:, 0, HIDDEN] = np.arctanh(np.divide(torque, network.bound))
     return network
 
 
@@ -80,16 +84,16 @@ def test_from_motion_alone_it_halves_the_error_on_an_unseen_log(learned, odd_log
 def test_from_measured_torque_it_finds_the_motor_itself(tmp_path):
     motor = Odd()
     logs = [write_log(tmp_path / f"{seed}.csv", motor, seed, torque=True) for seed in range(2)]
-    found = learn_actuator_network(adr.load_config("pendulum"), [LogFiles.read(logs)], TRUE)
-    assert found.source.startswith("torque")
-    assert found.network.frequencies[0, 1] == pytest.approx(motor.teeth, abs=0.5)
+    outcome = learn_actuator_network(adr.load_config("pendulum"), [LogFiles.read(logs)], TRUE)
+    assert outcome.source.startswith("torque")
+    assert outcome.network.frequencies[0, 1] == pytest.approx(motor.teeth, abs=0.5)
     _, command, angle, _ = np.loadtxt(logs[0], delimiter=",", skiprows=1).T
     speed = savgol_filter(angle, 25, 3, 1, odd_motor.ROW)
-    kept = np.exp(-odd_motor.ROW / MEMORY)
-    recent = lfilter([1 - kept], [1, -kept], [command, speed])
-    signals = np.transpose([angle, command, speed, *recent])[None]
+    decay = np.exp(-odd_motor.ROW / MEMORY)
+    filtered = lfilter([1 - decay], [1, -decay], [command, speed])
+    signals = np.transpose([angle, command, speed, *filtered])[None]
     missing = list(map(motor, command, angle)) - command
-    assert np.std(found.network.torque(signals)[0] - missing) < 0.25 * np.std(missing)
+    assert np.std(outcome.network.torque(signals)[0] - missing) < 0.25 * np.std(missing)
 
 
 @pytest.mark.slow
@@ -128,7 +132,7 @@ def test_too_little_motion_is_refused(tmp_path):
 def test_the_trainers_gradient_is_that_of_its_cost(monkeypatch):
     rng = np.random.default_rng(0)
     signals = SPAN * rng.uniform(-1.2, 1.2, (2, 3, 30, len(SIGNALS)))
-    effects, wanted = rng.normal(size=(3, 5, 2 * training.SEGMENTS)), rng.normal(size=(3, 5))
+    jacobians, targets = rng.normal(size=(3, 5, 2 * SEGMENTS)), rng.normal(size=(3, 5))
     minimize, errors = training.minimize, []
 
     def checked(cost, start, **options):
@@ -138,10 +142,26 @@ def test_the_trainers_gradient_is_that_of_its_cost(monkeypatch):
         return minimize(cost, start, **options)
 
     monkeypatch.setattr(training, "minimize", checked)
-    training.trained(
-        blank("a", "b"), training.QuadraticLoss.of(signals, effects, wanted), caution=10
-    )
+    loss = QuadraticLoss.from_least_squares(signals, jacobians, targets)
+    training.train(blank("a", "b"), loss, damping=10)
     assert errors == [pytest.approx(0, abs=1e-4)]
+
+
+def test_training_compiles_once_per_shape_and_leaves_jax_in_single_precision(monkeypatch):
+    rng, traces = np.random.default_rng(0), []
+    monkeypatch.setattr(training, "forward", lambda *args: traces.append(1) or forward(*args))
+    for damping in (0, 10):
+        signals = SPAN * rng.uniform(-1, 1, (1, 2, 13, len(SIGNALS)))
+        jacobians, targets = rng.normal(size=(2, 5, SEGMENTS)), rng.normal(size=(2, 5))
+        loss = QuadraticLoss.from_least_squares(signals, jacobians, targets)
+        training.train(blank("a"), loss, damping)
+    assert len(traces) == 1
+    assert jax.numpy.zeros(1).dtype == np.float32
+
+
+def test_jax_is_not_loaded_before_a_network_is_trained():
+    script = "import sys, adr.sysid.actuator.learning; print(*sys.modules)"
+    assert "jax" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
 
 def test_its_torque_is_bounded_and_fades_away_from_its_data():
@@ -176,12 +196,12 @@ def test_both_engines_add_its_torque_times_its_strength(with_network, engine, st
 def test_a_twin_with_a_network_keeps_a_fitted_value_that_is_not_determined(with_network, tmp_path):
     damping = {"joint.hinge.damping": {"limits": [0, 0.2]}}
     config = adr.load_config(with_network(steady(0.4, "hinge"), **damping))
-    belief = estimate_from(config.space, evidence_of(Value("joint.hinge.damping", 0.1, 0.2)))
-    assert not belief.located.any()
-    for name, content in twin_files(config, belief).items():
+    estimate = estimate_from(config.space, evidence_of(Value("joint.hinge.damping", 0.1, 0.2)))
+    assert not estimate.located.any()
+    for name, content in twin_files(config, estimate).items():
         (tmp_path / name).write_bytes(content)
     [hinge] = adr.load_config(tmp_path / "twin.yaml").simulation.urdf.robot.movable_joints
-    assert hinge.damping == pytest.approx(belief.mean.item(), rel=1e-3)
+    assert hinge.damping == pytest.approx(estimate.mean.item(), rel=1e-3)
 
 
 def test_a_strength_without_a_network_is_refused(make_config):

@@ -1,4 +1,4 @@
-"""Sensors' figures from logs at rest."""
+"""Sensors' statistics from logs at rest."""
 
 import numpy as np
 import pytest
@@ -10,9 +10,10 @@ from adr.sysid.sensors.at_rest import sensor_statistics
 TIME = np.arange(12_000) / 100
 
 
-def figures(**readings):
-    signals = {name.replace("__", "."): Signal(TIME, each) for name, each in readings.items()}
-    return {name.removeprefix("sensor."): each for name, each in sensor_statistics(signals).items()}
+def statistics_of(**readings):
+    signals = {name.replace("__", "."): Signal(TIME, values) for name, values in readings.items()}
+    statistics = sensor_statistics(signals)
+    return {name.removeprefix("sensor."): statistic for name, statistic in statistics.items()}
 
 
 def test_noise_bias_drift_and_step_are_found_within_their_errors():
@@ -21,22 +22,22 @@ def test_noise_bias_drift_and_step_are_found_within_their_errors():
     for _ in range(20):
         walk = np.cumsum(rng.normal(0, truth["drift"] * 0.1, len(TIME)))
         reading = 0.02 + walk + rng.normal(0, truth["noise"], len(TIME))
-        found = figures(gyro_x=0.002 * np.rint(reading / 0.002))
+        measured = statistics_of(gyro_x=0.002 * np.rint(reading / 0.002))
         for name, value in (truth | {"bias": 0.02 + walk.mean()}).items():
-            figure = found[f"gyro_x.{name}"]
-            misses.append(abs(figure.value - value) > 2 * figure.stderr)
-            assert figure.stderr < 0.3 * value
+            statistic = measured[f"gyro_x.{name}"]
+            misses.append(abs(statistic.value - value) > 2 * statistic.stderr)
+            assert statistic.stderr < 0.3 * value
     assert sum(misses) <= 4
 
 
 def test_motion_is_left_out_and_a_sensor_without_drift_or_step_shows_none():
     rng = np.random.default_rng(0)
     swing = np.sin(4 * TIME) * ((TIME > 20) & (TIME < 100))
-    found = figures(hinge__position=swing + rng.normal(0, 0.001, len(TIME)))
-    assert found["hinge.noise"].value == pytest.approx(0.001, rel=0.05)
-    assert found["hinge.drift"].value < 2 * found["hinge.drift"].stderr < 3e-4
-    assert found["hinge.quantization"].value == 0
-    assert "hinge.bias" not in found
+    measured = statistics_of(hinge__position=swing + rng.normal(0, 0.001, len(TIME)))
+    assert measured["hinge.noise"].value == pytest.approx(0.001, rel=0.05)
+    assert measured["hinge.drift"].value < 2 * measured["hinge.drift"].stderr < 3e-4
+    assert measured["hinge.quantization"].value == 0
+    assert "hinge.bias" not in measured
 
 
 @pytest.mark.parametrize(
@@ -47,18 +48,18 @@ def test_motion_is_left_out_and_a_sensor_without_drift_or_step_shows_none():
         {"gyro_z": np.random.default_rng(0).normal(1, 0.001, len(TIME))},
     ],
 )
-def test_creeping_straining_and_turning_are_no_rest(readings):
-    assert figures(**readings) == {}
+def test_creeping_a_varying_command_and_turning_are_no_rest(readings):
+    assert statistics_of(**readings) == {}
 
 
 def test_a_tilt_is_not_taken_for_an_accelerometer_s_bias():
     rng, tilt = np.random.default_rng(0), 0.05
-    felt = {"x": 9.81 * np.sin(tilt), "y": 0, "z": 9.81 * np.cos(tilt) + 0.1}
-    found = figures(
-        **{f"accelerometer_{a}": rng.normal(v, 0.02, len(TIME)) for a, v in felt.items()}
+    acceleration = {"x": 9.81 * np.sin(tilt), "y": 0, "z": 9.81 * np.cos(tilt) + 0.1}
+    measured = statistics_of(
+        **{f"accelerometer_{a}": rng.normal(v, 0.02, len(TIME)) for a, v in acceleration.items()}
     )
-    assert found["accelerometer_z.bias"].value == pytest.approx(0.1, abs=0.005)
-    assert "accelerometer_x.bias" not in found
+    assert measured["accelerometer_z.bias"].value == pytest.approx(0.1, abs=0.005)
+    assert "accelerometer_x.bias" not in measured
 
 
 def test_a_log_at_rest_recenters_a_shared_parameter(make_config, tmp_path):

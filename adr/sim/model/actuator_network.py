@@ -8,6 +8,7 @@ import hashlib
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,68 +17,86 @@ from adr.core.errors import InputError
 
 FORMAT_VERSION = 1
 MEMORY = 0.04
-"""The time constant of the recent torque and velocity, in seconds."""
-SIGNALS = ("position", "torque", "velocity", "recent torque", "recent velocity")
-HIDDEN, RIPPLES = 8, 2
-INPUTS, GATES = len(SIGNALS) + 3, 2 + 2 * RIPPLES
-_CREEP = 0.03
+"""The time constant of the low-pass filters on torque and velocity, in seconds."""
+SIGNALS = ("position", "torque", "velocity", "filtered torque", "filtered velocity")
+POSITION, TORQUE, VELOCITY = range(3)
+INPUTS = len(SIGNALS) + 3
+HIDDEN = 8
+RIPPLES = 2
+GATES = 2 + 2 * RIPPLES
+_DIRECTION_WIDTH = 0.03
 """The share of the logs' speeds over which the direction of motion turns."""
-_FADE = 0.5
+_FADE_WIDTH = 0.5
 """How far beyond the logs' values the output has faded to 0, in halves of their span."""
+
+Features = tuple[Array, Array, Array]
+"""The inputs, the gates, and the largest torque that may come out, by joint and sample."""
 
 
 @dataclass(frozen=True, eq=False)
 class ActuatorNetwork:
-    """Every array starts with an axis for the joints. Signals are (joints, samples, SIGNALS)."""
+    """The networks of a robot's joints. Every array starts with an axis for the joints.
+
+    The fields' names are those of the arrays in a saved file.
+    """
 
     joints: Sequence[str]
     center: Array
     reach: Array
     """The box that the logs' signals filled: its middle and half its sides."""
     turn: Array
-    """After how far a joint is back where it was."""
+    """The period of the position: after how far a joint is back where it was."""
     frequencies: Array
-    """In radians of phase for a unit of position: of a slow wave, and then of the ripples."""
+    """The base frequency and then the ripples', in radians of phase for a unit of position."""
     bound: Array
-    """No torque is larger."""
+    """The largest torque."""
     first: Array
-    """Weights from the inputs to the hidden units, and then straight to the heads."""
+    """The weights from the inputs to the hidden units, and then straight to the heads."""
     second: Array
-    """From the hidden units to the heads."""
+    """The weights from the hidden units to the heads."""
 
     def torque(self, signals: Array) -> Array:
-        """Return torques shaped (joints, samples)."""
-        inputs, gates, ceiling = self.features(signals)
-        torque: Array = ceiling * self.activations(inputs, gates)[1]
+        """Map signals shaped (joints, samples, SIGNALS) to torques shaped (joints, samples)."""
+        torque: Array = forward(self.first, self.second, self.features(signals))
         return torque
 
-    def features(self, signals: Array) -> tuple[Array, Array, Array]:
-        """Return what the weights act on: the inputs, the gates, and the most that may come out."""
-        offset, turn = signals - self.center[:, None], self.turn[:, None]
-        offset[..., 0] -= turn * np.rint(offset[..., 0] / turn)
-        scaled = offset / self.reach[:, None]
-        nearness = (1 + _FADE - np.abs(scaled[..., :3]).max(axis=-1)) / _FADE
-        ceiling = self.bound[:, None] * np.minimum(np.maximum(nearness, 0), 1)
-        phase, sized = signals[..., :1] * self.frequencies[:, None], signals / self.reach[:, None]
-        sine, cosine, one = np.sin(phase), np.cos(phase), np.ones_like(phase[..., :1])
-        inputs = [one, sine[..., :1], cosine[..., :1], sized[..., 1:], np.abs(sized[..., 1:2])]
-        gates = [one, np.tanh(sized[..., 2:3] / _CREEP), sine[..., 1:], cosine[..., 1:]]
-        return np.concatenate(inputs, axis=-1), np.concatenate(gates, axis=-1), ceiling
+    def features(self, signals: Array) -> Features:
+        """Return the part of the forward pass that does not depend on the weights."""
+        offset = signals - self.center[:, None]
+        period = self.turn[:, None]
+        offset[..., POSITION] -= period * np.rint(offset[..., POSITION] / period)
+        distance = np.abs((offset / self.reach[:, None])[..., : VELOCITY + 1]).max(axis=-1)
+        fade = (1 + _FADE_WIDTH - distance) / _FADE_WIDTH
+        max_torque = self.bound[:, None] * np.minimum(np.maximum(fade, 0), 1)
 
-    def activations(self, inputs: Array, gates: Array) -> tuple[Array, Array]:
-        """Return those of the hidden units, and the output from −1 to 1."""
-        sums = inputs @ self.first
-        hidden = np.tanh(sums[..., :HIDDEN])
-        return hidden, np.tanh(np.vecdot(hidden @ self.second + sums[..., HIDDEN:], gates))
+        phase = signals[..., POSITION, None] * self.frequencies[:, None]
+        sine, cosine = np.sin(phase), np.cos(phase)
+        one = np.ones_like(phase[..., :1])
+        scaled = signals / self.reach[:, None]
+        load = np.abs(scaled[..., TORQUE, None])
+        direction = np.tanh(scaled[..., VELOCITY, None] / _DIRECTION_WIDTH)
+        inputs = [one, sine[..., :1], cosine[..., :1], scaled[..., TORQUE:], load]
+        gates = [one, direction, sine[..., 1:], cosine[..., 1:]]
+        return np.concatenate(inputs, axis=-1), np.concatenate(gates, axis=-1), max_torque
 
     def pack(self) -> bytes:
+        """Return the content of an `.npz` file."""
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, format=FORMAT_VERSION, **vars(self))
         return content.getvalue()
 
     def digest(self) -> str:
-        arrays = (np.asarray(each).tobytes() for each in vars(self).values())
+        arrays = (np.asarray(array).tobytes() for array in vars(self).values())
         return hashlib.sha256(b"".join(arrays)).hexdigest()[:16]
+
+
+def forward(first: Any, second: Any, features: Features, xp: Any = np) -> Any:
+    """Return the torques under these weights. `xp` is NumPy, or `jax.numpy` in training."""
+    inputs, gates, max_torque = features
+    first_layer = inputs @ first
+    hidden = xp.tanh(first_layer[..., :HIDDEN])
+    heads = hidden @ second + first_layer[..., HIDDEN:]
+    return max_torque * xp.tanh(xp.vecdot(heads, gates))
 
 
 def unpack_network(content: bytes, joints: Sequence[str]) -> ActuatorNetwork:
@@ -86,21 +105,23 @@ def unpack_network(content: bytes, joints: Sequence[str]) -> ActuatorNetwork:
         arrays = unpack_arrays(content)
         version = int(arrays.pop("format"))
         if version <= FORMAT_VERSION:
-            own = arrays.pop("joints").tolist()
+            saved_joints = arrays.pop("joints").tolist()
+            # One forward pass shows whether the arrays fit together.
+            signals = np.zeros((len(saved_joints), 1, len(SIGNALS)))
             with np.errstate(all="raise"):
-                ActuatorNetwork(own, **arrays).torque(np.zeros((len(own), 1, len(SIGNALS))))
-            for each in arrays.values():
-                np.asarray_chkfinite(each)
+                ActuatorNetwork(saved_joints, **arrays).torque(signals)
+            for array in arrays.values():
+                np.asarray_chkfinite(array)
     except (LookupError, TypeError, ValueError, ArithmeticError):
         raise InputError(
             "damaged, or no learned actuator. adr calibrate --learn-actuator writes one."
         ) from None
     if version > FORMAT_VERSION:
         raise InputError(f"it has format {version} of a newer adr. Upgrade adr.")
-    if sorted(own) != sorted(joints):
+    if sorted(saved_joints) != sorted(joints):
         raise InputError(
-            f"it was learned for the joints {', '.join(own)}, and this robot has "
+            f"it was learned for the joints {', '.join(saved_joints)}, and this robot has "
             f"{', '.join(joints)}. Learn one from this robot's logs."
         )
-    order = [own.index(name) for name in joints]
-    return ActuatorNetwork(list(joints), **{name: each[order] for name, each in arrays.items()})
+    order = [saved_joints.index(name) for name in joints]
+    return ActuatorNetwork(list(joints), **{name: array[order] for name, array in arrays.items()})

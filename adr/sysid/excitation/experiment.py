@@ -1,10 +1,11 @@
-"""Designs the next experiment for a config's robot."""
+"""Designs the next identification experiment for a config's robot, within a user's limits."""
 
 import csv
 import io
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import starmap
 
 import numpy as np
 
@@ -15,21 +16,22 @@ from adr.core.errors import InputError, suggest
 from adr.core.estimate import Z_95, HardwareEstimate
 from adr.core.parameters import Space
 from adr.sim.model.kinematics import rest_pose
-from adr.sysid.excitation.design import Aim, Designer
+from adr.sysid.excitation.design import AOptimality, Designer
 from adr.sysid.excitation.safety import SafetyLimits
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.stages import Progress
 from adr.sysid.replay_simulator import ReplaySimulator
 
 EVERY_JOINT = "*"
-_SHORTEST, _LONGEST = 1.0, 600.0
-_EXTREME = 0.25
+_MIN_SECONDS = 1.0
+_MAX_SECONDS = 600.0
+_EXTREME_BETA = 0.25
 """The shape of a beta distribution that draws mostly near its ends."""
 
 
 @dataclass(frozen=True)
 class Limits:
-    """By joint, or under `*` for all the others. The URDF's stand in for what is missing."""
+    """The limits that a user gives, by joint or under `*`. The URDF's stand in for the rest."""
 
     position: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     speed: Mapping[str, float] = field(default_factory=dict)
@@ -38,80 +40,102 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class IntervalForecast:
+    """Half of a parameter's 95% interval, now and after the experiment, and its weight."""
+
+    reach: float
+    expected_reach: float
+    weight: float
+
+
+@dataclass(frozen=True)
 class Excitation:
+    """A designed experiment: its commands by joint, and what it should tell of each parameter."""
+
     time: Array
     commands: dict[str, Array]
-    """By joint."""
-    reach: dict[str, tuple[float, float]]
-    """Half of each parameter's 95% interval: now, and as expected afterwards."""
+    parameters: dict[str, IntervalForecast]
 
     def csv(self) -> bytes:
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(["time", *(f"{joint}.command" for joint in self.commands)])
-        rows = np.column_stack([self.time, *self.commands.values()])
-        writer.writerows([f"{number + 0.0:.9g}" for number in row] for row in rows)
+        rows = np.column_stack([self.time, *self.commands.values()]) + 0.0  # Turns -0 into 0.
+        writer.writerows([f"{number:.9g}" for number in row] for row in rows)
         return text.getvalue().encode()
 
 
 def excite(
     config: Config,
-    belief: HardwareEstimate,
+    estimate: HardwareEstimate,
     weights: Array,
     limits: Limits,
     seconds: float,
     progress: Progress = lambda _: None,
 ) -> Excitation:
-    """`weights` say how much each parameter matters."""
-    if not _SHORTEST <= seconds <= _LONGEST:
-        raise InputError(f"an experiment lasts {_SHORTEST:g} to {_LONGEST:g} s, not {seconds:g}.")
-    model, space = config.require_simulation("an experiment").model, config.space
-    envelope, rng = envelope_of(config, limits), np.random.default_rng(config.seed)
-    with closing(ReplaySimulator(model)) as playback:
-        if not (free := playback.affects_replay).any():
+    """Design the commands that narrow the estimate most. `weights` say which parameters matter."""
+    if not _MIN_SECONDS <= seconds <= _MAX_SECONDS:
+        raise InputError(
+            f"an experiment lasts {_MIN_SECONDS:g} to {_MAX_SECONDS:g} s, not {seconds:g}."
+        )
+    space = config.space
+    model = config.require_simulation("an experiment").model
+    period = model.rig.control_period
+    safety_limits = envelope_of(config, limits)
+    rng = np.random.default_rng(config.seed)
+    with closing(ReplaySimulator(model)) as simulator:
+        free = simulator.affects_replay
+        if not free.any():
             raise InputError(f"{config.source}: no parameter changes the motion. List some.")
-        slope = space.slope(belief.mean)[free]
-        known = np.linalg.inv(belief.robot_covariance[np.ix_(free, free)] / np.outer(slope, slope))
-        period, robots = model.rig.control_period, plausible(space, belief, rng)
-        designer = Designer(playback, FreeParameters(space, free), envelope, period, robots, rng)
-        commands, learned = designer.design(Aim(known, weights[free]), seconds, progress)
-    now, then = (Z_95 * slope * np.diag(np.linalg.inv(p)) ** 0.5 for p in (known, known + learned))
-    reaches = np.minimum([now, then], space.span[free] / 2).T.tolist()
+        free_parameters = FreeParameters(space, free)
+        si_per_unit = space.slope(estimate.mean)[free]
+        covariance = estimate.robot_covariance[np.ix_(free, free)]
+        prior = np.linalg.inv(covariance / np.outer(si_per_unit, si_per_unit))
+        draw_robots = plausible(space, estimate, rng)
+        designer = Designer(simulator, free_parameters, safety_limits, period, draw_robots, rng)
+        criterion = AOptimality(prior, weights[free])
+        commands, information = designer.design(criterion, seconds, progress)
+
+    def reach(precision: Array) -> Array:
+        half_width = Z_95 * si_per_unit * np.diag(np.linalg.inv(precision)) ** 0.5
+        return np.asarray(np.minimum(half_width, space.span[free] / 2))
+
+    rows = np.column_stack([reach(prior), reach(prior + information), weights[free]]).tolist()
+    by_joint = zip(safety_limits.joints, commands.T, strict=True)
     return Excitation(
         period * np.arange(len(commands)),
-        {
-            j.name: each
-            for j, each in zip(envelope.joints, commands.T, strict=True)
-            if not j.passive
-        },
-        dict(zip(np.compress(free, space.names).tolist(), map(tuple, reaches), strict=True)),
+        {joint.name: command for joint, command in by_joint if not joint.passive},
+        dict(zip(free_parameters.names, starmap(IntervalForecast, rows), strict=True)),
     )
 
 
 def plausible(
-    space: Space, belief: HardwareEstimate, rng: np.random.Generator
+    space: Space, estimate: HardwareEstimate, rng: np.random.Generator
 ) -> Callable[[int], Array]:
-    """What has not been measured may be anywhere within its limits."""
-    reach = np.where(belief.identified | np.isfinite(space.prior), belief.reach, np.inf)
-    low, high = space.to_unit([belief.mean - reach, belief.mean + reach])
+    """Return a sampler of the values that the robot may have: anything, where none is measured."""
+    reach = np.where(estimate.identified | np.isfinite(space.prior), estimate.reach, np.inf)
+    low, high = space.to_unit([estimate.mean - reach, estimate.mean + reach])
 
     def draw(count: int) -> Array:
-        shares = rng.beta(_EXTREME, _EXTREME, (count, len(space)))
+        shares = rng.beta(_EXTREME_BETA, _EXTREME_BETA, (count, len(space)))
         shares[:3] = rng.beta(3, 3, (3, len(space)))
-        return np.vstack([belief.mean, space.from_unit(low + shares * (high - low))[1:]])
+        return np.vstack([estimate.mean, space.from_unit(low + shares * (high - low))[1:]])
 
     return draw
 
 
 def envelope_of(config: Config, limits: Limits) -> SafetyLimits:
-    rig = config.require_simulation("an experiment").model.rig
-    joints = config.require_simulation("an experiment").urdf.robot.movable_joints
+    """Complete the user's limits from the robot's model, and check them."""
+    simulation = config.require_simulation("an experiment")
+    rig = simulation.model.rig
+    joints = simulation.urdf.robot.movable_joints
     names = [joint.name for joint in joints]
 
     def by_joint(option: str, defaults: list[object]) -> Array:
         given = getattr(limits, option)
-        for name in given.keys() - {EVERY_JOINT, *names}:
-            raise InputError(f'--{option}: no joint "{name}". {suggest(name, names, "Joints")}')
+        for name in given:
+            if name != EVERY_JOINT and name not in names:
+                raise InputError(f'--{option}: no joint "{name}". {suggest(name, names, "Joints")}')
         pairs = zip(names, defaults, strict=True)
         return np.array([given.get(name, given.get(EVERY_JOINT, usual)) for name, usual in pairs])
 
@@ -119,9 +143,10 @@ def envelope_of(config: Config, limits: Limits) -> SafetyLimits:
     speed = by_joint("speed", [np.inf] * len(joints))
     passive = [name in rig.passive for name in names]
     torque = np.where(passive, 1.0, by_joint("torque", [joint.effort for joint in joints]))
+    rest = rest_pose(rig.robot)
     # No motor can put a passive joint in the pose that is meant for all.
-    rest, loose = rest_pose(rig.robot), [name in {*rig.passive} - {*limits.start} for name in names]
-    start = np.where(loose, rest, by_joint("start", rest.tolist()))
+    stays_at_rest = [name in rig.passive and name not in limits.start for name in names]
+    start = np.where(stays_at_rest, rest, by_joint("start", rest.tolist()))
     for column, name in enumerate(names):
         for option, bound in (("speed", speed), ("torque", torque)):
             if not 0 < bound[column] < np.inf:

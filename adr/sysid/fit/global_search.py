@@ -1,4 +1,4 @@
-"""The global stage of a fit: CMA-ES finds the basin that least squares then descends."""
+"""The global stage of a fit: CMA-ES looks for a better starting point for least squares."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,14 +10,16 @@ from adr.core.arrays import Array
 
 
 def search(cost: Callable[[Array], Array], start: Array, seed: int) -> Iterator[Array]:
-    """Yield the unit cube's cheapest point after each generation, which `cost` scores whole."""
+    """Minimize over the unit cube, and yield the best point so far after each generation.
+
+    `cost` scores a whole generation at once, with a point in each row.
+    """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     population = 6 + math.floor(3 * math.log(len(start)))
     axes = {str(axis): optuna.distributions.FloatDistribution(0, 1) for axis in range(len(start))}
-    first = dict(zip(axes, start.tolist(), strict=True))
     study = optuna.create_study(sampler=optuna.samplers.CmaEsSampler(seed=seed, popsize=population))
     # The first trial is `start`, so that the result is never worse than that.
-    study.enqueue_trial(first)
+    study.enqueue_trial(dict(zip(axes, start.tolist(), strict=True)))
     while True:
         trials = [study.ask(dict(axes)) for _ in range(population)]
         points = np.array([[trial.params[axis] for axis in axes] for trial in trials])

@@ -1,6 +1,7 @@
-"""The local stage of a fit: Levenberg and Marquardt's method, within the limits.
+"""The local stage of a fit: Levenberg-Marquardt within the limits, on finite differences.
 
 Simulation is all of the cost, so one Jacobian serves for as many steps as it keeps gaining.
+Residuals and Jacobians are lists by window. A Jacobian is shaped (residuals, parameters).
 """
 
 from collections.abc import Callable, Sequence
@@ -9,71 +10,79 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from adr.core.arrays import Array
-from adr.sysid.fit.objective import Objective, loss, weight
+from adr.sysid.fit.objective import Objective, outlier_weight
 
-DIFFERENCE = 0.004
-"""In unit coordinates. Stiction makes the error jagged at a finer grain."""
+DIFFERENCE_STEP = 0.004
+"""The step in unit coordinates. Stiction makes the error jagged at a finer grain."""
 _STEPS_PER_JACOBIAN = 4
-_WORTH_GOING_ON = 0.01
-"""The share of the cost that a step must remove."""
-_FIRST_DAMPING = 1e-3
+_COST_TOLERANCE = 0.01
+"""The scale of a gain that is worth going on for, as a share of the cost."""
+_INITIAL_DAMPING = 1e-3
 
 
-def descend(problem: Objective, point: Array, jacobians: int, tick: Callable[[], None]) -> Array:
-    """Return a better point, from up to so many Jacobians."""
-    errors = errors_of(problem, point)
-    for _ in range(jacobians):
+def levenberg_marquardt(
+    objective: Objective, point: Array, max_jacobians: int, tick: Callable[[], None] = lambda: None
+) -> Array:
+    """Return a point of lower cost. `tick` is called before each Jacobian."""
+    residuals = objective.residuals_at(point)
+    for _ in range(max_jacobians):
         tick()
-        before = _cost(problem, point, errors)
-        steps = np.where(point + DIFFERENCE > 1, -DIFFERENCE, DIFFERENCE)
-        beside = problem.errors(point + np.diag(steps))
-        slopes = [(near - error).T / steps for near, error in zip(beside, errors, strict=True)]
-        point, errors = follow(problem, point, errors, slopes)
-        if _cost(problem, point, errors) > (1 - 3 * _WORTH_GOING_ON) * before:
+        cost_before = objective.cost(point, residuals)
+        steps = difference_steps(point)
+        pairs = zip(objective.errors(point + np.diag(steps)), residuals, strict=True)
+        jacobians = [(perturbed - residual).T / steps for perturbed, residual in pairs]
+        point, residuals = damped_steps(objective, point, residuals, jacobians)
+        if objective.cost(point, residuals) > (1 - 3 * _COST_TOLERANCE) * cost_before:
             break
     return point
 
 
-def errors_of(problem: Objective, point: Array) -> list[Array]:
-    return [error[0] for error in problem.errors(point[None])]
+def difference_steps(point: Array) -> Array:
+    """Return the steps of forward differences, which go backward at an upper limit."""
+    return np.where(point + DIFFERENCE_STEP > 1, -DIFFERENCE_STEP, DIFFERENCE_STEP)
 
 
-def follow(
-    problem: Objective,
+def damped_steps(
+    objective: Objective,
     point: Array,
-    errors: list[Array],
-    slopes: Sequence[Array],
-    least_damping: float = 0.0,
+    residuals: list[Array],
+    jacobians: Sequence[Array],
+    min_damping: float = 0.0,
 ) -> tuple[Array, list[Array]]:
-    """Step downhill along these slopes, each shaped (residuals, parameters)."""
-    unknowns, damping, cost = problem.unknowns, _FIRST_DAMPING, _cost(problem, point, errors)
+    """Take a few steps on the same Jacobians. Return the best point, and its residuals."""
+    damping = _INITIAL_DAMPING
+    cost = objective.cost(point, residuals)
     for _ in range(_STEPS_PER_JACOBIAN):
-        curvature, gradient = normal_equations(errors, slopes)
-        curvature += np.diag(problem.pull + damping * np.diag(curvature))
-        gradient += problem.pull * (point - unknowns.nominal)
-        root = np.linalg.cholesky(curvature).T
-        wanted = -np.linalg.solve(root.T, gradient)
-        step = lsq_linear(root, wanted, (-point, 1 - point), "bvls").x
+        hessian, gradient = normal_equations(residuals, jacobians)
+        hessian += np.diag(objective.prior_precision + damping * np.diag(hessian))
+        gradient += objective.prior_precision * (point - objective.unknowns.nominal)
+        root = np.linalg.cholesky(hessian).T
+        target = -np.linalg.solve(root.T, gradient)
+        step = lsq_linear(root, target, bounds=(-point, 1 - point), method="bvls").x
         trial = np.clip(point + step, 0, 1).round(12)
-        trial_errors = errors_of(problem, trial)
-        gain = cost - _cost(problem, trial, trial_errors)
+        trial_residuals = objective.residuals_at(trial)
+        gain = cost - objective.cost(trial, trial_residuals)
         if gain > 0:
-            point, errors, cost = trial, trial_errors, cost - gain
-        if abs(gain) < _WORTH_GOING_ON * cost / 10:
+            point, residuals = trial, trial_residuals
+            cost -= gain
+        if abs(gain) < _COST_TOLERANCE * cost / 10:
             break
-        damping = max(damping * (0.01 if gain > 0 else 100), least_damping)
-    return point, errors
+        damping = max(damping * (0.01 if gain > 0 else 100), min_damping)
+    return point, residuals
 
 
-def normal_equations(errors: Sequence[Array], slopes: Sequence[Array]) -> tuple[Array, Array]:
-    """Return half the curvature and half the gradient of the loss."""
-    windows = [(weight(error), error, slope) for error, slope in zip(errors, slopes, strict=True)]
-    return (
-        np.sum([share * slope.T @ slope for share, _, slope in windows], axis=0),
-        np.sum([share * slope.T @ error for share, error, slope in windows], axis=0),
-    )
+def normal_equations(residuals: Sequence[Array], jacobians: Sequence[Array]) -> tuple[Array, Array]:
+    """Return JᵀWJ and JᵀWr: half the Gauss-Newton Hessian and half the gradient of the loss."""
+    hessians, gradients = normal_equations_by_window(residuals, jacobians)
+    return hessians.sum(axis=0), gradients.sum(axis=0)
 
 
-def _cost(problem: Objective, point: Array, errors: Sequence[Array]) -> float:
-    unknowns = problem.unknowns
-    return float(loss(errors) + problem.pull @ (point - unknowns.nominal) ** 2)
+def normal_equations_by_window(
+    residuals: Sequence[Array], jacobians: Sequence[Array]
+) -> tuple[Array, Array]:
+    hessians, gradients = [], []
+    for residual, jacobian in zip(residuals, jacobians, strict=True):
+        weighted = outlier_weight(residual) * jacobian.T
+        hessians.append(weighted @ jacobian)
+        gradients.append(weighted @ residual)
+    return np.array(hessians), np.array(gradients)

@@ -1,25 +1,27 @@
-"""What a fit minimizes: a Cauchy loss on each window's error, and the priors.
+"""What a fit minimizes: a Cauchy loss on each window's residuals, and the priors.
 
 The loss takes whole windows, because a push that the log does not show spoils all of one.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask
+from adr.core.estimate import Evidence
 from adr.core.parameters import Space
 from adr.sysid.replay import Simulator, errors_at, replay, rmse
 from adr.sysid.windows import Window
 
 CAUCHY_TUNING = 2.385
 """The usual multiple of the typical error, which costs 5% of efficiency on clean data."""
-_MIN_ERROR = 2e-5
-_MIN_DOUBT = np.array([[1e-4], [2e-3]])
-_FORGIVENESS = 30.0
-"""In doubts. Smoothing cannot see correlated noise, which passes for motion, so it is generous."""
-_PULL_TO_NOMINAL = 0.3
+_MIN_SCALE = 2e-5
+_MIN_START_STD = np.array([[1e-4], [2e-3]])
+_START_STD_INFLATION = 30.0
+"""A generous factor, since smoothing cannot see correlated noise, which passes for motion."""
+_WEAK_PRIOR_PRECISION = 0.3**2
 """Keeps what the logs do not determine near its nominal value, and is too weak to do more."""
 
 
@@ -31,115 +33,148 @@ class FreeParameters:
     free: Mask
 
     @property
+    def names(self) -> list[str]:
+        return list(compress(self.space.names, self.free))
+
+    @property
     def nominal(self) -> Array:
         return self.space.to_unit(self.space.nominal)[self.free]
 
+    @property
+    def prior_precision(self) -> Array:
+        """The precision with which each is held to its nominal value, in unit coordinates."""
+        configured: Array = (self._si_per_unit(self.nominal) / self.space.prior[self.free]) ** 2
+        return configured + _WEAK_PRIOR_PRECISION
+
     def values(self, points: Array) -> Array:
-        """Return all parameters in SI units, the others at their nominal values."""
+        """Return all parameters in SI units, those that are not free at their nominal values."""
         unit = np.zeros((*points.shape[:-1], len(self.space)))
         unit[..., self.free] = points
         return np.where(self.free, self.space.from_unit(unit), self.space.nominal)
 
-    def slope(self, point: Array) -> Array:
-        return self.space.slope(self.values(point))[self.free]
+    def evidence(self, point: Array, precision: Array, shift: Array | float = 0.0) -> Evidence:
+        """Convert a Gaussian about `point + shift` to SI units, linearized at `point`."""
+        si_per_unit = self._si_per_unit(point)
+        mean = self.values(point)[self.free] + si_per_unit * shift
+        precision = precision / np.outer(si_per_unit, si_per_unit)
+        return Evidence(self.names, mean.tolist(), precision.tolist(), fitted=True)
 
-    @property
-    def pull(self) -> Array:
-        """The precision with which each is held to its nominal value."""
-        pull: Array = (self.slope(self.nominal) / self.space.prior[self.free]) ** 2
-        return pull + _PULL_TO_NOMINAL**2
+    def _si_per_unit(self, point: Array) -> Array:
+        return self.space.slope(self.values(point))[self.free]
 
 
 @dataclass(frozen=True)
 class Objective:
+    """The residuals of some windows as a function of the free parameters, and their cost."""
+
     simulator: Simulator
     unknowns: FreeParameters
     windows: Sequence[Window]
     scale: float
-    """The typical error."""
-    pardons: Sequence[Array] | None = None
-    """For each window, rows `p` such that `error − pᵀ p error` is what its start cannot explain."""
-    caution: float = 0.0
-    """More pull to the nominal values, where the model is too poor to be followed far."""
+    """The typical error, in rad or m."""
+    start_projections: Sequence[Array] = ()
+    """For each window, the rows that span what an error in its initial state can explain."""
+    regularization: float = 0.0
+    """A precision that adds to the priors', where the model is too poor to be followed far."""
 
     @classmethod
     def near(
-        cls, point: Array, simulator: Simulator, unknowns: FreeParameters, windows: Sequence[Window]
+        cls,
+        point: Array,
+        simulator: Simulator,
+        free_parameters: FreeParameters,
+        windows: Sequence[Window],
     ) -> "Objective":
-        errors = errors_at(simulator, windows, unknowns.values(point))
-        return cls(simulator, unknowns, windows, _typical(windows, errors))
+        """Return an objective whose scale is the typical error at `point`."""
+        errors = errors_at(simulator, windows, free_parameters.values(point))
+        return cls(simulator, free_parameters, windows, _typical_error(windows, errors))
 
     @property
-    def pull(self) -> Array:
-        return self.unknowns.pull + self.caution
+    def prior_precision(self) -> Array:
+        return self.unknowns.prior_precision + self.regularization
 
     @property
-    def joints(self) -> int:
+    def joint_count(self) -> int:
         return len(self.windows[0].moves)
 
     def errors(self, points: Array) -> list[Array]:
-        """Return each window's errors in units of the typical, shaped (points, residuals)."""
-        errors = [
-            (error / self.scale).reshape(len(points), -1)
-            for error in replay(self.simulator, self.windows, self.unknowns.values(points))
-        ]
-        if self.pardons is not None:
-            errors = [e - e @ rows.T @ rows for e, rows in zip(errors, self.pardons, strict=True)]
+        """Return each window's residuals, shaped (points, residuals). A typical norm is 1."""
+        errors = replay(self.simulator, self.windows, self.unknowns.values(points))
+        errors = [(error / self.scale).reshape(len(points), -1) for error in errors]
+        if self.start_projections:
+            errors = project_out(errors, self.start_projections)
         return [error / np.sqrt(error.shape[1]) for error in errors]
 
+    def residuals_at(self, point: Array) -> list[Array]:
+        return [residuals[0] for residuals in self.errors(point[None])]
+
+    def cost(self, point: Array, residuals: Sequence[Array]) -> float:
+        """Return the loss of the residuals at `point`, plus the priors' penalty."""
+        return float(loss(residuals) + self.prior_precision @ (point - self.unknowns.nominal) ** 2)
+
     def forgiving(self, point: Array) -> "Objective":
-        """Forgive whatever a slightly different start of each window would explain.
+        """Treat the windows' initial states as nuisance parameters, and project their effect out.
 
         A start is itself an estimate, noisy, and biased where the command jumps. The parameters
         would otherwise bend to make up for it.
         """
-        pardons, left = [], []
-        for error, _, effects in self._start_effects(point):
-            _, sizes, shapes = np.linalg.svd(effects, full_matrices=False)
-            pardons.append(shapes * np.sqrt(1 - 1 / np.sqrt(1 + sizes**2))[:, None])
-            rest = error - pardons[-1].T @ (pardons[-1] @ error)
-            left.append(rest * self.scale * np.sqrt(len(rest)))
-        return replace(self, scale=_typical(self.windows, left), pardons=pardons)
+        projections, errors = [], []
+        for residual, _, effects in self._start_sensitivities(point):
+            _, singular_values, directions = np.linalg.svd(effects, full_matrices=False)
+            rows = directions * np.sqrt(1 - 1 / np.sqrt(1 + singular_values**2))[:, None]
+            remainder = residual - rows.T @ (rows @ residual)
+            projections.append(rows)
+            errors.append(remainder * self.scale * np.sqrt(len(remainder)))
+        scale = _typical_error(self.windows, errors)
+        return replace(self, scale=scale, start_projections=projections)
 
-    def restarted(self, point: Array) -> "Objective":
+    def with_fitted_starts(self, point: Array) -> "Objective":
         """Start each window from the state that fits it best, which only a good model can tell."""
         windows = []
-        for window, (error, nudges, effects) in zip(
-            self.windows, self._start_effects(point), strict=True
-        ):
-            steps = np.linalg.solve(effects @ effects.T + np.eye(len(effects)), -effects @ error)
-            windows.append(window.with_start_offset(np.tensordot(_FORGIVENESS * steps, nudges, 1)))
-        return replace(self, windows=windows, pardons=None)
+        sensitivities = self._start_sensitivities(point)
+        for window, (residual, offsets, effects) in zip(self.windows, sensitivities, strict=True):
+            step = np.linalg.solve(effects @ effects.T + np.eye(len(effects)), -effects @ residual)
+            offset = np.tensordot(_START_STD_INFLATION * step, offsets, 1)
+            windows.append(window.with_start_offset(offset))
+        return replace(self, windows=windows, start_projections=())
 
-    def _start_effects(self, point: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """Yield each window's error, nudges of its start, and the most that each could change."""
-        axes = np.eye(2 * self.joints + 1, 2 * self.joints, -1).reshape(-1, 2, self.joints)
-        nudges = [axes * np.maximum(window.start_std, _MIN_DOUBT) for window in self.windows]
-        starts = [
-            w.with_start_offset(each)
-            for w, own in zip(self.windows, nudges, strict=True)
-            for each in own
+    def _start_sensitivities(self, point: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield each window's residual, offsets of its start, and the most that each can change."""
+        states = 2 * self.joint_count
+        # The first run has no offset. Each of the others moves one position or one velocity.
+        axes = np.eye(states + 1, states, -1).reshape(-1, 2, self.joint_count)
+        stds = np.maximum([window.start_std for window in self.windows], _MIN_START_STD)
+        all_offsets = axes * stds[:, None]
+        runs = [
+            window.with_start_offset(offset)
+            for window, offsets in zip(self.windows, all_offsets, strict=True)
+            for offset in offsets
         ]
-        errors = iter(errors_at(self.simulator, starts, self.unknowns.values(point)))
-        for own in nudges:
-            paths = np.array([next(errors).ravel() for _ in own])
-            paths /= self.scale * np.sqrt(paths.shape[1])
-            yield paths[0], own[1:], _FORGIVENESS * (paths[1:] - paths[0])
+        errors = iter(errors_at(self.simulator, runs, self.unknowns.values(point)))
+        for offsets in all_offsets:
+            residuals = np.array([next(errors).ravel() for _ in offsets])
+            residuals /= self.scale * np.sqrt(residuals.shape[1])
+            yield residuals[0], offsets[1:], _START_STD_INFLATION * (residuals[1:] - residuals[0])
 
 
-def _typical(windows: Sequence[Window], errors: Sequence[Array]) -> float:
-    """Return the median RMS error of the windows with motion."""
-    moving = (error for window, error in zip(windows, errors, strict=True) if window.moves.any())
-    return max(float(np.median([rmse([error]) for error in list(moving) or errors])), _MIN_ERROR)
+def project_out(errors: Sequence[Array], projections: Sequence[Array]) -> list[Array]:
+    """Return the part of each window's errors that its initial state cannot explain."""
+    return [error - error @ rows.T @ rows for error, rows in zip(errors, projections, strict=True)]
 
 
-def loss(errors: Sequence[Array]) -> Array:
-    """Sum the windows' losses, for each point. A typical window adds about 1."""
-    squares = np.array([np.sum(error**2, axis=-1) for error in errors])
+def loss(residuals: Sequence[Array]) -> Array:
+    """Sum the windows' Cauchy losses, for each point. A typical window adds about 1."""
+    squares = np.array([np.sum(residual**2, axis=-1) for residual in residuals])
     total: Array = CAUCHY_TUNING**2 * np.log1p(squares / CAUCHY_TUNING**2).sum(axis=0)
     return total
 
 
-def weight(error: Array) -> float:
-    """Return the slope of the loss for a window with this error: near 0 for a disturbed one."""
-    return float(1 / (1 + error @ error / CAUCHY_TUNING**2))
+def outlier_weight(residual: Array) -> float:
+    """Return a window's weight in reweighted least squares: near 0 for a disturbed one."""
+    return float(1 / (1 + residual @ residual / CAUCHY_TUNING**2))
+
+
+def _typical_error(windows: Sequence[Window], errors: Sequence[Array]) -> float:
+    """Return the median RMS error of the windows with motion, or of all if none has any."""
+    moving = [error for window, error in zip(windows, errors, strict=True) if window.moves.any()]
+    return max(float(np.median([rmse([error]) for error in moving or errors])), _MIN_SCALE)

@@ -1,8 +1,9 @@
-"""Frames of a config's simulated camera: to compare real ones with, and to look at."""
+"""Renders a config's simulated camera, to fit its parameters to real frames."""
 
 import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import astuple
 
 import numpy as np
 
@@ -16,18 +17,22 @@ from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.sensors.camera_response import fit_response
 from adr.tasks.environment import Environment
 
-_ROWS, _COLUMNS = 4, 8
+_ROWS = 4
+_COLUMNS = 8
 _SHEET_WIDTH = 1200
-_SHOWN = [each.key for each in (*EXPOSURE, GRAIN, BLUR)]
+_IDENTIFIABLE = [quantity.key for quantity in (*EXPOSURE, GRAIN, BLUR)]
 """What frames determine. They cannot tell a brighter lamp or table from a brighter camera."""
 
 
 def fit_camera(config: Config, frames: Images) -> tuple[Evidence, str]:
-    if not (free := np.isin(config.space.names, _SHOWN)).any():
+    """Return the evidence of real frames, and why it must not count, if it must not."""
+    free = np.isin(config.space.names, _IDENTIFIABLE)
+    if not free.any():
         raise InputError(
-            f"{config.source}: frames determine {listed(_SHOWN)}. List some under parameters."
+            f"{config.source}: frames determine {listed(_IDENTIFIABLE)}. "
+            "List some under parameters."
         )
-    with _starts(config) as render:
+    with first_frame_renderer(config) as render:
         return fit_response(frames, render, FreeParameters(config.space, free))
 
 
@@ -35,22 +40,24 @@ def contact_sheet(config: Config, ranges: Mapping[str, Range]) -> bytes:
     """Return a PNG of first frames: at the centers at the top left, and then over the ranges."""
     from PIL import Image
 
-    own = [ranges[name] for name in config.space.names]
-    low, high, center = np.reshape([(r.low, r.high, r.center) for r in own], (-1, 3)).T
-    values = np.random.default_rng(0).uniform(low, high, (_ROWS * _COLUMNS, len(own)))
+    rows = [astuple(ranges[name]) for name in config.space.names]
+    low, high, center = np.reshape(rows, (-1, 3)).T
+    values = np.random.default_rng(0).uniform(low, high, (_ROWS * _COLUMNS, len(rows)))
     values[0] = center
-    with _starts(config) as render:
+    with first_frame_renderer(config) as render:
         framed = np.pad(render(values), ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=255)
     sheet = np.vstack([np.hstack(list(row)) for row in np.split(framed, _ROWS)])
-    zoom, content = max(_SHEET_WIDTH // sheet.shape[1], 1), io.BytesIO()
+    zoom = max(_SHEET_WIDTH // sheet.shape[1], 1)
+    content = io.BytesIO()
     Image.fromarray(sheet.repeat(zoom, axis=0).repeat(zoom, axis=1)).save(content, "PNG")
     return content.getvalue()
 
 
 @contextmanager
-def _starts(config: Config) -> Iterator[Callable[[Array], Images]]:
-    """Yield what renders the starts of some episodes, always the same, at given values."""
-    (task, simulation), robots = config.require_task("a camera"), np.arange(_ROWS * _COLUMNS)
+def first_frame_renderer(config: Config) -> Iterator[Callable[[Array], Images]]:
+    """Yield a function that renders the same episodes' first frames at any parameter values."""
+    task, simulation = config.require_task("a camera")
+    robots = np.arange(_ROWS * _COLUMNS)
     with closing(Environment(task, simulation.model, len(robots), "pybullet")) as environment:
 
         def render(values: Array) -> Images:

@@ -1,0 +1,175 @@
+"""The precision of a fit, from which its confidence intervals follow: a jackknife over windows.
+
+Intervals from JᵀJ alone take every sample to be independent, and replay errors are anything but.
+Here a window counts as one observation, and what the model gets wrong does not average out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+from scipy.stats import truncnorm
+
+from adr.core.arrays import Array
+from adr.core.estimate import Z_95
+from adr.estimation.likelihood import LIMITS
+from adr.sysid.fit.least_squares import (
+    DIFFERENCE_STEP,
+    normal_equations,
+    normal_equations_by_window,
+)
+from adr.sysid.fit.objective import Objective, outlier_weight
+
+_MIN_STD = 0.001
+"""The floor in unit coordinates: no model is so right that a fit could be surer than this."""
+_SIMULATOR_ERROR = 4e-4
+"""About what the time step costs in a window, in rad or m, which noise may hide."""
+_INDEPENDENT_MODEL_ERRORS = 60
+"""How many independent errors a wrong model is taken to make, however long the log is."""
+_MAX_NOISE_CORRELATION = 0.95
+_NOISE_ALLOWANCE = 1.5
+_MIN_EIGENVALUE = 1e-5
+"""A combination whose effects cancel to this share of their squares has no effect."""
+_MIN_AGREEMENT = 0.2
+
+
+@dataclass(frozen=True)
+class TwoSidedJacobians:
+    """Each window's Jacobian at a point, by backward and by forward differences."""
+
+    backward: list[Array]
+    forward: list[Array]
+
+    @classmethod
+    def at(
+        cls, point: Array, objective: Objective, residuals: Sequence[Array]
+    ) -> "TwoSidedJacobians":
+        """Take both sets of differences, which at a limit are both on its inner side."""
+        down = DIFFERENCE_STEP * np.where(point < DIFFERENCE_STEP, 2, -1)
+        up = DIFFERENCE_STEP * np.where(point > 1 - DIFFERENCE_STEP, -2, 1)
+        perturbed = objective.errors(point + np.vstack([np.diag(down), np.diag(up)]))
+        changes = [np.split(new - old, 2) for new, old in zip(perturbed, residuals, strict=True)]
+        return cls([below.T / down for below, _ in changes], [above.T / up for _, above in changes])
+
+    @property
+    def central(self) -> list[Array]:
+        pairs = zip(self.backward, self.forward, strict=True)
+        return [(backward + forward) / 2 for backward, forward in pairs]
+
+
+def fit_precision(
+    objective: Objective, residuals: Sequence[Array], jacobians: TwoSidedJacobians, pieces: int
+) -> Array:
+    """Return the inverse covariance of the fit, which is zero along what the logs leave open.
+
+    Each window counts as so many `pieces`: several, if it is long and its residuals are noise.
+    """
+    residuals, backward, forward = (
+        _split_windows(arrays, pieces, objective.joint_count)
+        for arrays in (residuals, jacobians.backward, jacobians.forward)
+    )
+    jacobians = TwoSidedJacobians(backward, forward)
+    full_hessian, _ = normal_equations(residuals, jacobians.central)
+    basis = _identifiable_basis(full_hessian, residuals, jacobians)
+    if not basis.size:
+        return np.zeros_like(full_hessian)
+    # In these coordinates the Hessian is about 1 in every direction.
+    reduced = [jacobian @ basis for jacobian in jacobians.central]
+    hessians, gradients = normal_equations_by_window(residuals, reduced)
+    covariance = _covariance(objective, residuals, hessians, gradients)
+    to_basis = np.linalg.solve(hessians.sum(axis=0), basis.T @ full_hessian)
+    covariance += _MIN_STD**2 * to_basis @ to_basis.T
+    precision: Array = to_basis.T @ np.linalg.solve(covariance, to_basis)
+    return (precision + precision.T) / 2
+
+
+def truncate_at_zero(precision: Array, overshoot: Array) -> Array:
+    """Add the knowledge that a value is not negative, where the fit would go `overshoot` below 0.
+
+    The value is then nearer to 0 than its error says, and so what it is confounded with is surer.
+    """
+    variance = np.diag(np.linalg.inv(precision + LIMITS * np.eye(len(overshoot))))
+    z_scores = np.minimum(overshoot / np.sqrt(variance), 5)
+    variance_share = np.array([truncnorm(z, np.inf, loc=-z).moment(2) for z in z_scores])
+    tightened: Array = precision + np.diag((overshoot > 0) * (1 / variance_share - 1) / variance)
+    return tightened
+
+
+def model_error_variance(residuals: Sequence[Array], joint_count: int) -> float:
+    """Return the variance that a wrong model adds to a fit, where the Hessian of the loss is 1."""
+    squares = sum(outlier_weight(residual) * residual @ residual for residual in residuals)
+    return float(model_error_share(residuals, joint_count) * squares / _INDEPENDENT_MODEL_ERRORS)
+
+
+def model_error_share(residuals: Sequence[Array], joint_count: int) -> float:
+    """Return the share of the squared residuals that the sensors' noise does not account for.
+
+    Noise shows in the changes from sample to sample, and a wrong model in slow departures.
+    """
+    total = 0.0
+    lag_one, lag_two = np.zeros((2, joint_count))
+    for residual in residuals:
+        weight = outlier_weight(residual)
+        by_joint = residual.reshape(-1, joint_count)
+        total += weight * float(np.sum(by_joint**2))
+        lag_one += weight * np.sum((by_joint[1:] - by_joint[:-1]) ** 2, axis=0)
+        lag_two += weight * np.sum((by_joint[2:] - by_joint[:-2]) ** 2, axis=0)
+    correlation = np.clip(lag_two / np.maximum(lag_one, 1e-30) - 1, 0, _MAX_NOISE_CORRELATION)
+    noise = lag_one / 2 / (1 - correlation)
+    return float(max(1 - _NOISE_ALLOWANCE * noise.sum() / max(total, 1e-30), 0))
+
+
+def _covariance(
+    objective: Objective, residuals: Sequence[Array], hessians: Array, gradients: Array
+) -> Array:
+    """Return the jackknife's covariance plus the model's error, from each window's JᵀJ and Jᵀr."""
+    count = len(residuals)
+    hessian = hessians.sum(axis=0)
+    identity = np.eye(len(hessian))
+    # How far the fit would move without each window, to first order.
+    shifts = np.linalg.solve(hessian - hessians + 1e-3 * identity, gradients[..., None])[..., 0]
+    shifts -= shifts.mean(axis=0)  # At a limit, they all point past it.
+    # The most that the windows could have moved it: if each one's whole error had, independently.
+    pairs = zip(hessians, residuals, strict=True)
+    scatter = np.sum([JtJ * outlier_weight(r) * (r @ r) for JtJ, r in pairs], axis=0)
+    worst_case = np.linalg.solve(hessian, np.linalg.solve(hessian, scatter).T)
+    # A few windows may agree by luck, so add a share of that which fades with more.
+    covariance: Array = shifts.T @ shifts + worst_case / count
+    covariance *= (stdtrit(max(count - 1, 1), 0.975) / Z_95) ** 2  # Student's t
+    model_error = model_error_share(residuals, objective.joint_count) * worst_case
+    simulator_error = (_SIMULATOR_ERROR / objective.scale) ** 2 * identity
+    covariance += (model_error + simulator_error) * count / _INDEPENDENT_MODEL_ERRORS
+    return covariance
+
+
+def _identifiable_basis(
+    hessian: Array, residuals: Sequence[Array], jacobians: TwoSidedJacobians
+) -> Array:
+    """Return as columns the directions in which the error rises on both sides of the fit.
+
+    A robot that stands still shows that friction is at least so much, and no more than that. And
+    the jags of stiction would pass for information about combinations that the logs leave open.
+    Neither gives the same Jacobian on both sides, so the product of the two keeps what is real.
+    """
+    norms = np.sqrt(np.diag(hessian))
+    scale = np.where(norms > 1e-6, 1 / np.maximum(norms, 1e-6), 0)
+    eigenvalues, directions = np.linalg.eigh(scale[:, None] * hessian * scale)
+    strong = eigenvalues > _MIN_EIGENVALUE
+    whitened = scale[:, None] * directions[:, strong] / np.sqrt(eigenvalues[strong])
+
+    sides = zip(map(outlier_weight, residuals), jacobians.backward, jacobians.forward, strict=True)
+    product = np.sum([weight * backward.T @ forward for weight, backward, forward in sides], axis=0)
+    agreement, rotation = np.linalg.eigh(whitened.T @ (product + product.T) / 2 @ whitened)
+    real = agreement > _MIN_AGREEMENT
+    basis: Array = whitened @ rotation[:, real] / np.sqrt(agreement[real])
+    return basis
+
+
+def _split_windows(arrays: Sequence[Array], count: int, joint_count: int) -> list[Array]:
+    """Cut each window's rows into `count` pieces of whole samples, each scaled like a window."""
+    pieces = []
+    for array in arrays:
+        samples = len(array) // joint_count
+        pieces += np.split(array, joint_count * (samples * np.arange(1, count) // count))
+    return [piece * np.sqrt(count) for piece in pieces if len(piece)]
