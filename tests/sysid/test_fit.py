@@ -20,7 +20,7 @@ from adr.sysid.windows import cut_windows
 from adr.tasks import pendulum
 
 from support import reference
-from support.processes import PATIENCE
+from support.processes import until
 
 PLANTED = {"mass": 0.85, "friction": 0.12, "damping": 0.04, "armature": 0.02, "delay": 0.023}
 
@@ -226,7 +226,7 @@ def test_several_cores_replay_exactly_as_one_does(log):
         closing(ReplaySimulator(model)) as serial,
         closing(ParallelReplay(model, (), cores=3)) as parallel,
     ):
-        assert all(child.answered(PATIENCE) for child in parallel._starting)
+        until(lambda: all(child.has_answer() for child in parallel._starting), "the processes")
         windows = cut_windows(logs, serial, 0.5)
         one = np.hstack(replay(serial, windows, candidates))
         several = np.hstack(replay(parallel, windows, candidates))
