@@ -9,73 +9,52 @@ from typing import TYPE_CHECKING
 from adr.adapters.gym_registration import register_environments
 
 if TYPE_CHECKING:
-    from adr.adapters.gym_wrapper import Randomize
-    from adr.client.connection import connect
-    from adr.client.outbox import Outbox
-    from adr.config import load_config
-    from adr.controller import Controller
-    from adr.core.episodes import Assignment, EpisodeResult
-    from adr.core.errors import AccessError, AdrError, InputError, UnavailableError
-    from adr.core.parameters import Range, Ranges
-    from adr.policy.robot_policy import RobotPolicy, load_policy
-    from adr.ranges.strategies.protocol import Verdict
-    from adr.sim.model.camera import Camera
-    from adr.tasks.task import Setup, Solid, Start
-
-__all__ = [
-    "AccessError",
-    "AdrError",
-    "Assignment",
-    "Camera",
-    "Controller",
-    "EpisodeResult",
-    "InputError",
-    "Outbox",
-    "Randomize",
-    "Range",
-    "Ranges",
-    "RobotPolicy",
-    "Setup",
-    "Solid",
-    "Start",
-    "UnavailableError",
-    "Verdict",
-    "connect",
-    "load_config",
-    "load_policy",
-]
+    from adr.adapters.gym_wrapper import Randomize as Randomize
+    from adr.client.connection import connect as connect
+    from adr.client.outbox import Outbox as Outbox
+    from adr.config import load_config as load_config
+    from adr.controller import Controller as Controller
+    from adr.core.episodes import Assignment as Assignment
+    from adr.core.episodes import EpisodeResult as EpisodeResult
+    from adr.core.errors import AccessError as AccessError
+    from adr.core.errors import AdrError as AdrError
+    from adr.core.errors import InputError as InputError
+    from adr.core.errors import UnavailableError as UnavailableError
+    from adr.core.parameters import Range as Range
+    from adr.core.parameters import Ranges as Ranges
+    from adr.policy.robot_policy import RobotPolicy as RobotPolicy
+    from adr.policy.robot_policy import load_policy as load_policy
+    from adr.ranges.strategies.protocol import Verdict as Verdict
+    from adr.sim.model.camera import Camera as Camera
+    from adr.tasks.task import Setup as Setup
+    from adr.tasks.task import Solid as Solid
+    from adr.tasks.task import Start as Start
 
 # Loaded on first use, so that `adr --help` is quick and a robot never imports a simulator.
-_HOMES = {
-    "AccessError": "core.errors",
-    "AdrError": "core.errors",
-    "Assignment": "core.episodes",
-    "Camera": "sim.model.camera",
-    "Controller": "controller",
-    "EpisodeResult": "core.episodes",
-    "InputError": "core.errors",
-    "Outbox": "client.outbox",
-    "Range": "core.parameters",
-    "Ranges": "core.parameters",
-    "Randomize": "adapters.gym_wrapper",
-    "RobotPolicy": "policy.robot_policy",
-    "Setup": "tasks.task",
-    "Solid": "tasks.task",
-    "Start": "tasks.task",
-    "UnavailableError": "core.errors",
-    "Verdict": "ranges.strategies.protocol",
-    "connect": "client.connection",
-    "load_config": "config",
-    "load_policy": "policy.robot_policy",
+_EXPORTS = {
+    "adr.adapters.gym_wrapper": ["Randomize"],
+    "adr.client.connection": ["connect"],
+    "adr.client.outbox": ["Outbox"],
+    "adr.config": ["load_config"],
+    "adr.controller": ["Controller"],
+    "adr.core.episodes": ["Assignment", "EpisodeResult"],
+    "adr.core.errors": ["AccessError", "AdrError", "InputError", "UnavailableError"],
+    "adr.core.parameters": ["Range", "Ranges"],
+    "adr.policy.robot_policy": ["RobotPolicy", "load_policy"],
+    "adr.ranges.strategies.protocol": ["Verdict"],
+    "adr.sim.model.camera": ["Camera"],
+    "adr.tasks.task": ["Setup", "Solid", "Start"],
 }
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULE_OF)
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'adr' has no attribute {name!r}")
-    if importlib.util.find_spec(f"adr.{_HOMES[name]}") is None:
+    if importlib.util.find_spec(_MODULE_OF[name]) is None:
         raise AttributeError(f"adr.{name} needs the full package: pip install adaptive-dr")
-    return getattr(importlib.import_module(f"adr.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(_MODULE_OF[name]), name)
 
 
 def __dir__() -> list[str]:

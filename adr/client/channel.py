@@ -1,4 +1,4 @@
-"""A client's way to the service: the channel, deadlines, retries, and what status codes mean."""
+"""A client's gRPC transport: deadlines, retries, and the errors that status codes stand for."""
 
 import itertools
 import math
@@ -16,29 +16,31 @@ from adr.core.errors import AccessError, AdrError, BusyError, InputError, Unavai
 from adr.core.retry import backoff, retry
 from adr.v1.controller_pb2_grpc import ControllerStub
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+_FIRST_PAUSE = 0.05  # seconds
+_LONGEST_PAUSE = 2.0
 _CHANNEL_OPTIONS = [
-    # The user named the service, and no proxy.
-    ("grpc.enable_http_proxy", 0),
+    ("grpc.enable_http_proxy", 0),  # The user named the service, and no proxy.
     # Find a restarted service within a second, whatever other channels have been through.
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.use_local_subchannel_pool", 1),
-    # Notice a connection that a network has dropped without a word.
+    # Notice a connection that a network has dropped silently.
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.keepalive_timeout_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.max_receive_message_length", 64 * 2**20),
 ]
 _Code = grpc.StatusCode
-# A server that stops cancels the calls that it has not begun.
-_BROKEN = (_Code.UNAVAILABLE, _Code.CANCELLED)
+_OUTAGE = (_Code.UNAVAILABLE, _Code.CANCELLED)  # A stopping server cancels calls not yet begun.
 
 
 class Channel:
+    """A gRPC channel that retries, raises `adr`'s errors, and can be passed to subprocesses."""
+
     def __init__(self, address: str, credentials: Credentials) -> None:
         wire.split_address(address)
-        self._address, self._credentials = address, credentials
+        self._address = address
+        self._credentials = credentials
         token = credentials.token
         self._metadata = [("authorization", f"Bearer {token}")] if token else []
         self._channels: dict[int, tuple[grpc.Channel, ControllerStub]] = {}
@@ -47,8 +49,10 @@ class Channel:
     def __reduce__(self) -> tuple[type["Channel"], tuple[str, Credentials]]:
         return Channel, (self._address, self._credentials)
 
-    def call(self, method: str, request: Callable[[], Any], timeout: float, patience: float) -> Any:
-        """Try again for `patience` seconds after a short refusal, or if the service is away.
+    def call(
+        self, method: str, request: Callable[[], Any], timeout: float, retry_for: float
+    ) -> Any:
+        """Call a method, retrying for `retry_for` seconds if the service is briefly busy or away.
 
         One that has never answered is not waited for: a wrong address is likelier than a restart.
         """
@@ -57,7 +61,7 @@ class Channel:
         def attempt() -> Any:
             return self._start(method, request(), began + timeout - time.monotonic())
 
-        return self._retry(attempt, began + patience, max_busy_seconds=_LONGEST_PAUSE)
+        return self._retry(attempt, began + retry_for, max_busy_seconds=_LONGEST_PAUSE)
 
     def stream(self, method: str, request: Any, timeout: float) -> Iterator[Any]:
         """Yield answers until the service ends the stream. It is renewed at each deadline."""
@@ -68,10 +72,9 @@ class Channel:
 
         max_busy_seconds = -math.inf
         while not self.closed:
+            deadline = time.monotonic() + timeout
             try:
-                stream, first = self._retry(
-                    open_stream, time.monotonic() + timeout, max_busy_seconds
-                )
+                stream, first = self._retry(open_stream, deadline, max_busy_seconds)
             except AdrError:
                 if self.closed:
                     return
@@ -80,7 +83,7 @@ class Channel:
                 yield from itertools.chain(first, stream)
                 return
             except grpc.RpcError:
-                # The service takes a moment to free the place of the stream before.
+                # The service takes a moment to free the previous stream's slot.
                 max_busy_seconds = math.inf
             finally:
                 stream.cancel()
@@ -94,21 +97,21 @@ class Channel:
         """Retry while the service is away, or is busy for at most `max_busy_seconds`."""
 
         def is_transient(failure: grpc.RpcError) -> bool:
-            error = self._translated(failure)
+            error = self._to_error(failure)
             if isinstance(error, BusyError):
                 return error.seconds <= max_busy_seconds
-            return self._reached and failure.code() in _BROKEN
+            return self._reached and failure.code() in _OUTAGE
 
         pauses = backoff(_FIRST_PAUSE, _LONGEST_PAUSE, deadline)
         try:
             answer = retry(attempt, grpc.RpcError, pauses, when=is_transient)
         except grpc.RpcError as failure:
-            raise self._translated(failure) from None
+            raise self._to_error(failure) from None
         self._reached = True
         return answer
 
     def _start(self, method: str, request: Any, timeout: float) -> Any:
-        """Each process opens a channel of its own, on first use: one does not survive a fork."""
+        """Start a call. Each process opens its own channel, since none survives a fork."""
         if self.closed:
             raise UnavailableError("the connection is closed.")
         if (process := os.getpid()) not in self._channels:
@@ -117,13 +120,14 @@ class Channel:
         return getattr(self._channels[process][1], method)(request, timeout, self._metadata)
 
     def _open(self) -> grpc.Channel:
-        authority, own = self._credentials.authority, self._credentials.identity
+        authority, identity = self._credentials.authority, self._credentials.identity
         if authority is None:
             return grpc.insecure_channel(self._address, _CHANNEL_OPTIONS)
-        tls = grpc.ssl_channel_credentials(authority, own and own.key, own and own.certificate)
+        key_pair = (identity.key, identity.certificate) if identity else ()
+        tls = grpc.ssl_channel_credentials(authority, *key_pair)
         return grpc.secure_channel(self._address, tls, _CHANNEL_OPTIONS)
 
-    def _translated(self, failure: Any) -> AdrError:
+    def _to_error(self, failure: Any) -> AdrError:
         code, details = failure.code(), failure.details() or ""
         if code == _Code.INVALID_ARGUMENT:
             return InputError(details)
@@ -131,15 +135,15 @@ class Channel:
             return AccessError(f"{self._address}: {details}")
         if code == _Code.RESOURCE_EXHAUSTED:
             # gRPC's own refusals, of a large message and of too many calls, name no time.
-            own = -1 if "larger than max" in details else 0
-            milliseconds = int(dict(failure.trailing_metadata() or ()).get(wire.RETRY_AFTER, own))
+            default = -1 if "larger than max" in details else 0
+            trailers = dict(failure.trailing_metadata() or ())
+            milliseconds = int(trailers.get(wire.RETRY_AFTER, default))
             if milliseconds < 0:
                 return InputError(details)
             return BusyError(f"{self._address}: {details}", milliseconds / 1000)
-        if code in (*_BROKEN, _Code.DEADLINE_EXCEEDED):
-            return UnavailableError(
-                f"{self._address}: no answer. {self._hint(details)} ({details})"
-            )
+        if code in (*_OUTAGE, _Code.DEADLINE_EXCEEDED):
+            hint = self._hint(details)
+            return UnavailableError(f"{self._address}: no answer. {hint} ({details})")
         return AdrError(f"{self._address}: {code.name}: {details}")
 
     def _hint(self, details: str) -> str:

@@ -1,7 +1,9 @@
 """`adr.connect`: an experiment behind gRPC. Needs only NumPy, grpcio and protobuf."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
 
 from adr.client import wire
 from adr.client.channel import Channel
@@ -9,25 +11,14 @@ from adr.client.credentials import client_credentials
 from adr.client.endpoint import Endpoint
 from adr.core.episodes import Assignment, EpisodeResult, RefusedResults, check_count, why_invalid
 from adr.core.errors import InputError
-from adr.core.measurements import (
-    Measurement,
-    MeasurementSummary,
-    Outcomes,
-    PathLike,
-    Receipt,
-    Review,
-    Value,
-)
-from adr.core.parameters import Ranges
-from adr.core.range_commands import RangeCommand
+from adr.core.measurements import LogFiles, Measurement, MeasurementSummary, PathLike, Receipt
+from adr.core.parameters import RangeCommand, Ranges
 from adr.core.status import Status
 from adr.v1 import controller_pb2 as pb
 
 _ITEMS_PER_MESSAGE = 20_000
 _LOG_TIMEOUT_FACTOR = 20
-_LONGEST_TIMEOUT = 10**6
-
-Item = TypeVar("Item")
+_MAX_TIMEOUT = 10**6  # seconds
 
 
 def connect(
@@ -48,18 +39,20 @@ def connect(
     `ADR_CERT`, `ADR_KEY` and `ADR_TOKEN` or `ADR_TOKEN_FILE`. The result can be handed to
     subprocesses.
     """
-    if not 0 < timeout <= _LONGEST_TIMEOUT:
-        raise InputError(
-            f"timeout must be above 0 and at most {_LONGEST_TIMEOUT} s, not {timeout}."
-        )
-    return Client(
-        Channel(address, client_credentials(token, ca, cert, key)), experiment or "", timeout
-    )
+    if not 0 < timeout <= _MAX_TIMEOUT:
+        raise InputError(f"timeout must be above 0 and at most {_MAX_TIMEOUT} s, not {timeout}.")
+    channel = Channel(address, client_credentials(token, ca, cert, key))
+    return Client(channel, experiment or "", timeout, timeout)
 
 
+@dataclass(eq=False, repr=False)
 class Client(Endpoint):
-    def __init__(self, link: Channel, experiment: str, timeout: float, retry: bool = True) -> None:
-        self._link, self._experiment, self._timeout, self._retry = link, experiment, timeout, retry
+    """A connection to an experiment that a service runs."""
+
+    _channel: Channel
+    _experiment: str
+    _timeout: float
+    _retry_for: float  # seconds
 
     def assign(self, count: int) -> list[Assignment]:
         check_count(count)
@@ -70,18 +63,19 @@ class Client(Endpoint):
         return assignments
 
     def report(self, results: Iterable[EpisodeResult]) -> int:
-        flaws, messages, counted = [], [], 0
+        problems, messages = [], []
         for result in results:
             if problem := why_invalid(result):
-                flaws.append(problem)
+                problems.append(problem)
             else:
                 messages.append(wire.encode_result(result))
+        counted = 0
         for batch in _batches(messages):
             response = self._call("Report", pb.ReportRequest(results=batch))
             counted += response.counted
-            flaws += response.refusals
-        if flaws:
-            raise RefusedResults(flaws, counted)
+            problems += response.refusals
+        if problems:
+            raise RefusedResults(problems, counted)
         return counted
 
     def abandon(self, ids: Iterable[int]) -> None:
@@ -92,65 +86,61 @@ class Client(Endpoint):
         return wire.decode_ranges(self._call("GetRanges", pb.GetRangesRequest()))
 
     def watch(self) -> Iterator[Ranges]:
-        request, last = pb.WatchRangesRequest(experiment=self._experiment), None
-        for message in self._link.stream("WatchRanges", request, self._timeout):
-            if message != last:  # A renewed stream starts with the current ranges.
-                yield wire.decode_ranges(last := message)
+        request = pb.WatchRangesRequest(experiment=self._experiment)
+        previous = None
+        for message in self._channel.stream("WatchRanges", request, self._timeout):
+            if message != previous:  # A renewed stream starts with the current ranges.
+                yield wire.decode_ranges(message)
+            previous = message
 
     def status(self) -> Status:
         return wire.decode_status(self._call("GetStatus", pb.GetStatusRequest()))
 
     def receipt(self, id: str) -> Receipt:
-        return wire.decode_receipt(self._call("GetReceipt", pb.GetReceiptRequest(id=id)))
+        return wire.decode(Receipt, self._call("GetReceipt", pb.GetReceiptRequest(id=id)))
 
     def close(self) -> None:
-        self._link.close()
+        self._channel.close()
 
     def without_retries(self) -> "Client":
-        return Client(self._link, self._experiment, self._timeout, retry=False)
+        return replace(self, _retry_for=0)
 
     def history_page(self, after: int) -> list[Ranges]:
         response = self._call("GetHistory", pb.GetHistoryRequest(after=after))
         return list(map(wire.decode_ranges, response.versions))
 
-    def steer(self, order: RangeCommand) -> Ranges:
-        return wire.decode_ranges(self._call("Steer", wire.encode_order(order)))
+    def steer(self, command: RangeCommand, **arguments: Any) -> Ranges:
+        fields: dict[str, Any] = {command: arguments}
+        return wire.decode_ranges(self._call("Steer", pb.SteerRequest(**fields)))
 
     def measurements_page(self, after: int) -> list[MeasurementSummary]:
         response = self._call("ListMeasurements", pb.ListMeasurementsRequest(after=after))
-        return list(map(wire.decode_listing, response.measurements))
+        return [wire.decode(MeasurementSummary, message) for message in response.measurements]
 
     def policy_file(self) -> bytes:
-        content: bytes = self._call("GetPolicy", pb.GetPolicyRequest()).npz
-        return content
+        return cast(bytes, self._call("GetPolicy", pb.GetPolicyRequest()).npz)
 
-    def _review(self, id: str, verdict: Review) -> Receipt:
-        request = pb.ReviewRequest(id=id)
-        if verdict == "retract":
-            return wire.decode_receipt(self._call("Retract", request))
+    def accept(self, id: str) -> Receipt:
         # Never twice: the first may undo a retraction, and the second then overrule the gate.
-        return wire.decode_receipt(self.without_retries()._call("Accept", request))
+        return wire.decode(Receipt, self.without_retries()._call("Accept", pb.ReviewRequest(id=id)))
+
+    def retract(self, id: str) -> Receipt:
+        return wire.decode(Receipt, self._call("Retract", pb.ReviewRequest(id=id)))
 
     def submit(self, measurement: Measurement) -> Receipt:
-        data = measurement.data
-        if isinstance(data, Value):
-            answer = self._call("SubmitValue", wire.encode_value(measurement, data))
-        elif isinstance(data, Outcomes):
-            answer = self._call("SubmitOutcomes", wire.encode_outcomes(measurement, data))
+        if isinstance(measurement.data, LogFiles):
+            requests = partial(wire.encode_logs, measurement, measurement.data, self._experiment)
+            timeout = self._timeout * _LOG_TIMEOUT_FACTOR
+            answer = self._channel.call("SubmitLogs", requests, timeout, self._retry_for)
         else:
-            answer = self._link.call(
-                "SubmitLogs",
-                lambda: wire.encode_logs(measurement, data, self._experiment),
-                self._timeout * _LOG_TIMEOUT_FACTOR,
-                self._timeout * self._retry,
-            )
-        return wire.decode_receipt(answer)
+            answer = self._call(*wire.encode_measurement(measurement))
+        return wire.decode(Receipt, answer)
 
     def _call(self, method: str, request: Any) -> Any:
         request.experiment = self._experiment
-        return self._link.call(method, lambda: request, self._timeout, self._timeout * self._retry)
+        return self._channel.call(method, lambda: request, self._timeout, self._retry_for)
 
 
-def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+def _batches(items: list[Any]) -> Iterator[list[Any]]:
     for start in range(0, len(items), _ITEMS_PER_MESSAGE):
         yield items[start : start + _ITEMS_PER_MESSAGE]

@@ -10,7 +10,7 @@ from adr.core.errors import InputError
 from adr.core.files import read_file
 from adr.core.measurements import PathLike
 
-_SHORTEST_TOKEN, _LONGEST_TOKEN = 16, 1024
+_SHORTEST_TOKEN, _LONGEST_TOKEN = 16, 1024  # characters
 
 
 @dataclass(frozen=True)
@@ -23,25 +23,28 @@ class Identity:
 
 @dataclass(frozen=True)
 class Credentials:
+    """A client's token and TLS settings."""
+
     token: str | None = field(default=None, repr=False)
-    authority: bytes | None = None
-    """The certificates to trust. Without them there is no TLS."""
+    authority: bytes | None = None  # the certificates to trust; without them there is no TLS
     identity: Identity | None = None
 
 
 def client_credentials(
     token: str | None, ca: PathLike | None, cert: PathLike | None, key: PathLike | None
 ) -> Credentials:
-    """What is not given comes from the environment."""
+    """Read and check the credentials. What is not given comes from the environment."""
     if token := token or os.environ.get("ADR_TOKEN"):
-        check_token(token := token.strip(), "the token")
+        token = token.strip()
+        check_token(token, "the token")
     elif file := os.environ.get("ADR_TOKEN_FILE"):
         content = read_file(Path(file))
         # Not `decode_text`, whose library the slim distribution lacks. A token is ASCII.
         token = content.decode(json.detect_encoding(content), errors="replace").strip()
         check_token(token, file)
     ca = ca or os.environ.get("ADR_CA")
-    cert, key = cert or os.environ.get("ADR_CERT"), key or os.environ.get("ADR_KEY")
+    cert = cert or os.environ.get("ADR_CERT")
+    key = key or os.environ.get("ADR_KEY")
     if bool(cert) != bool(key) or (cert and not ca):
         raise InputError(
             "a client's certificate (ADR_CERT) goes with its key (ADR_KEY), and with the "
@@ -52,7 +55,7 @@ def client_credentials(
 
 
 def check_token(token: str, where: str) -> None:
-    """The message never shows it."""
+    """Refuse a malformed token, without showing it."""
     fits = _SHORTEST_TOKEN <= len(token) <= _LONGEST_TOKEN
     if not (fits and token.isascii() and token.isprintable() and " " not in token):
         raise InputError(

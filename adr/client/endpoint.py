@@ -1,27 +1,89 @@
-"""The calls that `adr.Controller` and `adr.connect` have in common."""
+"""The calls that `adr.Controller` and `adr.connect` share, and those that `adr.Outbox` has too."""
 
 import math
 import time
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from numbers import Integral
-from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adr.client.measurement_api import MeasurementApi
+from adr.core import measurements
 from adr.core.episodes import Assignment, AssignmentArrays, EpisodeResult
 from adr.core.errors import InputError
-from adr.core.measurements import MeasurementSummary, Receipt, Review
-from adr.core.parameters import Ranges
-from adr.core.range_commands import Freeze, Pin, RangeCommand, Rollback, Unfreeze, Unpin
+from adr.core.measurements import LogFiles, Measurement, MeasurementSummary, PathLike, Receipt
+from adr.core.parameters import RangeCommand, Ranges
 from adr.core.status import Status
 from adr.policy.robot_policy import RobotPolicy, unpack_policy
 
 _POLL_SECONDS = 0.1
+
+
+class MeasurementApi(ABC):
+    """The `submit_*` calls, for anything that can take a measurement."""
+
+    _robot = measurements.DEFAULT_ROBOT
+
+    @abstractmethod
+    def submit(self, measurement: Measurement) -> Receipt: ...
+
+    def submit_value(
+        self,
+        name: str,
+        value: float,
+        stderr: float,
+        *,
+        robot: str | None = None,
+        id: str | None = None,
+        time: float | None = None,
+    ) -> Receipt:
+        """Submit a directly measured value, in SI units. Give an `id` to make a retry safe."""
+        data = measurements.Value(name, float(value), float(stderr))
+        return self._submit_data(data, robot, id, time)
+
+    def submit_logs(
+        self,
+        paths: PathLike | Iterable[PathLike],
+        *,
+        columns: Mapping[str, str] | None = None,
+        robot: str | None = None,
+        id: str | None = None,
+        time: float | None = None,
+    ) -> Receipt:
+        """Submit log files, to be fitted together. Returns once they are stored."""
+        return self._submit_data(LogFiles.read(paths, columns), robot, id, time)
+
+    def submit_outcomes(
+        self,
+        successes: int,
+        episodes: int,
+        *,
+        policy_steps: int = 0,
+        robot: str | None = None,
+        id: str | None = None,
+        time: float | None = None,
+    ) -> Receipt:
+        """Submit how the policy did on the real robot. Give an `id` to make a retry safe.
+
+        `policy_steps` is that policy's `steps`. Without it they count for the latest policy.
+        """
+        outcomes = measurements.Outcomes(successes, episodes, policy_steps)
+        return self._submit_data(outcomes, robot, id, time)
+
+    def _submit_data(
+        self, data: measurements.Payload, robot: str | None, id: str | None, time: float | None
+    ) -> Receipt:
+        robot = self._robot if robot is None else robot
+        if id is None:
+            # The same logs are always the same measurement. Equal values may be separate readings.
+            is_log = isinstance(data, LogFiles)
+            id = measurements.content_id(data, robot) if is_log else uuid.uuid4().hex
+        origin = measurements.make_origin(id, robot, time)
+        return self.submit(Measurement(**vars(origin), data=data))
 
 
 class Endpoint(MeasurementApi):
@@ -57,7 +119,8 @@ class Endpoint(MeasurementApi):
         """Return the next few versions, or none at the end."""
 
     @abstractmethod
-    def steer(self, order: RangeCommand) -> Ranges: ...
+    def steer(self, command: RangeCommand, **arguments: Any) -> Ranges:
+        """Carry out a command on the ranges. It takes the arguments of the method of its name."""
 
     @abstractmethod
     def status(self) -> Status:
@@ -73,31 +136,33 @@ class Endpoint(MeasurementApi):
 
     @abstractmethod
     def measurements_page(self, after: int) -> list[MeasurementSummary]:
-        """Return the next few after so many, or none at the end."""
+        """Return the next few measurements after the first `after`, or none at the end."""
 
     @abstractmethod
-    def policy_file(self) -> bytes: ...
+    def policy_file(self) -> bytes:
+        """Return the latest policy, as the content of a `policy.npz`."""
 
     @abstractmethod
-    def _review(self, id: str, verdict: Review) -> Receipt: ...
+    def accept(self, id: str) -> Receipt:
+        """Let a held measurement count, or undo a retraction."""
+
+    @abstractmethod
+    def retract(self, id: str) -> Receipt:
+        """Make the estimate what it would have been without this measurement."""
 
     def without_retries(self) -> "Endpoint":
-        """Return the same experiment, for a caller that has better things to do than wait."""
+        """Return the same experiment, with calls that fail at once if the service is away."""
         return self
 
     def assign_arrays(self, count: int) -> AssignmentArrays:
-        """`assign` for a simulator that runs many environments at once."""
+        """Return what `assign` does as arrays, for a simulator with many environments."""
         assignments = self.assign(count)
         names = tuple(assignments[0].values if assignments else self.ranges())
-        return AssignmentArrays(
-            names=names,
-            ids=np.array([each.id for each in assignments], dtype=np.int64),
-            values=np.array([list(each.values.values()) for each in assignments]).reshape(
-                count, len(names)
-            ),
-            seeds=np.array([each.seed for each in assignments], dtype=np.int64),
-            versions=np.array([each.version for each in assignments], dtype=np.int64),
-        )
+        values = np.array([list(assignment.values.values()) for assignment in assignments])
+        ids = np.array([assignment.id for assignment in assignments], dtype=np.int64)
+        seeds = np.array([assignment.seed for assignment in assignments], dtype=np.int64)
+        versions = np.array([assignment.version for assignment in assignments], dtype=np.int64)
+        return AssignmentArrays(names, ids, values.reshape(count, len(names)), seeds, versions)
 
     def report_arrays(
         self,
@@ -106,9 +171,9 @@ class Endpoint(MeasurementApi):
         episode_return: ArrayLike | None = None,
         steps: ArrayLike | None = None,
     ) -> int:
-        """`report` with an array for each field of `EpisodeResult`, all of one length."""
+        """Report results as an array for each field of `EpisodeResult`, all of one length."""
         given = {"ids": ids, "success": success, "episode_return": episode_return, "steps": steps}
-        arrays = {name: np.asarray(each) for name, each in given.items() if each is not None}
+        arrays = {name: np.asarray(array) for name, array in given.items() if array is not None}
         shapes = {name: array.shape for name, array in arrays.items()}
         if set(shapes.values()) != {(np.size(ids),)}:
             raise InputError(f"report_arrays takes flat arrays of one length, not {shapes}.")
@@ -123,25 +188,25 @@ class Endpoint(MeasurementApi):
 
     def pin(self, name: str, low: float | None = None, high: float | None = None) -> Ranges:
         """Hold one range at these ends; an end left out stays where it is."""
-        return self.steer(Pin(name, low, high))
+        return self.steer("pin", name=name, low=low, high=high)
 
     def unpin(self, name: str) -> Ranges:
         """Let a pinned range adapt again, from where it is."""
-        return self.steer(Unpin(name))
+        return self.steer("unpin", name=name)
 
     def freeze(self) -> Ranges:
         """Hold every range. A measurement still widens one to cover it."""
-        return self.steer(Freeze())
+        return self.steer("freeze")
 
     def unfreeze(self) -> Ranges:
         """Let the ranges adapt again."""
-        return self.steer(Unfreeze())
+        return self.steer("unfreeze")
 
     def rollback(self, version: int) -> Ranges:
         """Make a new version with an earlier one's ranges, release all pins, and test anew."""
         if not isinstance(version, Integral) or not 0 < version < 2**63:
             raise InputError(f"there is no version {version!r}. They count up from 1.")
-        return self.steer(Rollback(version))
+        return self.steer("rollback", version=version)
 
     def policy(self, *, joints: Sequence[str] | None = None) -> RobotPolicy:
         """Return the built-in learner's latest policy, as `adr.load_policy` would."""
@@ -149,18 +214,10 @@ class Endpoint(MeasurementApi):
 
     def measurements(self) -> list[MeasurementSummary]:
         """Return every measurement with its state, in order of arrival."""
-        listed: list[MeasurementSummary] = []
-        while page := self.measurements_page(len(listed)):
-            listed += page
-        return listed
-
-    def accept(self, id: str) -> Receipt:
-        """Let a held measurement count, or undo a retraction."""
-        return self._review(id, "accept")
-
-    def retract(self, id: str) -> Receipt:
-        """Make the estimate what it would have been without this measurement."""
-        return self._review(id, "retract")
+        summaries: list[MeasurementSummary] = []
+        while page := self.measurements_page(len(summaries)):
+            summaries += page
+        return summaries
 
     def wait(self, id: str, timeout: float = math.inf) -> Receipt:
         """Return a measurement's receipt once it is no longer pending, or after `timeout` s."""
@@ -172,10 +229,5 @@ class Endpoint(MeasurementApi):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.close()

@@ -5,46 +5,77 @@ import fcntl
 import io
 import json
 import os
-import time
+import time as clock
 import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import TextIO
 
-from adr.client.endpoint import Endpoint
-from adr.client.measurement_api import MeasurementApi
-from adr.client.recorder import Recorder
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adr.client.endpoint import Endpoint, MeasurementApi
+from adr.core import measurements
 from adr.core.errors import InputError, UnavailableError
 from adr.core.files import write_atomically
-from adr.core.measurements import (
-    DEFAULT_ROBOT,
-    LogFile,
-    LogFiles,
-    Measurement,
-    MeasurementData,
-    Outcomes,
-    PathLike,
-    Receipt,
-    Value,
-    check_name,
-)
+from adr.core.measurements import LogFile, LogFiles, Measurement, Outcomes, PathLike, Receipt, Value
 
 _FORMAT_VERSION = 1
 _MANIFEST = "measurement.json"
+_FLUSH_SECONDS = 0.5
+
+
+class Recorder:
+    """A writer of a CSV log whose headers need no column mapping."""
+
+    def __init__(self, file: TextIO, joints: Sequence[str]) -> None:
+        self._file = file
+        self._joints = [joints] if isinstance(joints, str) else list(joints)
+        self._signals: list[str] = []
+        self._last_flush = clock.monotonic()
+
+    def add(
+        self,
+        command: ArrayLike,
+        position: ArrayLike,
+        velocity: ArrayLike | None = None,
+        *,
+        time: float | None = None,
+    ) -> None:
+        """Add one sample, with a number for each joint in SI units. `time` defaults to now."""
+        now = clock.monotonic()
+        given = {"command": command, "position": position, "velocity": velocity}
+        sample = {name: np.ravel(values) for name, values in given.items() if values is not None}
+        for name, values in sample.items():
+            if len(values) != len(self._joints) or values.dtype.kind not in "fiu":
+                raise InputError(f"{name} needs a number for each of {', '.join(self._joints)}.")
+        if not self._signals:
+            self._signals = list(sample)
+            headers = (f'"{joint}.{name}"' for name in sample for joint in self._joints)
+            self._file.write(f"time,{','.join(headers)}\n")
+        if list(sample) != self._signals:
+            raise InputError("give the velocity with every sample, or with none.")
+        cells = (f"{value:.9g}" for values in sample.values() for value in values.tolist())
+        self._file.write(f"{now if time is None else time:.6f},{','.join(cells)}\n")
+        if now - self._last_flush > _FLUSH_SECONDS:
+            self._file.flush()
+            self._last_flush = now
 
 
 class Outbox(MeasurementApi):
-    """Takes the `submit_*` calls of a connection, and needs no network until `send`.
+    """A queue on disk with a connection's `submit_*` calls. It needs no network until `send`.
 
     Each measurement has its id before it reaches the disk, and leaves the disk only once the
     service has acknowledged it. So it counts exactly once, whatever fails in between.
     """
 
-    def __init__(self, folder: PathLike, *, robot: str = DEFAULT_ROBOT) -> None:
-        check_name("robot", robot)
-        self._folder, self._robot = Path(folder).expanduser().absolute(), robot
+    def __init__(self, folder: PathLike, *, robot: str = measurements.DEFAULT_ROBOT) -> None:
+        measurements.check_name("robot", robot)
+        self._folder = Path(folder).expanduser().absolute()
+        self._robot = robot
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -52,23 +83,23 @@ class Outbox(MeasurementApi):
 
     def __len__(self) -> int:
         """Return how many measurements wait to be sent."""
-        self._recover()
-        return len(self._waiting())
+        self._queue_recordings()
+        return len(self._queued_files())
 
     @contextlib.contextmanager
     def record(self, joints: Sequence[str]) -> Iterator[Recorder]:
         """Record a log, which is queued when the context ends, or after a crash by `send`."""
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        unlocked, path = self._folder / f".{name}", self._folder / f"{name}.recording"
+        name = f"{clock.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        hidden = self._folder / f".{name}"  # Until it is locked, or another process would take it.
         try:
-            with unlocked.open("w", encoding="utf-8") as file:
+            with hidden.open("w", encoding="utf-8") as file:
                 fcntl.flock(file, fcntl.LOCK_EX)
-                file.write(f"# {json.dumps({'robot': self._robot, 'time': time.time()})}\n")
+                file.write(f"# {json.dumps({'robot': self._robot, 'time': clock.time()})}\n")
                 file.flush()
-                unlocked.rename(path)
+                hidden.rename(self._folder / f"{name}.recording")
                 yield Recorder(file, joints)
         finally:
-            self._recover()
+            self._queue_recordings()
 
     def send(self, service: Endpoint) -> list[Receipt]:
         """Send what waits, oldest first, and return the receipts.
@@ -76,11 +107,11 @@ class Outbox(MeasurementApi):
         If the service cannot be reached, the rest waits for the next call. What the service
         refuses goes into the folder `refused`, and raises `InputError` after the others are sent.
         """
-        self._recover()
+        self._queue_recordings()
         receipts: list[Receipt] = []
         refusals: list[str] = []
         service.status()  # So that a wrong experiment's refusal is not taken for a measurement's.
-        for path in self._waiting():
+        for path in self._queued_files():
             try:
                 receipts.append(service.submit(_unpack(path)))
                 path.unlink(missing_ok=True)
@@ -91,28 +122,30 @@ class Outbox(MeasurementApi):
                     raise
                 break
             except InputError as error:
-                (aside := self._folder / "refused").mkdir(exist_ok=True)
-                (aside / path.name).with_suffix(".txt").write_text(f"{error}\n", encoding="utf-8")
-                refusals.append(f"{path.replace(aside / path.name)}: {error}")
+                refused = self._folder / "refused" / path.name
+                refused.parent.mkdir(exist_ok=True)
+                refused.with_suffix(".txt").write_text(f"{error}\n", encoding="utf-8")
+                refusals.append(f"{path.replace(refused)}: {error}")
         if refusals:
             raise InputError("\n".join(refusals))
         return receipts
 
     def submit(self, measurement: Measurement) -> Receipt:
-        path = self._folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:6]}.zip"
+        path = self._folder / f"{clock.time_ns():020}-{uuid.uuid4().hex[:6]}.zip"
         write_atomically(path, _pack(measurement))
         return Receipt(measurement.id, "pending")
 
-    def _waiting(self) -> list[Path]:
+    def _queued_files(self) -> list[Path]:
         return sorted(self._folder.glob("[0-9]*.zip"))
 
-    def _recover(self) -> None:
+    def _queue_recordings(self) -> None:
         """Queue every recording that no process is writing any more."""
         for path in sorted(self._folder.glob("*.recording")):
             with contextlib.suppress(BlockingIOError, FileNotFoundError), path.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 heading, _, rest = file.read().partition(b"\n")
-                if (content := rest[: rest.rfind(b"\n") + 1]) and os.fstat(file.fileno()).st_nlink:
+                content = rest[: rest.rfind(b"\n") + 1]  # A crash may have cut the last line.
+                if content and os.fstat(file.fileno()).st_nlink:  # Else another process took it.
                     origin = json.loads(heading.removeprefix(b"#"))
                     logs = LogFiles((LogFile(f"{path.stem}.csv", content),), {})
                     self.submit(Measurement(path.stem, origin["robot"], origin["time"], logs))
@@ -120,7 +153,8 @@ class Outbox(MeasurementApi):
 
 
 def _pack(measurement: Measurement) -> bytes:
-    data, content = measurement.data, io.BytesIO()
+    data = measurement.data
+    content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         if isinstance(data, LogFiles):
             fields = {"files": [file.name for file in data.files], "columns": dict(data.columns)}
@@ -140,13 +174,12 @@ def _unpack(path: Path) -> Measurement:
             if manifest.pop("format") > _FORMAT_VERSION:
                 raise InputError("queued by a newer adr. Upgrade, and move it back.")
             fields = manifest["data"]
-            data: MeasurementData
             if "files" in fields:
                 names = enumerate(fields["files"])
                 files = (LogFile(name, archive.read(f"{number}/{name}")) for number, name in names)
-                data = LogFiles(tuple(files), fields["columns"])
+                manifest["data"] = LogFiles(tuple(files), fields["columns"])
             else:
-                data = Value(**fields) if "stderr" in fields else Outcomes(**fields)
+                manifest["data"] = Value(**fields) if "stderr" in fields else Outcomes(**fields)
     except (zipfile.BadZipFile, zlib.error, KeyError, json.JSONDecodeError) as error:
         raise InputError(f"the file is damaged: {error}.") from None
-    return Measurement(**manifest | {"data": data})
+    return Measurement(**manifest)

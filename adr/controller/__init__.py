@@ -1,5 +1,3 @@
 """The single writer of an experiment. It knows neither Ray nor gRPC."""
 
-from adr.controller.controller import Controller
-
-__all__ = ["Controller"]
+from adr.controller.controller import Controller as Controller

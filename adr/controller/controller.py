@@ -1,14 +1,14 @@
-"""`adr.Controller`: opens an experiment, lets threads share it, and sees to its fits."""
+"""`adr.Controller`: opens an experiment, lets threads share it, and runs its fits."""
 
 import math
 import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from adr.client.endpoint import Endpoint
 from adr.config import Config
@@ -16,29 +16,20 @@ from adr.controller import intake
 from adr.controller.experiment import Experiment
 from adr.controller.fit_queue import FitExecutor, FitQueue, ThreadFitExecutor
 from adr.controller.group_commit import GroupCommit
-from adr.controller.resume import ConfigChanges, compare
+from adr.controller.resume import ConfigChanges, config_changes
+from adr.core import measurements
 from adr.core.episodes import Assignment, AssignmentArrays, EpisodeResult, check_count
 from adr.core.errors import InputError, UnavailableError
 from adr.core.estimate import HardwareEstimate
-from adr.core.measurements import (
-    IncomingFiles,
-    LogFiles,
-    Measurement,
-    MeasurementSummary,
-    Origin,
-    Receipt,
-    Review,
-    Value,
-)
-from adr.core.parameters import Ranges
-from adr.core.range_commands import RangeCommand
+from adr.core.measurements import LogFiles, Measurement, MeasurementSummary, Origin, Receipt, Review
+from adr.core.parameters import RangeCommand, Ranges
 from adr.core.status import Status
 from adr.estimation.forecast import SimulatedTrials
 from adr.rl.packaging import package_policy
-from adr.store import LogStore, RunDirectory, Store, StoredMeasurement
+from adr.store import LogStore, RunDirectory, Store, StoredMeasurement, stored_logs
 
-_CATCH_UP_SECONDS = 1.0
-_PAGE = 100
+_BACKLOG_SECONDS = 1.0
+_PAGE_SIZE = 100
 _ONE_PROCESS = (
     "a Controller lives in one process, and a copy in another would adapt on its own. For "
     "subprocesses, start adr serve and give them adr.connect(address)."
@@ -46,7 +37,7 @@ _ONE_PROCESS = (
 
 
 class Controller(Endpoint):
-    """Adapts the ranges of one experiment.
+    """The owner of one experiment, which adapts its ranges to episodes and measurements.
 
     With a `directory` it keeps its state there, and resumes what it finds. Without one it lives
     in memory. Logs are fitted in the background.
@@ -67,26 +58,25 @@ class Controller(Endpoint):
         self._changed = threading.Condition()
         self._closed = False
         self._process = os.getpid()
-        self._catching_up: threading.Timer | None = None
-        self._submissions = GroupCommit(self._enter)
+        self._backlog_timer: threading.Timer | None = None
+        self._submissions = GroupCommit(self._submit_batch)
         self._run = run = None if directory is None else RunDirectory(Path(directory).absolute())
         with ExitStack() as resources:
             changes = ConfigChanges([])
             if run is not None:
                 resources.enter_context(run.locked())
-            store = Store(run.database if run else None)
-            resources.callback(store.close)
+            store = resources.enter_context(closing(Store(run.database if run else None)))
             if run is not None:
                 if (earlier := store.document("settings")) is not None:
-                    changes = compare(earlier, config, run)
+                    changes = config_changes(earlier, config, run)
                 run.save_config(config)
             logs = run.logs if run else Path(resources.enter_context(TemporaryDirectory()))
-            self._shelf = LogStore(logs)
+            self._log_store = LogStore(logs)
             self._experiment = Experiment(config, store, changes, clock)
             self._resources = resources.pop_all()
         executor = fit_executor or ThreadFitExecutor()
-        self._fits = FitQueue(config, executor, self._shelf, self._turn, on_fit_death)
-        self._fits.start_due()
+        self._fits = FitQueue(config, executor, logs, self._locked, on_fit_death)
+        self._fits.start_pending()
 
     def assign(self, count: int) -> list[Assignment]:
         arrays = self.assign_arrays(count)
@@ -96,17 +86,17 @@ class Controller(Endpoint):
 
     def assign_arrays(self, count: int) -> AssignmentArrays:
         check_count(count)
-        with self._turn() as experiment:
+        with self._locked() as experiment:
             return experiment.assign(int(count))
 
     def report(self, results: Iterable[EpisodeResult]) -> int:
         results = list(results)  # A generator may run whole episodes, and must not hold the lock.
-        with self._turn() as experiment:
+        with self._locked() as experiment:
             return experiment.report(results)
 
     def abandon(self, ids: Iterable[int]) -> None:
         ids = list(ids)
-        with self._turn() as experiment:
+        with self._locked() as experiment:
             experiment.abandon(ids)
 
     def ranges(self) -> Ranges:
@@ -123,7 +113,7 @@ class Controller(Endpoint):
             return self._experiment.status()
 
     def receipt(self, id: str) -> Receipt:
-        with self._turn() as experiment:
+        with self._locked() as experiment:
             return experiment.ledger[id].receipt()
 
     def close(self) -> None:
@@ -140,17 +130,18 @@ class Controller(Endpoint):
         raise InputError(_ONE_PROCESS)
 
     def is_responsive(self, seconds: float) -> bool:
-        if answers := self._changed.acquire(timeout=seconds):
+        """Return whether the lock comes free within `seconds`."""
+        if acquired := self._changed.acquire(timeout=seconds):
             self._changed.release()
-        return answers
+        return acquired
 
     def history_page(self, after: int) -> list[Ranges]:
-        with self._turn() as experiment:
-            return experiment.store.versions(after, _PAGE)
+        with self._locked() as experiment:
+            return experiment.store.versions(after, _PAGE_SIZE)
 
-    def steer(self, order: RangeCommand) -> Ranges:
-        with self._turn() as experiment:
-            return experiment.steer(order)
+    def steer(self, command: RangeCommand, **arguments: Any) -> Ranges:
+        with self._locked() as experiment:
+            return experiment.steer(command, arguments)
 
     def wait_for_version(self, version: int, timeout: float | None) -> Ranges | None:
         """Wait for a newer version. Return None if none comes before the timeout or the close."""
@@ -159,82 +150,91 @@ class Controller(Endpoint):
             return self.ranges() if self.ranges().version > version else None
 
     def measurements_page(self, after: int) -> list[MeasurementSummary]:
-        with self._turn() as experiment:
-            return [entry.listing() for entry in experiment.ledger.page(after, _PAGE)]
+        with self._locked() as experiment:
+            return [entry.listing() for entry in experiment.ledger.page(after, _PAGE_SIZE)]
 
     def forecast_inputs(self) -> tuple[SimulatedTrials | None, HardwareEstimate, int]:
         """Return the latest trials, and the estimate and the step that new ones would be for."""
-        with self._turn() as experiment:
+        with self._locked() as experiment:
             return experiment.forecaster.trials, experiment.ledger.belief, experiment.step
 
     def held_logs(self) -> list[StoredMeasurement]:
-        with self._turn() as experiment:
+        with self._locked() as experiment:
             return list(experiment.ledger.held_logs.values())
 
     def applied_logs(self) -> tuple[list[LogFiles], dict[str, float]]:
-        """Return them, oldest first, and the values that fit best."""
-        with self._turn() as experiment:
+        """Return the applied logs, oldest first, and the values that fit best."""
+        with self._locked() as experiment:
             ledger = experiment.ledger
-            logs = list(map(self._shelf.logs_of, ledger.applied_logs()))
+            logs = [stored_logs(self._log_store.folder, entry) for entry in ledger.applied_logs()]
             return logs, ledger.belief.fitted_values(self._config.space)
 
     def record_trials(self, trials: SimulatedTrials) -> None:
-        with self._turn() as experiment:
-            experiment.take_trials(trials)
+        with self._locked() as experiment:
+            experiment.record_trials(trials)
 
     def policy_file(self) -> bytes:
         if self._run is None:
             raise InputError("a controller without a directory has no policy. adr run trains one.")
         return package_policy(self._run.trained_checkpoint(), self._config).npz()
 
+    def accept(self, id: str) -> Receipt:
+        return self._review(id, "accept")
+
+    def retract(self, id: str) -> Receipt:
+        return self._review(id, "retract")
+
     def _review(self, id: str, verdict: Review) -> Receipt:
-        with self._turn() as experiment:
-            experiment.enter([experiment.ledger.ruled(id, verdict)], f"{verdict}ed ")
+        with self._locked() as experiment:
+            experiment.put_measurements([experiment.ledger.ruled(id, verdict)], f"{verdict}ed ")
             return experiment.ledger[id].receipt()
 
     def submit(self, measurement: Measurement) -> Receipt:
-        config, data = self._config, measurement.data
-        if isinstance(data, Value):
-            return self._submissions.ask(intake.of_value(config, measurement, data))
+        data = measurement.data
+        if isinstance(data, measurements.Value):
+            return self._submissions.submit(intake.value_entry(self._config, measurement, data))
         if isinstance(data, LogFiles):
             incoming = ((file.name, file.chunks()) for file in data.files)
             return self.receive_logs(measurement, incoming, data.columns)
-        with self._turn() as experiment:
-            simulated = experiment.center_success_rate
-        return self._submissions.ask(intake.of_outcomes(config, measurement, data, simulated))
+        with self._locked() as experiment:
+            simulated = experiment.stats.recent_mean("center_successes")
+        if simulated is None:
+            simulated = self._config.adaptation.widen_above
+        return self._submissions.submit(intake.outcomes_entry(measurement, data, simulated))
 
     def receive_logs(
         self,
         origin: Origin,
-        incoming: IncomingFiles,
+        incoming: measurements.IncomingFiles,
         columns: Mapping[str, str],
-        most_queued: float = math.inf,
+        max_queued: float = math.inf,
     ) -> Receipt:
-        with self._turn() as experiment:
-            intake.check_queue(origin, experiment.ledger, most_queued)
-        with self._shelf.receiving(incoming, columns) as logs:
-            entry = intake.of_logs(self._config, origin, logs)
-            with self._turn() as experiment:
-                if (earlier := intake.repeated(entry, experiment.ledger, {})) is not None:
+        """Store logs as they arrive and queue their fit, unless `max_queued` fits are waiting."""
+        with self._locked() as experiment:
+            intake.check_queue(origin, experiment.ledger, max_queued)
+        with self._log_store.receiving(incoming, columns) as logs:
+            entry = intake.logs_entry(self._config, origin, logs)
+            with self._locked() as experiment:
+                if (earlier := intake.find_duplicate(entry, experiment.ledger, {})) is not None:
                     return earlier.receipt(duplicate=True)
-                intake.check_queue(origin, experiment.ledger, most_queued)
-                with self._shelf.keeping(logs):
-                    experiment.enter([entry])
-        self._fits.start_due()
+                intake.check_queue(origin, experiment.ledger, max_queued)
+                with self._log_store.keeping(logs):
+                    experiment.put_measurements([entry])
+        self._fits.start_pending()
         return entry.receipt()
 
-    def _enter(self, entries: list[StoredMeasurement]) -> Sequence[Receipt | Exception]:
+    def _submit_batch(self, entries: list[StoredMeasurement]) -> Sequence[Receipt | Exception]:
         new: dict[str, StoredMeasurement] = {}
         refusals = {}
-        with self._turn() as experiment:
+        with self._locked() as experiment:
             for index, entry in enumerate(entries):
                 try:
-                    if intake.repeated(entry, experiment.ledger, new) is None:
+                    if intake.find_duplicate(entry, experiment.ledger, new) is None:
                         new[entry.id] = entry
                 except InputError as error:
                     refusals[index] = error
             if new:
-                experiment.enter(list(new.values()))
+                experiment.put_measurements(list(new.values()))
             return [
                 refusals.get(index)
                 or experiment.ledger[entry.id].receipt(duplicate=new.get(entry.id) is not entry)
@@ -242,8 +242,8 @@ class Controller(Endpoint):
             ]
 
     @contextmanager
-    def _turn(self) -> Iterator[Experiment]:
-        """Have the experiment to this thread alone, and wake the watchers afterwards."""
+    def _locked(self) -> Iterator[Experiment]:
+        """Lock the experiment for this thread, and wake the watchers afterwards."""
         if os.getpid() != self._process:
             raise InputError(_ONE_PROCESS)
         with self._changed:
@@ -253,13 +253,12 @@ class Controller(Endpoint):
                 yield self._experiment
             finally:
                 self._changed.notify_all()
-                unsaved = self._experiment.unsaved_news or self._experiment.disk_is_full
-                if unsaved and self._catching_up is None:
-                    self._catching_up = threading.Timer(_CATCH_UP_SECONDS, self._catch_up)
-                    self._catching_up.daemon = True
-                    self._catching_up.start()
+                if self._experiment.has_backlog and self._backlog_timer is None:
+                    self._backlog_timer = threading.Timer(_BACKLOG_SECONDS, self._save_backlog)
+                    self._backlog_timer.daemon = True
+                    self._backlog_timer.start()
 
-    def _catch_up(self) -> None:
-        with suppress(UnavailableError), self._turn() as experiment:
-            self._catching_up = None
-            experiment.catch_up()
+    def _save_backlog(self) -> None:
+        with suppress(UnavailableError), self._locked() as experiment:
+            self._backlog_timer = None
+            experiment.save_backlog()

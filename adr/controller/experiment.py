@@ -1,25 +1,23 @@
 """The state of an experiment and every change to it, for one thread at a time."""
 
 import logging
-import math
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from adr.config import Config
-from adr.controller.assignments import Assignments, Open, episode_seeds
+from adr.controller.assignments import Assignments, Outcome, ResultBuffer, episode_seeds
 from adr.controller.episode_stats import EpisodeStats
-from adr.controller.intake import reconsider
+from adr.controller.intake import revalidate
 from adr.controller.journal import Journal
-from adr.controller.range_commands import apply_command
-from adr.controller.result_buffer import Outcome, ResultBuffer
-from adr.controller.resume import ConfigChanges, settings
+from adr.controller.manual_control import ManualControl
+from adr.controller.resume import ConfigChanges, stored_settings
 from adr.core.episodes import AssignmentArrays, EpisodeResult, RefusedResults, why_invalid
-from adr.core.parameters import Ranges
-from adr.core.range_commands import RangeCommand
+from adr.core.parameters import RangeCommand, Ranges
 from adr.core.rate_limiter import RateLimiter
 from adr.core.status import Forecast, Status
 from adr.estimation.forecast import Forecaster, SimulatedTrials
@@ -29,167 +27,167 @@ from adr.ranges.curriculum import Curriculum
 from adr.ranges.performance import CENTER, RecentEpisodes
 from adr.store import Store, StoredMeasurement
 
-_RESERVED_IDS = 100_000
-"""Ids are reserved on disk ahead of use, so that none is issued again after a crash."""
+_RESERVED_IDS = 100_000  # Reserved on disk ahead of use, so that a crash repeats no id.
 _SAVE_SECONDS = 1.0
 _SAVES_IN_A_BURST = 20
-_LONGEST_SAMPLING = 60.0
+_MAX_SAMPLE_SECONDS = 60.0
 
 _log = logging.getLogger(__name__)
 
 
 class Experiment:
+    """The ranges, episodes and measurements of a run, started or resumed from its store."""
+
     def __init__(
         self, config: Config, store: Store, changes: ConfigChanges, clock: Callable[[], float]
     ) -> None:
-        """Start the experiment in an empty store, or resume it with these changes of config."""
         self._config = config
         self.store = store
-        self._journal = Journal(store)
-        self._saves_for_news = RateLimiter(1 / _SAVE_SECONDS, _SAVES_IN_A_BURST)
-        self.unsaved_news = False
         self._clock = clock
-        self._last_save = self._last_sample = self._last_news = clock()
-        entries = store.measurements()
-        stood = [reconsider(config, each) for each in entries] if changes.of_parameters else entries
-        self.ledger = Ledger(config.space, stood)
-        trials = None if changes.of_parameters else store.document("trials")
-        self.forecaster = Forecaster(trials and SimulatedTrials(**trials))
-        self._tally = EpisodeStats()
-        self._arrivals = ResultBuffer()
-        self._reserved = store.document("reserved_ids") or 1
-        self._assignments = Assignments(next_id=self._reserved)
-        self._rule = RangeBounds(config.space, config.adaptation.max_margin, self.ledger.belief)
-        if (earlier := store.latest_version()) is not None:
-            holds = store.document("holds")
-            pinned = np.isin(config.space.names, holds["pinned"])
-            self._rule.hold(frozen=holds["frozen"], pinned=pinned)
-            self._rule.take({name: earlier[name] for name in earlier.keys() - changes.restarted})
-            self._tally.restore(store.document("tally"))
-        self._curriculum = Curriculum(self._rule, config.adaptation)
-        if earlier is not None and not changes.keys:
-            self._curriculum.restore(store.document("curriculum"))
-            for name, state in store.document("at_stop").items():
-                self._kept_at_stop()[name].restore(state)
-        self.ranges = earlier if earlier is not None else Ranges({}, 0, "", 0.0, 0)
+        self._journal = Journal(store)
+        self._measurement_saves = RateLimiter(1 / _SAVE_SECONDS, _SAVES_IN_A_BURST)
+        self._sample_is_due = False
+        # An event is a measurement or a user's command.
+        self._last_save = self._last_sample = self._last_event = clock()
 
-        self._journal.put_entries(new for old in entries if (new := self.ledger[old.id]) != old)
-        if earlier is None:
+        entries = stored = store.measurements()
+        trials = store.document("trials")
+        if changes.affect_fits:
+            entries = [revalidate(config, entry) for entry in stored]
+            trials = None
+        self.ledger = Ledger(config.space, entries)
+        changed = (old.id for old in stored if self.ledger[old.id] != old)
+        self._journal.entries = {id: self.ledger[id] for id in changed}
+        self.forecaster = Forecaster(trials and SimulatedTrials(**trials))
+
+        self.stats = EpisodeStats()
+        self._results = ResultBuffer()
+        self._reserved_ids = store.document("reserved_ids") or 1
+        self._assignments = Assignments(next_id=self._reserved_ids)
+        self._bounds = RangeBounds(config.space, config.adaptation.max_margin, self.ledger.belief)
+        if (latest := store.latest_version()) is None:
+            self._curriculum = Curriculum(self._bounds, config.adaptation)
+            self.ranges = Ranges({}, 0, "", 0.0, 0)
             self._add_version("started")
-        elif changes.keys:
-            self._add_version(f"resumed with changes to {', '.join(changes.keys)}")
-        elif self._rule.ranges() != dict(earlier):
-            self._add_version("resumed with a measurement that a crash had left unapplied")
-        self._note(sample=True)
+        else:
+            self._resume(latest, changes)
+        self._snapshot(sample=True)
         id = store.document("id") or uuid.uuid4().hex
-        self._journal.commit(id=id, settings=settings(config), at_stop={}, trials=trials)
+        self._journal.commit(id=id, settings=stored_settings(config), at_stop={}, trials=trials)
+
+    def _resume(self, latest: Ranges, changes: ConfigChanges) -> None:
+        self.ranges = latest
+        self.stats.restore(self.store.document("tally"))
+        holds = self.store.document("holds")
+        pinned = np.isin(self._config.space.names, holds["pinned"])
+        self._bounds.hold(frozen=holds["frozen"], pinned=pinned)
+        self._bounds.take({name: latest[name] for name in latest.keys() - changes.restarted})
+        self._curriculum = Curriculum(self._bounds, self._config.adaptation)
+        if changes.keys:
+            self._add_version(f"resumed with changes to {', '.join(changes.keys)}")
+            return
+        self._curriculum.restore(self.store.document("curriculum"))
+        for name, state in self.store.document("at_stop").items():
+            self._saved_at_stop()[name].restore(state)
+        if self._bounds.ranges() != dict(latest):
+            self._add_version("resumed with a measurement that a crash had left unapplied")
 
     def assign(self, count: int) -> AssignmentArrays:
         first = self._assignments.next_id
-        if first + count > self._reserved:
+        if first + count > self._reserved_ids:
             self._journal.commit(reserved_ids=first + count + _RESERVED_IDS)
-            self._reserved = first + count + _RESERVED_IDS
+            self._reserved_ids = first + count + _RESERVED_IDS
         draws = self._curriculum.draw(count, np.random.default_rng([self._config.seed, first]))
         ids = self._assignments.issue(draws.points, draws.roles.tolist(), self._clock())
-        return AssignmentArrays(
-            names=self._config.space.names,
-            ids=np.arange(ids.start, ids.stop),
-            values=draws.values,
-            seeds=episode_seeds(self._config.seed, ids),
-            versions=np.full(count, self.ranges.version),
-        )
+        seeds = episode_seeds(self._config.seed, ids)
+        versions = np.full(count, self.ranges.version)
+        return AssignmentArrays(self._config.space.names, ids, draws.values, seeds, versions)
 
     def report(self, results: Iterable[EpisodeResult]) -> int:
         now = self._clock()
-        flaws, counted, assignments = [], [], []
+        problems, counted, outcomes = [], [], []
         for result in results:
             if problem := why_invalid(result):
-                flaws.append(problem)
-            elif not self._assignments.was_issued(result.id):
-                flaws.append(f"result {result.id}: no assignment has this id")
+                problems.append(problem)
+            elif not 1 <= result.id < self._assignments.next_id:
+                problems.append(f"result {result.id}: no assignment has this id")
             elif assignment := self._assignments.close(result.id, now):
                 counted.append(result)
-                assignments.append(assignment)
+                outcomes.append(assignment.outcome(result))
         if counted:
-            self._tally.add(counted, [each.role == CENTER for each in assignments], now)
-            self._record(self._learn(list(map(_outcome, assignments, counted))))
-        if flaws:
-            raise RefusedResults(flaws, len(counted))
+            self.stats.add(counted, [outcome.role == CENTER for outcome in outcomes], now)
+            self._adapt(outcomes)
+        if problems:
+            raise RefusedResults(problems, len(counted))
         return len(counted)
 
     def abandon(self, ids: Iterable[int]) -> None:
         for id in ids:
             self._assignments.close(id, self._clock())
 
-    def enter(self, entries: Sequence[StoredMeasurement], cause: str = "") -> None:
+    def put_measurements(self, entries: Sequence[StoredMeasurement], cause: str = "") -> None:
         """Store new or changed measurements, and let the ranges follow the estimate."""
-        step = self.step
-        entries = [
-            replace(each, step=step) if each.step is None and each.state != "pending" else each
-            for each in entries
-        ]
+        entries = list(map(self._with_step, entries))
         # On disk before anything else knows of them, so that a failed write can be retried.
         self._journal.commit(entries)
         robots = dict.fromkeys(entry.robot for entry in entries)
-        known, margin = self.ledger.changes(robots), self._rule.max_margin
-        self._journal.put_entries(self.ledger.put(entries))
+        known_changes = self.ledger.changes(robots)
+        margin = self._bounds.max_margin
+        self._journal.entries.update((entry.id, entry) for entry in self.ledger.put(entries))
         vars(self).pop("_forecast", None)
         # Before the first episode there is no policy that a jump could lose.
-        self._rule.follow(self.ledger.belief, at_once=self._tally.episodes == 0)
-        news = [
+        self._bounds.follow(self.ledger.belief, at_once=self.stats.episodes == 0)
+        warnings = [
             f"robot {robot} has changed: {change.summary}"
             for robot, change in self.ledger.changes(robots)
-            if (robot, change) not in known
+            if (robot, change) not in known_changes
         ]
-        if self._rule.max_margin != margin:
-            news.append(f"max_margin went from {margin:.3g} to {self._rule.max_margin:.3g}")
-        if news or self._rule.ranges() != dict(self.ranges):
-            more = f" and {len(entries) - 1} more" if entries[1:] else ""
-            self._add_version("\n".join([f"{cause}{entries[0]}{more}", *news]))
-        self._last_news, self.unsaved_news = self._clock(), True
-        if self._saves_for_news.try_acquire(self._clock()):
-            self._note(sample=True)
+        if self._bounds.max_margin != margin:
+            warnings.append(f"max_margin went from {margin:.3g} to {self._bounds.max_margin:.3g}")
+        if warnings or self._bounds.ranges() != dict(self.ranges):
+            more = f" and {len(entries) - 1} more" if len(entries) > 1 else ""
+            self._add_version("\n".join([f"{cause}{entries[0]}{more}", *warnings]))
+        self._last_event = self._clock()
+        self._sample_is_due = True
+        if self._measurement_saves.try_acquire(self._clock()):
+            self._snapshot(sample=True)
         self._journal.flush()
-        for entry in (self.ledger[each.id] for each in entries):
+        for entry in (self.ledger[given.id] for given in entries):
             event = "Received" if entry.state == "pending" else entry.state.capitalize()
             _log.info("%s %s%s", event, entry, entry.reason and f": {entry.reason}")
-        for line in news:
-            _log.warning("%s", line)
+        for warning in warnings:
+            _log.warning("%s", warning)
 
-    def take_trials(self, trials: SimulatedTrials) -> None:
+    def record_trials(self, trials: SimulatedTrials) -> None:
         if self.forecaster.trials is None or self.forecaster.trials.step <= trials.step:
             self.forecaster = Forecaster(trials)
             vars(self).pop("_forecast", None)
-            self._journal.put_documents({"trials": asdict(trials)})
-            self._note(sample=True)
+            self._journal.documents["trials"] = asdict(trials)
+            self._snapshot(sample=True)
             self._journal.flush()
 
-    def catch_up(self) -> None:
-        """Save what a burst of measurements or a full disk has left unsaved."""
-        if self.unsaved_news:
-            self._note(sample=True)
+    @property
+    def has_backlog(self) -> bool:
+        """Whether a burst of measurements or a full disk has left something unsaved."""
+        return self._sample_is_due or self._journal.disk_is_full
+
+    def save_backlog(self) -> None:
+        if self._sample_is_due:
+            self._snapshot(sample=True)
         self._journal.flush()
 
     @property
     def step(self) -> int:
         """How far training has got: in environment steps, or in episodes if none are reported."""
-        return self._tally.steps or self._tally.episodes
+        return self.stats.steps or self.stats.episodes
 
-    @property
-    def disk_is_full(self) -> bool:
-        return self._journal.behind
-
-    @property
-    def center_success_rate(self) -> float | None:
-        rate: float | None = self._tally.summary(self._clock())["center_success_rate"]
-        return rate
-
-    def steer(self, order: RangeCommand) -> Ranges:
-        self._note(sample=False)
-        self._journal.commit()  # So that a full disk refuses the order before it is obeyed.
-        self._add_version(apply_command(order, self._curriculum, self.store))
-        self._last_news = self._clock()
-        self._note(sample=True)
+    def steer(self, command: RangeCommand, arguments: dict[str, Any]) -> Ranges:
+        self._snapshot(sample=False)
+        self._journal.commit()  # So that a full disk refuses the command before it takes effect.
+        control = ManualControl(self._curriculum, self.store)
+        self._add_version(getattr(control, command)(**arguments))
+        self._last_event = self._clock()
+        self._snapshot(sample=True)
         self._journal.commit()
         return self.ranges
 
@@ -198,78 +196,69 @@ class Experiment:
             experiment=self._config.name,
             version=self.ranges.version,
             cause=self.ranges.cause,
-            frozen=self._rule.frozen,
-            max_margin=self._rule.max_margin,
+            frozen=self._bounds.frozen,
+            max_margin=self._bounds.max_margin,
             parameters=self._curriculum.parameters(),
             forecast=self._forecast,
-            **self._tally.summary(self._clock()),
+            **self.stats.summary(self._clock()),
             **self.ledger.summary(),
         )
 
     def stop(self) -> None:
         """Save all that the next start needs to go on as if there had been no break."""
-        self._note(sample=True)
-        self._tally.forget_pace()
-        self._note(sample=False)
-        states = {name: part.state() for name, part in self._kept_at_stop().items()}
+        self._snapshot(sample=True)
+        self.stats.reset_throughput()
+        self._snapshot(sample=False)
+        states = {name: part.state() for name, part in self._saved_at_stop().items()}
         self._journal.commit(reserved_ids=self._assignments.next_id, at_stop=states)
 
     @cached_property
     def _forecast(self) -> Forecast | None:
         return self.forecaster.forecast(self.ledger.reports())
 
-    def _kept_at_stop(self) -> dict[str, Assignments | ResultBuffer | RecentEpisodes]:
-        """Too large to save every second, and no great loss in a crash."""
-        record = self._curriculum.record
-        return {"assignments": self._assignments, "arrivals": self._arrivals, "record": record}
+    def _saved_at_stop(self) -> dict[str, Assignments | ResultBuffer | RecentEpisodes]:
+        """Return the parts that are too large to save every second, and that a crash may lose."""
+        recent = self._curriculum.record
+        return {"assignments": self._assignments, "arrivals": self._results, "record": recent}
 
-    def _learn(self, arrived: list[Outcome]) -> list[str]:
-        assignments = self._assignments
-        due = self._arrivals.release(arrived, assignments.round, assignments.oldest_open_round)
-        if not due:
-            return []
-        _, points, roles, success, returns = map(np.array, zip(*due, strict=True))
-        return self._curriculum.learn(points, roles, success, returns)
+    def _with_step(self, entry: StoredMeasurement) -> StoredMeasurement:
+        is_first_decision = entry.step is None and entry.state != "pending"
+        return replace(entry, step=self.step) if is_first_decision else entry
 
-    def _record(self, causes: Sequence[str]) -> None:
+    def _adapt(self, outcomes: list[Outcome]) -> None:
+        """Let the curriculum learn from the outcomes that are due, and save if it is time to."""
+        causes = []
+        if due := self._results.release(outcomes, self._assignments):
+            _, points, roles, success, returns = map(np.array, zip(*due, strict=True))
+            causes = self._curriculum.learn(points, roles, success, returns)
         now = self._clock()
         if causes:
             self._add_version("\n".join(causes))
-        if save_due := now - self._last_save >= _SAVE_SECONDS:
-            # Samples thin out as the last news recedes, so that a run of days stays small.
-            interval = min((now - self._last_news) / 100, _LONGEST_SAMPLING)
-            self._note(sample=now - self._last_sample >= interval)
-        if save_due or (causes and not self.disk_is_full):
+        if save_is_due := now - self._last_save >= _SAVE_SECONDS:
+            # Samples thin out as the last event recedes, so that a run of days stays small.
+            interval = min((now - self._last_event) / 100, _MAX_SAMPLE_SECONDS)
+            self._snapshot(sample=now - self._last_sample >= interval)
+        if save_is_due or (causes and not self._journal.disk_is_full):
             self._journal.flush()
 
     def _add_version(self, cause: str) -> None:
-        version, episodes = self.ranges.version + 1, self._tally.episodes
-        self.ranges = Ranges(self._rule.ranges(), version, cause, self._clock(), episodes)
-        self._journal.add_version(self.ranges)
+        version = self.ranges.version + 1
+        ranges = self._bounds.ranges()
+        self.ranges = Ranges(ranges, version, cause, self._clock(), self.stats.episodes)
+        self._journal.versions.append(self.ranges)
 
-    def _note(self, *, sample: bool) -> None:
-        """Hand the working state to the journal."""
-        self._last_save, status = self._clock(), asdict(self.status())
-        self._journal.put_documents(
-            {
-                "curriculum": self._curriculum.state(),
-                "holds": self._rule.holds(),
-                "tally": self._tally.state(),
-                "status": status,
-            }
-        )
+    def _snapshot(self, *, sample: bool) -> None:
+        """Hand the working state to the journal, and with `sample` a point for the run's charts."""
+        self._last_save = self._clock()
+        status = asdict(self.status())
+        documents = self._journal.documents
+        documents.update(curriculum=self._curriculum.state(), holds=self._bounds.holds())
+        documents.update(tally=self.stats.state(), status=status)
         if sample:
             # Never in one millisecond, or MLflow could not tell which sample is the latest.
             self._last_sample = max(self._last_save, self._last_sample + 0.002)
-            self.unsaved_news = False
+            self._sample_is_due = False
             # Only the latest bins are shown, and they are most of its size.
-            parameters = {name: each | {"bins": []} for name, each in status["parameters"].items()}
+            parameters = {name: row | {"bins": []} for name, row in status["parameters"].items()}
             brief = status | {"parameters": parameters, "robots": {}}
-            self._journal.add_sample(self._last_sample, brief)
-
-
-def _outcome(assignment: Open, result: EpisodeResult) -> Outcome:
-    returned = math.nan if result.episode_return is None else float(result.episode_return)
-    return Outcome(
-        assignment.round, assignment.point, assignment.role, bool(result.success), returned
-    )
+            self._journal.sample = self._last_sample, brief

@@ -1,14 +1,15 @@
 """Fits pending logs in the background, until each has a result on disk."""
 
-import itertools
 import logging
 import math
 import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import repeat
+from pathlib import Path
 from typing import Protocol
 
 from adr.config import Config
@@ -16,28 +17,30 @@ from adr.controller.experiment import Experiment
 from adr.core.errors import DiskFullError, InputError, ProcessDiedError, UnavailableError
 from adr.core.measurements import LogFiles
 from adr.core.retry import retry
-from adr.store import LogStore, StoredMeasurement
+from adr.store import StoredMeasurement, stored_logs
 from adr.sysid.fit.stages import Progress
 from adr.sysid.identification import Assessment, assess
 
 _ATTEMPTS = 3
 _RETRY_SECONDS = 1.0
-_LONGEST_HOURS = 2
+_MAX_HOURS = 2
 
 _log = logging.getLogger(__name__)
 
 
 class FitExecutor(Protocol):
-    """Where fits run."""
+    """A place where fits run, such as a thread or a Ray cluster."""
 
     def capacity(self) -> int:
         """Return how many may run at once."""
 
     def fit(self, config: Config, logs: LogFiles, progress: Progress) -> Assessment:
-        """Call `progress` often: it raises to end the fit."""
+        """Fit the logs. Call `progress` often: it raises to end the fit."""
 
 
 class ThreadFitExecutor:
+    """An executor that runs one fit at a time, in the calling thread."""
+
     def capacity(self) -> int:
         return 1
 
@@ -45,69 +48,53 @@ class ThreadFitExecutor:
         return assess(config, logs, progress)
 
 
+@dataclass
 class FitQueue:
-    """`turn` lends the experiment to one thread at a time, which guards `_running` too."""
+    """The threads that fit pending logs, one for each fit that is running."""
 
-    def __init__(
-        self,
-        config: Config,
-        fitter: FitExecutor,
-        shelf: LogStore,
-        turn: Callable[[], AbstractContextManager[Experiment]],
-        on_death: Callable[[], None],
-    ) -> None:
-        self._config, self._fitter, self._shelf, self._turn = config, fitter, shelf, turn
-        self._running: dict[str, threading.Thread] = {}
-        self._stopping = threading.Event()
-        self._on_death = on_death
+    _config: Config
+    _executor: FitExecutor
+    _logs_folder: Path
+    _locked: Callable[[], AbstractContextManager[Experiment]]  # Its lock guards `_running` too.
+    _on_death: Callable[[], None]
+    _running: dict[str, threading.Thread] = field(default_factory=dict)
+    _stopping: threading.Event = field(default_factory=threading.Event)
 
-    def start_due(self) -> None:
-        """Start as many pending fits as there are places for, oldest first."""
-        places = self._fitter.capacity()
-        with suppress(UnavailableError), self._turn() as experiment:
+    def start_pending(self) -> None:
+        """Start as many pending fits as the executor has room for, oldest first."""
+        capacity = self._executor.capacity()
+        with suppress(UnavailableError), self._locked() as experiment:
             for id, entry in experiment.ledger.pending.items():
-                if id not in self._running and len(self._running) < places:
-                    self._running[id] = threading.Thread(
-                        target=self._run, args=[entry], daemon=True
-                    )
-                    self._running[id].start()
+                if id not in self._running and len(self._running) < capacity:
+                    thread = threading.Thread(target=self._run, args=[entry], daemon=True)
+                    self._running[id] = thread
+                    thread.start()
 
     def stop(self) -> None:
-        """Once there are no more turns: end the fits. They stay pending, and run on resume."""
+        """End the fits, once the controller is closed. They stay pending, and run on resume."""
         self._stopping.set()
         for thread in list(self._running.values()):
             thread.join()
 
     def _run(self, entry: StoredMeasurement) -> None:
         with suppress(UnavailableError):
-            assessment = self._fit(entry)
-            retry(
-                lambda: self._record(entry.id, assessment),
-                DiskFullError,
-                itertools.repeat(_RETRY_SECONDS),
-                sleep=self._stopping.wait,
-            )
-            self.start_due()
+            record = partial(self._record, entry.id, self._fit(entry))
+            retry(record, DiskFullError, repeat(_RETRY_SECONDS), sleep=self._stopping.wait)
+            self.start_pending()
 
     def _record(self, id: str, assessment: Assessment) -> None:
-        with self._turn() as experiment:
+        with self._locked() as experiment:
             entry = experiment.ledger[id]  # It may have been retracted meanwhile.
-            fitted = replace(
-                entry,
-                data=entry.data | {"columns": entry.data["columns"] | assessment.columns},
-                evidence=assessment.evidence,
-                fault=assessment.fault,
-                state="applied",
-            )
-            experiment.enter([fitted])
+            data = entry.data | {"columns": entry.data["columns"] | assessment.columns}
+            fitted = replace(entry, data=data, evidence=assessment.evidence, fault=assessment.fault)
+            experiment.put_measurements([replace(fitted, state="applied")])
             del self._running[id]
 
     def _fit(self, entry: StoredMeasurement) -> Assessment:
+        attempt = partial(self._attempt, entry)
         pauses = [_RETRY_SECONDS * number for number in range(1, _ATTEMPTS)]
         try:
-            return retry(
-                lambda: self._attempt(entry), ProcessDiedError, pauses, sleep=self._stopping.wait
-            )
+            return retry(attempt, ProcessDiedError, pauses, sleep=self._stopping.wait)
         except InputError as error:
             return Assessment(fault=str(error))
         except ProcessDiedError as error:
@@ -117,23 +104,23 @@ class FitQueue:
             )
 
     def _attempt(self, entry: StoredMeasurement) -> Assessment:
-        """Fit once. Any failure but that of the logs themselves counts as a death, and may pass."""
-        go_on = partial(self._go_on, time.monotonic() + _LONGEST_HOURS * 3600)
+        """Fit once. A failure that is not the logs' fault counts as a crash, to be retried."""
+        progress = partial(self._check_running, time.monotonic() + _MAX_HOURS * 3600)
         try:
-            go_on(0)
-            return self._fitter.fit(self._config, self._shelf.logs_of(entry), go_on)
+            progress(0)
+            return self._executor.fit(self._config, stored_logs(self._logs_folder, entry), progress)
         except (UnavailableError, InputError):
             raise
         except Exception as error:
-            self._go_on(math.inf, 0)
+            self._check_running(math.inf, 0)
             self._on_death()
-            known = isinstance(error, ProcessDiedError)
-            cause = str(error) if known else f"{type(error).__name__}: {error}"
-            _log.warning("The fit of %s was cut short: %s.", entry.id, cause, exc_info=not known)
+            died = isinstance(error, ProcessDiedError)
+            cause = str(error) if died else f"{type(error).__name__}: {error}"
+            _log.warning("The fit of %s was cut short: %s.", entry.id, cause, exc_info=not died)
             raise ProcessDiedError(cause) from None
 
-    def _go_on(self, deadline: float, _: float) -> None:
+    def _check_running(self, deadline: float, _: float) -> None:
         if self._stopping.is_set():
             raise UnavailableError("the controller is closed.")
         if time.monotonic() > deadline:
-            raise ProcessDiedError(f"it had not ended after {_LONGEST_HOURS} hours")
+            raise ProcessDiedError(f"it had not ended after {_MAX_HOURS} hours")

@@ -10,28 +10,29 @@ from typing import Generic, TypeVar
 Request = TypeVar("Request")
 Answer = TypeVar("Answer")
 
-_REST = 1.5
-"""After a batch of several, as a multiple of its CPU time. Much of that time is the same for any
-size, so small batches back to back would starve the threads that bring the next requests."""
+# The pause after a batch of several, as a multiple of its CPU time. Much of that time is the same
+# for any size, so small batches back to back would starve the threads that bring the next requests.
+_PAUSE_FACTOR = 1.5
 
 
 class GroupCommit(Generic[Request, Answer]):
-    """Whichever thread comes next serves all that wait. One that is alone waits for nothing."""
+    """A queue in which the next thread serves all waiting requests. A lone one never waits."""
 
     def __init__(self, serve: Callable[[list[Request]], Sequence[Answer | Exception]]) -> None:
         self._serve = serve
         self._waiting: deque[tuple[Request, Future[Answer]]] = deque()
-        self._serving, self._rested = False, 0.0
+        self._serving = False
+        self._pause_until = 0.0
         self._served = threading.Condition()
 
-    def ask(self, request: Request) -> Answer:
-        answer = Future[Answer]()
-        self._waiting.append((request, answer))
+    def submit(self, request: Request) -> Answer:
+        future = Future[Answer]()
+        self._waiting.append((request, future))
         with self._served:
             # With a plain lock, a thread that has its answer would wait through later batches.
-            self._served.wait_for(lambda: answer.done() or not self._serving)
-            if answer.done():
-                return answer.result()
+            self._served.wait_for(lambda: future.done() or not self._serving)
+            if future.done():
+                return future.result()
             self._serving = True
         try:
             self._serve_waiting()
@@ -39,10 +40,10 @@ class GroupCommit(Generic[Request, Answer]):
             with self._served:
                 self._serving = False
                 self._served.notify_all()
-        return answer.result()
+        return future.result()
 
     def _serve_waiting(self) -> None:
-        time.sleep(max(self._rested - time.monotonic(), 0))
+        time.sleep(max(self._pause_until - time.monotonic(), 0))
         began = time.thread_time()
         batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
         answers: Sequence[Answer | BaseException]
@@ -50,7 +51,8 @@ class GroupCommit(Generic[Request, Answer]):
             answers = self._serve([request for request, _ in batch])
         except BaseException as error:
             answers = [error] * len(batch)
-        self._rested = time.monotonic() + _REST * (time.thread_time() - began) * (len(batch) > 1)
+        if len(batch) > 1:
+            self._pause_until = time.monotonic() + _PAUSE_FACTOR * (time.thread_time() - began)
         for (_, future), answer in zip(batch, answers, strict=True):
             if isinstance(answer, BaseException):
                 future.set_exception(answer)

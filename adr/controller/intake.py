@@ -1,4 +1,4 @@
-"""Checks each kind of measurement as it arrives, and makes its entry."""
+"""Checks each kind of measurement as it arrives, and makes its entry for the ledger."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,26 +12,24 @@ from adr.store import StoredMeasurement
 from adr.sysid.reading import check_files
 
 _MIN_STDERR, _MAX_STDERR = 1e-30, 1e30
-_MAX_BYTES_CHECKED = 4 * 2**20
-"""Reading takes many times a log's size in memory, so larger ones are left to the fit."""
+_MAX_BYTES_CHECKED = 4 * 2**20  # Larger logs are left to the fit: parsing takes much memory.
 
 
-def of_value(config: Config, origin: Origin, value: Value) -> StoredMeasurement:
+def value_entry(config: Config, origin: Origin, value: Value) -> StoredMeasurement:
     heading = (origin.id, origin.robot, origin.time, value.digest())
-    return _weighed(config, StoredMeasurement(*heading, "value", dict(vars(value)), "applied"))
+    return _with_evidence(
+        config, StoredMeasurement(*heading, "value", dict(vars(value)), "applied")
+    )
 
 
-def of_outcomes(
-    config: Config, origin: Origin, outcomes: Outcomes, simulated: float | None
-) -> StoredMeasurement:
-    """`simulated` is the policy's success rate at the center, to compare them with."""
+def outcomes_entry(origin: Origin, outcomes: Outcomes, simulated: float) -> StoredMeasurement:
+    """Make the entry of real episodes, with the success rate in simulation to compare them to."""
     heading = (origin.id, origin.robot, origin.time, outcomes.digest())
-    expected = config.adaptation.widen_above if simulated is None else simulated
     counts = {name: int(count) for name, count in vars(outcomes).items()}
-    return StoredMeasurement(*heading, "outcomes", counts | {"simulated": expected}, "applied")
+    return StoredMeasurement(*heading, "outcomes", counts | {"simulated": simulated}, "applied")
 
 
-def of_logs(config: Config, origin: Origin, logs: LogFiles) -> StoredMeasurement:
+def logs_entry(config: Config, origin: Origin, logs: LogFiles) -> StoredMeasurement:
     heading = (origin.id, origin.robot, origin.time, logs.digest())
     files = [{"name": file.name, "digest": file.digest()} for file in logs.files]
     # The mapping is stored whole, so that a later config cannot change how the logs are read.
@@ -40,44 +38,46 @@ def of_logs(config: Config, origin: Origin, logs: LogFiles) -> StoredMeasurement
     return StoredMeasurement(*heading, "logs", {"files": files, "columns": columns}, "pending")
 
 
-def check_queue(origin: Origin, ledger: Ledger, most: float) -> None:
-    if len(ledger.pending) >= most and origin.id not in ledger:
-        raise BusyError(f"{most} measurements wait for their fit already. Send this one later.")
+def check_queue(origin: Origin, ledger: Ledger, limit: float) -> None:
+    if len(ledger.pending) >= limit and origin.id not in ledger:
+        raise BusyError(f"{limit} measurements wait for their fit already. Send this one later.")
 
 
-def repeated(
-    entry: StoredMeasurement, ledger: Ledger, coming: Mapping[str, StoredMeasurement]
+def find_duplicate(
+    entry: StoredMeasurement, ledger: Ledger, batch: Mapping[str, StoredMeasurement]
 ) -> StoredMeasurement | None:
-    """Return the measurement, stored or about to be, that says all that this one does, if any."""
-    known = ledger[entry.id] if entry.id in ledger else coming.get(entry.id)
+    """Return the measurement, stored or in the same batch, that this one repeats, if any."""
+    known = ledger[entry.id] if entry.id in ledger else batch.get(entry.id)
     if known is not None and (known.robot, known.digest) != (entry.robot, entry.digest):
         raise InputError(f'the id "{entry.id}" belongs to another measurement. Use a new id.')
     return known or ledger.earlier(entry)
 
 
-def reconsider(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
-    """Return an entry as it stands under other parameters."""
+def revalidate(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
+    """Return an entry as it stands after the config's parameters have changed."""
     if entry.kind == "logs":  # The old evidence stands until the new fit ends.
         return replace(entry, state="pending", reason="")
     if entry.kind == "value":
         try:
-            return _weighed(config, entry)
+            return _with_evidence(config, entry)
         except InputError as error:
             return replace(entry, fault=str(error), evidence=None)
     return entry
 
 
-def _weighed(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
-    """A value of one part, such as a foot, counts for the draw that it shares with others."""
+def _with_evidence(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
+    """Check a value's entry, and add its evidence."""
+    space = config.space
     value = Value(**entry.data)
-    shared = (each.name for each in config.space.parameters if value.name in each.targets)
+    # A value of one part, such as a foot, counts for the draw that it shares with others.
+    shared = (parameter.name for parameter in space.parameters if value.name in parameter.targets)
     value = replace(value, name=next(shared, value.name))
-    config.space.check(value.name, value.value)
+    space.check(value.name, value.value)
     if not _MIN_STDERR <= value.stderr <= _MAX_STDERR:
         raise InputError(
             f"{value.name}: the standard error must be above 0 and below {_MAX_STDERR:g}, "
             f"not {value.stderr:g}."
         )
-    vague = value.stderr > config.space.span[config.space.index(value.name)]
+    vague = value.stderr > space.span[space.index(value.name)]
     fault = f"a standard error of {value.stderr:g} is wider than the limits, and tells nothing."
     return replace(entry, evidence=evidence_of(value), fault=fault if vague else "")

@@ -11,18 +11,18 @@ from adr.store import RunDirectory
 
 @dataclass(frozen=True)
 class ConfigChanges:
-    keys: list[str]
-    """The keys that differ from those the run last had, such as `adaptation.max_margin`."""
-    restarted: frozenset[str] = frozenset()
-    """The parameters that were given a new `range` to start from."""
+    """The differences between a config and the one that the run last had."""
+
+    keys: list[str]  # such as `adaptation.max_margin`
+    restarted: frozenset[str] = frozenset()  # the parameters with a new `range` to start from
 
     @property
-    def of_parameters(self) -> bool:
+    def affect_fits(self) -> bool:
         """Whether fits to the logs would come out differently."""
         return any(key.startswith(("parameters.", "robot.")) for key in self.keys)
 
 
-def settings(config: Config) -> dict[str, Any]:
+def stored_settings(config: Config) -> dict[str, Any]:
     """Return the config in the form that a run stores, to compare it with the next."""
     document = config_document(config, urdf=None)
     if config.simulation and (network := config.simulation.model.rig.network):
@@ -31,15 +31,17 @@ def settings(config: Config) -> dict[str, Any]:
     return document | {"order": list(config.space.names)}
 
 
-def compare(earlier: dict[str, Any], config: Config, directory: RunDirectory) -> ConfigChanges:
+def config_changes(
+    earlier: dict[str, Any], config: Config, directory: RunDirectory
+) -> ConfigChanges:
     """List what changed. Another robot or task is refused: nothing learned would still hold."""
-    now = settings(config)
+    now = stored_settings(config)
     if earlier.get("task") != now.get("task"):
-        what = f"the task {earlier.get('task', '(none)')}, not {now.get('task', '(none)')}"
+        mismatch = f"the task {earlier.get('task', '(none)')}, not {now.get('task', '(none)')}"
     elif earlier.get("robot") != now.get("robot"):
-        what = f"another robot section: {earlier.get('robot', '(none)')}"
+        mismatch = f"another robot section: {earlier.get('robot', '(none)')}"
     elif config.simulation and read_urdf(directory.urdf).robot != config.simulation.urdf.robot:
-        what = f"another robot: the URDF differs from {directory.urdf}"
+        mismatch = f"another robot: the URDF differs from {directory.urdf}"
     else:
         restarted = frozenset(
             name
@@ -47,7 +49,7 @@ def compare(earlier: dict[str, Any], config: Config, directory: RunDirectory) ->
             if section.get("range") not in (None, earlier["parameters"].get(name, {}).get("range"))
         )
         return ConfigChanges(_changed_keys(earlier, now), restarted)
-    raise InputError(f"{directory.path}: holds a run of {what}. Choose another directory.")
+    raise InputError(f"{directory.path}: holds a run of {mismatch}. Choose another directory.")
 
 
 def _changed_keys(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
@@ -57,5 +59,8 @@ def _changed_keys(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
         for key in earlier[section] | now[section]
         if earlier[section].get(key) != now[section].get(key)
     ]
-    keys += ["robot.network"] * (earlier.get("network") != now.get("network"))
-    return keys or (["the order of the parameters"] if earlier["order"] != now["order"] else [])
+    if earlier.get("network") != now.get("network"):
+        keys.append("robot.network")
+    if not keys and earlier["order"] != now["order"]:
+        keys.append("the order of the parameters")
+    return keys

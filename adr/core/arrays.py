@@ -1,4 +1,4 @@
-"""The kinds of array that the package passes around, and how a file of them is read."""
+"""The array types that all packages use, and reading `.npz` files."""
 
 import io
 import zipfile
@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-Images = NDArray[np.uint8]
-"""Red, green and blue, shaped (..., height, width, 3)."""
+Images = NDArray[np.uint8]  # RGB, shaped (..., height, width, 3)
 
 
 def read_only(array: Array) -> Array:

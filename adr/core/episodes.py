@@ -8,13 +8,12 @@ import numpy as np
 from adr.core.arrays import Array, Indices, Mask
 from adr.core.errors import InputError
 
-MAX_ASSIGNMENTS = 1_000_000
-"""How many assignments may be open at once."""
+MAX_ASSIGNMENTS = 1_000_000  # open at once
 
 # Concrete types, because checking every result against `numbers.Real` is slow.
 _INTEGERS = (int, np.integer)
 _NUMBERS = (float, np.floating, *_INTEGERS)
-_TRUTHS = (np.bool_, *_NUMBERS)
+_BOOLEANS = (np.bool_, *_NUMBERS)
 
 
 @dataclass(frozen=True)
@@ -22,12 +21,9 @@ class Assignment:
     """One episode to run."""
 
     id: int
-    values: Mapping[str, float]
-    """A value for every parameter, by name."""
-    seed: int
-    """For the episode's other random choices, such as its start state. Below 2**32."""
-    version: int
-    """The version of the ranges that the values were drawn from."""
+    values: Mapping[str, float]  # for every parameter, by name
+    seed: int  # below 2**32, for the episode's other random choices, such as its start state
+    version: int  # of the ranges that the values were drawn from
 
 
 @dataclass(frozen=True)
@@ -36,15 +32,14 @@ class AssignmentArrays:
 
     names: tuple[str, ...]
     ids: Indices
-    values: Array
-    """Shaped (episodes, names)."""
+    values: Array  # (episodes, names)
     seeds: Indices
     versions: Indices
 
 
 @dataclass(frozen=True)
 class EpisodeResult:
-    """How the episode of one assignment went."""
+    """The outcome of one assignment's episode."""
 
     id: int
     success: bool
@@ -57,12 +52,10 @@ class Transition:
     """One control step of many robots. Every array has a row for each."""
 
     observation: Array
-    state: Array
-    """The observation as perfect sensors would make it, and the motion of the free bodies."""
+    state: Array  # the observation of perfect sensors, and the motion of the free bodies
     reward: Array
     done: Mask
-    terminated: Mask
-    """Whether it is over because the task was lost. When time runs out, the state has a future."""
+    terminated: Mask  # done because the task was lost; after a timeout, the state has a future
     success: Mask
 
 
@@ -78,28 +71,28 @@ def why_invalid(result: EpisodeResult) -> str | None:
         return f"{result!r:.40} is not an EpisodeResult"
     if not _is_count(result.id):
         return f"result {result.id!r}: no assignment has this id"
-    if not isinstance(result.success, _TRUTHS) or result.success not in (0, 1):
+    if not isinstance(result.success, _BOOLEANS) or result.success not in (0, 1):
         return f"result {result.id}: success is {result.success!r}, not true or false"
-    if result.episode_return is not None and not (
-        isinstance(result.episode_return, _NUMBERS) and abs(float(result.episode_return)) < 1e30
-    ):
-        return f"result {result.id}: episode_return is {result.episode_return}, not a finite number"
+    value = result.episode_return
+    if value is not None and not (isinstance(value, _NUMBERS) and abs(float(value)) < 1e30):
+        return f"result {result.id}: episode_return is {value}, not a finite number"
     if result.steps is not None and not _is_count(result.steps):
         return f"result {result.id}: steps is {result.steps!r}, not a count"
     return None
 
 
 class RefusedResults(InputError):
-    """Some results of a batch were flawed. The others were counted."""
+    """The error for a batch with invalid results. Its valid results were counted."""
 
-    def __init__(self, flaws: list[str], counted: int) -> None:
-        super().__init__(flaws, counted)
-        self.flaws = flaws
+    def __init__(self, problems: list[str], counted: int) -> None:
+        super().__init__(problems, counted)
+        self.problems = problems
         self.counted = counted
 
     def __str__(self) -> str:
-        more = "; and more" if len(self.flaws) > 5 else ""
-        return f"{'; '.join(self.flaws[:5])}{more}. Of the other results, {self.counted} counted."
+        more = "; and more" if len(self.problems) > 5 else ""
+        shown = "; ".join(self.problems[:5])
+        return f"{shown}{more}. Of the other results, {self.counted} counted."
 
 
 def _is_count(value: object) -> bool:

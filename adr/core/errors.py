@@ -1,4 +1,4 @@
-"""The errors that a user can mend. Each message says where, what and how."""
+"""The errors that a user can fix. Each message says where, what and how."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,7 @@ _MAX_NAMES_LISTED = 30
 
 
 class AdrError(Exception):
-    """Base of every error that `adr` raises on purpose."""
+    """The base of every error that `adr` raises on purpose."""
 
 
 class InputError(AdrError, ValueError):
@@ -15,7 +15,7 @@ class InputError(AdrError, ValueError):
 
 
 class UnavailableError(AdrError):
-    """A service, port, directory or cluster cannot be had now. Trying later may help."""
+    """A service, port, directory or cluster is not available now. Trying later may help."""
 
 
 class AccessError(AdrError):
@@ -23,7 +23,7 @@ class AccessError(AdrError):
 
 
 class TooLargeError(InputError):
-    """It exceeds a stated limit."""
+    """A request exceeds a stated size limit."""
 
 
 class BusyError(UnavailableError):
@@ -35,7 +35,7 @@ class BusyError(UnavailableError):
 
 
 class DiskFullError(BusyError):
-    """Nothing was written, and nothing was damaged."""
+    """The disk is full. Nothing was written, and nothing was damaged."""
 
     def __init__(self, place: object, cause: str = "the disk is full") -> None:
         super().__init__(f"{place}: {cause}. Free some space there.")
@@ -55,5 +55,6 @@ def suggest(unknown: str, known: Iterable[str], plural: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:
+    """Join names for a message, as in "a, b and 3 more"."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return f"{', '.join(names[:most]) or 'none'}{more}"

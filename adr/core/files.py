@@ -59,7 +59,7 @@ def sync_folder(path: Path) -> None:
 
 @contextlib.contextmanager
 def writing_to(path: Path) -> Iterator[None]:
-    """Tell a full disk from other failures."""
+    """Turn the errors of a full disk into `DiskFullError`."""
     try:
         yield
     except OSError as error:

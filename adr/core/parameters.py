@@ -11,6 +11,7 @@ from adr.core.arrays import Array
 from adr.core.errors import InputError, suggest
 
 Scale = Literal["linear", "log"]
+RangeCommand = Literal["pin", "unpin", "freeze", "unfreeze", "rollback"]
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,9 @@ class Parameter:
     limits: tuple[float, float]
     nominal: float
     scale: Scale = "linear"
-    start: tuple[float, float] | None = None
-    """The first range, where the config gives one."""
-    targets: tuple[str, ...] = ()
-    """The quantities of the robot that take its value: several if the draw is shared."""
-    prior: float | None = None
-    """The standard deviation of what is known beforehand, about the nominal value."""
+    start: tuple[float, float] | None = None  # the first range, where the config gives one
+    targets: tuple[str, ...] = ()  # the robot's quantities that take its value; several if shared
+    prior: float | None = None  # the prior's standard deviation about the nominal value
 
 
 class Space:
@@ -43,20 +41,21 @@ class Space:
         self.lower: Array = np.array([parameter.limits[0] for parameter in self.parameters])
         self.upper: Array = np.array([parameter.limits[1] for parameter in self.parameters])
         self.span: Array = self.upper - self.lower
-        self.prior: Array = np.array([each.prior or np.inf for each in self.parameters])
-        self._is_log = np.array([each.scale == "log" for each in self.parameters], dtype=bool)
-        self._origin = self._scaled(self.lower)
-        self._span = self._scaled(self.upper) - self._origin
+        self.prior: Array = np.array([parameter.prior or np.inf for parameter in self.parameters])
+        self._is_log = np.array([parameter.scale == "log" for parameter in self.parameters], bool)
+        self._scaled_lower = self._scaled(self.lower)
+        self._scaled_span = self._scaled(self.upper) - self._scaled_lower
 
     def __len__(self) -> int:
         return len(self.parameters)
 
     def to_unit(self, values: ArrayLike) -> Array:
         """Convert to unit coordinates. Values beyond a limit land on it."""
-        return (self._scaled(np.clip(values, self.lower, self.upper)) - self._origin) / self._span
+        inside = np.clip(values, self.lower, self.upper)
+        return (self._scaled(inside) - self._scaled_lower) / self._scaled_span
 
     def from_unit(self, unit: Array) -> Array:
-        values = self._origin + unit * self._span
+        values = self._scaled_lower + unit * self._scaled_span
         np.exp(values, out=values, where=self._is_log)
         # Rounding must neither cross a limit nor stop just short of it.
         inside = np.clip(values, self.lower, self.upper)
@@ -64,7 +63,7 @@ class Space:
 
     def slope(self, values: Array) -> Array:
         """Return the change of each value per unit coordinate, at `values`."""
-        return self._span * np.where(self._is_log, values, 1.0)
+        return self._scaled_span * np.where(self._is_log, values, 1.0)
 
     def index(self, name: str) -> int:
         if name not in self.names:
@@ -86,7 +85,7 @@ class Space:
         """Return the nominal values, with the given ones in their place."""
         for name, value in values.items():
             self.check(name, value)
-        return np.array([values.get(each.name, each.nominal) for each in self.parameters])
+        return np.array([values.get(entry.name, entry.nominal) for entry in self.parameters])
 
     def named(self, values: Array) -> dict[str, float]:
         return dict(zip(self.names, values.tolist(), strict=True))
@@ -115,14 +114,10 @@ class Ranges(Mapping[str, Range]):
     """One immutable version of every parameter's range, by name."""
 
     _ranges: Mapping[str, Range]
-    version: int
-    """Counts up from 1 with every change."""
-    cause: str
-    """Why this version replaced the one before: a line for each change, with its evidence."""
-    time: float
-    """When it was made, in seconds since the epoch."""
-    episodes: int
-    """How many had been reported by then."""
+    version: int  # counts up from 1 with every change
+    cause: str  # why it replaced the version before: a line for each change, with its evidence
+    time: float  # when it was made, in seconds since the epoch
+    episodes: int  # how many had been reported by then
 
     def __getitem__(self, name: str) -> Range:
         if name not in self._ranges:

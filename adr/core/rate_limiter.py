@@ -1,16 +1,19 @@
-"""A rate with room for bursts: a token bucket."""
+"""Limits how often something may happen."""
 
 
 class RateLimiter:
+    """A token bucket: a steady rate, with room for bursts."""
+
     def __init__(self, per_second: float, burst: float) -> None:
-        self._per_second, self._burst = per_second, burst
-        self._left, self._time = burst, 0.0
+        self._per_second = per_second
+        self._tokens = self._burst = burst
+        self._time = 0.0
 
     def try_acquire(self, now: float) -> bool:
-        """Take one if there is one left."""
         earned = max(now - self._time, 0) * self._per_second
-        self._left, self._time = min(self._left + earned, self._burst), now
-        if self._left < 1:
+        self._tokens = min(self._tokens + earned, self._burst)
+        self._time = now
+        if self._tokens < 1:
             return False
-        self._left -= 1
+        self._tokens -= 1
         return True

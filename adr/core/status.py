@@ -1,19 +1,20 @@
 """A snapshot of an experiment. As a dict, it is the document of `adr status --json`."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from functools import cache
+from types import GenericAlias, UnionType
+from typing import Any, Literal, cast, get_type_hints
 
 from adr.core.estimate import Combination, Estimate
 from adr.core.parameters import Parameter, Scale, Space
 
 SIDES = ("low", "high")
-
 Reason = Literal["pinned", "frozen", "measurement", "center", "limit", "settled", "evidence"]
 
 
 @dataclass(frozen=True)
 class Performance:
-    """Of recent episodes with a parameter from `low` to `high`. The intervals are at 95%."""
+    """The results of recent episodes with a parameter in [`low`, `high`], with 95% intervals."""
 
     low: float
     high: float
@@ -28,39 +29,26 @@ class Performance:
 
 @dataclass(frozen=True)
 class Side:
-    reason: Reason
-    """Why the edge is not moving."""
-    conflict: bool
-    """Whether the measured robot lies on this side, where the policy fails."""
+    """The state of one edge of a range."""
+
+    reason: Reason  # why the edge is not moving
+    conflict: bool  # the measured robot lies on this side, where the policy fails
     performance: Performance
 
 
 @dataclass(frozen=True)
 class ParameterStatus:
+    """One parameter's range and estimate, and the policy's performance along the range."""
+
     low: float
     high: float
     center: float
     limits: tuple[float, float]
     scale: Scale
     estimate: Estimate | None
-    no_effect: bool
-    """Whether neither success nor return seems to depend on it, over its whole limits."""
+    no_effect: bool  # neither success nor return seems to depend on it, over its whole limits
     sides: dict[str, Side]
     bins: list[Performance]
-
-    @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> "ParameterStatus":
-        return replace(
-            cls(**document),
-            limits=(document["limits"][0], document["limits"][1]),
-            estimate=Estimate(**document["estimate"]) if document["estimate"] else None,
-            sides={
-                name: Side(side["reason"], side["conflict"], Performance(**side["performance"]))
-                for name in SIDES
-                for side in [document["sides"][name]]
-            },
-            bins=[Performance(**each) for each in document["bins"]],
-        )
 
 
 @dataclass(frozen=True)
@@ -74,25 +62,18 @@ class Change:
 
 @dataclass(frozen=True)
 class RobotStatus:
+    """One real robot's measurements, reported episodes and estimates."""
+
     measurements: int
     episodes: int
     successes: int
-    """Of the real episodes that were reported."""
     estimates: dict[str, Estimate]
     changes: list[Change]
-
-    @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> "RobotStatus":
-        return replace(
-            cls(**document),
-            estimates={name: Estimate(**each) for name, each in document["estimates"].items()},
-            changes=[Change(**each) for each in document["changes"]],
-        )
 
 
 @dataclass(frozen=True)
 class Chance:
-    """Of at least one success in so many attempts on one robot, with a 90% interval."""
+    """The probability of a success within `attempts` on one robot, with a 90% interval."""
 
     attempts: int
     success_rate: float
@@ -102,60 +83,47 @@ class Chance:
 
 @dataclass(frozen=True)
 class Forecast:
-    """Of success on hardware in one attempt, with a 90% interval."""
+    """The predicted success rate on hardware in one attempt, with a 90% interval."""
 
     success_rate: float
     low: float
     high: float
     within: list[Chance]
-    step: int
-    """It is for the policy of this step of training."""
-    simulated: dict[str, float]
-    """By engine, the success on robots that the real one may be like."""
-    real_episodes: float
-    """How many episodes of this policy the reported outcomes are worth."""
-    measured: list[str]
-    unmeasured: list[str]
-    """The parameters that those robots have from the estimate, and from anywhere in the limits."""
-    refusals: dict[str, str]
-    """Why an engine is missing from `simulated`."""
-
-    @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> "Forecast":
-        return replace(cls(**document), within=[Chance(**each) for each in document["within"]])
+    step: int  # of training, for the policy that it is about
+    simulated: dict[str, float]  # by engine, on robots that the real one may be like
+    real_episodes: float  # how many episodes of this policy the reported outcomes are worth
+    measured: list[str]  # the parameters that those robots draw from the estimate
+    unmeasured: list[str]  # those that they draw from anywhere in the limits
+    refusals: dict[str, str]  # why an engine is missing from `simulated`
 
 
 @dataclass(frozen=True)
 class Status:
+    """The ranges, the estimates and the progress of training, at one moment."""
+
     experiment: str
     version: int
     cause: str
     frozen: bool
     episodes: int
-    steps: int
-    """Environment steps of the reported episodes."""
-    measurements: int
-    """All that were accepted, the pending and the held ones included."""
+    steps: int  # environment steps of the reported episodes
+    measurements: int  # the pending and the held ones included
     pending_measurements: int
     held_measurements: int
-    success_rate: float | None
-    """Over recent episodes of every kind, those at the edges included."""
-    center_success_rate: float | None
-    """Over recent episodes with every parameter at its center."""
+    success_rate: float | None  # over recent episodes, those at the edges included
+    center_success_rate: float | None  # over those with every parameter at its center
     mean_return: float | None
     episodes_per_second: float
     steps_per_second: float
-    max_margin: float
-    """The config's, and what the outcomes of real episodes have added."""
+    max_margin: float  # the config's, plus what the outcomes of real episodes have added
     parameters: dict[str, ParameterStatus]
     combinations: list[Combination]
     robots: dict[str, RobotStatus]
-    forecast: Forecast | None = None
-    """None while there is neither a policy nor a real outcome."""
+    forecast: Forecast | None = None  # None while there is neither a policy nor a real outcome
 
     @property
     def conflicts(self) -> list[tuple[str, str]]:
-        """The parameter and the side of each."""
+        """The (parameter, side) pairs at which the policy fails on the measured robot."""
         return [
             (name, side)
             for name, parameter in self.parameters.items()
@@ -166,20 +134,29 @@ class Status:
     def space(self) -> Space:
         """Return the parameters, with their centers as nominal."""
         return Space(
-            Parameter(name, each.limits, each.center, each.scale)
-            for name, each in self.parameters.items()
+            Parameter(name, parameter.limits, parameter.center, parameter.scale)
+            for name, parameter in self.parameters.items()
         )
 
     @classmethod
     def from_dict(cls, document: dict[str, Any]) -> "Status":
         """Invert `dataclasses.asdict`."""
-        parameters = {
-            name: ParameterStatus.from_dict(each) for name, each in document["parameters"].items()
-        }
-        return replace(
-            cls(**document),
-            parameters=parameters,
-            combinations=[Combination(**each) for each in document["combinations"]],
-            robots={name: RobotStatus.from_dict(each) for name, each in document["robots"].items()},
-            forecast=Forecast.from_dict(found) if (found := document.get("forecast")) else None,
-        )
+        return cast(Status, _build(cls, document))
+
+
+_type_hints = cache(get_type_hints)  # Every stored sample is read, and hints are slow to get.
+
+
+def _build(hint: Any, value: Any) -> Any:
+    """Turn nested dicts and lists into the dataclasses and containers that a type hint names."""
+    if isinstance(hint, UnionType):
+        hint = hint.__args__[0]  # The other one is None.
+    if isinstance(hint, GenericAlias):  # A dict, list or tuple.
+        if isinstance(value, dict):
+            return {key: _build(hint.__args__[1], item) for key, item in value.items()}
+        return hint(_build(hint.__args__[0], item) for item in value)
+    if not isinstance(value, dict):
+        return value
+    hints = _type_hints(hint)
+    nested = [name for name, item in value.items() if isinstance(item, (dict, list))]
+    return hint(**value | {name: _build(hints[name], value[name]) for name in nested})

@@ -1,9 +1,9 @@
 """The SQLite database of a run: the record from which everything else can be rebuilt."""
 
-import contextlib
 import json
 import sqlite3
 from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -49,7 +49,7 @@ class Sample:
 
 
 class Store:
-    """One connection. Threads that share it must take turns."""
+    """A connection to a run's database. Threads that share it need a lock."""
 
     def __init__(self, path: Path | None) -> None:
         """Open or create the database at `path`, or one in memory that spills to a hidden file."""
@@ -58,19 +58,19 @@ class Store:
             check_format(path)
         try:
             self._sql = sqlite3.connect(path or "", check_same_thread=False)
-            with contextlib.ExitStack() as on_failure, self._writing():
+            with ExitStack() as on_failure, self._detecting_full_disk():
                 on_failure.callback(self._sql.close)
-                self._prepare()
+                self._prepare_schema()
                 on_failure.pop_all()
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path}: not the database of a run: {error}.") from None
 
-    def _prepare(self) -> None:
-        new = _format_of(self._sql, self._path) == 0
-        if new and self._sql.execute("SELECT * FROM sqlite_master").fetchone():
+    def _prepare_schema(self) -> None:
+        is_new = _format_version(self._sql, self._path) == 0
+        if is_new and self._sql.execute("SELECT * FROM sqlite_master").fetchone():
             raise sqlite3.DatabaseError("it holds other tables")
         self._sql.execute("PRAGMA journal_mode = WAL")  # A backup may have lost it.
-        if new:
+        if is_new:
             self._sql.executescript(_SCHEMA)
 
     @classmethod
@@ -80,15 +80,15 @@ class Store:
             raise InputError(f"{path.parent}: not a run directory: it has no {path.name}.")
         return cls(path)
 
-    @contextlib.contextmanager
+    @contextmanager
     def transaction(self, *, durable: bool) -> Iterator[None]:
-        """Any transaction outlives this process. A durable one also outlives a power cut."""
+        """Write all or nothing. It outlives this process and, if `durable`, a power cut too."""
         self._sql.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        with self._writing(), self._sql:
+        with self._detecting_full_disk(), self._sql:
             yield
 
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
+    @contextmanager
+    def _detecting_full_disk(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.OperationalError as error:
@@ -116,21 +116,21 @@ class Store:
             (float(after), most),  # As a float, so that no number is too large to ask for.
         )
         return [
-            Ranges({name: Range(**each) for name, each in json.loads(ranges).items()}, *heading)
-            for ranges, *heading in rows
+            Ranges({name: Range(**ends) for name, ends in json.loads(ranges).items()}, *metadata)
+            for ranges, *metadata in rows
         ]
 
     def add_version(self, ranges: Ranges) -> None:
-        content = json.dumps({name: vars(each) for name, each in ranges.items()})
+        content = json.dumps({name: vars(ends) for name, ends in ranges.items()})
         self._sql.execute(
             "INSERT INTO versions VALUES (?, ?, ?, ?, ?)",
             (ranges.version, ranges.time, ranges.episodes, ranges.cause, content),
         )
 
     def measurements(self) -> list[StoredMeasurement]:
-        """Return them all, in order of arrival."""
+        """Return all measurements, in order of arrival."""
         rows = self._sql.execute(f"SELECT {', '.join(_FIELDS)} FROM measurements ORDER BY number")
-        return [_measurement(dict(zip(_FIELDS, row, strict=True))) for row in rows]
+        return [_decode_measurement(dict(zip(_FIELDS, row, strict=True))) for row in rows]
 
     def put_measurement(self, measurement: StoredMeasurement) -> None:
         """Add a measurement, or record what became of it."""
@@ -145,7 +145,7 @@ class Store:
         return self._samples("WHERE number > ? ORDER BY number LIMIT ?", (after, most))
 
     def overview(self, about: int) -> list[Sample]:
-        """Return about so many samples, spread over the whole run, the first and last included."""
+        """Return roughly `about` samples, spread over the run, the first and last included."""
         [last] = self._sql.execute("SELECT max(number) FROM samples").fetchone()
         return self._samples(
             "WHERE (number - 1) % ? = 0 OR number = ? ORDER BY number", (last // about + 1, last)
@@ -155,11 +155,9 @@ class Store:
         self._sql.execute("INSERT INTO samples VALUES (NULL, ?, ?)", (time, json.dumps(status)))
 
     def _samples(self, condition: str, arguments: tuple[int, int]) -> list[Sample]:
+        rows = self._sql.execute(f"SELECT * FROM samples {condition}", arguments)
         return [
-            Sample(number, time, Status.from_dict(json.loads(status)))
-            for number, time, status in self._sql.execute(
-                f"SELECT * FROM samples {condition}", arguments
-            )
+            Sample(number, time, Status.from_dict(json.loads(text))) for number, time, text in rows
         ]
 
     def close(self) -> None:
@@ -168,25 +166,22 @@ class Store:
 
 def check_format(path: Path) -> None:
     """Refuse a newer format without leaving a trace, as opening it in any other way would."""
-    uri = f"{path.absolute().as_uri()}?immutable=1"
-    with (
-        contextlib.suppress(sqlite3.DatabaseError),
-        contextlib.closing(sqlite3.connect(f"{uri}&mode=ro", uri=True)) as sql,
-    ):
-        _format_of(sql, path)
+    uri = f"{path.absolute().as_uri()}?immutable=1&mode=ro"
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(uri, uri=True)) as sql:
+        _format_version(sql, path)
 
 
-def _format_of(sql: sqlite3.Connection, path: object) -> int:
-    found: int = sql.execute("PRAGMA user_version").fetchone()[0]
-    if found > FORMAT_VERSION:
+def _format_version(sql: sqlite3.Connection, path: object) -> int:
+    version: int = sql.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
         raise InputError(
-            f"{path}: written in format {found} by a newer adr; this one reads up to format "
+            f"{path}: written in format {version} by a newer adr; this one reads up to format "
             f"{FORMAT_VERSION}. Upgrade adr."
         )
-    return found
+    return version
 
 
-def _measurement(row: dict[str, Any]) -> StoredMeasurement:
-    data, evidence = json.loads(row["data"]), json.loads(row["evidence"])
-    row.update(data=data, evidence=evidence and Evidence(**evidence))
+def _decode_measurement(row: dict[str, Any]) -> StoredMeasurement:
+    evidence = json.loads(row["evidence"])
+    row.update(data=json.loads(row["data"]), evidence=evidence and Evidence(**evidence))
     return StoredMeasurement(**row)

@@ -5,7 +5,6 @@ import fcntl
 import io
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,51 +19,21 @@ from adr.policy.network import PolicyNetwork
 from adr.store.database import Store, check_format
 
 
-@dataclass(frozen=True)
 class RunDirectory:
-    """Nothing in it refers to its own path, so it can be moved."""
+    """The folder that holds a run. Nothing in it refers to its own path, so it can be moved."""
 
-    path: Path
-
-    @property
-    def database(self) -> Path:
-        return self.path / "adr.db"
-
-    @property
-    def config(self) -> Path:
-        return self.path / "config.yaml"
-
-    @property
-    def urdf(self) -> Path:
-        return self.path / "robot.urdf"
-
-    @property
-    def checkpoint(self) -> Path:
-        return self.path / "checkpoint.npz"
-
-    @property
-    def learned(self) -> Path:
-        return self.path / "learned.npz"
-
-    @property
-    def policies(self) -> Path:
-        return self.path / "policies"
-
-    @property
-    def logs(self) -> Path:
-        return self.path / "logs"
-
-    @property
-    def reports(self) -> Path:
-        return self.path / "reports"
-
-    @property
-    def mlflow_database(self) -> Path:
-        return self.path / "mlflow.db"
-
-    @property
-    def mlflow_artifacts(self) -> Path:
-        return self.path / "mlflow-artifacts"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.database = path / "adr.db"
+        self.config = path / "config.yaml"
+        self.urdf = path / "robot.urdf"
+        self.checkpoint = path / "checkpoint.npz"
+        self.learned = path / "learned.npz"  # the learned actuator
+        self.policies = path / "policies"  # numbered copies of earlier checkpoints
+        self.logs = path / "logs"
+        self.reports = path / "reports"
+        self.mlflow_database = path / "mlflow.db"
+        self.mlflow_artifacts = path / "mlflow-artifacts"
 
     def mlflow_lock(self, remote: bool) -> Path:
         return self.path / ("mlflow-server.lock" if remote else "mlflow.lock")
@@ -73,8 +42,8 @@ class RunDirectory:
     def locked(self) -> Iterator[None]:
         """Hold the directory. The system frees the lock if this process dies."""
         check_format(self.database)
-        own = (self.config, self.urdf, self.checkpoint)
-        if not self.database.exists() and (taken := [each.name for each in own if each.exists()]):
+        taken = [path.name for path in (self.config, self.urdf, self.checkpoint) if path.exists()]
+        if taken and not self.database.exists():
             raise InputError(
                 f"{self.path}: a run would overwrite {' and '.join(taken)} here. "
                 "Give the run a directory of its own."
@@ -107,24 +76,30 @@ class RunDirectory:
             with self.locked():
                 pass
 
+    def open_store(self) -> contextlib.AbstractContextManager[Store]:
+        """Open the database for a `with` block, whether or not a controller is running."""
+        return contextlib.closing(Store.existing(self.database))
+
     def read_status(self) -> Status:
-        """Return the status as last saved, whether or not a controller is running."""
-        with contextlib.closing(Store.existing(self.database)) as store:
-            latest, document = store.latest_version(), store.document("status")
+        """Return the status as last saved."""
+        with self.open_store() as store:
+            latest = store.latest_version()
+            document = store.document("status")
         if latest is None:
             raise UnavailableError(f"{self.path}: the run has not started yet.")
         # The status is saved once a second, and every version at once.
-        for name, each in latest.items():
-            document["parameters"][name].update(vars(each))
+        for name, ends in latest.items():
+            document["parameters"][name].update(vars(ends))
         return Status.from_dict(document | {"version": latest.version, "cause": latest.cause})
 
     def measurements(self, robot: str | None = None) -> list[StoredMeasurement]:
-        """Return those of one robot or of all, whether or not a controller is running."""
-        with contextlib.closing(Store.existing(self.database)) as store:
+        """Return the measurements of one robot, or of all."""
+        with self.open_store() as store:
             entries = store.measurements()
-        if robot is not None and robot not in (robots := dict.fromkeys(e.robot for e in entries)):
+        robots = dict.fromkeys(entry.robot for entry in entries)
+        if robot is not None and robot not in robots:
             raise InputError(f'no robot "{robot}". {suggest(robot, robots, "Robots")}')
-        return [each for each in entries if robot in (None, each.robot)]
+        return [entry for entry in entries if robot in (None, entry.robot)]
 
     def config_with_actuator(self, config: Config | None = None) -> Config:
         """Return the run's config, with the actuator that the run has learned, if it has one."""
@@ -157,7 +132,7 @@ class RunDirectory:
 
     def keep_policy(self) -> int:
         """Copy the checkpoint, and return the copy's number."""
-        number = 1 + max(self._kept(), default=0)
+        number = 1 + max(self._policy_numbers(), default=0)
         with writing_to(self.policies):
             self.policies.mkdir(exist_ok=True)
         write_atomically(self.policies / f"{number}.npz", read_file(self.checkpoint))
@@ -165,18 +140,19 @@ class RunDirectory:
 
     def restore_policy(self, number: int | None) -> tuple[int, int]:
         """Go back to a copy, or to the last. Return its number, and that of the replaced one."""
-        if not (kept := self._kept()):
+        if not (kept := self._policy_numbers()):
             raise InputError(f"{self.path}: has no earlier policy. adr finetune keeps one.")
-        if (number := max(kept) if number is None else number) not in kept:
-            raise InputError(
-                f"{self.path}: has no policy {number}. {suggest('', map(str, kept), 'Kept')}"
-            )
-        arrays, replaced = _arrays(self.policies / f"{number}.npz"), self.keep_policy()
+        number = max(kept) if number is None else number
+        if number not in kept:
+            choices = suggest("", map(str, kept), "Kept")
+            raise InputError(f"{self.path}: has no policy {number}. {choices}")
+        arrays = _read_checkpoint(self.policies / f"{number}.npz")
+        replaced = self.keep_policy()
         self.save_checkpoint(arrays)
         return number, replaced
 
     def trained_checkpoint(self) -> dict[str, Array]:
-        """Refuse a run that stopped before its first update, whose weights are random."""
+        """Return the checkpoint. Refuse one from before the first update, with random weights."""
         if not (checkpoint := self.load_checkpoint()).get("features/count"):
             raise InputError(f"{self.path}: has no policy yet. Train one with adr run.")
         return checkpoint
@@ -186,18 +162,18 @@ class RunDirectory:
 
     def load_checkpoint(self) -> dict[str, Array]:
         """Return the learner's arrays by name: none if it has not saved yet."""
-        return _arrays(self.checkpoint)
+        return _read_checkpoint(self.checkpoint)
 
-    def _kept(self) -> list[int]:
-        return sorted(int(f.stem) for f in self.policies.glob("*.npz") if f.stem.isdecimal())
+    def _policy_numbers(self) -> list[int]:
+        stems = (file.stem for file in self.policies.glob("*.npz"))
+        return sorted(int(stem) for stem in stems if stem.isdecimal())
 
 
-def _arrays(path: Path) -> dict[str, Array]:
+def _read_checkpoint(path: Path) -> dict[str, Array]:
     try:
         return unpack_arrays(path.read_bytes())
     except FileNotFoundError:
         return {}
     except (OSError, ValueError):
-        raise InputError(
-            f"{path}: damaged. Restore it, or remove it to train a new policy."
-        ) from None
+        advice = "Restore it, or remove it to train a new policy."
+        raise InputError(f"{path}: damaged. {advice}") from None

@@ -1,12 +1,12 @@
 """The logs of a run, each in a file that is named by its SHA-256."""
 
-import contextlib
 import hashlib
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import cast
 
 from adr.core.errors import DiskFullError
@@ -18,54 +18,50 @@ _INCOMING = ".incoming-"
 
 
 def stored_logs(folder: Path, entry: StoredMeasurement) -> LogFiles:
-    files = (LogFile(each["name"], folder / each["digest"]) for each in entry.data["files"])
+    files = (LogFile(file["name"], folder / file["digest"]) for file in entry.data["files"])
     return LogFiles(tuple(files), entry.data["columns"])
 
 
 class LogStore:
+    """The writer of a run's logs, for its one controller. It removes uploads that a crash left."""
+
     def __init__(self, folder: Path) -> None:
-        """For the directory's one controller: it clears away uploads that a crash broke off."""
-        self._folder = folder
+        self.folder = folder
         for leftover in folder.glob(f"{_INCOMING}*"):
             shutil.rmtree(leftover)
 
-    def logs_of(self, entry: StoredMeasurement) -> LogFiles:
-        return stored_logs(self._folder, entry)
-
-    @contextlib.contextmanager
+    @contextmanager
     def receiving(self, incoming: IncomingFiles, columns: Mapping[str, str]) -> Iterator[LogFiles]:
-        """Write the logs down as they come. Unless they are kept, they go with the context."""
-        with contextlib.ExitStack() as stack:
-            with writing_to(self._folder):
-                self._folder.mkdir(exist_ok=True)
-                folder = stack.enter_context(
-                    tempfile.TemporaryDirectory(prefix=_INCOMING, dir=self._folder)
-                )
-                files = tuple(
-                    LogFile(name, _spool(Path(folder), chunks)) for name, chunks in incoming
-                )
-            yield LogFiles(files, columns)
+        """Spool arriving logs to disk. Unless they are kept, they are removed at the end."""
+        with writing_to(self.folder):
+            self.folder.mkdir(exist_ok=True)
+            temporary = TemporaryDirectory(prefix=_INCOMING, dir=self.folder)
+        with temporary as folder:
+            with writing_to(self.folder):
+                files = [LogFile(name, _spool(Path(folder), chunks)) for name, chunks in incoming]
+            yield LogFiles(tuple(files), columns)
 
-    @contextlib.contextmanager
+    @contextmanager
     def keeping(self, logs: LogFiles) -> Iterator[None]:
         """Put received logs in place, and take them out again if their entry finds no room."""
-        places = {cast(Path, file.source): self._folder / file.digest() for file in logs.files}
-        new = {path: place for path, place in places.items() if not place.exists()}
+        targets = {cast(Path, file.source): self.folder / file.digest() for file in logs.files}
+        new = {path: target for path, target in targets.items() if not target.exists()}
         try:
-            with writing_to(self._folder):
-                for path, place in new.items():
-                    path.replace(place)
-                sync_folder(self._folder)
-                sync_folder(self._folder.parent)
+            with writing_to(self.folder):
+                for path, target in new.items():
+                    path.replace(target)
+                sync_folder(self.folder)
+                sync_folder(self.folder.parent)
             yield
         except DiskFullError:
-            for place in new.values():
-                place.unlink(missing_ok=True)
+            for target in new.values():
+                target.unlink(missing_ok=True)
             raise
 
 
 def _spool(folder: Path, chunks: Iterable[bytes]) -> Path:
-    digest, partial = hashlib.sha256(), folder / "partial"
+    digest = hashlib.sha256()
+    partial = folder / "partial"
     with partial.open("wb") as file:
         for chunk in chunks:
             digest.update(chunk)

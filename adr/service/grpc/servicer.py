@@ -3,13 +3,15 @@
 import itertools
 import threading
 from collections.abc import Iterator
+from typing import Any, cast
 
 from grpc import ServicerContext as Context
 
 from adr.client import wire
 from adr.controller import Controller
-from adr.core.episodes import RefusedResults, check_count
+from adr.core.episodes import EpisodeResult, RefusedResults, check_count
 from adr.core.errors import InputError
+from adr.core.parameters import RangeCommand
 from adr.service.grpc.limits import QUEUED_FITS
 from adr.v1 import controller_pb2 as pb
 from adr.v1 import controller_pb2_grpc
@@ -20,90 +22,100 @@ _MAX_REFUSALS = 1000
 
 
 class Servicer(controller_pb2_grpc.ControllerServicer):
+    """The gRPC handlers of one controller."""
+
     def __init__(self, controller: Controller) -> None:
         self.stopping = threading.Event()
         self._controller = controller
         self._experiment = controller.status().experiment
 
     def SubmitValue(self, request: pb.SubmitValueRequest, context: Context) -> pb.Receipt:
-        controller = self._of(request.experiment)
-        return wire.encode_receipt(controller.submit(wire.decode_value(request)))
+        controller = self._controller_for(request)
+        return wire.encode(pb.Receipt, controller.submit(wire.decode_measurement(request)))
 
     def SubmitLogs(self, requests: Iterator[pb.SubmitLogsRequest], context: Context) -> pb.Receipt:
         first = next(requests, pb.SubmitLogsRequest())
         if not first.HasField("header"):
             raise InputError("a stream of logs must start with a header.")
-        controller = self._of(first.header.experiment)
+        controller = self._controller_for(first.header)
         origin, files = wire.decode_logs(first.header, requests)
         columns = dict(first.header.columns)
-        return wire.encode_receipt(controller.receive_logs(origin, files, columns, QUEUED_FITS))
+        return wire.encode(pb.Receipt, controller.receive_logs(origin, files, columns, QUEUED_FITS))
 
     def SubmitOutcomes(self, request: pb.SubmitOutcomesRequest, context: Context) -> pb.Receipt:
-        controller = self._of(request.experiment)
-        return wire.encode_receipt(controller.submit(wire.decode_outcomes(request)))
+        controller = self._controller_for(request)
+        return wire.encode(pb.Receipt, controller.submit(wire.decode_measurement(request)))
 
     def ListMeasurements(
         self, request: pb.ListMeasurementsRequest, context: Context
     ) -> pb.ListMeasurementsResponse:
-        page = self._of(request.experiment).measurements_page(request.after)
-        return pb.ListMeasurementsResponse(measurements=map(wire.encode_listing, page))
+        page = self._controller_for(request).measurements_page(request.after)
+        messages = [wire.encode(pb.Measurement, summary) for summary in page]
+        return pb.ListMeasurementsResponse(measurements=messages)
 
     def Accept(self, request: pb.ReviewRequest, context: Context) -> pb.Receipt:
-        return wire.encode_receipt(self._of(request.experiment).accept(request.id))
+        return wire.encode(pb.Receipt, self._controller_for(request).accept(request.id))
 
     def Retract(self, request: pb.ReviewRequest, context: Context) -> pb.Receipt:
-        return wire.encode_receipt(self._of(request.experiment).retract(request.id))
+        return wire.encode(pb.Receipt, self._controller_for(request).retract(request.id))
 
     def GetReceipt(self, request: pb.GetReceiptRequest, context: Context) -> pb.Receipt:
-        return wire.encode_receipt(self._of(request.experiment).receipt(request.id))
+        return wire.encode(pb.Receipt, self._controller_for(request).receipt(request.id))
 
     def GetRanges(self, request: pb.GetRangesRequest, context: Context) -> pb.Ranges:
-        return wire.encode_ranges(self._of(request.experiment).ranges())
+        return wire.encode_ranges(self._controller_for(request).ranges())
 
     def WatchRanges(self, request: pb.WatchRangesRequest, context: Context) -> Iterator[pb.Ranges]:
-        controller, version = self._of(request.experiment), 0
+        controller = self._controller_for(request)
+        version = 0
         while context.is_active() and not self.stopping.is_set():
             if (ranges := controller.wait_for_version(version, _WATCHER_CHECK_SECONDS)) is not None:
                 version = ranges.version
                 yield wire.encode_ranges(ranges)
 
     def GetHistory(self, request: pb.GetHistoryRequest, context: Context) -> pb.GetHistoryResponse:
-        page = self._of(request.experiment).history_page(request.after)
+        page = self._controller_for(request).history_page(request.after)
         versions = list(map(wire.encode_ranges, page))
         sizes = itertools.accumulate(version.ByteSize() for version in versions)
-        fitting = sum(size <= _RESPONSE_BYTES for size in sizes)
-        return pb.GetHistoryResponse(versions=versions[: max(fitting, 1)])
+        max_count = sum(size <= _RESPONSE_BYTES for size in sizes)
+        return pb.GetHistoryResponse(versions=versions[: max(max_count, 1)])
 
     def Steer(self, request: pb.SteerRequest, context: Context) -> pb.Ranges:
-        return wire.encode_ranges(self._of(request.experiment).steer(wire.decode_order(request)))
+        controller = self._controller_for(request)
+        if (command := request.WhichOneof("order")) is None:
+            raise InputError("the request holds no order.")
+        arguments = wire.to_dict(getattr(request, command))
+        return wire.encode_ranges(controller.steer(cast(RangeCommand, command), **arguments))
 
     def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.Status:
-        return wire.encode_status(self._of(request.experiment).status())
+        return wire.encode_status(self._controller_for(request).status())
 
     def GetPolicy(self, request: pb.GetPolicyRequest, context: Context) -> pb.Policy:
-        return pb.Policy(npz=self._of(request.experiment).policy_file())
+        return pb.Policy(npz=self._controller_for(request).policy_file())
 
     def Assign(self, request: pb.AssignRequest, context: Context) -> pb.AssignResponse:
-        controller = self._of(request.experiment)
+        controller = self._controller_for(request)
         check_count(request.count)
         names = list(controller.ranges())
-        fitting = _RESPONSE_BYTES // (8 * len(names) + 40)
-        return wire.encode_assignments(names, controller.assign(min(request.count, fitting)))
+        max_count = _RESPONSE_BYTES // (8 * len(names) + 40)  # 8 bytes a value, and 40 for the rest
+        return wire.encode_assignments(names, controller.assign(min(request.count, max_count)))
 
     def Report(self, request: pb.ReportRequest, context: Context) -> pb.ReportResponse:
+        results = (wire.decode(EpisodeResult, message) for message in request.results)
         try:
-            counted = self._of(request.experiment).report(map(wire.decode_result, request.results))
+            counted = self._controller_for(request).report(results)
         except RefusedResults as error:
-            return pb.ReportResponse(counted=error.counted, refusals=error.flaws[:_MAX_REFUSALS])
+            return pb.ReportResponse(counted=error.counted, refusals=error.problems[:_MAX_REFUSALS])
         return pb.ReportResponse(counted=counted)
 
     def Abandon(self, request: pb.AbandonRequest, context: Context) -> pb.AbandonResponse:
-        self._of(request.experiment).abandon(request.ids)
+        self._controller_for(request).abandon(request.ids)
         return pb.AbandonResponse()
 
-    def _of(self, experiment: str) -> Controller:
-        if experiment not in ("", self._experiment):
+    def _controller_for(self, request: Any) -> Controller:
+        """Return the controller, unless the request names another experiment."""
+        if (name := request.experiment) not in ("", self._experiment):
             raise InputError(
-                f'this service runs the experiment "{self._experiment}", not "{experiment}".'
+                f'this service runs the experiment "{self._experiment}", not "{name}".'
             )
         return self._controller
