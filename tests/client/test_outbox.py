@@ -47,11 +47,11 @@ def test_what_was_queued_offline_is_sent_later_with_its_robot_and_time(controlle
         with pytest.raises(adr.InputError, match="runs the experiment"):
             restarted.send(adr.connect(address, experiment="another"))
         receipts = restarted.send(service)
-        assert [service.wait(each.id).state for each in receipts] == ["applied"] * 3
+        assert [service.wait(receipt.id).state for receipt in receipts] == ["applied"] * 3
         assert restarted.send(service) == []
     listed = controller.measurements()
-    assert [(e.robot, e.kind) for e in listed] == [
-        ("lab-2", k) for k in ("logs", "value", "outcomes")
+    assert [(summary.robot, summary.kind) for summary in listed] == [
+        ("lab-2", kind) for kind in ("logs", "value", "outcomes")
     ]
     assert listed[1].time == 5
 
@@ -68,7 +68,7 @@ def test_a_lost_acknowledgement_counts_nothing_twice(controller, tmp_path):
     outbox.submit_value(MASS, 0.8, 0.01)
     with pytest.raises(adr.UnavailableError):
         outbox.send(Lossy())
-    assert [each.duplicate for each in outbox.send(controller)] == [True]
+    assert [receipt.duplicate for receipt in outbox.send(controller)] == [True]
     assert (controller.status().measurements, len(outbox)) == (1, 0)
 
 
@@ -92,7 +92,7 @@ with adr.Outbox(sys.argv[1]).record(["hinge"]) as log:
     os.kill(os.getpid(), signal.SIGKILL)
 """
     assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == -signal.SIGKILL
-    assert [each.state for each in adr.Outbox(tmp_path).send(controller)] == ["pending"]
+    assert [receipt.state for receipt in adr.Outbox(tmp_path).send(controller)] == ["pending"]
 
 
 def test_a_sample_of_the_wrong_size_is_refused(tmp_path):
@@ -110,11 +110,11 @@ def test_the_slim_distribution_submits_with_numpy_grpc_and_protobuf_alone(contro
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--target", site]
     subprocess.run([sys.executable, "-m", "pip", "install", *offline, project], check=True)
     for name in ("numpy", "grpc", "google.protobuf", "typing_extensions"):
-        found = Path(importlib.util.find_spec(name).origin)
-        found = found.parent if found.name == "__init__.py" else found
-        link = site / "google/protobuf" if "." in name else site / found.name
+        source = Path(importlib.util.find_spec(name).origin)
+        source = source.parent if source.name == "__init__.py" else source
+        link = site / "google/protobuf" if "." in name else site / source.name
         link.parent.mkdir(exist_ok=True)
-        link.symlink_to(found)
+        link.symlink_to(source)
     script = """
 import importlib, pkgutil, sys
 sys.path.append(sys.argv[1])

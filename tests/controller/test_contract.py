@@ -27,14 +27,17 @@ def endpoint(request, make_config):
 
 
 def succeed(endpoint, count):
-    return endpoint.report(adr.EpisodeResult(each.id, True) for each in endpoint.assign(count))
+    return endpoint.report(
+        adr.EpisodeResult(assignment.id, True) for assignment in endpoint.assign(count)
+    )
 
 
 def test_assignments_are_distinct_and_within_the_ranges(endpoint):
     assignments, ranges = endpoint.assign(300) + endpoint.assign(200), endpoint.ranges()
-    assert len({each.id for each in assignments}) == len({each.seed for each in assignments}) == 500
-    assert {each.version for each in assignments} == {ranges.version}
-    values = [each.values[MASS] for each in assignments]
+    assert len({assignment.id for assignment in assignments}) == 500
+    assert len({assignment.seed for assignment in assignments}) == 500
+    assert {assignment.version for assignment in assignments} == {ranges.version}
+    values = [assignment.values[MASS] for assignment in assignments]
     assert (min(values), max(values)) == (ranges[MASS].low, ranges[MASS].high)
     assert endpoint.assign(0) == []
 
@@ -53,8 +56,8 @@ def test_results_reach_the_status(endpoint):
     assert endpoint.status().success_rate is None
     outcomes = np.array([True, True, True, False])
     endpoint.report(
-        adr.EpisodeResult(each.id, success, episode_return=np.float32(10), steps=np.int64(25))
-        for each, success in zip(endpoint.assign(4), outcomes, strict=True)
+        adr.EpisodeResult(assignment.id, success, episode_return=np.float32(10), steps=np.int64(25))
+        for assignment, success in zip(endpoint.assign(4), outcomes, strict=True)
     )
     status = endpoint.status()
     assert (status.episodes, status.steps, status.success_rate, status.mean_return) == (
@@ -66,14 +69,14 @@ def test_results_reach_the_status(endpoint):
 
 
 def test_repeated_and_abandoned_results_are_ignored(endpoint):
-    first, second = (adr.EpisodeResult(each.id, False) for each in endpoint.assign(2))
+    first, second = (adr.EpisodeResult(assignment.id, False) for assignment in endpoint.assign(2))
     endpoint.abandon([second.id])
     assert endpoint.report([first, first, second]) == 1
     assert endpoint.report([first]) == 0
     assert endpoint.status().episodes == 1
 
 
-def test_a_flawed_result_is_refused_by_name_and_spoils_no_other(endpoint):
+def test_an_invalid_result_is_refused_by_name_and_spoils_no_other(endpoint):
     good, bad = endpoint.assign(2)
     results = [
         adr.EpisodeResult(999, True),
@@ -156,7 +159,7 @@ def test_logs_are_fitted_together_and_count_once(endpoint, tmp_path):
     assert endpoint.status().measurements == 1
 
 
-def test_a_missing_column_is_refused_and_a_mapping_mends_it(endpoint, tmp_path):
+def test_a_missing_column_is_refused_and_a_mapping_fixes_it(endpoint, tmp_path):
     log = reference.write_log(tmp_path / "swing.csv", 2)
     log.write_text(log.read_text().replace("hinge.position", "angle"))
     with pytest.raises(
@@ -218,7 +221,7 @@ def test_the_status_has_performance_along_the_range(endpoint):
         batch = endpoint.assign_arrays(64)
         endpoint.report_arrays(batch.ids, np.ones(64), batch.values[:, 0])
     mass = endpoint.status().parameters[MASS]
-    assert all(each.low < each.mean_return < each.high for each in mass.bins)
+    assert all(bin.low < bin.mean_return < bin.high for bin in mass.bins)
     assert len(mass.bins) == 8
     high = mass.sides["high"]
     assert (high.reason, high.conflict, high.performance.success_rate) == ("limit", False, 1)
@@ -230,13 +233,13 @@ def test_the_history_has_every_version_with_its_cause(endpoint):
     for _ in range(110):
         endpoint.freeze()
     versions = list(endpoint.history())
-    assert [each.version for each in versions] == list(range(1, 113))
-    assert [(each.episodes, each[MASS].high) for each in versions[:2]] == [
+    assert [ranges.version for ranges in versions] == list(range(1, 113))
+    assert [(ranges.episodes, ranges[MASS].high) for ranges in versions[:2]] == [
         (0, 0.614),
         (200, pytest.approx(0.635)),
     ]
     assert f"widened {MASS} high from 0.614 to 0.635: its own success is about" in versions[1].cause
-    assert [each.cause for each in endpoint.history(after=111)] == ["froze adaptation"]
+    assert [ranges.cause for ranges in endpoint.history(after=111)] == ["froze adaptation"]
 
 
 def test_a_pinned_range_stays_until_it_is_unpinned(endpoint):
@@ -284,7 +287,7 @@ def test_a_rollback_is_a_new_version_that_still_covers_what_was_measured(endpoin
 
 
 @pytest.mark.parametrize(
-    ("order", "arguments", "message"),
+    ("command", "arguments", "message"),
     [
         ("pin", ("mass",), 'no parameter "mass"'),
         ("unpin", ("mass",), 'no parameter "mass"'),
@@ -296,11 +299,11 @@ def test_a_rollback_is_a_new_version_that_still_covers_what_was_measured(endpoin
         ("rollback", (-1,), "no version -1"),
     ],
 )
-def test_a_bad_order_changes_nothing(endpoint, order, arguments, message):
+def test_a_bad_command_changes_nothing(endpoint, command, arguments, message):
     endpoint.submit_value(MASS, 0.8, 0.01)
     before = endpoint.status()
     with pytest.raises(adr.InputError, match=message):
-        getattr(endpoint, order)(*arguments)
+        getattr(endpoint, command)(*arguments)
     assert endpoint.status() == before
 
 
@@ -317,7 +320,9 @@ def test_measurements_are_listed_accepted_and_retracted(endpoint):
     before = endpoint.status().parameters[MASS].estimate
     held = endpoint.submit_value(MASS, 0.4, 0.01, id="typo", time=2)
     assert (held.state, endpoint.status().parameters[MASS].estimate) == ("held", before)
-    listed = [(e.id, e.time, e.kind, e.state, e.reason) for e in endpoint.measurements()]
+    listed = [
+        (row.id, row.time, row.kind, row.state, row.reason) for row in endpoint.measurements()
+    ]
     assert listed == [
         ("scale", 1, "value", "applied", ""),
         ("typo", 2, "value", "held", held.reason),
@@ -336,7 +341,7 @@ def test_measurements_are_listed_accepted_and_retracted(endpoint):
 
 def test_a_long_list_comes_whole(endpoint):
     ids = [endpoint.submit_outcomes(1, 1).id for _ in range(130)]
-    assert [each.id for each in endpoint.measurements()] == ids
+    assert [summary.id for summary in endpoint.measurements()] == ids
 
 
 def test_real_failures_raise_the_margin_and_change_nothing_else(endpoint):

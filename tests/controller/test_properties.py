@@ -14,16 +14,16 @@ import adr
 
 LIMITS = {"linear": (-0.3, 0.7), "log": (0.003, 7.0)}
 KINDS = 4 * ["prompt"] + ["missing", "late", "duplicate", "value", "value", "resume", "resume"]
-ORDERS = ["pin", "unpin", "freeze", "unfreeze", "rollback"]
+COMMANDS = ["pin", "unpin", "freeze", "unfreeze", "rollback"]
 EVENTS = st.lists(
-    st.tuples(st.sampled_from(KINDS + ORDERS), st.floats(0, 1), st.integers(1, 200)),
+    st.tuples(st.sampled_from(KINDS + COMMANDS), st.floats(0, 1), st.integers(1, 200)),
     min_size=8,
     max_size=30,
 )
 
 
-class Story:
-    """Acts out events on a controller. With a directory, it really does stop and resume."""
+class Scenario:
+    """A controller that events are applied to. With a directory, it really stops and resumes."""
 
     def __init__(self, config, directory):
         self._open = lambda: adr.Controller(config, directory=directory)
@@ -31,7 +31,7 @@ class Story:
         self._rng = np.random.default_rng(0)
         self.controller, self.issued = self._open(), []
 
-    def act(self, kind, level, size):
+    def apply(self, kind, level, size):
         controller, name = self.controller, list(LIMITS)[size % 2]
         value = float(np.interp(level, (0, 1), LIMITS[name]))
         if kind == "resume":
@@ -41,15 +41,15 @@ class Story:
         elif kind == "value":
             stderr, id = 10.0 ** (size % 13 - 11), f"{level} {size}"
             controller.submit_value(name, value, stderr, robot=str(size % 3), id=id)
-        elif kind in ORDERS:
+        elif kind in COMMANDS:
             arguments = {"pin": (name, value), "unpin": (name,), "rollback": (1 + size % 5,)}
             with contextlib.suppress(adr.InputError):
                 getattr(controller, kind)(*arguments.get(kind, ()))
         else:
             ranges, fresh = controller.ranges(), controller.assign(size)
-            for each in fresh:
+            for assignment in fresh:
                 assert all(
-                    ranges[key].low <= each.values[key] <= ranges[key].high for key in LIMITS
+                    ranges[key].low <= assignment.values[key] <= ranges[key].high for key in LIMITS
                 )
             self.issued += fresh
             chosen = {
@@ -59,8 +59,8 @@ class Story:
                 "duplicate": 2 * fresh,
             }
             controller.report(
-                adr.EpisodeResult(each.id, self._rng.random() < level**0.3, level)
-                for each in chosen[kind]
+                adr.EpisodeResult(assignment.id, self._rng.random() < level**0.3, level)
+                for assignment in chosen[kind]
             )
 
     def status(self):
@@ -75,7 +75,7 @@ class Story:
         {"strategy": "entropy", "buffer": 50},
         {"strategy": "fixed"},
     ],
-    ids=lambda each: each.get("strategy", "adaptive"),
+    ids=lambda adaptation: adaptation.get("strategy", "adaptive"),
 )
 @settings(
     suppress_health_check=[HealthCheck.function_scoped_fixture],
@@ -89,18 +89,20 @@ def test_ranges_stay_sound_and_a_resumed_run_decides_as_an_unbroken_one(
     parameters = {name: {"limits": list(ends), "scale": name} for name, ends in LIMITS.items()}
     config = make_config(parameters=parameters, adaptation=adaptation)
     with tempfile.TemporaryDirectory() as folder:
-        unbroken, resumed = Story(config, None), Story(config, Path(folder))
+        unbroken, resumed = Scenario(config, None), Scenario(config, Path(folder))
         for event in events:
-            unbroken.act(*event)
-            resumed.act(*event)
+            unbroken.apply(*event)
+            resumed.apply(*event)
             assert resumed.status() == unbroken.status()
-            for name, each in unbroken.status().parameters.items():
+            for name, status in unbroken.status().parameters.items():
                 assert (
-                    adr.Range(each.low, each.high, each.center)
+                    adr.Range(status.low, status.high, status.center)
                     == unbroken.controller.ranges()[name]
                 )
-                assert LIMITS[name][0] <= each.low <= each.center <= each.high <= LIMITS[name][1]
-                if each.estimate and each.estimate.identified:
-                    assert each.low <= each.estimate.low <= each.estimate.high <= each.high
+                assert (
+                    LIMITS[name][0] <= status.low <= status.center <= status.high <= LIMITS[name][1]
+                )
+                if status.estimate and status.estimate.identified:
+                    assert status.low <= status.estimate.low <= status.estimate.high <= status.high
         assert resumed.issued == unbroken.issued
         resumed.controller.close()
