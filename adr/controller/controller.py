@@ -165,9 +165,9 @@ class Controller(Endpoint):
     def applied_logs(self) -> tuple[list[LogFiles], dict[str, float]]:
         """Return the applied logs, oldest first, and the values that fit best."""
         with self._locked() as experiment:
-            ledger = experiment.ledger
-            logs = [stored_logs(self._log_store.folder, entry) for entry in ledger.applied_logs()]
-            return logs, ledger.belief.fitted_values(self._config.space)
+            entries = experiment.ledger.applied_logs()
+            logs = [stored_logs(self._log_store.folder, entry) for entry in entries]
+            return logs, experiment.ledger.belief.fitted_values(self._config.space)
 
     def record_trials(self, trials: SimulatedTrials) -> None:
         with self._locked() as experiment:

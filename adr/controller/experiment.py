@@ -47,8 +47,7 @@ class Experiment:
         self._journal = Journal(store)
         self._measurement_saves = RateLimiter(1 / _SAVE_SECONDS, _SAVES_IN_A_BURST)
         self._sample_is_due = False
-        # An event is a measurement or a user's command.
-        self._last_save = self._last_sample = self._last_event = clock()
+        self._last_save = self._last_sample = self._last_input = clock()
 
         entries = stored = store.measurements()
         trials = store.document("trials")
@@ -147,7 +146,7 @@ class Experiment:
         if warnings or self._bounds.ranges() != dict(self.ranges):
             more = f" and {len(entries) - 1} more" if len(entries) > 1 else ""
             self._add_version("\n".join([f"{cause}{entries[0]}{more}", *warnings]))
-        self._last_event = self._clock()
+        self._last_input = self._clock()
         self._sample_is_due = True
         if self._measurement_saves.try_acquire(self._clock()):
             self._snapshot(sample=True)
@@ -186,7 +185,7 @@ class Experiment:
         self._journal.commit()  # So that a full disk refuses the command before it takes effect.
         control = ManualControl(self._curriculum, self.store)
         self._add_version(getattr(control, command)(**arguments))
-        self._last_event = self._clock()
+        self._last_input = self._clock()
         self._snapshot(sample=True)
         self._journal.commit()
         return self.ranges
@@ -235,8 +234,8 @@ class Experiment:
         if causes:
             self._add_version("\n".join(causes))
         if save_is_due := now - self._last_save >= _SAVE_SECONDS:
-            # Samples thin out as the last event recedes, so that a run of days stays small.
-            interval = min((now - self._last_event) / 100, _MAX_SAMPLE_SECONDS)
+            # Samples thin out after the last measurement or command, to keep a long run small.
+            interval = min((now - self._last_input) / 100, _MAX_SAMPLE_SECONDS)
             self._snapshot(sample=now - self._last_sample >= interval)
         if save_is_due or (causes and not self._journal.disk_is_full):
             self._journal.flush()

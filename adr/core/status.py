@@ -10,6 +10,7 @@ from adr.core.parameters import Parameter, Scale, Space
 
 SIDES = ("low", "high")
 Reason = Literal["pinned", "frozen", "measurement", "center", "limit", "settled", "evidence"]
+_NUMBERS = (bool, int, float, float | None)
 
 
 @dataclass(frozen=True)
@@ -144,19 +145,21 @@ class Status:
         return cast(Status, _build(cls, document))
 
 
-_type_hints = cache(get_type_hints)  # Every stored sample is read, and hints are slow to get.
-
-
 def _build(hint: Any, value: Any) -> Any:
     """Turn nested dicts and lists into the dataclasses and containers that a type hint names."""
     if isinstance(hint, UnionType):
         hint = hint.__args__[0]  # The other one is None.
-    if isinstance(hint, GenericAlias):  # A dict, list or tuple.
-        if isinstance(value, dict):
-            return {key: _build(hint.__args__[1], item) for key, item in value.items()}
+    if isinstance(value, list):
         return hint(_build(hint.__args__[0], item) for item in value)
     if not isinstance(value, dict):
         return value
-    hints = _type_hints(hint)
-    nested = [name for name, item in value.items() if isinstance(item, (dict, list))]
-    return hint(**value | {name: _build(hints[name], value[name]) for name in nested})
+    if isinstance(hint, GenericAlias):  # A dict, and not a dataclass.
+        return {key: _build(hint.__args__[1], item) for key, item in value.items()}
+    nested = {name: _build(kind, value[name]) for name, kind in _nested(hint) if name in value}
+    return hint(**value | nested)
+
+
+@cache  # Every stored sample is read, and hints are slow to get.
+def _nested(kind: type) -> list[tuple[str, Any]]:
+    """Return the names and hints of a dataclass's fields that are more than a number."""
+    return [(name, hint) for name, hint in get_type_hints(kind).items() if hint not in _NUMBERS]

@@ -100,7 +100,7 @@ def test_a_fit_that_a_stop_cuts_short_runs_again(config, run, tmp_path):
 def test_a_fit_that_fails_is_held_and_the_next_one_runs(config, tmp_path):
     class Broken(ThreadFitExecutor):
         def fit(self, config, logs, progress):
-            raise ZeroDivisionError(str(logs.read()))
+            raise ZeroDivisionError(str(logs))
 
     with adr.Controller(config, fit_executor=Broken()) as controller:
         logs = [reference.write_log(tmp_path / f"{seed}.csv", 1, seed) for seed in range(2)]
