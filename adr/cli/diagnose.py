@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,8 +13,7 @@ from adr.cli.options import Columns, Json, check_output, cores, parse_columns, p
 from adr.core.errors import InputError
 
 if TYPE_CHECKING:
-    from adr.diagnosis.advice import Advised
-    from adr.diagnosis.diagnose import Diagnosis
+    from adr.diagnosis.examination import Diagnosis
 
 _WIDTH_STEPS = 300_000
 
@@ -32,7 +32,7 @@ def diagnose(
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("-o", "--output", metavar="CONFIG", help="Write the config, mended."),
+        typer.Option("-o", "--output", metavar="CONFIG", help="Write the corrected config."),
     ] = None,
     width: Annotated[
         bool, typer.Option("--width", help="Also train with the ranges doubled and halved.")
@@ -50,7 +50,7 @@ def diagnose(
     from adr.controller import Controller
     from adr.core.files import write_output
     from adr.core.measurements import LogFiles
-    from adr.diagnosis.advice import mended_document
+    from adr.diagnosis.advice import corrected_document
     from adr.diagnosis.checks.width import WidthRequest
     from adr.diagnosis.examination import Subject, examine
     from adr.report.pages import diagnosis_page
@@ -59,46 +59,45 @@ def diagnose(
     if steps is not None and not width:
         raise InputError("--steps is for --width, and does nothing without it.")
     if output is not None and output.suffix.lower() in (".html", ".htm"):
-        raise InputError(f"-o {output}: -o writes the mended config. For the report, use --report.")
-    subject, recorded = Subject.named(source), LogFiles.read(logs, parse_columns(columns))
+        raise InputError(
+            f"-o {output}: -o writes the corrected config. For the report, use --report."
+        )
+    subject = Subject.load(source)
+    files = LogFiles.read(logs, parse_columns(columns))
     config = subject.config
     inputs = [*logs, config.require_simulation("a diagnosis").urdf_path]
     check_output(output, "-o", [*inputs, Path(source, "config.yaml")])
     check_output(report, "--report", [*inputs, Path(config.source), output])
     with progress_bar("Diagnosing") as progress:
         request = WidthRequest(steps or _WIDTH_STEPS, Controller) if width else None
-        found = examine(subject, recorded, progress, cores(), request)
+        diagnosis = examine(subject, files, progress, cores(), request)
     if output is not None:
-        document = mended_document(config, subject.ranges, found.findings, output)
+        document = corrected_document(config, subject.ranges, diagnosis.findings, output)
         write_output(output, dump_config(document).encode())
     if report is not None:
-        write_output(report, diagnosis_page(config, found).encode())
+        write_output(report, diagnosis_page(config, diagnosis).encode())
     if as_json:
-        print_json(_finite(_document(found)))
+        print_json(_finite(_document(diagnosis)))
         return
-    print(*_lines(found, position_unit(config)), sep="\n")
+    print(*_lines(diagnosis, position_unit(config)), sep="\n")
     for path in filter(None, (output, report)):
         print(f"Wrote {path}.")
     if report is None:
         print("For the evidence, traces and an animation, add --report FILE.html.")
 
 
-def _document(found: "Diagnosis") -> dict[str, Any]:
+def _document(diagnosis: "Diagnosis") -> dict[str, Any]:
+    before, after = diagnosis.case.rmse
     return {
-        "findings": [
-            vars(each.finding)
-            | {"sizes": list(map(vars, each.finding.sizes))}
-            | {"covered": each.covered, "change": each.change}
-            for each in found.findings
-        ],
-        "checks": list(map(vars, found.checks)),
-        "position_rmse": found.rmse,
-        "position_rmse_mended": found.rmse_mended,
+        "findings": list(map(asdict, diagnosis.findings)),
+        "checks": list(map(asdict, diagnosis.checks)),
+        "position_rmse": before,
+        "position_rmse_mended": after,
     }
 
 
 def _finite(content: Any) -> Any:
-    """JSON has no infinity, which here means that there is no limit."""
+    """Replace infinity, which means no limit and which JSON lacks, with None."""
     if isinstance(content, dict):
         return {key: _finite(value) for key, value in content.items()}
     if isinstance(content, list | tuple):
@@ -106,27 +105,22 @@ def _finite(content: Any) -> Any:
     return None if content == math.inf else content
 
 
-def _lines(found: "Diagnosis", unit: str) -> Iterator[str]:
-    if found.findings:
-        yield f"Position RMSE in {unit}: {found.rmse:.3g} now, {found.rmse_mended:.3g} mended."
-        yield "  In the median window with motion: {:.3g} now, {:.3g} mended.".format(
-            *found.typical
-        )
+def _lines(diagnosis: "Diagnosis", unit: str) -> Iterator[str]:
+    before, after = diagnosis.case.rmse
+    if diagnosis.findings:
+        yield f"Position RMSE in {unit}: {before:.3g} now, {after:.3g} corrected."
+        before, after = diagnosis.case.median_rmse
+        yield f"  In the median window with motion: {before:.3g} now, {after:.3g} corrected."
     else:
-        yield f"No findings: the simulation follows these logs within {found.rmse:.2g} {unit}."
-    for rank, each in enumerate(found.findings, 1):
-        yield f"\n{rank}. {each.heading}: {each.weight}"
-        yield from (textwrap.indent(line, "   ") for line in _details(each))
+        yield f"No findings: the simulation follows these logs within {before:.2g} {unit}."
+    for rank, finding in enumerate(diagnosis.findings, 1):
+        yield f"\n{rank}. {finding.heading}: {finding.share_text}"
+        details = [textwrap.fill(finding.summary, 97), *(f"{size}." for size in finding.sizes)]
+        details.append(textwrap.fill(finding.advice_text, 97))
+        if finding.change:
+            details.append(textwrap.indent(finding.change_yaml, "  "))
+        yield textwrap.indent("\n".join(details), "   ")
     yield "\nChecks:"
-    for check in found.checks:
+    for check in diagnosis.checks:
         text = " ".join(filter(None, [f"{check.name}:", check.verdict, check.lacks]))
         yield textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="    ")
-
-
-def _details(advised: "Advised") -> Iterator[str]:
-    finding = advised.finding
-    yield textwrap.fill(finding.summary, 97)
-    yield from (f"{size}." for size in finding.sizes)
-    yield textwrap.fill(f"{advised.coverage} {finding.advice}", 97)
-    if advised.change:
-        yield textwrap.indent(advised.entries, "  ")

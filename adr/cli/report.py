@@ -35,33 +35,33 @@ def report(
     from adr.store import RunDirectory, Store, stored_logs
 
     directory = RunDirectory(path)
-    status, config = directory.read_status(), load_config(directory.config)
+    status = directory.read_status()
+    config = load_config(directory.config)
     output = output or path / "report.html"
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"-o {output}: the report is a web page. Name it FILE.html.")
     check_output(output, "-o", logs or ())
     with closing(Store.existing(directory.database)) as store:
-        samples, entries = store.overview(about=_SAMPLES), store.measurements()
-    sent = [each for each in entries if each.kind == "logs" and each.state != "retracted"]
-    found, notice = None, "No log has been submitted, so there is nothing to diagnose."
-    if logs or sent:
-        recorded = (
-            LogFiles.read(logs, parse_columns(columns))
-            if logs
-            else stored_logs(directory.logs, sent[-1])
-        )
+        samples = store.overview(about=_SAMPLES)
+        entries = store.measurements()
+    submitted = [entry for entry in entries if entry.kind == "logs" and entry.state != "retracted"]
+    diagnosis = None
+    notice = ""
+    if logs or submitted:
+        if logs:
+            files = LogFiles.read(logs, parse_columns(columns))
+        else:
+            files = stored_logs(directory.logs, submitted[-1])
         try:
             with progress_bar("Diagnosing") as progress:
-                found, notice = (
-                    examine(Subject.of_run(config, directory), recorded, progress, cores()),
-                    "",
-                )
+                diagnosis = examine(Subject.of_run(config, directory), files, progress, cores())
         except InputError as error:
             if logs:
                 raise
             notice = f"The latest log cannot be diagnosed: {error}"
+    else:
+        notice = "No log has been submitted, so there is nothing to diagnose."
     forecast = forecast_lines(status.forecast) if status.forecast else []
-    write_output(
-        output, run_page(config, Run(status, samples, entries, forecast), found, notice).encode()
-    )
+    run = Run(status, samples, entries, forecast)
+    write_output(output, run_page(config, run, diagnosis, notice).encode())
     print(f"Wrote {output}.")

@@ -1,76 +1,162 @@
-"""All seven checks, for a config or for a run as it is today."""
+"""The entry point of a diagnosis: searches a robot's logs for faults, and runs all seven checks."""
 
-import contextlib
-from collections.abc import Mapping
+import itertools
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from adr.config import Config, load_config
+from adr.config.channels import logged_joints
 from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.core.measurements import LogFiles
 from adr.core.parameters import Range
+from adr.diagnosis.advice import with_advice
+from adr.diagnosis.case import MIN_WINDOWS, Case, LoggedRobot
+from adr.diagnosis.checks import actuator, contact, residual, sensors, width
+from adr.diagnosis.checks.divergence import Divergence, check_divergence
+from adr.diagnosis.checks.isolation import check_isolation
 from adr.diagnosis.checks.policy import check_policy
-from adr.diagnosis.checks.width import NOT_ASKED, WidthRequest, check_width
-from adr.diagnosis.diagnose import Diagnosis, diagnose
+from adr.diagnosis.checks.timing import check_timing
+from adr.diagnosis.faults.attribution import fault_findings
+from adr.diagnosis.faults.candidates import assumed_values, candidate_model, list_candidates
+from adr.diagnosis.faults.encoders import EncoderSimulator, encoder_candidates
+from adr.diagnosis.faults.search import ROUNDS, correct_faults
+from adr.diagnosis.findings import Check, Finding, rank_by_cause
 from adr.estimation.ledger import Ledger
-from adr.policy.network import PolicyNetwork
 from adr.ranges.bounds import RangeBounds
 from adr.store import RunDirectory
 from adr.sysid.fit.stages import Progress
+from adr.sysid.parallel_replay import ParallelReplay
+from adr.sysid.reading import read_motion_logs, used_columns
+from adr.sysid.replay import Simulator
+from adr.sysid.replay_simulator import ReplaySimulator
 
 
 @dataclass(frozen=True)
 class Subject:
-    """The simulation that is in question."""
+    """The simulation under diagnosis: a config, its current ranges, and any trained policy."""
 
     config: Config
     ranges: Mapping[str, Range]
-    checkpoint: Mapping[str, Array]
-    """Empty without a trained policy."""
+    checkpoint: Mapping[str, Array]  # Empty without a trained policy.
 
     @classmethod
-    def named(cls, source: str) -> "Subject":
-        """`source` is a run directory, a config file or a built-in task."""
+    def load(cls, source: str) -> "Subject":
+        """Read a run directory, a config file or a built-in task."""
         if (directory := RunDirectory(Path(source))).database.exists():
             return cls.of_run(load_config(directory.config), directory)
         config = load_config(source)
-        unmeasured = Ledger(config.space, []).belief
-        bounds = RangeBounds(config.space, config.adaptation.max_margin, unmeasured)
+        prior = Ledger(config.space, []).belief
+        bounds = RangeBounds(config.space, config.adaptation.max_margin, prior)
         return cls(config, bounds.ranges(), {})
 
     @classmethod
     def of_run(cls, config: Config, directory: RunDirectory) -> "Subject":
-        parameters, checkpoint = directory.read_status().parameters, {}
-        with contextlib.suppress(InputError):
+        statuses = directory.read_status().parameters
+        ranges = {name: Range(now.low, now.high, now.center) for name, now in statuses.items()}
+        checkpoint = {}
+        with suppress(InputError):
             checkpoint = directory.trained_checkpoint()
-        ranges = {name: Range(p.low, p.high, p.center) for name, p in parameters.items()}
         return cls(directory.config_with_actuator(config), ranges, checkpoint)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The result of comparing logs with a simulation."""
+
+    case: Case
+    findings: list[Finding]  # The most important first.
+    checks: list[Check]
+    divergences: list[Divergence]
+    real: Mapping[str, float]  # The quantities in which the robot differs, and all its sensors'.
 
 
 def examine(
     subject: Subject,
-    logs: LogFiles,
+    files: LogFiles,
     progress: Progress = lambda _: None,
     cores: int = 1,
-    width_request: WidthRequest | None = None,
+    width_request: width.WidthRequest | None = None,
 ) -> Diagnosis:
+    """Compare logs with the simulation at the centers of its ranges."""
     config, ranges, checkpoint = subject.config, subject.ranges, subject.checkpoint
     if width_request:
         config.require_task("--width")
-    part = 0.2 if width_request else 1
-    found = diagnose(config, logs, ranges, lambda done: progress(part * done), cores)
-    sensed = check_policy(
-        config, found, PolicyNetwork.from_checkpoint(checkpoint) if checkpoint else None
-    )
-    width = NOT_ASKED
+    model = config.require_model("a diagnosis")
+    logs = read_motion_logs(config, files)
+    robot = LoggedRobot(model.rig, logged_joints(model.rig), logs, assumed_values(model, ranges))
+    candidates = list_candidates(model, robot)
+    replay_model = candidate_model(model, candidates, robot)
+    candidates += encoder_candidates(robot)
+    settings = [log.settings for log in logs]
+    robot = replace(robot, logs=[sensors.interpolate_dropouts(log) for log in logs])
+
+    steps = itertools.count(1)
+    logs_part = 0.2 if width_request else 1  # Of the progress bar.
+
+    def tick() -> None:
+        progress(logs_part * min(next(steps) / (ROUNDS + 2), 0.95))
+
+    with (
+        closing(ParallelReplay(replay_model, settings, cores, robot.ground)) as parallel,
+        closing(ReplaySimulator(replay_model, settings, robot.ground, robots=2)) as pair,
+    ):
+        motors = actuator.measure_motors(robot)
+        candidates = actuator.weigh_by_torque(candidates, motors)
+        case = Case.of(robot, EncoderSimulator(parallel, robot), candidates)
+        diagnosis = _check_logs(case, motors, EncoderSimulator(pair, robot), tick)
+
+    policy_check = check_policy(config, checkpoint, robot, diagnosis.real, diagnosis.divergences)
+    width_check = width.NOT_REQUESTED
     if width_request:
-        width = check_width(
-            config,
-            found,
-            ranges,
-            checkpoint,
-            width_request,
-            lambda d: progress(part + (1 - part) * d),
+        real = {**robot.assumed, **diagnosis.real}
+        width_check = width.check_width(
+            config, ranges, checkpoint, real, width_request, lambda done: progress(0.2 + 0.8 * done)
         )
-    return replace(found, checks=[*found.checks[:3], sensed, *found.checks[3:], width])
+    checks = [*diagnosis.checks[:3], policy_check, *diagnosis.checks[3:], width_check]
+    columns = used_columns(config, files, logs)
+    findings = [with_advice(finding, config, ranges, columns) for finding in diagnosis.findings]
+    return replace(diagnosis, findings=findings, checks=checks)
+
+
+def _check_logs(
+    case: Case, motors: actuator.Motors, long_simulator: Simulator, tick: Callable[[], None]
+) -> Diagnosis:
+    """Search for faults, and run the five checks that need no policy."""
+    case = correct_faults(case, case.moving, tick)
+    contacts = contact.find_contacts(case)
+    modeled = ~contacts.unmodeled
+    if np.sum(modeled & case.moving) < MIN_WINDOWS:  # No other fault can be told from the contact.
+        case = case.uncorrected()
+    elif case.causes and not modeled.all():
+        case = correct_faults(case, modeled, tick)
+    case = actuator.suggest_encoder_delay(case, motors)
+    tick()
+
+    free = ~contacts.touching if np.any(~contacts.touching & case.moving) else case.moving
+    disturbed = residual.find_disturbed(case, free)
+    undisturbed = free & ~disturbed
+    sensor_figures = sensors.measure_sensors(case, undisturbed)
+    timing_check, findings = check_timing(case)
+    contact_check, contact_findings = contact.check_contact(case, contacts)
+    if message := residual.find_mapping_error(case, undisturbed):
+        case = case.uncorrected()  # Whatever else seems wrong may follow from this alone.
+        findings = [Finding("sensor", case.worst_joint(case.moving).name, message, 1.0)]
+    else:
+        findings += fault_findings(case, modeled & ~disturbed) + contact_findings
+        findings += sensors.sensor_findings(case, sensor_figures, undisturbed)
+        findings += residual.residual_findings(case, disturbed, undisturbed)
+    findings = rank_by_cause(findings)
+    tick()
+
+    events = {"a contact": contacts.touching, "a push": disturbed}
+    divergence_check, divergences = check_divergence(case, long_simulator, events)
+    actuator_check = actuator.check_actuators(case, motors)
+    checks = [timing_check, actuator_check, check_isolation(case), contact_check, divergence_check]
+    sizes = itertools.chain(sensor_figures, *(finding.sizes for finding in findings))
+    real = {size.name: size.found for size in sizes if size.name in case.robot.assumed}
+    return Diagnosis(case, findings, checks, divergences, real)

@@ -11,15 +11,16 @@ from numpy.typing import ArrayLike
 
 from adr.core.arrays import Array
 
-_MAX_POINTS, _MAX_TICKS = 800, 5
+_MAX_POINTS = 800
+_MAX_TICKS = 5
 _MARGIN = 0.08
 
-Style = Literal["real", "simulated", "mended", "range", "estimate"]
+Style = Literal["real", "simulated", "corrected", "range", "estimate"]
 
 
 @dataclass(frozen=True)
 class Line:
-    """With `upper`, it is the band from `y` to that. NaN leaves a point out."""
+    """A line of a chart, or with `upper` the band from `y` to that. NaN leaves a point out."""
 
     label: str
     style: Style
@@ -30,20 +31,21 @@ class Line:
 
 @dataclass(frozen=True)
 class Chart:
+    """A line chart, as the template draws it. Places are in percent of the plot."""
+
     title: str
     x_label: str
     lines: Sequence[Line]
-    span: tuple[float, float]
-    """The values that must be seen."""
-    mark: tuple[float, str] | None = None
+    y_span: tuple[float, float]  # The y values that must be visible.
+    mark: tuple[float, str] | None = None  # The x and the label of a vertical line.
 
     def shapes(self) -> Iterator[tuple[Line, str]]:
-        """Yield each line with its points, in percent of the plot."""
+        """Yield each line that can be drawn, with its points as SVG."""
         for line in self.lines:
             x, y = np.asarray(line.x, float), np.asarray(line.y, float)
             if line.upper is not None:
                 x, y = np.r_[x, x[::-1]], np.r_[y, np.asarray(line.upper, float)[::-1]]
-            points = np.c_[self.across(x), np.clip(self.down(y), -50, 150)]
+            points = np.c_[self.x_place(x), np.clip(self.y_place(y), -50, 150)]
             points = points[np.isfinite(points).all(axis=1)]
             if len(points):
                 shown = points[:: len(points) // _MAX_POINTS + 1]
@@ -52,27 +54,27 @@ class Chart:
     def legend(self) -> list[Line]:
         return [line for line, _ in self.shapes() if line.label]
 
-    def across(self, x: ArrayLike) -> Array:
-        return _percent(x, *self._x_ends)
+    def x_place(self, x: ArrayLike) -> Array:
+        return _percent(x, *self._x_limits)
 
-    def down(self, y: ArrayLike) -> Array:
-        return 100 - _percent(y, *self._y_ends)
+    def y_place(self, y: ArrayLike) -> Array:
+        return 100 - _percent(y, *self._y_limits)
 
     def x_ticks(self) -> list[tuple[float, str]]:
-        return [(float(self.across(each)), _label(each)) for each in _ticks(*self._x_ends)]
+        return [(float(self.x_place(x)), _label(x)) for x in _ticks(*self._x_limits)]
 
     def y_ticks(self) -> list[tuple[float, str]]:
-        return [(float(self.down(each)), _label(each)) for each in _ticks(*self._y_ends)]
+        return [(float(self.y_place(y)), _label(y)) for y in _ticks(*self._y_limits)]
 
     @cached_property
-    def _x_ends(self) -> tuple[float, float]:
+    def _x_limits(self) -> tuple[float, float]:
         x = np.concatenate([np.asarray(line.x, float) for line in self.lines])
         low, high = (float(x.min()), float(x.max())) if len(x) else (0.0, 0.0)
         return low, high if high > low else low + 1
 
     @cached_property
-    def _y_ends(self) -> tuple[float, float]:
-        low, high = self.span
+    def _y_limits(self) -> tuple[float, float]:
+        low, high = self.y_span
         margin = _MARGIN * (high - low) or 1e-3
         return low - margin, high + margin
 
@@ -84,7 +86,7 @@ def _percent(values: ArrayLike, low: float, high: float) -> Array:
 def _ticks(low: float, high: float) -> list[float]:
     least = (high - low) / _MAX_TICKS
     decade = 10.0 ** math.floor(math.log10(least))
-    step = next(each * decade for each in (1, 2, 5, 10) if each * decade >= least)
+    step = next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= least)
     return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 

@@ -1,4 +1,4 @@
-"""Measured motion, beside its replay before and after a fit."""
+"""The PNG plot of measured motion, beside its replay before and after a fit."""
 
 import itertools
 from collections.abc import Sequence
@@ -20,16 +20,16 @@ _STYLES = {
 
 
 def fit_picture(config: Config, traces: Sequence[Trace]) -> bytes:
-    """A row for each log and joint. Simulated lines start anew with each window."""
-    joints = logged_joints(config.require_simulation("a plot").model.rig)
+    """Plot a row for each log and joint. Simulated lines start anew with each window."""
+    joints = logged_joints(config.require_rig("a plot"))
     logs = dict.fromkeys(trace.log for trace in traces)
     rows = list(itertools.product(logs, enumerate(joints)))[:_MAX_ROWS]
     figure = Figure(figsize=(15, 0.6 + 2 * len(rows)), layout="constrained")
     panels = figure.subplots(len(rows), 2, squeeze=False, width_ratios=(3, 2))
     for (log, (column, joint)), (motion, error) in zip(rows, panels, strict=True):
-        own = [trace for trace in traces if trace.log == log]
-        time = _joined([trace.time for trace in own])
-        lines = {name: _joined([getattr(t, name)[:, column] for t in own]) for name in _STYLES}
+        windows = [vars(trace) for trace in traces if trace.log == log]
+        time = _join([window["time"] for window in windows])
+        lines = {name: _join([window[name][:, column] for window in windows]) for name in _STYLES}
         errors = {name: lines[name] - lines["measured"] for name in ("before", "after")}
         for axes, drawn in ((motion, lines), (error, errors)):
             for name, line in drawn.items():
@@ -38,8 +38,8 @@ def fit_picture(config: Config, traces: Sequence[Trace]) -> bytes:
         # Neither a model that is far off nor a push may flatten the rest.
         low, high = np.nanmin(lines["measured"]), np.nanmax(lines["measured"])
         motion.set_ylim(low - 0.2 * (high - low) - 1e-3, high + 0.2 * (high - low) + 1e-3)
-        reach = 1.5 * np.nanpercentile(np.abs(list(errors.values())), 98) + 1e-4
-        error.set_ylim(-reach, reach)
+        limit = 1.5 * np.nanpercentile(np.abs(list(errors.values())), 98) + 1e-4
+        error.set_ylim(-limit, limit)
         motion.set_title(f"{log}: {joint.name}", fontsize=10, loc="left", parse_math=False)
         error.set_title("simulated less measured", fontsize=10, loc="left")
     for axes in panels[-1]:
@@ -47,5 +47,6 @@ def fit_picture(config: Config, traces: Sequence[Trace]) -> bytes:
     return png(figure)
 
 
-def _joined(pieces: Sequence[Array]) -> Array:
+def _join(pieces: Sequence[Array]) -> Array:
+    """Concatenate the pieces with a NaN after each, which breaks the line."""
     return np.concatenate([np.r_[piece, np.nan] for piece in pieces])

@@ -1,4 +1,4 @@
-"""Real and simulated motion, as charts and as two stick figures."""
+"""Real and simulated motion, as HTML charts and as an animation of two stick figures."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,76 +6,67 @@ from typing import Any
 import numpy as np
 
 from adr.core.arrays import Array
-from adr.diagnosis.checks.divergence import Parting
-from adr.diagnosis.diagnose import Diagnosis
+from adr.diagnosis.case import Case, window_rmse
+from adr.diagnosis.checks.divergence import Divergence
 from adr.report.chart import Chart, Line
 from adr.sim.model.kinematics import frames, tips
 from adr.sim.model.robot import Robot
 
 _FRAME_SECONDS = 1 / 30
 _MAX_JOINTS = 12
-_LEVEL = 0.2
-"""A robot that is this much flatter than wide is seen from above."""
+_FLAT = 0.2  # A robot whose height is less than this fraction of its depth is seen from above.
 
 
-def trace_charts(diagnosis: Diagnosis, parting: Parting) -> Iterator[Chart]:
-    changed = not np.array_equal(parting.simulated, parting.mended)
-    for column, joint in enumerate(diagnosis.robot.joints[:_MAX_JOINTS]):
-        real, simulated = parting.real[:, column], parting.simulated[:, column]
-        lines = [
-            Line("real", "real", parting.time, real),
-            Line("simulated", "simulated", parting.time, simulated),
-        ]
-        lines += [Line("mended", "mended", parting.time, parting.mended[:, column])] * changed
-        # A simulation that runs away must not flatten the rest.
-        room = np.ptp(real) / 2
-        low, high = np.clip(
-            [simulated.min(), simulated.max()], real.min() - room, real.max() + room
-        )
-        mark = None if parting.moment is None else (parting.moment, "they part")
-        span = (min(low, real.min()), max(high, real.max()))
-        yield Chart(f"{joint.name}, {joint.unit}", "seconds", lines, span, mark)
+def motion_charts(case: Case, replay: Divergence) -> Iterator[Chart]:
+    """Yield a chart of each joint's position, and then one of the windows' errors."""
+    mark = None if replay.moment is None else (replay.moment, "they part")
+    for column, joint in enumerate(case.robot.joints[:_MAX_JOINTS]):
+        real, simulated = replay.real[:, column], replay.simulated[:, column]
+        lines = [Line("real", "real", replay.time, real)]
+        lines.append(Line("simulated", "simulated", replay.time, simulated))
+        if not np.array_equal(replay.simulated, replay.corrected):
+            lines.append(Line("corrected", "corrected", replay.time, replay.corrected[:, column]))
+        margin = np.ptp(real) / 2  # A simulation that runs away must not flatten the rest.
+        low = np.clip(simulated.min(), real.min() - margin, real.min())
+        high = np.clip(simulated.max(), real.max(), real.max() + margin)
+        yield Chart(f"{joint.name}, {joint.unit}", "seconds", lines, (low, high), mark)
 
-
-def error_chart(diagnosis: Diagnosis, log: str) -> Chart:
-    start, before, after = diagnosis.errors[log]
-    lines = [Line("simulated", "simulated", start, before)]
-    lines += [Line("mended", "mended", start, after)] * (not np.array_equal(before, after))
+    in_log = np.array([window.log.name == replay.log for window in case.windows])
+    starts = np.array([window.start for window in case.windows])[in_log]
+    before, after = window_rmse(case.before)[in_log], window_rmse(case.after)[in_log]
+    lines = [Line("simulated", "simulated", starts, before)]
+    if not np.array_equal(before, after):
+        lines.append(Line("corrected", "corrected", starts, after))
     title = "The error of each half second, restarted from the real state"
-    # A push must not flatten the rest.
-    top = min(max(before.max(), after.max()), 3 * np.percentile(before, 90))
-    return Chart(title, "seconds", lines, (0, top))
+    top = min(max(before.max(), after.max()), 3 * np.percentile(before, 90))  # Nor must a push.
+    yield Chart(title, "seconds", lines, (0, top))
 
 
-def animation(robot: Robot, parting: Parting) -> dict[str, Any]:
+def animation(robot: Robot, replay: Divergence) -> dict[str, Any]:
     """Return each motion's points by frame, in hundredths of the picture, and the rods between."""
-    time = np.arange(parting.time[0], parting.time[-1], _FRAME_SECONDS)
-    rows = np.searchsorted(parting.time, time)
-    poses = np.stack([parting.real[rows], parting.simulated[rows], parting.mended[rows]])
-    placed, ends = frames(robot, poses), tips(robot, poses)
+    time = np.arange(replay.time[0], replay.time[-1], _FRAME_SECONDS)
+    rows = np.searchsorted(replay.time, time)
+    poses = np.stack([replay.real[rows], replay.simulated[rows], replay.corrected[rows]])
+    transforms, ends = frames(robot, poses), tips(robot, poses)
     links = [link.name for link in robot.links]
     leaves = [name for name in ends if all(joint.parent != name for joint in robot.joints)]
-    points = np.stack(
-        [placed[name][..., :3, 3] for name in links] + [ends[n] for n in leaves], axis=-2
-    )
+    origins = [transforms[name][..., :3, 3] for name in links]
+    points = np.stack(origins + [ends[name] for name in leaves], axis=-2)
     rods = [[links.index(joint.parent), links.index(joint.child)] for joint in robot.joints]
     rods += [[links.index(name), len(links) + index] for index, name in enumerate(leaves)]
-    flat = points @ _view(points[0].reshape(-1, 3))
-    seen = flat[0].reshape(-1, 2)
-    middle, size = (seen.min(axis=0) + seen.max(axis=0)) / 2, np.ptp(seen, axis=0).max() or 1
-    real, simulated, mended = (
-        np.clip(50 + (flat - middle) * (70, -70) / size, -99, 199).round(1).tolist()
-    )
-    return {"time": time.round(3).tolist(), "rods": rods, "parting": parting.moment} | {
-        "motions": {"real": real, "simulated": simulated, "mended": mended}
-    }
+    projected = points @ _view(points[0].reshape(-1, 3))
+    low, high = projected[0].min(axis=(0, 1)), projected[0].max(axis=(0, 1))
+    size = (high - low).max() or 1
+    placed = np.clip(50 + (projected - (low + high) / 2) * (70, -70) / size, -99, 199).round(1)
+    motions = dict(zip(("real", "simulated", "corrected"), placed.tolist(), strict=True))
+    return {"time": time.round(3).tolist(), "rods": rods, "moment": replay.moment, **motions}
 
 
 def _view(points: Array) -> Array:
-    """Return the picture's axes as columns: from the side on which the motion is widest."""
+    """Return the picture's axes as columns, seen from the side on which the motion is widest."""
     centered = points - points.mean(axis=0)
-    wide = np.linalg.svd(centered[:, :2], full_matrices=False)[2][0]
-    x, y = wide * np.sign(wide[np.argmax(np.abs(wide))])
-    deep = np.array([-y, x, 0])
-    flat = np.ptp(centered[:, 2]) < _LEVEL * np.ptp(centered @ deep)
-    return np.transpose([[x, y, 0], deep if flat else [0, 0, 1]])
+    widest = np.linalg.svd(centered[:, :2], full_matrices=False)[2][0]
+    x, y = widest * np.sign(widest[np.argmax(np.abs(widest))])
+    depth = np.array([-y, x, 0])
+    flat = np.ptp(centered[:, 2]) < _FLAT * np.ptp(centered @ depth)
+    return np.transpose([[x, y, 0], depth if flat else [0, 0, 1]])

@@ -1,9 +1,9 @@
 "use strict";
 
 for (const box of document.querySelectorAll(".animation")) {
-  const { time, rods, parting, motions } = JSON.parse(box.dataset.animation);
+  const { time, rods, moment, ...motions } = JSON.parse(box.dataset.animation);
   const [left, right] = box.querySelectorAll("svg");
-  const [slider, mended] = box.querySelectorAll("input");
+  const [slider, corrected] = box.querySelectorAll("input");
   const button = box.querySelector("button");
   const clock = box.querySelector("output");
   let timer = null;
@@ -15,13 +15,13 @@ for (const box of document.querySelectorAll(".animation")) {
   };
   const show = () => {
     const frame = slider.valueAsNumber;
-    const other = mended.checked ? "mended" : "simulated";
+    const other = corrected.checked ? "corrected" : "simulated";
     draw(left, motions.real[frame]);
     draw(right, motions[other][frame]);
     right.setAttribute("class", other);
     right.nextElementSibling.textContent = other;
     clock.textContent = `${time[frame].toFixed(2)} s`;
-    clock.classList.toggle("parted", !mended.checked && parting !== null && time[frame] >= parting);
+    clock.classList.toggle("diverged", !corrected.checked && moment !== null && time[frame] >= moment);
   };
   const advance = () => {
     slider.value = (slider.valueAsNumber + 1) % time.length;
@@ -35,7 +35,7 @@ for (const box of document.querySelectorAll(".animation")) {
 
   slider.max = time.length - 1;
   slider.addEventListener("input", () => { play(false); show(); });
-  mended.addEventListener("input", show);
+  corrected.addEventListener("input", show);
   button.addEventListener("click", () => play(timer === null));
   show();
   play(!matchMedia("(prefers-reduced-motion: reduce)").matches);

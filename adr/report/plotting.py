@@ -1,4 +1,4 @@
-"""Matplotlib's one home. It is slow to import, so import this late."""
+"""The only module that imports Matplotlib. That is slow, so import this late."""
 
 import io
 import logging

@@ -10,8 +10,8 @@ import yaml
 import adr
 from adr.config import dump_config
 from adr.core.measurements import LogFiles
-from adr.diagnosis.advice import mended_document
-from adr.diagnosis.diagnose import diagnose
+from adr.diagnosis.advice import corrected_document
+from adr.diagnosis.examination import Subject, examine
 from adr.sysid.identification import replay_error
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.windows import Window
@@ -20,14 +20,13 @@ from support import faulty, reference
 from support.processes import command, refusal
 
 
-def diagnosed(config, *logs):
-    config = adr.load_config(config)
-    return diagnose(config, LogFiles.read(logs), adr.Controller(config).ranges())
+def diagnose(config, *logs):
+    return examine(Subject.load(str(config)), LogFiles.read(logs))
 
 
-def mended(config, found, path):
-    config = adr.load_config(config)
-    document = mended_document(config, adr.Controller(config).ranges(), found.findings, path)
+def write_corrected(config, diagnosis, path):
+    subject = Subject.load(str(config))
+    document = corrected_document(subject.config, subject.ranges, diagnosis.findings, path)
     path.write_text(dump_config(document))
     return path
 
@@ -36,19 +35,19 @@ def error(config, log):
     return replay_error(adr.load_config(config), LogFiles.read(log))
 
 
-def causes(found):
-    return [each.finding.cause for each in found.findings]
+def causes(diagnosis):
+    return [finding.cause for finding in diagnosis.findings]
 
 
-def sizes(found):
-    return {size.name: size.found for each in found.findings for size in each.finding.sizes}
+def sizes(diagnosis):
+    return {size.name: size.found for finding in diagnosis.findings for size in finding.sizes}
 
 
-def check(found, name):
-    return next(each for each in found.checks if each.name == name)
+def check(diagnosis, name):
+    return {check.name: check for check in diagnosis.checks}[name]
 
 
-def edited(log, change):
+def edit_log(log, change):
     """Rewrite a log. `change` gets its columns by header."""
     headers = log.read_text().partition("\n")[0].split(",")
     columns = dict(zip(headers, np.loadtxt(log, delimiter=",", skiprows=1).T, strict=True))
@@ -60,11 +59,12 @@ def edited(log, change):
 
 @pytest.fixture
 def plant(tmp_path):
-    """Returns the config of a robot, and a log of it with these faults."""
+    """A function that writes a robot's config, and a log of it with planted faults."""
     seeds = itertools.count()
 
     def plant(robot="pendulum", joint="hinge", seconds=10, torque=False, force=False, **faults):
-        faults, seed = {(kind, joint): size for kind, size in faults.items()}, next(seeds)
+        faults = {(kind, joint): size for kind, size in faults.items()}
+        seed = next(seeds)
         log = tmp_path / f"{seed}.csv"
         faulty.write_log(robot, faults, log, seed, seconds, torque, force)
         return faulty.write_config(robot, tmp_path), log
@@ -89,33 +89,33 @@ def plant(tmp_path):
         ({"dropout": 0.3}, "sensor", "sensor.hinge.dropout", 0.3),
         ({"bias": 0.1}, "sensor", "sensor.hinge.bias", 0.1),
     ],
-    ids=lambda each: next(iter(each)) if isinstance(each, dict) else "",
+    ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
 )
 def test_a_planted_fault_is_named_and_sized(plant, tmp_path, fault, cause, name, value):
     config, log = plant(**fault)
-    found = diagnosed(config, log)
-    assert causes(found) == [cause]
-    assert sizes(found) == {name: pytest.approx(value, rel=0.2)}
-    assert not found.findings[0].covered
-    assert adr.load_config(mended(config, found, tmp_path / "mended.yaml"))
+    diagnosis = diagnose(config, log)
+    assert causes(diagnosis) == [cause]
+    assert sizes(diagnosis) == {name: pytest.approx(value, rel=0.2)}
+    assert not diagnosis.findings[0].covered
+    assert adr.load_config(write_corrected(config, diagnosis, tmp_path / "corrected.yaml"))
 
 
 def test_the_error_that_noise_causes_is_not_called_unexplained_too(plant):
-    assert causes(diagnosed(*plant(noise=0.06))) == ["sensor"]
+    assert causes(diagnose(*plant(noise=0.06))) == ["sensor"]
 
 
-def test_a_faithful_log_gives_no_finding_and_every_check_speaks(plant):
-    found = diagnosed(*plant())
-    assert found.findings == []
-    assert all(each.verdict or each.lacks for each in found.checks)
-    assert "LINK.force" in check(found, "Contact").lacks
-    assert "hinge.torque" in check(found, "Actuator").lacks
+def test_a_faithful_log_gives_no_finding_and_every_check_reports(plant):
+    diagnosis = diagnose(*plant())
+    assert diagnosis.findings == []
+    assert all(check.verdict or check.lacks for check in diagnosis.checks)
+    assert "LINK.force" in check(diagnosis, "Contact").lacks
+    assert "hinge.torque" in check(diagnosis, "Actuator").lacks
 
 
 def test_steps_of_a_command_are_not_taken_for_a_slow_loop(tmp_path):
-    found = diagnosed("pendulum", reference.write_log(tmp_path / "steps.csv"))
-    assert found.findings == []
-    assert "change too seldom" in check(found, "Timing").lacks
+    diagnosis = diagnose("pendulum", reference.write_log(tmp_path / "steps.csv"))
+    assert diagnosis.findings == []
+    assert "change too seldom" in check(diagnosis, "Timing").lacks
 
 
 def test_a_slow_loop_is_found_in_a_log_with_a_gap_near_its_end(plant):
@@ -123,18 +123,19 @@ def test_a_slow_loop_is_found_in_a_log_with_a_gap_near_its_end(plant):
         columns["time"][columns["time"] > 9.4] += 5
 
     config, log = plant(period=0.04)
-    assert causes(diagnosed(config, edited(log, pause))) == ["control_rate"]
+    assert causes(diagnose(config, edit_log(log, pause))) == ["control_rate"]
 
 
-def test_two_faults_share_the_error_and_mending_them_helps_on_another_log(plant, tmp_path):
+def test_two_faults_share_the_error_and_correcting_them_helps_on_another_log(plant, tmp_path):
     (config, log), (_, unseen) = (plant(mass=1.4, delay=0.04) for _ in range(2))
-    found = diagnosed(config, log)
-    assert set(causes(found)) == {"inertia", "delay"}
-    removed = 1 - (found.rmse_mended / found.rmse) ** 2
-    assert sum(each.finding.share for each in found.findings) == pytest.approx(removed, abs=0.01)
-    better = mended(config, found, tmp_path / "mended.yaml")
+    diagnosis = diagnose(config, log)
+    assert set(causes(diagnosis)) == {"inertia", "delay"}
+    before, after = diagnosis.case.rmse
+    removed = 1 - (after / before) ** 2
+    assert sum(finding.share for finding in diagnosis.findings) == pytest.approx(removed, abs=0.01)
+    better = write_corrected(config, diagnosis, tmp_path / "corrected.yaml")
     assert error(better, unseen) < error(config, unseen) / 5
-    assert diagnosed(better, unseen).findings == []
+    assert diagnose(better, unseen).findings == []
 
 
 def test_a_range_that_holds_the_found_value_covers_it(plant):
@@ -142,41 +143,44 @@ def test_a_range_that_holds_the_found_value_covers_it(plant):
     document = yaml.safe_load(config.read_text())
     document["parameters"]["link.l0.mass"]["range"] = [0.5, 1.0]
     config.write_text(yaml.safe_dump(document))
-    [only] = diagnosed(config, log).findings
+    [only] = diagnose(config, log).findings
     assert only.covered
 
 
 def test_causes_that_look_alike_are_named_together_until_the_torque_is_logged(tmp_path):
     log = reference.write_log(tmp_path / "weak.csv", seconds=8, gain=0.7)
-    [only] = diagnosed("pendulum", log).findings
-    assert {only.finding.cause, *only.finding.also} >= {"inertia", "actuator"}
-    edited(log, lambda columns: columns.update({"hinge.torque": 0.7 * columns["hinge.command"]}))
-    [only] = diagnosed("pendulum", log).findings
-    assert (only.finding.cause, only.finding.also) == ("actuator", [])
+    [only] = diagnose("pendulum", log).findings
+    assert {only.cause, *only.also} >= {"inertia", "actuator"}
+    edit_log(log, lambda columns: columns.update({"hinge.torque": 0.7 * columns["hinge.command"]}))
+    [only] = diagnose("pendulum", log).findings
+    assert (only.cause, only.also) == ("actuator", [])
 
 
 def test_a_measured_torque_gives_the_motor_s_figures_and_clears_the_encoder(plant):
-    found = diagnosed(
+    diagnosis = diagnose(
         *plant(torque=True, delay=0.03, lag=0.02, gain=0.8, deadband=0.1, saturation=0.8)
     )
-    measured = [row["By the torque"] for row in check(found, "Actuator").evidence]
+    measured = [row["By the torque"] for row in check(diagnosis, "Actuator").evidence]
     assert measured == pytest.approx([30, 44, 0.8, 0.1, 0.8], rel=0.1)
-    [late] = (each.finding for each in found.findings if each.finding.cause == "delay")
+    [late] = (finding for finding in diagnosis.findings if finding.cause == "delay")
     assert "sensor" not in late.also
-    assert diagnosed(*plant(delay=0.03)).findings[0].finding.also == ["sensor"]
+    assert diagnose(*plant(delay=0.03)).findings[0].also == ["sensor"]
 
 
 def test_a_servo_s_backlash_is_found(plant):
-    found = diagnosed(*plant("servo", "horn", backlash=0.1))
-    assert sizes(found) == {"joint.horn.backlash": pytest.approx(0.1, rel=0.15)}
+    diagnosis = diagnose(*plant("servo", "horn", backlash=0.1))
+    assert sizes(diagnosis) == {"joint.horn.backlash": pytest.approx(0.1, rel=0.15)}
 
 
-def test_an_encoder_with_a_wrong_scale_is_mended_in_the_columns(plant, tmp_path):
+def test_an_encoder_with_a_wrong_scale_is_corrected_in_the_columns(plant, tmp_path):
     config, log = plant("servo", "horn")
-    edited(log, lambda columns: columns["horn.position"].__imul__(1.25))
-    found = diagnosed(config, log)
-    assert sizes(found) == {"sensor.horn.scale": pytest.approx(1.25, rel=0.02)}
-    assert error(mended(config, found, tmp_path / "mended.yaml"), log) < error(config, log) / 10
+    edit_log(log, lambda columns: columns["horn.position"].__imul__(1.25))
+    diagnosis = diagnose(config, log)
+    assert sizes(diagnosis) == {"sensor.horn.scale": pytest.approx(1.25, rel=0.02)}
+    assert (
+        error(write_corrected(config, diagnosis, tmp_path / "corrected.yaml"), log)
+        < error(config, log) / 10
+    )
 
 
 def test_an_encoder_behind_the_gears_shows_their_play(plant):
@@ -186,25 +190,27 @@ def test_an_encoder_behind_the_gears_shows_their_play(plant):
             position[row] = np.clip(position[row - 1], position[row] - 0.04, position[row] + 0.04)
 
     config, log = plant()
-    found = diagnosed(config, edited(log, with_play))
-    assert causes(found)[0] == "backlash"
-    assert sizes(found)["sensor.hinge.play"] == pytest.approx(-0.08, rel=0.3)
+    diagnosis = diagnose(config, edit_log(log, with_play))
+    assert causes(diagnosis)[0] == "backlash"
+    assert sizes(diagnosis)["sensor.hinge.play"] == pytest.approx(-0.08, rel=0.3)
 
 
 @pytest.mark.parametrize(("factor", "words"), [(-1, "flipped"), (180 / np.pi, "degrees")])
-def test_a_slip_in_the_log_is_the_only_finding(plant, factor, words):
+def test_a_mapping_error_in_the_log_is_the_only_finding(plant, factor, words):
     config, log = plant()
-    [only] = diagnosed(config, edited(log, lambda c: c["hinge.position"].__imul__(factor))).findings
-    assert only.finding.cause == "sensor"
-    assert words in only.finding.summary
+    [only] = diagnose(
+        config, edit_log(log, lambda c: c["hinge.position"].__imul__(factor))
+    ).findings
+    assert only.cause == "sensor"
+    assert words in only.summary
 
 
 def test_a_stop_is_a_contact_and_its_force_is_set_against_the_simulation_s(plant):
-    found = diagnosed(*plant(stop=0.5, force=True))
-    assert causes(found) == ["contact"]
-    assert "Something stops the robot" in found.findings[0].finding.summary
-    assert sizes(found)["l0.force"] > 0.1
-    assert found.partings[0].event == "a contact"
+    diagnosis = diagnose(*plant(stop=0.5, force=True))
+    assert causes(diagnosis) == ["contact"]
+    assert "Something stops the robot" in diagnosis.findings[0].summary
+    assert sizes(diagnosis)["l0.force"] > 0.1
+    assert diagnosis.divergences[0].event == "a contact"
 
 
 def test_a_stop_at_the_urdf_s_own_limit_is_no_finding(plant, tmp_path):
@@ -213,9 +219,9 @@ def test_a_stop_at_the_urdf_s_own_limit_is_no_finding(plant, tmp_path):
     urdf = tmp_path / "planted.urdf"
     limit = f'type="revolute"><limit lower="-3" upper="{reach}"/>'
     urdf.write_text(urdf.read_text().replace('type="continuous">', limit))
-    found = diagnosed(config, log)
-    assert found.findings == []
-    assert "reaches its limit" in check(found, "Contact").verdict
+    diagnosis = diagnose(config, log)
+    assert diagnosis.findings == []
+    assert "reaches its limit" in check(diagnosis, "Contact").verdict
 
 
 def test_a_floor_in_the_config_is_replayed_and_its_force_compared(tmp_path, write_config):
@@ -247,50 +253,46 @@ def test_a_floor_in_the_config_is_replayed_and_its_force_compared(tmp_path, writ
             header=header,
             comments="",
         )
-        found = diagnosed(config, log)
-        logged, simulated = (row["In contact"] for row in check(found, "Contact").evidence[2:])
+        diagnosis = diagnose(config, log)
+        logged, simulated = (row["In contact"] for row in check(diagnosis, "Contact").evidence[2:])
         assert logged == pytest.approx(factor * simulated, rel=0.15)
-        assert causes(found) == expected
+        assert causes(diagnosis) == expected
 
 
-def test_pushes_are_unexplained_and_the_first_is_where_the_motions_part(plant):
-    (config, pushed), (_, calm) = plant(pushes=3.0), plant()
-    faulty.write_log("pendulum", {}, calm, seed=0, seconds=10)
-    time, *apart = (
-        np.loadtxt(pushed, delimiter=",", skiprows=1, usecols=0),
-        *(np.loadtxt(each, delimiter=",", skiprows=1, usecols=1) for each in (pushed, calm)),
-    )
-    found = diagnosed(config, pushed)
-    assert causes(found) == ["unexplained"]
-    first = time[np.argmax(apart[0] != apart[1])]
-    assert (found.partings[0].moment, found.partings[0].event) == (
-        pytest.approx(first, abs=0.15),
-        "a push",
-    )
+def test_pushes_are_unexplained_and_the_first_is_where_the_motions_diverge(plant, tmp_path):
+    config, pushed = plant(pushes=3.0)
+    undisturbed = faulty.write_log("pendulum", {}, tmp_path / "undisturbed.csv", seed=0, seconds=10)
+    time, position = np.loadtxt(pushed, delimiter=",", skiprows=1, usecols=(0, 1)).T
+    differs = position != np.loadtxt(undisturbed, delimiter=",", skiprows=1, usecols=1)
+    diagnosis = diagnose(config, pushed)
+    assert causes(diagnosis) == ["unexplained"]
+    assert diagnosis.divergences[0].moment == pytest.approx(time[np.argmax(differs)], abs=0.15)
+    assert diagnosis.divergences[0].event == "a push"
 
 
 @pytest.mark.slow
 def test_one_joint_at_a_time_tells_a_local_fault_from_coupling(plant):
-    found = diagnosed(*plant("double pendulum", "shoulder", friction=0.3))
-    assert [(each.finding.cause, each.finding.joint) for each in found.findings] == [
+    diagnosis = diagnose(*plant("double pendulum", "shoulder", friction=0.3))
+    assert [(finding.cause, finding.joint) for finding in diagnosis.findings] == [
         ("friction", "shoulder")
     ]
-    assert [row["Fault"] for row in check(found, "One joint at a time").evidence] == [
+    assert [row["Fault"] for row in check(diagnosis, "One joint at a time").evidence] == [
         "local",
         "coupling",
     ]
 
 
-def test_a_guided_joint_follows_and_the_free_one_feels_it(tmp_path):
+def test_a_forced_joint_follows_and_the_free_one_feels_it(tmp_path):
     """The pole of a cart that gains speed steadily hangs at rest, at atan(a / g)."""
     model = adr.load_config(faulty.write_config("cart and pole", tmp_path)).simulation.model
-    with closing(ReplaySimulator(model, robots=1)) as playback:
-        time, start = np.arange(1, 251) * playback.time_step, np.array([[0, np.arctan(3 / 9.81)]])
+    with closing(ReplaySimulator(model, robots=1)) as simulator:
+        time, start = np.arange(1, 251) * simulator.time_step, np.array([[0, np.arctan(3 / 9.81)]])
         idle = np.zeros((len(time), 2))
         free = Window(start, 0 * start, idle, idle)
-        guided = replace(free, forced_velocity=np.c_[3 * time, np.nan * time])
+        forced = replace(free, forced_velocity=np.c_[3 * time, np.nan * time])
         held, swinging = (
-            playback.simulate([e], model.space.nominal[None]).position[0] for e in (guided, free)
+            simulator.simulate([window], model.space.nominal[None]).position[0]
+            for window in (forced, free)
         )
     assert held[1:, 0] == pytest.approx(1.5 * time**2, abs=1e-3)
     assert held[:, 1] == pytest.approx(start[0, 1], abs=2e-3)
@@ -312,20 +314,20 @@ def test_a_guided_joint_follows_and_the_free_one_feels_it(tmp_path):
 def test_a_log_that_cannot_tell_gets_a_message_and_no_guess(plant, change, words):
     config, log = plant(seconds=4)
     with pytest.raises(adr.InputError, match=words):
-        diagnosed(config, edited(log, change))
+        diagnose(config, edit_log(log, change))
 
 
 def test_the_command_prints_json_and_writes_a_config_that_works_from_elsewhere(plant, tmp_path):
     config, log = plant(saturation=0.6)
     (folder := tmp_path / "elsewhere").mkdir()
-    done = command("diagnose", config, log, "--json", "-o", folder / "mended.yaml")
+    done = command("diagnose", config, log, "--json", "-o", folder / "corrected.yaml")
     document = json.loads(done.stdout, parse_constant=pytest.fail)
     [finding] = document["findings"]
     assert (finding["cause"], finding["joint"], finding["covered"]) == ("actuator", "hinge", False)
     assert finding["sizes"][0]["assumed"] is None
     assert list(finding["change"]["parameters"]) == ["actuator.hinge.torque_limit"]
     assert len(document["checks"]) == 7
-    assert error(folder / "mended.yaml", log) == pytest.approx(
+    assert error(folder / "corrected.yaml", log) == pytest.approx(
         document["position_rmse_mended"], rel=0.1
     )
 
@@ -345,12 +347,12 @@ def test_options_that_would_do_nothing_are_refused(plant, options, words):
 def test_the_real_pendulum_lacks_friction_and_inertia_and_is_pushed(
     real_pendulum, hardware, tmp_path
 ):
-    found = diagnosed(real_pendulum, hardware / "pendulum/energy_shaping.csv")
-    assert {"friction", "inertia", "unexplained"} <= set(causes(found))
-    assert "16.0" in found.findings[causes(found).index("unexplained")].finding.summary
+    diagnosis = diagnose(real_pendulum, hardware / "pendulum/energy_shaping.csv")
+    assert {"friction", "inertia", "unexplained"} <= set(causes(diagnosis))
+    assert "16.0" in diagnosis.findings[causes(diagnosis).index("unexplained")].summary
     unseen = tmp_path / "sac.csv"
     unseen.write_text("".join((hardware / "pendulum/sac.csv").read_text().splitlines(True)[:901]))
-    better = mended(real_pendulum, found, tmp_path / "mended.yaml")
+    better = write_corrected(real_pendulum, diagnosis, tmp_path / "corrected.yaml")
     assert error(better, unseen) < error(real_pendulum, unseen) / 3
 
 
@@ -363,8 +365,11 @@ def test_the_real_double_pendulum_s_inertias_are_too_large(hardware, write_confi
         for joint in (1, 2)
     }
     config = write_config(robot={"urdf": str(folder / "double_pendulum.urdf")}, columns=columns)
-    found = diagnosed(config, folder / "sine_01.csv")
-    assert causes(found)[0] == "inertia"
-    assert max(sizes(found)[f"link.Link{each}.inertia_scale"] for each in (1, 2)) < 0.5
-    better, unseen = mended(config, found, tmp_path / "mended.yaml"), folder / "sine_02.csv"
+    diagnosis = diagnose(config, folder / "sine_01.csv")
+    assert causes(diagnosis)[0] == "inertia"
+    assert max(sizes(diagnosis)[f"link.Link{link}.inertia_scale"] for link in (1, 2)) < 0.5
+    better, unseen = (
+        write_corrected(config, diagnosis, tmp_path / "corrected.yaml"),
+        folder / "sine_02.csv",
+    )
     assert error(better, unseen) < 0.7 * error(config, unseen)

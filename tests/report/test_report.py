@@ -5,26 +5,22 @@ import pytest
 import yaml
 
 import adr
-from adr.core.measurements import LogFiles
-from adr.diagnosis.diagnose import diagnose
-from adr.robot.program import try_policy
-from adr.robot.stand_in import StandIn
 
 from support import browser, reference
 from support.mlflow_runs import only_run
 from support.paths import FORMATS
 from support.processes import command, json_of, refusal, until
 
-KEPT = FORMATS / "1/run"
+RELEASED_RUN = FORMATS / "1/run"
 MARKUP = "<img src=x onerror=alert(1)>'\"&amp;<b id=intruder>"
 LAYOUT = """
 const page = document.documentElement;
-const texts = [...document.querySelectorAll("body *")].filter((each) => each.innerText);
+const texts = [...document.querySelectorAll("body *")].filter((node) => node.innerText);
 return {
   overflow: page.scrollWidth - page.clientWidth,
   width: window.innerWidth,
-  smallest: Math.min(...texts.map((each) => parseFloat(getComputedStyle(each).fontSize))),
-  narrowest: Math.min(...[...document.querySelectorAll(".plot")].map((each) => each.clientWidth)),
+  smallest: Math.min(...texts.map((node) => parseFloat(getComputedStyle(node).fontSize))),
+  narrowest: Math.min(...[...document.querySelectorAll(".plot")].map((node) => node.clientWidth)),
 };
 """
 
@@ -37,17 +33,17 @@ def chromium():
 
 @pytest.fixture
 def run(tmp_path):
-    return shutil.copytree(KEPT, tmp_path / "run")
+    return shutil.copytree(RELEASED_RUN, tmp_path / "run")
 
 
-def succeeded(*arguments):
+def run_ok(*arguments):
     result = command(*arguments)
     assert result.returncode == 0, result.stderr
     return result.stdout
 
 
-def opened(chromium, page):
-    """Return the headings of a page that is sound on a laptop and on a phone."""
+def open_page(chromium, page):
+    """Check a page's layout on a laptop and on a phone, and return its headings."""
     for width in (1366, 360):
         assert browser.show(chromium, page, width) == {page.as_uri()}
         assert chromium.get_log("browser") == []
@@ -55,19 +51,19 @@ def opened(chromium, page):
         assert (layout["overflow"], layout["width"]) == (0, width)
         assert layout["smallest"] >= 12
         assert layout["narrowest"] >= 250
-    return [each.text for each in chromium.find_elements("css selector", "h2")]
+    return [heading.text for heading in chromium.find_elements("css selector", "h2")]
 
 
 def test_a_diagnosis_opens_offline_moves_and_keeps_markup_as_text(chromium, tmp_path, write_config):
     name = MARKUP.replace("&", "&amp;").replace("<", "&lt;").replace('"', "&quot;")
     urdf = adr.load_config("pendulum").simulation.urdf.content.decode()
     (tmp_path / "robot.urdf").write_text(urdf.replace('"hinge"', f'"{name}"'))
-    columns = {f"hinge.{each}": f"{MARKUP}.{each}" for each in ("command", "position")}
+    columns = {f"hinge.{signal}": f"{MARKUP}.{signal}" for signal in ("command", "position")}
     config = write_config(name=MARKUP, robot={"urdf": "robot.urdf"}, columns=columns)
     log = reference.write_log(tmp_path / f"{MARKUP}.csv", friction=0.2)
-    succeeded("diagnose", config, log, "--report", page := tmp_path / "report.html")
+    run_ok("diagnose", config, log, "--report", page := tmp_path / "report.html")
 
-    assert opened(chromium, page) == ["Findings", f"Motion in {MARKUP}.csv", "Checks"]
+    assert open_page(chromium, page) == ["Findings", f"Motion in {MARKUP}.csv", "Checks"]
     assert chromium.title == f"Diagnosis of {MARKUP}"
     assert chromium.find_element("css selector", ".finding h3").text == f"1. friction, at {MARKUP}"
     assert chromium.find_elements("css selector", "img, #intruder") == []
@@ -77,8 +73,8 @@ def test_a_diagnosis_opens_offline_moves_and_keeps_markup_as_text(chromium, tmp_
 
     def figures():
         return [
-            each.get_attribute("innerHTML")
-            for each in chromium.find_elements("css selector", ".animation svg")
+            svg.get_attribute("innerHTML")
+            for svg in chromium.find_elements("css selector", ".animation svg")
         ]
 
     first = figures()
@@ -86,8 +82,8 @@ def test_a_diagnosis_opens_offline_moves_and_keeps_markup_as_text(chromium, tmp_
 
 
 def test_a_run_s_report_adds_its_ranges_measurements_and_forecast(chromium, run):
-    succeeded("report", run)
-    headings = opened(chromium, run / "report.html")
+    run_ok("report", run)
+    headings = open_page(chromium, run / "report.html")
     assert (headings[0], headings[-3:]) == ("Findings", ["Forecast", "Ranges", "Measurements"])
     status = json_of("status", "--dir", run)
     assert len(chromium.find_elements("css selector", "#ranges .chart")) == 2 * len(
@@ -99,43 +95,6 @@ def test_a_run_s_report_adds_its_ranges_measurements_and_forecast(chromium, run)
 def test_a_report_needs_a_run_and_overwrites_none_of_it(run, tmp_path):
     assert "FILE.html" in refusal("report", run, "-o", run / "adr.db")
     assert str(tmp_path) in refusal("report", tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("fault", "blamed"), [({"noise": 0.3}, "sensors"), ({"mass": 1.9, "friction": 0.4}, "dynamics")]
-)
-def test_a_run_s_policy_tells_whether_sensors_or_dynamics_harm_it(run, tmp_path, fault, blamed):
-    centers = json_of("status", "--dir", run)["parameters"]
-    robot = {
-        n.rpartition(".")[2]: each["center"] for n, each in centers.items() if "noise" not in n
-    }
-    log = reference.write_log(tmp_path / "log.csv", seconds=10, **robot | fault)
-    check = json_of("diagnose", run, log)["checks"][3]
-    assert f"The {blamed} harm the policy." in check["verdict"]
-    recorded, simulated = (row["Value"] for row in check["evidence"][-2:])
-    assert recorded > 2 * simulated or blamed == "dynamics"
-
-
-def test_putting_the_robot_back_between_rollouts_is_no_fault_of_its_encoder(run, tmp_path):
-    config, outbox = adr.load_config("pendulum"), adr.Outbox(tmp_path / "outbox")
-    with adr.Controller(adr.load_config(run / "config.yaml"), directory=run) as controller:
-        try_policy(StandIn(config, {}, seed=0), controller.policy(), 4, outbox, logged=True)
-    with adr.Controller(config, directory=tmp_path / "other") as controller:
-        outbox.send(controller)
-    (log,) = (tmp_path / "other/logs").iterdir()
-    found = diagnose(config, LogFiles.read(log), adr.Controller(config).ranges())
-    assert found.real["sensor.hinge.dropout"] < 0.005
-
-
-@pytest.mark.slow
-def test_wider_ranges_are_recommended_for_a_robot_just_beyond_them(write_config, tmp_path):
-    delay = {"limits": [0, 0.2], "range": [0, 0.075]}
-    config = write_config(task="pendulum", parameters={"actuator.hinge.delay": delay})
-    log = reference.write_log(tmp_path / "late.csv", delay=0.14)
-    width = json_of("diagnose", config, log, "--width")["checks"][6]
-    rates = {row["Ranges"]: row["Success"] for row in width["evidence"]}
-    assert rates["doubled"] > rates["halved"] + 0.2
-    assert "doubled" in width["verdict"]
 
 
 @pytest.mark.slow
@@ -153,7 +112,9 @@ def test_a_service_diagnoses_each_held_log_into_mlflow(start, tmp_path):
     running.until(lambda: running.output.count("and diagnosed in") == 2, "two reports")
     running.interrupt()
     client, tracked = only_run(run)
-    artifacts = sorted(each.path for each in client.list_artifacts(tracked.info.run_id, "reports"))
-    first, second = ((run / each).read_text() for each in artifacts)
+    artifacts = sorted(
+        artifact.path for artifact in client.list_artifacts(tracked.info.run_id, "reports")
+    )
+    first, second = ((run / path).read_text() for path in artifacts)
     assert "1. inertia" in first
     assert "cannot be diagnosed" in second

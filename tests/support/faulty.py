@@ -9,7 +9,9 @@ import numpy as np
 import yaml
 from scipy.signal import lfilter
 
-STEP, ROW, PERIOD = 0.0005, 0.005, 0.02
+STEP = 0.0005  # The seconds between physics steps,
+ROW = 0.005  # between rows of a log,
+PERIOD = 0.02  # and between commands.
 NOISE = 0.001
 
 
@@ -20,8 +22,7 @@ class Part:
     joint: str
     length: float
     mass: float
-    amplitude: float
-    """Of its commands. 0 for a joint without a motor."""
+    amplitude: float  # Of its commands. 0 for a joint without a motor.
     friction: float
     damping: float
     armature: float
@@ -60,9 +61,10 @@ def draw(robot, cause, rng):
     parts = ROBOTS[robot]
     kind = rng.choice(KINDS[cause])
     turning = kind in ("lever", "bias")
-    fitting = [p for p in parts if (not p.slides if turning else p.amplitude)]
-    part = fitting[rng.integers(len(fitting))]
-    torque, size = part.amplitude * (part.kp / 3 or 1), rng.uniform()
+    eligible = [part for part in parts if (not part.slides if turning else part.amplitude)]
+    part = eligible[rng.integers(len(eligible))]
+    torque = part.amplitude * (part.kp / 3 or 1)
+    size = rng.uniform()
     inertia = part.mass * (1 if part.slides else part.length**2) + part.armature
     low, high = {
         "period": (0.03, 0.05) if rng.uniform() < 0.7 else (0.005, 0.01),
@@ -91,13 +93,15 @@ def draw(robot, cause, rng):
 
 def write_config(robot, folder, **changes):
     """Write the robot's URDF and config, both without any fault."""
-    parts, urdf, parameters = ROBOTS[robot], '<robot name="planted"><link name="base"/>', {}
+    parts = ROBOTS[robot]
+    urdf = '<robot name="planted"><link name="base"/>'
+    parameters = {}
     for index, part in enumerate(parts):
         parent, drop = (f"l{index - 1}", parts[index - 1].length) if index else ("base", 0)
         kind, axis = ("prismatic", "1 0 0") if part.slides else ("continuous", "0 1 0")
-        own = 0.002 * part.mass
+        inertia = 0.002 * part.mass
         urdf += f"""<link name="l{index}"><inertial><origin xyz="0 0 {-part.length}"/>
-          <mass value="{part.mass}"/><inertia ixx="{own}" iyy="{own}" izz="{own}"/>
+          <mass value="{part.mass}"/><inertia ixx="{inertia}" iyy="{inertia}" izz="{inertia}"/>
           </inertial></link>
           <joint name="{part.joint}" type="{kind}"><origin xyz="0 0 {-drop}"/><axis xyz="{axis}"/>
           <dynamics friction="{part.friction}" damping="{part.damping}"/>
@@ -119,13 +123,15 @@ def write_config(robot, folder, **changes):
 
 
 def write_log(robot, faults, path, seed, seconds=12.0, torque=False, force=False):
-    parts, stops = ROBOTS[robot], {}
+    """Write a log with `faults`, which are sizes by kind and joint, and return its path."""
+    parts = ROBOTS[robot]
+    stops = {}
     for (kind, joint), share in faults.items():
         if kind == "stop":  # At a share of the way that the joint would go without it.
             column = [part.joint for part in parts].index(joint)
-            free = _move(parts, faults, {}, seed, seconds)["position"][:, column]
+            free = _simulate(parts, faults, {}, seed, seconds)["position"][:, column]
             stops[joint] = max(share * np.percentile(free, 97), 0.02)
-    signals = _move(parts, faults, stops, seed, seconds)
+    signals = _simulate(parts, faults, stops, seed, seconds)
     rng = np.random.default_rng([seed, 1])
     columns = {"time": signals["time"]}
     for column, part in enumerate(parts):
@@ -135,9 +141,8 @@ def write_log(robot, faults, path, seed, seconds=12.0, torque=False, force=False
         if step := fault.get("quantization"):
             read = step * np.rint(read / step)
         fresh = rng.uniform(size=len(read)) >= fault.get("dropout", 0)
-        columns[f"{part.joint}.position"] = read[
-            np.maximum.accumulate(fresh * np.arange(len(read)))
-        ]
+        last_fresh = np.maximum.accumulate(fresh * np.arange(len(read)))
+        columns[f"{part.joint}.position"] = read[last_fresh]
         if part.amplitude:
             columns[f"{part.joint}.command"] = signals["command"][:, column]
         if part.amplitude and torque:
@@ -154,7 +159,8 @@ def _model(parts, faults, stops):
     bodies = ""
     for index, part in reversed(list(enumerate(parts))):
         fault = {kind: size for (kind, joint), size in faults.items() if joint == part.joint}
-        mass, drop = part.mass * fault.get("mass", 1), parts[index - 1].length if index else 0
+        mass = part.mass * fault.get("mass", 1)
+        drop = parts[index - 1].length if index else 0
         kind = 'type="slide" axis="1 0 0"' if part.slides else 'axis="0 1 0"'
         stop = f'range="-99 {stops[part.joint]}"' if part.joint in stops else ""
         half = fault.get("backlash", 0) / 2
@@ -173,15 +179,18 @@ def _model(parts, faults, stops):
       <worldbody>{bodies}</worldbody></mujoco>""")
 
 
-def _move(parts, faults, stops, seed, seconds):
+def _simulate(parts, faults, stops, seed, seconds):
     """Drive the robot with smooth noise. A slide is also kept near the middle of its rail."""
-    rng, model = np.random.default_rng(seed), _model(parts, faults, stops)
-    data, steps = mujoco.MjData(model), round(seconds / STEP)
+    rng = np.random.default_rng(seed)
+    model = _model(parts, faults, stops)
+    data = mujoco.MjData(model)
+    steps = round(seconds / STEP)
 
-    def of(kind, default):
+    def sizes(kind, default):
         return np.array([faults.get((kind, part.joint), default) for part in parts], dtype=float)
 
-    amplitude, kp, kd, slides = np.array([(p.amplitude, p.kp, p.kd, p.slides) for p in parts]).T
+    drives = [(part.amplitude, part.kp, part.kd, part.slides) for part in parts]
+    amplitude, kp, kd, slides = np.array(drives).T
     motors = [model.joint(part.joint).dofadr[0] for part in parts]
     link = np.array([model.dof_bodyid == index + 1 for index in range(len(parts))], dtype=float)
     waves = rng.normal(size=(steps, len(parts)))
@@ -189,30 +198,31 @@ def _move(parts, faults, stops, seed, seconds):
         waves = lfilter([1], [1, -math.exp(-STEP / 0.08)], waves, axis=0)
     waves = amplitude * np.tanh(waves / waves.std(axis=0))
 
-    period = ROW * round(of("period", 0).max() / ROW) or PERIOD
+    period = ROW * round(sizes("period", 0).max() / ROW) or PERIOD
     due = np.arange(0, seconds, period)
-    sent = due + rng.uniform(0, of("jitter", 0).max(), len(due))
-    sent = set(
-        np.rint(sent[rng.uniform(size=len(due)) >= of("missed", 0).max()] / STEP).astype(int)
-    )
+    sent = due + rng.uniform(0, sizes("jitter", 0).max(), len(due))
+    on_time = rng.uniform(size=len(due)) >= sizes("missed", 0).max()
+    sent = set(np.rint(sent[on_time] / STEP).astype(int))
     pushes = np.zeros((steps, len(parts)))
-    for start in rng.choice(np.arange(1, seconds - 1, 1.5), 2, replace=False) + rng.uniform(
-        0, 1, 2
-    ):
-        pushes[round(start / STEP) :][:300] = rng.choice([-1, 1]) * of("pushes", 0)
+    slots = rng.choice(np.arange(1, seconds - 1, 1.5), 2, replace=False)
+    for start in slots + rng.uniform(0, 1, 2):
+        pushes[round(start / STEP) :][:300] = rng.choice([-1, 1]) * sizes("pushes", 0)
 
-    late, left = np.rint(of("delay", 0) / STEP).astype(int), np.exp(-STEP / of("lag", 1e-9))
-    gain, band, most = of("gain", 1), of("deadband", 0), of("saturation", np.inf)
-    commands, torque, rows = np.zeros((steps, len(parts))), np.zeros(len(parts)), []
-    everyone = np.arange(len(parts))
+    delay = np.rint(sizes("delay", 0) / STEP).astype(int)
+    decay = np.exp(-STEP / sizes("lag", 1e-9))
+    gain, deadband, limit = sizes("gain", 1), sizes("deadband", 0), sizes("saturation", np.inf)
+    commands = np.zeros((steps, len(parts)))
+    torque = np.zeros(len(parts))
+    rows = []
+    joints = np.arange(len(parts))
     for step in range(steps):
         position, velocity = link @ data.qpos, link @ data.qvel
         fresh = waves[step] - slides * (8 * position + 2 * velocity)
         commands[step] = fresh if step in sent else commands[step - 1]
-        asked = commands[step - late, everyone] * (step >= late)
-        asked = kp * (asked - position) - kd * velocity if kp.any() else asked
-        asked = np.sign(asked) * np.minimum(np.maximum(np.abs(asked) - band, 0), most)
-        torque = gain * asked + left * (torque - gain * asked)
+        demand = commands[step - delay, joints] * (step >= delay)
+        demand = kp * (demand - position) - kd * velocity if kp.any() else demand
+        demand = np.sign(demand) * np.minimum(np.maximum(np.abs(demand) - deadband, 0), limit)
+        torque = gain * demand + decay * (torque - gain * demand)
         if step % round(ROW / STEP) == 0 or step in sent:
             limits = data.efc_type == mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT
             force = data.efc_force[limits].sum(keepdims=True)

@@ -1,7 +1,7 @@
-"""Each motor's delay, rise time, gain, deadband and saturation, real against simulated."""
+"""Checks each motor's delay, rise time, gain, deadband and saturation against the simulation's."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,134 +10,127 @@ from scipy.signal import lfilter
 
 from adr.core.arrays import Array
 from adr.core.errors import listed
-from adr.diagnosis.case import Case, LoggedRobot, Suspect
-from adr.diagnosis.findings import Cell, Check
+from adr.diagnosis.case import Candidate, Case, LoggedRobot
+from adr.diagnosis.findings import Check, Row
 from adr.logs.log import Log, Signal
-from adr.sysid.smoothing import SmoothedMotion
 
-_QUANTITIES = {
+_LABELS_AND_FACTORS = {
     "delay": ("delay, ms", 1e3),
     "lag": ("rise time, ms", 1e3 * math.log(9)),  # From 10% to 90%.
     "gain": ("gain", 1),
     "deadband": ("deadband, {}", 1),
     "torque_limit": ("saturation, {}", 1),
 }
-_STEP, _LONGEST = 0.001, 20.0
-_MAX_LEFT = 0.4
-"""Of the measured torque. Where the motor's model leaves more, the reading is of something else."""
-_PROBES = {"lag": 1.0, "gain": 2.5, "deadband": 1.0, "torque_limit": 0.3}
-"""How far a measured torque must put each from the assumed value, in steps to its probe."""
-_SHOWN, _CLEARED = 0.1, 5.0
-"""The rarity of a fault that the torque shows, and of one that it does not."""
+_FIT_STEP = 0.001  # In seconds.
+_MAX_FIT_SECONDS = 20.0
+_MAX_RESIDUAL = 0.4  # Of the measured torque. Beyond it, the reading is of something else.
+_MIN_CHANGE = {"lag": 1.0, "gain": 2.5, "deadband": 1.0, "torque_limit": 0.3}
+"""How far the torque must put each from its assumed value to confirm it, in steps to its probe."""
+_CONFIRMED_PENALTY = 0.1
+_REFUTED_PENALTY = 5.0
+_MIN_MOTOR_DELAY = 0.5  # The fraction of a delay that the torque must show, to clear the encoder.
 
-Motors = Mapping[str, Mapping[str, float]]
-"""For each joint whose torque was measured, the quantities that this shows."""
-
-
-def demand(robot: LoggedRobot, log: Log, column: int, time: Array) -> Array:
-    """Return the torque that the control law asks of a motor along the logged motion."""
-    command = Signal(log.command_time, log.command[:, column]).held_at(time)
-    return _law(robot, log, column, time)(command)
+Motors = Mapping[str, float]
+"""The quantities that measured torques show, such as `actuator.elbow.gain`."""
 
 
 def measure_motors(robot: LoggedRobot) -> Motors:
     """Fit each motor alone, from its command to its measured torque."""
     motors = {}
     for column, joint in enumerate(robot.joints):
-        for log in sorted(robot.logs, key=lambda log: -np.ptp(log.command[:, column]))[:1]:
-            first = log.command_time[np.argmax(log.command[:, column] != log.command[0, column])]
-            first = max(first - 0.2, log.time[0])
-            time = log.time[(first <= log.time) & (log.time < first + _LONGEST)]
-            torque = log.channel_at(f"{joint.name}.torque", time) if len(time) > 50 else None
-            if torque is not None and (found := _fit(robot, log, column, time, torque)):
-                motors[joint.name] = found
+        log = max(robot.logs, key=lambda log: np.ptp(log.command[:, column]))
+        first_change = log.command_time[np.argmax(log.command[:, column] != log.command[0, column])]
+        start = max(first_change - 0.2, log.time[0])
+        time = log.time[(start <= log.time) & (log.time < start + _MAX_FIT_SECONDS)]
+        torque = log.channel_at(f"{joint.name}.torque", time)
+        if torque is not None and len(time) > 50:
+            for attribute, value in _fit_motor(robot, log, column, Signal(time, torque)).items():
+                motors[f"actuator.{joint.name}.{attribute}"] = value
     return motors
 
 
-def informed(suspects: Sequence[Suspect], motors: Motors) -> list[Suspect]:
-    """Motion hardly tells a weak motor from a heavy link, and a measured torque does."""
-    measured = {f"actuator.{j}.{name}": v for j, own in motors.items() for name, v in own.items()}
+def weigh_by_torque(candidates: Sequence[Candidate], motors: Motors) -> list[Candidate]:
+    """Set penalties by the torque, which unlike motion tells a weak motor from a heavy link."""
 
-    def rarity(suspect: Suspect) -> float:
-        # A delay that the torque does not show may be the encoder's.
-        if suspect.name not in measured or suspect.cause == "delay":
-            return suspect.rarity
-        nominal = suspect.parameter.nominal
-        found = min(measured[suspect.name], suspect.parameter.limits[1])
-        shown = abs(found - nominal) > _PROBES[suspect.name.rpartition(".")[2]] * abs(
-            suspect.probe - nominal
-        )
-        return _SHOWN if shown and math.isfinite(measured[suspect.name]) else _CLEARED
+    def penalty(candidate: Candidate) -> float:
+        measured = motors.get(candidate.name)
+        if measured is None or candidate.cause == "delay":  # A delay may be the encoder's.
+            return candidate.penalty
+        change = abs(min(measured, candidate.limits[1]) - candidate.nominal)
+        steps = _MIN_CHANGE[candidate.name.rpartition(".")[2]]
+        confirmed = change > steps * abs(candidate.probe - candidate.nominal)
+        return _CONFIRMED_PENALTY if confirmed and math.isfinite(measured) else _REFUTED_PENALTY
 
-    return [replace(each, rarity=rarity(each)) for each in suspects]
+    return [replace(candidate, penalty=penalty(candidate)) for candidate in candidates]
+
+
+def suggest_encoder_delay(case: Case, motors: Motors) -> Case:
+    """Add the sensor to a delay's alternatives, unless the torque shows that the motor is late."""
+    if "delay" not in case.causes or "sensor" in case.causes["delay"]:
+        return case
+    for joint in case.robot.joints:
+        name = f"actuator.{joint.name}.delay"
+        assumed = case.robot.assumed[name]
+        change = case.value(name) - assumed
+        if change and (motors.get(name, assumed) - assumed) / change <= _MIN_MOTOR_DELAY:
+            return replace(case, causes={**case.causes, "delay": [*case.causes["delay"], "sensor"]})
+    return case
 
 
 def check_actuators(case: Case, motors: Motors) -> Check:
-    robot, rows, wrong = case.robot, [], []
-    driven = [joint for joint in robot.joints if not joint.passive]
-    for joint in driven:
-        for attribute, (label, factor) in _QUANTITIES.items():
-            name, measured = f"actuator.{joint.name}.{attribute}", motors.get(joint.name)
-            row: dict[str, Cell] = {
-                "Joint": joint.name,
-                "Quantity": label.format(joint.torque_unit),
-                "Simulated": factor * robot.assumed[name],
-                "By the motion": factor * case.value(name),
-            }
-            if motors:
-                row["By the torque"] = factor * measured[attribute] if measured else None
-            rows.append(row)
-            if case.value(name) != robot.assumed[name]:
-                wrong.append(f"{label.partition(',')[0]} of {joint.name}")
+    robot = case.robot
     if not any(np.ptp(log.command, axis=0).any() for log in robot.logs):
         return Check("Actuator", lacks="The commands never change. Record one from adr excite.")
-    unmeasured = [f"{joint.name}.torque" for joint in driven if joint.name not in motors]
+    rows, faults, unmeasured = [], [], []
+    for joint in (joint for joint in robot.joints if not joint.passive):
+        if f"actuator.{joint.name}.gain" not in motors:
+            unmeasured.append(f"{joint.name}.torque")
+        for attribute, (label, factor) in _LABELS_AND_FACTORS.items():
+            name = f"actuator.{joint.name}.{attribute}"
+            row: Row = {"Joint": joint.name, "Quantity": label.format(joint.torque_unit)}
+            row["Simulated"] = factor * robot.assumed[name]
+            row["By the motion"] = factor * case.value(name)
+            if motors:
+                row["By the torque"] = factor * motors[name] if name in motors else None
+            rows.append(row)
+            if case.value(name) != robot.assumed[name]:
+                faults.append(f"{label.partition(',')[0]} of {joint.name}")
     lacks = (
         f"A measured torque would tell the motor from its load. Log {listed(unmeasured)} from a "
         "torque sensor or the motor's current."
     )
-    verdict = (
-        f"The motion shows another {listed(wrong)}."
-        if wrong
-        else "The motion shows no fault of a motor."
-    )
-    return Check("Actuator", verdict, rows, lacks * bool(unmeasured))
+    shown = f"another {listed(faults)}" if faults else "no fault of a motor"
+    return Check("Actuator", f"The motion shows {shown}.", rows, lacks if unmeasured else "")
 
 
-def _law(robot: LoggedRobot, log: Log, column: int, time: Array) -> Callable[[Array], Array]:
-    if robot.control == "torque":
-        return lambda command: command
-    values, name = {**robot.assumed, **log.settings}, robot.joints[column].name
-    kp, kd = values[f"actuator.{name}.kp"], values[f"actuator.{name}.kd"]
-    position, velocity = SmoothedMotion(log.time, log.position[:, [column]]).state(time)
-    gain, offset = kp, kp * position[:, 0] + kd * velocity[:, 0]
-    if robot.control == "velocity":
-        gain, offset = kd, kd * velocity[:, 0]
-    return lambda command: np.asarray(gain * command - offset)
-
-
-def _fit(robot: LoggedRobot, log: Log, column: int, time: Array, torque: Array) -> dict[str, float]:
-    fine = np.arange(time[0], time[-1] + _STEP, _STEP)
-    command = Signal(log.command_time, log.command[:, column]).held_at(fine + _STEP / 2)
-    law = _law(robot, log, column, fine)
-    peak, size = float(np.abs(law(command)).max()), float(torque.std())
-    copied = np.allclose(torque, demand(robot, log, column, time))
-    if copied or not peak > 0 < size:
+def _fit_motor(robot: LoggedRobot, log: Log, column: int, torque: Signal) -> dict[str, float]:
+    """Return a motor's quantities by attribute, or none if its torque does not show them."""
+    time = np.arange(torque.time[0], torque.time[-1] + _FIT_STEP, _FIT_STEP)
+    command = Signal(log.command_time, log.command[:, column]).held_at(time + _FIT_STEP / 2)
+    control_law = robot.control_law(log, column, time)
+    demand = np.abs(control_law(command))
+    peak = float(demand.max())
+    std = float(torque.values.std())
+    copies_command = np.allclose(torque.values, robot.commanded_torque(log, column, torque.time))
+    if copies_command or not (peak > 0 and std > 0):
         return {}
 
-    def left(values: Array) -> Array:
+    def residuals(values: Array) -> Array:
         delay, lag, gain, deadband, limit = values
-        asked = law(np.interp(fine - delay, fine, command))
-        given = gain * np.clip(asked - np.clip(asked, -deadband, deadband), -limit, limit)
-        kept = math.exp(-_STEP / lag)
-        lagged = lfilter([1 - kept], [1, -kept], given)
-        return np.asarray((np.interp(time, fine, lagged) - torque) / size)
+        delayed = control_law(np.interp(time - delay, time, command))
+        output = gain * np.clip(delayed - np.clip(delayed, -deadband, deadband), -limit, limit)
+        decay = math.exp(-_FIT_STEP / lag)
+        filtered = lfilter([1 - decay], [1, -decay], output)
+        return np.asarray((np.interp(torque.time, time, filtered) - torque.values) / std)
 
-    low, high = [0, 1e-5, 0, 0, 0.05 * peak], [0.2, 0.2, 5, peak / 2, 1.001 * peak]
+    low = [0, 1e-5, 0, 0, 0.05 * peak]
+    high = [0.2, 0.2, 5, peak / 2, 1.001 * peak]
     start = [0.01, 0.005, 1, 0.01 * peak, 0.7 * peak]
-    fit = least_squares(left, start, bounds=(low, high), x_scale=high, loss="soft_l1", max_nfev=40)
-    if np.sqrt(np.mean(fit.fun**2)) > _MAX_LEFT:
+    fit = least_squares(
+        residuals, start, bounds=(low, high), x_scale=high, loss="soft_l1", max_nfev=40
+    )
+    if np.sqrt(np.mean(fit.fun**2)) > _MAX_RESIDUAL:
         return {}
-    found = dict(zip(_QUANTITIES, fit.x.tolist(), strict=True))
-    reached = np.mean(np.abs(law(command)) > found["deadband"] + 1.1 * found["torque_limit"]) > 0.01
-    return found if reached else found | {"torque_limit": math.inf}
+    motor = dict(zip(_LABELS_AND_FACTORS, fit.x.tolist(), strict=True))
+    saturates = np.mean(demand > motor["deadband"] + 1.1 * motor["torque_limit"]) > 0.01
+    return motor if saturates else motor | {"torque_limit": math.inf}

@@ -1,210 +1,193 @@
-"""Error in contact against error in free motion, and logged forces against simulated ones."""
+"""Compares the error in contact with that in free motion, and logged with simulated forces."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask
-from adr.diagnosis.case import Case, sizes, squares
-from adr.diagnosis.findings import Cell, Check, Finding, Size
+from adr.diagnosis.case import Case, window_rmse
+from adr.diagnosis.findings import Check, Discrepancy, Finding, Row
+from adr.sim.model.kinematics import tips
 
 _NAME = "Contact"
-_TOUCHING, _MIN_FORCE = 0.1, 0.5
-"""As a share of the largest force, and in N."""
-_MIN_HITS, _MIN_FREE = 2, 4
-_WORSE, _CONSISTENT = 3.0, 0.75
-_MIN_SHARE_OF_MOTION = 0.03
-_OFF_FORCE = 1.4
-_AT_A_LIMIT = 0.05
-_CLOSE = 0.08
-"""Of the travel."""
+_MIN_FORCE = 0.1  # In N.
+_MIN_FORCE_FRACTION = 0.1  # Of the link's largest force.
+_MAX_FORCE_RATIO = 1.4
+_MAX_ERROR_RATIO = 3.0  # Of the error in contact to that in free motion.
+_MIN_ERROR = 0.03  # Of the typical motion.
+_MIN_HITS = 2
+_MIN_FREE_WINDOWS = 4
+_MIN_STOPPED = 0.75  # Of the windows that reach an obstacle.
+_LIMIT_TOLERANCE = 0.05  # In rad or m.
+_NEAR_OBSTACLE = 0.08  # Of the travel.
+_NO_FORCE = (
+    "No force was logged. If the robot touches anything, add a column LINK.force with the "
+    "normal force on that link."
+)
+_ADVICE = (
+    "Give the simulation what the robot touches: a joint's limit in the URDF, or the floor "
+    "with robot.ground and a collision shape. To fit the rest, record without contact."
+)
 
 
 @dataclass(frozen=True)
-class Scene:
-    """What the check needs to know of the robot's shape."""
-
-    tips: Callable[[Array], Mapping[str, Array]]
-    """Takes poses to the place of each link's far end."""
-    limits: Mapping[str, tuple[float, float]]
-    """Of the joints that have some in training."""
-    colliders: Sequence[str]
-    """The links that a replay lets touch the ground."""
-
-
-@dataclass(frozen=True)
-class Wall:
-    """A place beyond which the robot did not go, and the simulation does."""
+class Obstacle:
+    """A position beyond which the robot did not go, although the simulation does."""
 
     coordinate: str
     unit: str
-    place: float
-    hits: Mask
-    strength: float
-    modeled: bool
-    """Whether it is a joint's limit, which training has and a replay ignores."""
+    position: float
+    hits: Mask  # The windows that reach it.
+    score: float
 
 
 @dataclass(frozen=True)
 class Contacts:
+    """The windows in which the robot touches something, and each link's mean force in each."""
+
     touching: Mask
-    """For each window."""
-    unmodeled: Mask
-    """Those in which the robot touches something that the replay lacks."""
-    wall: Wall | None
-    forces: dict[str, tuple[float | None, float]]
-    """By link, the logged and the simulated mean force over the windows in contact."""
+    unmodeled: Mask  # Those in which it touches something that the replay lacks.
+    obstacle: Obstacle | None
+    logged: Mapping[str, Array]
+    simulated: Mapping[str, Array]
 
 
-def find_contacts(case: Case, scene: Scene) -> Contacts:
-    simulated = _simulated_forces(case, scene)
-    logged = _logged_forces(case)
-    felt, expected = (_touching(each, len(case.windows)) for each in (logged, simulated))
-    walls = _walls(case, scene)
-    wall = max(walls, key=lambda each: each.strength, default=None)
-    hits = felt if wall is None else felt | wall.hits
-    touching = hits | expected
-    forces = {
-        link: (
-            float(logged[link][touching].mean()) if link in logged else None,
-            float(simulated[link][touching].mean()) if link in simulated else 0.0,
-        )
-        for link in ({**logged, **simulated} if touching.any() else ())
-    }
-    return Contacts(touching, hits & ~expected, wall, forces)
+def find_contacts(case: Case) -> Contacts:
+    logged, simulated = _logged_forces(case), _simulated_forces(case)
+    real, expected = _touching(case, logged), _touching(case, simulated)
+    obstacle = max(_obstacles(case), key=lambda obstacle: obstacle.score, default=None)
+    if obstacle:
+        real |= obstacle.hits
+    return Contacts(real | expected, real & ~expected, obstacle, logged, simulated)
 
 
 def check_contact(case: Case, contacts: Contacts) -> tuple[Check, list[Finding]]:
-    touching, wall, errors = contacts.touching, contacts.wall, sizes(case.after)
-    logged = any(real is not None for real, _ in contacts.forces.values()) or _logged_forces(case)
-    lacks = (
-        ""
-        if logged
-        else (
-            "No force was logged. If the robot touches anything, add a column LINK.force with the "
-            "normal force on that link."
-        )
-    )
+    touching, obstacle = contacts.touching, contacts.obstacle
+    lacks = "" if contacts.logged else _NO_FORCE
     if not touching.any():
         return Check(_NAME, "Nothing shows a contact.", lacks=lacks), []
     free = case.moving & ~touching
-    inside, outside = (
-        float(np.sqrt(np.mean(errors[each] ** 2))) if each.any() else 0.0
-        for each in (touching, free)
-    )
-    rows: list[dict[str, Cell]] = [
-        {"Quantity": "windows", "In contact": int(touching.sum()), "Otherwise": int(free.sum())},
-        {"Quantity": "RMS error, mended", "In contact": inside, "Otherwise": outside},
-    ]
-    off = []
-    for link, (real, simulated) in contacts.forces.items():
-        for source, force in (("logged", real), ("simulated", simulated)):
-            rows.append(
-                {
-                    "Quantity": f"{link}: mean {source} force, N",
-                    "In contact": force,
-                    "Otherwise": None,
-                }
-            )
-        if (
-            real is not None
-            and max(real, simulated) > _OFF_FORCE * min(real, simulated) + _MIN_FORCE / 5
-        ):
-            off.append(Size(f"{link}.force", simulated, real, "N"))
-    if wall is not None and wall.modeled:
-        verdict = f"{wall.coordinate} reaches its limit, which training has too."
+    squares = window_rmse(case.after) ** 2
+    contact_error = float(np.sqrt(squares[touching].mean()))
+    free_error = float(np.sqrt(squares[free].mean())) if free.any() else 0.0
+    rows = [_row("windows", int(touching.sum()), int(free.sum()))]
+    rows.append(_row("RMS error, mended", contact_error, free_error))
+    wrong_forces = []
+    for link in {**contacts.logged, **contacts.simulated}:
+        real = _mean_force(contacts.logged, link, touching)
+        simulated = _mean_force(contacts.simulated, link, touching) or 0.0
+        rows.append(_row(f"{link}: mean logged force, N", real))
+        rows.append(_row(f"{link}: mean simulated force, N", simulated))
+        if real is not None:
+            smaller, larger = sorted([real, simulated])
+            if larger > _MAX_FORCE_RATIO * smaller + _MIN_FORCE:
+                wrong_forces.append(Discrepancy(f"{link}.force", simulated, real, "N"))
+
+    if obstacle and _is_joint_limit(case, obstacle):
+        verdict = f"{obstacle.coordinate} reaches its limit, which training has too."
         return Check(_NAME, verdict, rows, lacks), []
-    worse = inside > max(_WORSE * outside, _MIN_SHARE_OF_MOTION * case.usual_motion)
-    if not (wall or off or worse):
-        return Check(
-            _NAME, "The simulation is as close in contact as in free motion.", rows, lacks
-        ), []
-    summary = "In contact, the robot does not do what the simulation does."
-    if wall is not None:
-        summary = (
-            f"Something stops the robot where {wall.coordinate} is {wall.place:.3g} {wall.unit}."
-        )
-    advice = (
-        "Give the simulation what the robot touches: a joint's limit in the URDF, or the floor "
-        "with robot.ground and a collision shape. To fit the rest, record without contact."
-    )
-    share = case.share(squares(case.after)[touching].sum())
+    tolerance = max(_MAX_ERROR_RATIO * free_error, _MIN_ERROR * case.typical_motion)
+    if obstacle:
+        position = f"{obstacle.position:.3g} {obstacle.unit}"
+        verdict = f"Something stops the robot where {obstacle.coordinate} is {position}."
+    elif wrong_forces or contact_error > tolerance:
+        verdict = "In contact, the robot does not do what the simulation does."
+    else:
+        verdict = "The simulation is as close in contact as in free motion."
+        return Check(_NAME, verdict, rows, lacks), []
     joint = case.worst_joint(touching)
-    size = Size("The error in contact", outside, inside, case.robot.joint(joint).unit)
-    finding = Finding("contact", joint, summary, share, [size, *off], advice=advice)
-    return Check(_NAME, summary, rows, lacks), [finding]
+    share = case.remaining_share(touching)
+    error = Discrepancy("The error in contact", free_error, contact_error, joint.unit)
+    finding = Finding("contact", joint.name, verdict, share, [error, *wrong_forces], advice=_ADVICE)
+    return Check(_NAME, verdict, rows, lacks), [finding]
 
 
-def _touching(forces: Mapping[str, Array], windows: int) -> Mask:
-    some = [each > max(_TOUCHING * each.max(), _MIN_FORCE / 5) for each in forces.values()]
-    return np.asarray(np.any([np.zeros(windows, dtype=bool), *some], axis=0))
+def _row(quantity: str, in_contact: float | None, otherwise: float | None = None) -> Row:
+    return {"Quantity": quantity, "In contact": in_contact, "Otherwise": otherwise}
+
+
+def _mean_force(forces: Mapping[str, Array], link: str, selected: Mask) -> float | None:
+    return float(forces[link][selected].mean()) if link in forces else None
+
+
+def _touching(case: Case, forces: Mapping[str, Array]) -> Mask:
+    touching = np.zeros(len(case.windows), dtype=bool)
+    for force in forces.values():
+        touching |= force > max(_MIN_FORCE_FRACTION * force.max(), _MIN_FORCE)
+    return touching
 
 
 def _logged_forces(case: Case) -> dict[str, Array]:
-    """Return each link's mean force in each window."""
-    forces = {}
     channels = (name for log in case.robot.logs for name in log.signals if name.endswith(".force"))
+    forces = {}
     for channel in dict.fromkeys(channels):
-        readings = (window.log.channel_at(channel, case.times(window)) for window in case.windows)
-        means = [0.0 if each is None else abs(each.mean()) for each in readings]
+        means = []
+        for window in case.windows:
+            force = window.log.channel_at(channel, window.sample_times(case.simulator.time_step))
+            means.append(0.0 if force is None else abs(force.mean()))
         forces[channel.removesuffix(".force")] = np.array(means)
     return forces
 
 
-def _simulated_forces(case: Case, scene: Scene) -> dict[str, Array]:
-    if not scene.colliders:
+def _simulated_forces(case: Case) -> dict[str, Array]:
+    rig = case.robot.rig
+    links = [link.name for link in rig.colliders if link in rig.robot.links]
+    if not (links and case.robot.ground):
         return {}
-    values = np.tile(case.mended, (len(case.windows), 1))
+    values = np.tile(case.corrected, (len(case.windows), 1))
     force = case.simulator.simulate(case.windows, values).force
-    return dict(zip(scene.colliders, force.mean(axis=1).T, strict=True))
+    return dict(zip(links, force.mean(axis=1).T, strict=True))
 
 
-def _walls(case: Case, scene: Scene) -> Iterator[Wall]:
-    """Look along each joint, and along each axis for each link's end."""
+def _is_joint_limit(case: Case, obstacle: Obstacle) -> bool:
+    """Tell whether an obstacle is a limit in the URDF, which training has and a replay ignores."""
+    limits = {joint.name: joint.limits for joint in case.robot.rig.robot.movable_joints}
+    distances = (abs(obstacle.position - limit) for limit in limits.get(obstacle.coordinate) or ())
+    return any(distance < _LIMIT_TOLERANCE for distance in distances)
+
+
+def _obstacles(case: Case) -> Iterator[Obstacle]:
+    """Look both ways along each joint, and along each axis for each link's end."""
     real = np.vstack([window.measured for window in case.windows])
-    both = np.stack([real, real + np.vstack(case.after)])
-    paths = {
-        joint.name: (both[..., column], joint.unit, 1.1)  # The simpler story wins a close race.
-        for column, joint in enumerate(case.robot.joints)
-    }
-    for link, tip in scene.tips(both).items():
-        paths |= {f"{'xyz'[axis]} of {link}'s end": (tip[..., axis], "m", 1.0) for axis in range(3)}
-    cuts = np.cumsum([len(window.measured) for window in case.windows])[:-1]
-    for coordinate, (path, unit, favor) in paths.items():
-        for side in (1, -1) if np.ptp(path[0]) > 1e-3 else ():
-            if found := _wall(case, np.split(side * path, cuts, axis=1)):
-                hits, reach, strength = found
-                limits = scene.limits.get(coordinate, ())
-                modeled = any(abs(side * reach - each) < _AT_A_LIMIT for each in limits)
-                yield Wall(coordinate, unit, side * reach, hits, favor * strength, modeled)
+    poses = np.stack([real, real + np.vstack(case.after)])
+    coordinates = {}
+    for column, joint in enumerate(case.robot.joints):
+        coordinates[joint.name] = poses[..., column], joint.unit, 1.1  # The simpler one wins a tie.
+    for link, tip in tips(case.robot.rig.robot, poses).items():
+        for index, axis in enumerate("xyz"):
+            coordinates[f"{axis} of {link}'s end"] = tip[..., index], "m", 1.0
+    window_ends = np.cumsum([len(window.measured) for window in case.windows])[:-1]
+    for coordinate, (paths, unit, weight) in coordinates.items():
+        for side in (1, -1) if np.ptp(paths[0]) > 1e-3 else ():
+            for position, hits, score in _stops(case, np.split(side * paths, window_ends, axis=1)):
+                yield Obstacle(coordinate, unit, side * position, hits, weight * score)
 
 
-def _wall(case: Case, paths: Sequence[Array]) -> tuple[Mask, float, float] | None:
-    """Tell whether the windows that reach furthest are those in which the simulation goes on.
+def _stops(case: Case, paths: Sequence[Array]) -> Iterator[tuple[float, Mask, float]]:
+    """Yield the position, hits and score of each upper bound that the simulation overshoots.
 
-    A push spoils windows too, but it is the real robot that it sends further.
+    `paths` has each window's real and simulated coordinate. A push spoils windows too, but there it
+    is the real robot that goes further.
     """
-    reach = np.array([real.max() for real, _ in paths])
-    leads = [simulated - real for real, simulated in paths]
-    onward = np.array(
-        [each[np.argmax(np.abs(each) >= 0.3 * np.abs(each).max())] > 0 for each in leads]
-    )
-    errors = np.log(sizes(case.after) + 1e-6)
-    order = [each for each in np.argsort(-reach) if case.moving[each] or onward[each]]
-    best, travel = None, reach.max() - min(real.min() for real, _ in paths)
-    for count in range(_MIN_HITS, len(order) - _MIN_FREE + 1):
+    peaks = np.array([real.max() for real, _ in paths])
+    travel = peaks.max() - min(real.min() for real, _ in paths)
+    overshoots = np.array([_starts_positive(simulated - real) for real, simulated in paths])
+    log_errors = np.log(window_rmse(case.after) + 1e-6)
+    least = np.log(_MIN_ERROR * case.typical_motion)
+    order = [index for index in np.argsort(-peaks) if case.moving[index] or overshoots[index]]
+    for count in range(_MIN_HITS, len(order) - _MIN_FREE_WINDOWS + 1):
         near, far = order[:count], order[count:]
-        usual = np.median(errors[far])
-        bar = max(usual + np.log(_WORSE), np.log(_MIN_SHARE_OF_MOTION * case.usual_motion))
-        stopped, strays = (errors[near] > bar) & onward[near], np.sum(errors[far] > bar)
-        strength = (errors[near].mean() - errors[far].mean()) * np.sqrt(count * len(far))
-        if (
-            stopped.mean() >= _CONSISTENT
-            and strays <= count / 2
-            and (not best or strength > best[2])
-        ):
-            place = float(np.median(reach[near]))
-            # A window that begins just after a bounce has a wrong start.
-            best = reach >= min(reach[near].min(), place - _CLOSE * travel), place, float(strength)
-    return best
+        large = log_errors > max(np.median(log_errors[far]) + np.log(_MAX_ERROR_RATIO), least)
+        stopped = large[near] & overshoots[near]
+        if stopped.mean() >= _MIN_STOPPED and large[far].sum() <= count / 2:
+            position = float(np.median(peaks[near]))
+            # A window that begins just after a bounce has a wrong start, so it counts as a hit.
+            hits = peaks >= min(peaks[near].min(), position - _NEAR_OBSTACLE * travel)
+            contrast = log_errors[near].mean() - log_errors[far].mean()
+            yield position, hits, float(contrast * np.sqrt(count * len(far)))
+
+
+def _starts_positive(error: Array) -> bool:
+    """Tell whether an error is positive where it first becomes large."""
+    return bool(error[np.argmax(np.abs(error) >= 0.3 * np.abs(error).max())] > 0)

@@ -1,124 +1,118 @@
-"""The first moment when real and simulated motion part, and what happened then."""
+"""Finds the first moment when real and simulated motion diverge, and what happened then."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.diagnosis.case import Case
-from adr.diagnosis.checks.actuator import demand
-from adr.diagnosis.findings import Cell, Check
+from adr.diagnosis.findings import Check, Row
 from adr.logs.log import Log
 from adr.sysid.replay import Simulator, replay
 from adr.sysid.smoothing import SmoothedMotion, sample_noise
 from adr.sysid.windows import Window, cut_windows
 
-_SECONDS, _MAX_LOGS = 8.0, 4
-_APART, _NOISES, _LEAST = 0.15, 6.0, 0.005
-"""A share of the joint's spread, a multiple of its noise, and in rad or m."""
-_ONSET = 0.25
-"""The share of that distance at which the parting is taken to have begun."""
-_NEAR = 0.1
-"""In seconds."""
+_SECONDS = 8.0
+_MAX_LOGS = 4
+_TOLERANCE_IN_STDS = 0.15  # Of the joint's position.
+_TOLERANCE_IN_NOISES = 6.0
+_MIN_TOLERANCE = 0.005  # In rad or m.
+_ONSET = 0.25  # The fraction of the tolerance at which a divergence is taken to have begun.
+_NEAR = 0.1  # In seconds.
 
 
 @dataclass(frozen=True)
-class Parting:
-    """One replay without restarts. Positions are shaped (samples, joints)."""
+class Divergence:
+    """One replay without restarts, and when it leaves the log. Paths are (samples, joints)."""
 
     log: str
     time: Array
     real: Array
     simulated: Array
-    mended: Array
-    moment: float | None
-    joint: str | None
-    event: str | None
-    mended_moment: float | None
+    corrected: Array
+    corrected_moment: float | None  # When the corrected simulation diverges.
+    moment: float | None = None
+    joint: str | None = None
+    event: str | None = None
 
 
-def partings(case: Case, simulator: Simulator, events: dict[str, Mask]) -> list[Parting]:
+def check_divergence(
+    case: Case, simulator: Simulator, events: dict[str, Mask]
+) -> tuple[Check, list[Divergence]]:
     """Replay each log from its first motion. `events` name what is known to happen in windows."""
-    firsts = {
-        w.log.name: w
-        for w, moves in zip(case.windows[::-1], case.moving[::-1], strict=True)
-        if moves
-    }
-    starts = list(firsts.values())[::-1][:_MAX_LOGS]
-    logs = [_from(window.log, window.start) for window in starts]
-    windows = [
-        w for w in cut_windows(logs, simulator, _SECONDS) if w.start == firsts[w.log.name].start
+    moving = list(compress(case.windows, case.moving))
+    first_windows = {window.log.name: window for window in reversed(moving)}
+    logs = [_log_from(window) for window in reversed(first_windows.values())][:_MAX_LOGS]
+    windows = cut_windows(logs, simulator, _SECONDS)
+    windows = [window for window in windows if window.start == first_windows[window.log.name].start]
+    errors = replay(simulator, windows, np.array([case.space.nominal, case.corrected]))
+    divergences = [_divergence(case, *pair, events) for pair in zip(windows, errors, strict=True)]
+    verdict = "Replayed without restarts, the two stay together."
+    if first := next((found for found in divergences if found.moment is not None), None):
+        where = f"at {first.moment:.2f} s, in {first.joint}"
+        verdict = f"In {first.log}, the two part {where}: {first.event}."
+    rows: list[Row] = [
+        {"Log": found.log, "From, s": found.time[0], "They part at, s": found.moment}
+        | {"Joint": found.joint, "Event": found.event, "Mended, at": found.corrected_moment}
+        for found in divergences
     ]
-    errors = replay(simulator, windows, np.array([case.space.nominal, case.mended]))
-    return [_parting(case, *each, events) for each in zip(windows, errors, strict=True)]
+    return Check("Divergence", verdict, rows), divergences
 
 
-def check_divergence(found: Sequence[Parting]) -> Check:
-    rows: list[dict[str, Cell]] = [
-        {"Log": each.log, "From, s": each.time[0], "They part at, s": each.moment}
-        | {"Joint": each.joint, "Event": each.event, "Mended, at": each.mended_moment}
-        for each in found
-    ]
-    first = next((each for each in found if each.moment is not None), None)
-    if first is None:
-        return Check("Divergence", "Replayed without restarts, the two stay together.", rows)
-    verdict = (
-        f"In {first.log}, the two part at {first.moment:.2f} s, in {first.joint}: {first.event}."
-    )
-    return Check("Divergence", verdict, rows)
+def _log_from(window: Window) -> Log:
+    first, end = np.searchsorted(window.log.time, [window.start, window.start + _SECONDS])
+    return window.log.crop(slice(min(first, len(window.log.time) - 10), end))
 
 
-def _from(log: Log, start: float) -> Log:
-    first = min(int(np.searchsorted(log.time, start)), len(log.time) - 10)
-    return log.crop(slice(first, int(np.searchsorted(log.time, start + _SECONDS))))
+def _divergence(case: Case, window: Window, errors: Array, events: dict[str, Mask]) -> Divergence:
+    log, real = window.log, window.measured
+    time = window.sample_times(case.simulator.time_step)
+    before, after = errors
+    noise_tolerance = np.maximum(_TOLERANCE_IN_NOISES * sample_noise(after), _MIN_TOLERANCE)
+    tolerance = np.maximum(_TOLERANCE_IN_STDS * real.std(axis=0), noise_tolerance)
+    corrected_moment, _ = _onset(time, np.abs(after) / tolerance)
+    divergence = Divergence(log.name, time, real, real + before, real + after, corrected_moment)
+    moment, column = _onset(time, np.abs(before) / tolerance)
+    if moment is None:
+        return divergence
+    event = _known_event(case, log, moment, events) or _joint_event(case, log, column, moment)
+    return replace(divergence, moment=moment, joint=case.robot.joints[column].name, event=event)
 
 
-def _parting(case: Case, window: Window, errors: Array, events: dict[str, Mask]) -> Parting:
-    time, real = case.times(window), window.measured
-    allowed = np.maximum(
-        np.maximum(_APART * real.std(axis=0), _NOISES * sample_noise(errors[1])), _LEAST
-    )
-    before, after = (_onset(np.abs(each) / allowed) for each in errors)
-    paths = (window.log.name, time, real, real + errors[0], real + errors[1])
-    later = None if after is None else float(time[after[0]])
-    if before is None:
-        return Parting(*paths, None, None, None, later)
-    moment, column = float(time[before[0]]), before[1]
-    known = [
-        event
-        for event, windows in events.items()
-        for each in (case.windows[index] for index in np.flatnonzero(windows).tolist())
-        if each.log.name == window.log.name and each.start - _NEAR <= moment <= case.times(each)[-1]
-    ]
-    event = known[0] if known else _event(case, window.log, column, moment)
-    return Parting(*paths, moment, case.robot.joints[column].name, event, later)
+def _onset(time: Array, distance: Array) -> tuple[float | None, int]:
+    """Return when the first distance above 1 began to grow, and its joint's column."""
+    if not (distance > 1).any():
+        return None, 0
+    sample, column = np.argwhere(distance > 1)[0].tolist()
+    last_close = np.flatnonzero(distance[:sample, column] < _ONSET).max(initial=0)
+    return float(time[last_close]), column
 
 
-def _onset(distance: Array) -> tuple[int, int] | None:
-    """Return the sample at which the first distance above 1 began to grow, and its joint."""
-    for sample, column in np.argwhere(distance > 1)[:1].tolist():
-        close = np.flatnonzero(distance[:sample, column] < _ONSET)
-        return int(close[-1]) if len(close) else 0, column
+def _known_event(case: Case, log: Log, moment: float, events: dict[str, Mask]) -> str | None:
+    for event, selected in events.items():
+        for window in compress(case.windows, selected):
+            end = window.sample_times(case.simulator.time_step)[-1]
+            if window.log.name == log.name and window.start - _NEAR <= moment <= end:
+                return event
     return None
 
 
-def _event(case: Case, log: Log, column: int, moment: float) -> str:
-    name, time = (
-        case.robot.joints[column].name,
-        np.linspace(moment - 2 * _NEAR, moment + _NEAR, 61),
-    )
-    asked = demand(case.robot, log, column, time)
-    if np.abs(asked).max() > case.value(f"actuator.{name}.torque_limit"):
+def _joint_event(case: Case, log: Log, column: int, moment: float) -> str:
+    """Describe what a joint does around a moment."""
+    time = np.linspace(moment - 2 * _NEAR, moment + _NEAR, 61)
+    torque = case.robot.commanded_torque(log, column, time)
+    if np.abs(torque).max() > case.value(f"actuator.{case.robot.joints[column].name}.torque_limit"):
         return "the motor saturates"
     smoothed = SmoothedMotion(log.time, log.position[:, [column]])
-    speed, usual = smoothed.state(time)[1][:, 0], np.abs(smoothed.state(log.time)[1]).mean()
-    if speed.max() > 0.05 * usual and speed.min() < -0.05 * usual:
+    velocity = smoothed.state(time)[1][:, 0]
+    slow = 0.05 * np.abs(smoothed.state(log.time)[1]).mean()
+    if velocity.max() > slow and velocity.min() < -slow:
         return "it reverses"
-    if abs(speed[0]) < 0.05 * usual:
+    if abs(velocity[0]) < slow:
         return "it starts from rest"
-    if abs(speed[-1]) < 0.05 * usual:
+    if abs(velocity[-1]) < slow:
         return "it comes to rest"
-    if np.abs(np.diff(asked)).max() > 0.5 * np.abs(asked).max():
+    if np.abs(np.diff(torque)).max() > 0.5 * np.abs(torque).max():
         return "its command jumps"
     return "the error builds up in free motion"

@@ -1,128 +1,119 @@
-"""Sensors or dynamics: tries a policy with each half of what the logs showed of the robot."""
+"""Tells whether sensors or dynamics harm a policy, by simulating each as the logs showed it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from adr.config import Config
 from adr.core.arrays import Array
 from adr.core.parameters import Space
-from adr.diagnosis.checks.divergence import Parting
-from adr.diagnosis.diagnose import Diagnosis
-from adr.diagnosis.findings import Cell, Check
+from adr.diagnosis.case import LoggedRobot
+from adr.diagnosis.checks.divergence import Divergence
+from adr.diagnosis.findings import Check, Row
 from adr.policy.network import PolicyNetwork
 from adr.policy.runner import PolicyRunner
 from adr.rl.evaluation import Score, score
 from adr.sim.model.catalogue import CATALOGUE
 from adr.sim.model.physics import Model
+from adr.sysid.smoothing import interpolate
 from adr.tasks.checked import CheckedTask
 from adr.tasks.starts import stack_starts
 from adr.tasks.task import Senses
 
-NAME = "Sensors or dynamics"
+_NAME = "Sensors or dynamics"
 _EPISODES = 128
-_HARM = 0.1
-"""The loss of success that is worth naming."""
+_MIN_HARM = 0.1  # The loss of success that is worth naming.
 
 
-def check_policy(config: Config, diagnosis: Diagnosis, policy: PolicyNetwork | None) -> Check:
-    if policy is None or config.task is None:
-        return Check(NAME, lacks="There is no policy. Give a trained run's directory as CONFIG.")
-    rig = config.require_simulation("a rehearsal").model.rig
-    sensors = {name: v for name, v in diagnosis.real.items() if name.startswith("sensor.")}
-    clean = {
+def check_policy(
+    config: Config,
+    checkpoint: Mapping[str, Array],
+    robot: LoggedRobot,
+    real: Mapping[str, float],
+    divergences: Sequence[Divergence],
+) -> Check:
+    """Score a checkpoint's policy with parts of the `real` values in place of the assumed ones."""
+    if not checkpoint or config.task is None:
+        return Check(_NAME, lacks="There is no policy. Give a trained run's directory as CONFIG.")
+    policy = PolicyNetwork.from_checkpoint(checkpoint)
+    real_sensors = {name: value for name, value in real.items() if name.startswith("sensor.")}
+    clean_sensors = {
         quantity.name(part): default
         for quantity in CATALOGUE
-        for part, default in quantity.defaults(rig).items()
+        for part, default in quantity.defaults(robot.rig).items()
         if quantity.kind == "sensor"
     }
     trials = {
         "as assumed": {},
-        "the real sensors on the assumed dynamics": sensors,
-        "clean sensors on the real dynamics": {**diagnosis.real, **clean},
-        "the real sensors on the real dynamics": diagnosis.real,
+        "the real sensors on the assumed dynamics": real_sensors,
+        "clean sensors on the real dynamics": {**real, **clean_sensors},
+        "the real sensors on the real dynamics": real,
     }
-    scores = [success(config, diagnosis, values, policy) for values in trials.values()]
-    rows: list[dict[str, Cell]] = [
-        {
-            "Measure": f"success, {name}",
-            "Value": each.success_rate,
-            "Low": each.low,
-            "High": each.high,
-        }
-        for name, each in zip(trials, scores, strict=True)
-    ]
-    lacks = "Actions were not compared: the task reads sensors that are not replayed."
-    if not (rig.sensors or rig.camera):
-        rows, lacks = rows + _actions(config, diagnosis, policy), ""
-    return Check(NAME, _verdict(*(each.success_rate for each in scores)), rows, lacks)
+    rows, rates = [], []
+    for name, values in trials.items():
+        result = score_policy(config, {**robot.assumed, **values}, policy)
+        rates.append(result.success_rate)
+        rows.append(_row(f"success, {name}", result.success_rate, result.low, result.high))
+    if robot.rig.sensors or robot.rig.camera:
+        lacks = "Actions were not compared: the task reads sensors that are not replayed."
+        return Check(_NAME, _verdict(*rates), rows, lacks)
+    rows += _compare_actions(config, robot, divergences[0], policy)
+    return Check(_NAME, _verdict(*rates), rows)
 
 
-def success(
-    config: Config, diagnosis: Diagnosis, values: Mapping[str, float], policy: PolicyNetwork
-) -> Score:
-    """Score a policy on the robot as assumed, but for these values."""
-    task, simulation = config.require_task("a rehearsal")
-    model = Model(simulation.model.rig, Space([]), {**diagnosis.robot.assumed, **values})
+def score_policy(config: Config, values: Mapping[str, float], policy: PolicyNetwork) -> Score:
+    """Score a policy on the robot whose quantities have these values."""
+    task, simulation = config.require_task("scoring a policy")
+    model = Model(simulation.model.rig, Space([]), values)
     return score(task, model, policy, "pybullet", _EPISODES, config.seed)
+
+
+def _row(measure: str, value: float, low: float | None = None, high: float | None = None) -> Row:
+    return {"Measure": measure, "Value": float(value), "Low": low, "High": high}
 
 
 def _verdict(assumed: float, sensors: float, dynamics: float, both: float) -> str:
     rates = {"sensors": sensors, "dynamics": dynamics}
-    blamed = " and the ".join(name for name, rate in rates.items() if rate < assumed - _HARM)
-    fall = f"Success goes from {assumed:.0%} to {both:.0%} on the robot as found"
-    if blamed:
-        return f"{fall}. The {blamed} harm the policy{', each alone' if ' ' in blamed else ''}."
-    if both < assumed - _HARM:
-        return f"{fall}. Only its sensors and its dynamics together harm the policy."
-    return f"{fall}, so neither its sensors nor its dynamics harm the policy."
+    harmful = [name for name, rate in rates.items() if rate < assumed - _MIN_HARM]
+    change = f"Success goes from {assumed:.0%} to {both:.0%} on the robot as found"
+    if len(harmful) == 2:
+        return f"{change}. The sensors and the dynamics harm the policy, each alone."
+    if harmful:
+        return f"{change}. The {harmful[0]} harm the policy."
+    if both < assumed - _MIN_HARM:
+        return f"{change}. Only its sensors and its dynamics together harm the policy."
+    return f"{change}, so neither its sensors nor its dynamics harm the policy."
 
 
-def _actions(config: Config, diagnosis: Diagnosis, policy: PolicyNetwork) -> list[dict[str, Cell]]:
-    """Show the policy the recorded stream, and the simulation's under the same commands."""
-    parting, robot = diagnosis.partings[0], diagnosis.robot
-    # Once they have parted, the policy is right to act otherwise.
-    end = max(parting.mended_moment or parting.time[-1], parting.time[0] + 1)
-    period = config.require_simulation("a rehearsal").model.rig.control_period
-    time = np.arange(parting.time[0], min(end, parting.time[-1]), period)
-    log = next(log for log in robot.logs if log.name == parting.log)
-    (real, speed), simulated = (
-        _stream(parting, path, time) for path in (parting.real, parting.mended)
-    )
+def _compare_actions(
+    config: Config, robot: LoggedRobot, replay: Divergence, policy: PolicyNetwork
+) -> list[Row]:
+    """Show the policy the recorded readings, and the simulation's under the same commands."""
+    # Once the two have diverged, the policy is right to act otherwise.
+    end = max(replay.corrected_moment or replay.time[-1], replay.time[0] + 1)
+    time = np.arange(replay.time[0], min(end, replay.time[-1]), robot.rig.control_period)
+    paths = [interpolate(time, replay.time, path) for path in (replay.real, replay.corrected)]
+    positions = np.stack(paths, axis=1)  # Shaped (steps, recorded and simulated, joints).
+    velocities = np.gradient(positions, time, axis=0)
+    log = next(log for log in robot.logs if log.name == replay.log)
     for column, joint in enumerate(robot.joints):
         if (logged := log.channel_at(f"{joint.name}.velocity", time)) is not None:
-            speed[:, column] = logged
-    actions = _acted(config, policy, time - time[0], *np.stack([(real, speed), simulated], axis=2))
-    chatter = np.sqrt(np.mean(np.diff(actions, axis=0) ** 2, axis=(0, 2)))
-    figures = {
-        "RMS difference of the actions, recorded less simulated": np.sqrt(
-            np.mean(np.diff(actions, axis=1) ** 2)
-        ),
-        "RMS change from one action to the next, recorded": chatter[0],
-        "RMS change from one action to the next, simulated": chatter[1],
-    }
-    return [
-        {"Measure": name, "Value": float(v), "Low": None, "High": None}
-        for name, v in figures.items()
-    ]
+            velocities[:, 0, column] = logged
 
-
-def _stream(parting: Parting, path: Array, time: Array) -> tuple[Array, Array]:
-    position = np.transpose([np.interp(time, parting.time, each) for each in path.T])
-    return position, np.gradient(position, time, axis=0)
-
-
-def _acted(
-    config: Config, policy: PolicyNetwork, time: Array, position: Array, velocity: Array
-) -> Array:
-    """The readings are shaped (steps, streams, joints), and the actions likewise."""
-    task, simulation = config.require_task("a rehearsal")
-    streams, rules = position.shape[1], CheckedTask(task)
+    task, _ = config.require_task("scoring a policy")
+    observe = CheckedTask(task).observe
     start = task.start(np.random.default_rng(config.seed))
-    goal = stack_starts([start] * streams, simulation.model.rig)[2]
+    goals = stack_starts([start, start], robot.rig).goals
     runner = PolicyRunner(len(policy.log_std))
     actions = []
-    for now, angles, speeds in zip(time, position, velocity, strict=True):
-        runner.observe(rules.observe(Senses(angles, speeds, {}, np.full(streams, now), goal)))
+    for step, elapsed in enumerate(time - time[0]):
+        senses = Senses(positions[step], velocities[step], {}, np.full(2, elapsed), goals)
+        runner.observe(observe(senses))
         actions.append(runner.act(policy))
-    return np.array(actions)
+    difference = np.sqrt(np.mean(np.diff(actions, axis=1) ** 2))
+    recorded, simulated = np.sqrt(np.mean(np.diff(actions, axis=0) ** 2, axis=(0, 2)))
+    return [
+        _row("RMS difference of the actions, recorded less simulated", difference),
+        _row("RMS change from one action to the next, recorded", recorded),
+        _row("RMS change from one action to the next, simulated", simulated),
+    ]

@@ -1,70 +1,82 @@
-"""What no suspect explains: pushes that spoil a few windows, or a misfit in all of them."""
+"""Examines the error that no candidate explains: pushes, a misfit everywhere, or wrong columns."""
 
-import itertools
+from itertools import compress, groupby
 
 import numpy as np
 
 from adr.core.arrays import Mask
 from adr.core.errors import listed
-from adr.diagnosis.case import Case, sizes, squares
-from adr.diagnosis.findings import Finding, Size
-from adr.sysid.fit.validation import unexplained
+from adr.diagnosis.case import Case, window_rmse
+from adr.diagnosis.findings import Discrepancy, Finding
+from adr.sysid.fit.objective import FreeParameters
+from adr.sysid.fit.validation import FitValidation, unexplained
 from adr.sysid.smoothing import sample_noise
 
-MISFIT = 0.12
-"""As a share of the motion."""
-_OUTSTANDING, _MIN_SHARE_OF_MOTION = 5.0, 0.15
-_MIN_SHARE = 0.01
-_FROM_NOISE = 3.0
-"""Times the noise: the error that it can cause, since it spoils each window's start too."""
+_MAX_MISFIT = 0.12  # Of the motion.
+_OUTLIER_RATIO = 5.0  # Of a window's error to the median.
+_MIN_OUTLIER_ERROR = 0.15  # Of the typical motion.
+_MIN_PUSH_SHARE = 0.01
+_NOISE_GAIN = 3.0  # The error that noise can cause, since it spoils each window's start too.
+_BASIC_QUANTITIES = ("mass", "friction", "damping", "armature")
 
 
-def disturbed(case: Case, free: Mask) -> Mask:
-    """Tell which of the `free` windows have far more error than the others."""
-    errors = sizes(case.after)
-    usual = float(np.median(errors[free & case.moving]))
-    return free & (errors > max(_OUTSTANDING * usual, _MIN_SHARE_OF_MOTION * case.usual_motion))
+def find_disturbed(case: Case, free: Mask) -> Mask:
+    """Tell which of the windows in `free` motion have far more error than the others."""
+    errors = window_rmse(case.after)
+    median = float(np.median(errors[free & case.moving]))
+    return free & (errors > max(_OUTLIER_RATIO * median, _MIN_OUTLIER_ERROR * case.typical_motion))
 
 
-def misfit(case: Case, chosen: Mask) -> float:
-    return unexplained([(case.windows[i], case.after[i]) for i in np.flatnonzero(chosen).tolist()])
+def find_mapping_error(case: Case, undisturbed: Mask) -> str:
+    """If the model fits poorly, describe any wrong units, signs or columns, or a stuck sensor."""
+    if _misfit(case, undisturbed) < _MAX_MISFIT:
+        return ""
+    basic = np.array([name.endswith(_BASIC_QUANTITIES) for name in case.space.names])
+    parameters = FreeParameters(case.space, basic)
+    robot = case.robot
+    validation = FitValidation(case.simulator, parameters, robot.joints, robot.rig.control)
+    replays = list(zip(case.windows, case.after, strict=True))
+    return validation.slip(robot.logs, replays, case.corrected)
 
 
-def misfits(case: Case, calm: Mask) -> bool:
+def fits_poorly(case: Case, undisturbed: Mask) -> bool:
     """Tell whether the error is large everywhere, and more than noisy readings account for."""
-    errors = list(itertools.compress(case.after, calm & case.moving))
-    beyond_noise = sizes(errors) > _FROM_NOISE * sizes([sample_noise(each) for each in errors])
-    return bool(misfit(case, calm) > MISFIT and np.mean(beyond_noise) > 0.5)
+    errors = list(compress(case.after, undisturbed & case.moving))
+    noises = [sample_noise(error) for error in errors]
+    beyond_noise = window_rmse(errors) > _NOISE_GAIN * window_rmse(noises)
+    return bool(_misfit(case, undisturbed) > _MAX_MISFIT and np.mean(beyond_noise) > 0.5)
 
 
-def remainder_findings(case: Case, pushed: Mask, calm: Mask) -> list[Finding]:
-    broad, sentences, blamed = misfits(case, calm), [], pushed
-    if case.share(squares(case.after)[pushed].sum()) > _MIN_SHARE:
-        firsts = [
-            case.windows[i]
-            for i in np.flatnonzero(np.diff(pushed.astype(int), prepend=0) > 0).tolist()
-        ]
-        places = (
-            f"{log} near {listed([f'{window.start:.1f}' for window in own], 10)} s"
-            for log, own in itertools.groupby(firsts, lambda window: window.log.name)
+def residual_findings(case: Case, disturbed: Mask, undisturbed: Mask) -> list[Finding]:
+    sentences = []
+    affected = disturbed
+    advice = "If the robot is pushed at work too, randomize world.push. Otherwise record without."
+    if case.remaining_share(disturbed) > _MIN_PUSH_SHARE:
+        onsets = compress(case.windows, np.diff(disturbed.astype(int), prepend=0) > 0)
+        places = "; ".join(
+            f"{log} near {listed([f'{window.start:.1f}' for window in windows], 10)} s"
+            for log, windows in groupby(onsets, lambda window: window.log.name)
         )
-        sentences.append(
-            f"A force that was not logged, such as a push, acts in {'; '.join(places)}."
+        sentences.append(f"A force that was not logged, such as a push, acts in {places}.")
+    if fits_poorly(case, undisturbed):
+        misfit = _misfit(case, undisturbed)
+        sentences.append(f"With all else corrected, the error is still {misfit:.0%} of the motion.")
+        affected = disturbed | undisturbed
+        advice = (
+            "Check that the log is of this robot, in this mode of control, and that the URDF has "
+            "every joint and its axis right."
         )
-    if broad:
-        left = misfit(case, calm)
-        sentences.append(f"With all else mended, the error is still {left:.0%} of the motion.")
-        blamed = pushed | calm
     if not sentences:
         return []
-    joint = case.worst_joint(blamed)
-    usual, worst = float(np.median(sizes(case.after)[calm])), float(sizes(case.after)[blamed].max())
-    advice = (
-        "If the robot is pushed at work too, randomize world.push. Otherwise record without."
-        if not broad
-        else "Check that the log is of this robot, in this mode of control, and that the URDF has "
-        "every joint and its axis right."
-    )
-    share = case.share(squares(case.after)[blamed].sum())
-    size = Size("The worst window's error", usual, worst, case.robot.joint(joint).unit)
-    return [Finding("unexplained", joint, " ".join(sentences), share, [size], advice=advice)]
+    joint = case.worst_joint(affected)
+    share = case.remaining_share(affected)
+    errors = window_rmse(case.after)
+    median = float(np.median(errors[undisturbed]))
+    worst = float(errors[affected].max())
+    size = Discrepancy("The worst window's error", median, worst, joint.unit)
+    return [Finding("unexplained", joint.name, " ".join(sentences), share, [size], advice=advice)]
+
+
+def _misfit(case: Case, selected: Mask) -> float:
+    """Return the remaining error in these windows, as a fraction of their motion."""
+    return unexplained(list(compress(zip(case.windows, case.after, strict=True), selected)))

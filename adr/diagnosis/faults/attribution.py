@@ -1,15 +1,13 @@
-"""A finding for each cause among the mended suspects, with its share of the error."""
+"""Turns the corrected candidates into a finding for each cause, with its share of the error."""
 
 import math
-from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask
-from adr.diagnosis.case import Case, squares
-from adr.diagnosis.findings import Cause, Finding, Size
+from adr.diagnosis.case import Case, indices, window_squares
+from adr.diagnosis.findings import Cause, Discrepancy, Finding
 from adr.sysid.replay import replay
-from adr.sysid.windows import subsample
 
 _WINDOWS = 32
 _SUMMARIES: dict[Cause, str] = {
@@ -21,51 +19,48 @@ _SUMMARIES: dict[Cause, str] = {
     "sensor": "The encoder of {} reads otherwise than the simulation's.",
     "contact": "The ground meets {} otherwise than in the simulation.",
 }
-_AS_ASSUMED = 0.05
-"""A replay ignores the URDF's effort, so a torque limit may be found where training has one."""
 
 
-def mended_findings(case: Case, also: Mapping[Cause, Sequence[Cause]], calm: Mask) -> list[Finding]:
-    nominal, findings = case.space.nominal, []
-    off = np.flatnonzero(case.mended != nominal).tolist()
-    removed = _removed(case, off, calm)
-    for cause in also:
-        own = [i for i in sorted(off, key=lambda i: -removed[i]) if case.suspects[i].cause == cause]
+def fault_findings(case: Case, usable: Mask) -> list[Finding]:
+    """Return a finding for each cause corrected. Shares are measured in the `usable` windows."""
+    changed = np.flatnonzero(case.corrected != case.space.nominal).tolist()
+    removed = _removed_error(case, changed, usable)
+    changed.sort(key=lambda index: -removed[index])
+    findings = []
+    for cause, alternatives in case.causes.items():
+        members = [index for index in changed if case.candidates[index].cause == cause]
         sizes = []
-        for suspect, found in ((case.suspects[index], case.mended[index]) for index in own):
-            assumed = case.robot.assumed.get(suspect.name, suspect.parameter.nominal)
-            if assumed == suspect.parameter.nominal or not math.isclose(
-                found, assumed, rel_tol=_AS_ASSUMED
-            ):
-                sizes.append(Size(suspect.name, assumed, float(found), suspect.unit))
+        for index in members:
+            candidate, found = case.candidates[index], float(case.corrected[index])
+            assumed = case.robot.assumed.get(candidate.name, candidate.nominal)
+            # A replay ignores the URDF's effort, so it may find the torque limit that training has.
+            if assumed == candidate.nominal or not math.isclose(found, assumed, rel_tol=0.05):
+                sizes.append(Discrepancy(candidate.name, assumed, found, candidate.unit))
         if sizes:
-            joint = case.suspects[own[0]].joint
+            joint = case.candidates[members[0]].joint
             summary = _SUMMARIES[cause].format(joint or "the robot")
-            findings.append(
-                Finding(cause, joint, summary, case.share(removed[own].sum()), sizes, also[cause])
-            )
+            share = case.share(removed[members].sum())
+            findings.append(Finding(cause, joint, summary, share, sizes, alternatives))
     return findings
 
 
-def _removed(case: Case, off: list[int], calm: Mask) -> Array:
-    """Return the squared error that mending each suspect removes.
+def _removed_error(case: Case, changed: list[int], usable: Mask) -> Array:
+    """Return the squared error that correcting each candidate removes.
 
-    That depends on what has been mended before, so it is the mean of mending it first and last.
+    That depends on the order of the corrections, so it is the mean of correcting it first and last.
     Where the errors are linear, those add up to the whole.
     """
-    nominal, removed = case.space.nominal, np.zeros(len(case.suspects))
-    if not off:
-        return removed
-    own = np.eye(len(nominal), dtype=bool)[off]
-    picks = subsample(np.flatnonzero(calm & case.moving).tolist(), _WINDOWS)
-    gains = squares(case.before) - squares(case.after)
-    if len(off) > 1:
-        trials = np.vstack(
-            [np.where(own, case.mended, nominal), np.where(own, nominal, case.mended)]
-        )
-        errors = replay(case.simulator, [case.windows[index] for index in picks], trials)
-        first, last = np.split(sum(np.sum(each**2, axis=(1, 2)) for each in errors), 2)
-        removed[off] = np.maximum((gains[picks].sum() + last - first) / 2, 0)
-    parts = removed[off] + 1e-30
-    removed[off] = gains[calm].sum() * parts / parts.sum()
+    removed = np.zeros(len(case.candidates))
+    improvement = window_squares(case.before) - window_squares(case.after)
+    if len(changed) > 1:
+        single = np.eye(len(removed), dtype=bool)[changed]
+        only_one = np.where(single, case.corrected, case.space.nominal)
+        all_but_one = np.where(single, case.space.nominal, case.corrected)
+        sample = indices(usable & case.moving, _WINDOWS)
+        windows = [case.windows[index] for index in sample]
+        errors = replay(case.simulator, windows, np.vstack([only_one, all_but_one]))
+        first, last = np.split(sum(np.sum(error**2, axis=(1, 2)) for error in errors), 2)
+        removed[changed] = np.maximum((improvement[sample].sum() + last - first) / 2, 0)
+    weights = removed[changed] + 1e-30
+    removed[changed] = improvement[usable].sum() * weights / weights.sum()
     return removed

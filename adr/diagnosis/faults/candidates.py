@@ -1,14 +1,13 @@
-"""Every quantity of a robot that a log could show to be off, whatever the config lets vary."""
+"""Lists the candidate faults: all that a log could show to be wrong, whatever the config varies."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from adr.core.parameters import Parameter
-from adr.diagnosis.case import LoggedRobot, Suspect, space_of
-from adr.diagnosis.checks.actuator import demand
+from adr.core.parameters import Range, Space
+from adr.diagnosis.case import Candidate, LoggedRobot, owners_of
 from adr.diagnosis.findings import Cause
 from adr.sim.model import catalogue
 from adr.sim.model.catalogue import Quantity
@@ -18,195 +17,203 @@ from adr.sim.model.physics import Model
 from adr.sim.model.rig import Rig
 from adr.sim.model.robot import Joint, Link
 
-_LIGHT = 0.02
-"""A link with less than this share of what its joint carries is not suspected."""
+_Limits = tuple[float, float]
+_MIN_MASS_FRACTION = 0.02  # Of all that its joint carries. A lighter link is no candidate.
 _CAUSES: dict[Quantity, Cause] = {
     catalogue.DELAY: "delay",
     **dict.fromkeys((catalogue.FRICTION, catalogue.LOAD_FRICTION, catalogue.DAMPING), "friction"),
     **dict.fromkeys((catalogue.BACKLASH, catalogue.COMPLIANCE), "backlash"),
 }
-_RARITIES = {
+_CAUSES_BY_KIND: dict[str, Cause] = {"actuator": "actuator", "sensor": "sensor"}
+_PENALTIES = {
     **dict.fromkeys((*catalogue.CENTER, catalogue.INERTIA_SCALE, catalogue.LAG), 1.1),
     **dict.fromkeys((catalogue.GAIN, catalogue.TORQUE_LIMIT, catalogue.DEADBAND), 1.15),
     **dict.fromkeys((catalogue.KP, catalogue.KD, catalogue.BIAS, catalogue.BACKLASH), 1.2),
     **dict.fromkeys((catalogue.LOAD_FRICTION, catalogue.COMPLIANCE), 1.4),
 }
+_CONFIG_PENALTY = 1.2  # For a quantity that is a candidate only because the config varies it.
 _UNITS = {
     catalogue.MASS: "kg",
-    catalogue.PAYLOAD: "kg",
     **dict.fromkeys(catalogue.CENTER, "m"),
     **dict.fromkeys((catalogue.DELAY, catalogue.LAG), "s"),
-    **dict.fromkeys((catalogue.BACKLASH, catalogue.BIAS), "{place}"),
+    **dict.fromkeys((catalogue.BACKLASH, catalogue.BIAS), "{position}"),
     **dict.fromkeys((catalogue.FRICTION, catalogue.DEADBAND, catalogue.TORQUE_LIMIT), "{torque}"),
-    **dict.fromkeys((catalogue.DAMPING, catalogue.KD), "{torque} s/{place}"),
-    catalogue.KP: "{torque}/{place}",
-    catalogue.COMPLIANCE: "{place}/({torque})",
+    **dict.fromkeys((catalogue.DAMPING, catalogue.KD), "{torque} s/{position}"),
+    catalogue.KP: "{torque}/{position}",
+    catalogue.COMPLIANCE: "{position}/({torque})",
     catalogue.ARMATURE: "{inertia}",
 }
 
 
-def suspects_of(model: Model, robot: LoggedRobot, ground: bool) -> list[Suspect]:
-    """Return those of the joints and their links, and whatever else the config lets vary."""
-    rig, found = model.rig, {}
+def assumed_values(model: Model, ranges: Mapping[str, Range]) -> dict[str, float]:
+    """Return every quantity of the catalogue, with the parameters at their ranges' centers."""
+    physics = model.physics(np.array([[ranges[name].center for name in model.space.names]]))
+    values: dict[str, float] = {}
+    for quantity in catalogue.quantities(model.rig).values():
+        names = map(quantity.name, quantity.defaults(model.rig))
+        values.update(zip(names, physics[quantity][0].tolist(), strict=True))
+    return values
+
+
+def list_candidates(model: Model, robot: LoggedRobot) -> list[Candidate]:
+    """Return the candidates of the joints and their links, and whatever else the config varies."""
+    by_name: dict[str, Candidate] = {}
     for column in range(len(robot.joints)):
-        lineup = _Lineup(rig, robot, column)
-        for suspect in (*lineup.of_joint(), *lineup.of_links(ground)):
-            found[suspect.name] = suspect
-    given = robot.logs[0].settings
-    for suspect in _varied(model, robot.assumed, ground):
-        found.setdefault(suspect.name, suspect)
-    return [each for name, each in found.items() if name not in given]
+        joint = _JointCandidates(robot, column)
+        for candidate in (*joint.of_joint(), *joint.of_links()):
+            by_name[candidate.name] = candidate
+    for candidate in _config_candidates(model, robot):
+        by_name.setdefault(candidate.name, candidate)
+    return [candidate for name, candidate in by_name.items() if name not in robot.logs[0].settings]
 
 
-def model_of(model: Model, suspects: Sequence[Suspect], assumed: Mapping[str, float]) -> Model:
-    """Return the model in which the suspects vary, and all else is as assumed."""
-    held = [*model.fixed, *(name for each in model.space.parameters for name in each.targets)]
-    space = space_of(suspects)
-    return Model(
-        model.rig, space, {name: assumed[name] for name in held if name not in space.names}
-    )
+def candidate_model(model: Model, candidates: list[Candidate], robot: LoggedRobot) -> Model:
+    """Return the model in which the candidates vary, and all else is as assumed."""
+    space = Space(map(Candidate.parameter, candidates))
+    configured = [*model.fixed, *owners_of(model.space)]
+    fixed = {name: robot.assumed[name] for name in configured if name not in space.names}
+    return Model(model.rig, space, fixed)
 
 
-class _Lineup:
-    """Limits are sized by the joint's own inertia, and by what it did in the logs."""
+class _JointCandidates:
+    """The candidates of one joint, with limits sized by its inertia and its logged motion."""
 
-    def __init__(self, rig: Rig, robot: LoggedRobot, column: int) -> None:
-        self._rig, self._assumed = rig, robot.assumed
-        self._joint, self._logged = rig.robot.movable_joints[column], robot.joints[column]
-        armature = robot.assumed[catalogue.ARMATURE.name(self._joint.name)]
-        self._inertia = float(joint_inertias(rig.robot)[column]) + armature
-        logs = robot.logs
-        self._peak = max(float(np.abs(demand(robot, log, column, log.time)).max()) for log in logs)
-        self._travel = max(max(float(np.ptp(log.position[:, column])) for log in logs), 0.01)
-        # A joint without a command is sized by a brisk swing.
-        self._torque = self._peak or 20 * self._inertia * min(self._travel, 1)
+    def __init__(self, robot: LoggedRobot, column: int) -> None:
+        self._robot = robot
+        self._joint = robot.rig.robot.movable_joints[column]
+        self._logged = robot.joints[column]
+        armature = self._assumed(catalogue.ARMATURE, self._joint.name)
+        self._inertia = float(joint_inertias(robot.rig.robot)[column]) + armature
+        torques = (robot.commanded_torque(log, column, log.time) for log in robot.logs)
+        self._peak_torque = max(float(np.abs(torque).max()) for torque in torques)
+        travel = max(float(np.ptp(log.position[:, column])) for log in robot.logs)
+        self._travel = min(max(travel, 0.01), 1)
 
-    def of_joint(self) -> Iterator[Suspect]:
-        torque, inertia, reach = self._torque, self._inertia, min(self._travel, 1)
-        name, limit = self._joint.name, self._assumed[catalogue.TORQUE_LIMIT.name(self._joint.name)]
-        torque = min(torque, limit) if self._rig.control != "torque" else torque
-        yield self._added(catalogue.FRICTION, name, torque, 0.03)
-        yield self._added(catalogue.DAMPING, name, max(torque / reach, 20 * inertia), 0.01)
-        yield self._added(catalogue.ARMATURE, name, 4 * inertia, 0.025)
-        bias = self._assumed[catalogue.BIAS.name(name)]
-        yield self._suspect(
-            catalogue.BIAS, name, (bias - reach / 2, bias + reach / 2), bias + reach / 50
-        )
-        if not self._peak or self._logged.passive:
+    def of_joint(self) -> Iterator[Candidate]:
+        name, inertia, travel = self._joint.name, self._inertia, self._travel
+        control = self._robot.rig.control
+        peak = self._peak_torque
+        limit = self._assumed(catalogue.TORQUE_LIMIT, name)
+        torque = peak or 20 * inertia * travel  # Without commands, that of a brisk swing.
+        if control != "torque":
+            torque = min(torque, limit)
+        yield self._additive(catalogue.FRICTION, torque, 0.03)
+        yield self._additive(catalogue.DAMPING, max(torque / travel, 20 * inertia), 0.01)
+        yield self._additive(catalogue.ARMATURE, 4 * inertia, 0.025)
+        bias = self._assumed(catalogue.BIAS, name)
+        limits = (bias - travel / 2, bias + travel / 2)
+        yield self._candidate(catalogue.BIAS, name, limits, bias + travel / 50)
+        if not peak or self._logged.passive:
             return
-        yield self._added(catalogue.DELAY, name, 0.15, 0.05)
-        yield self._added(catalogue.LAG, name, 0.12, 0.1)
-        yield self._scaled(catalogue.GAIN, name, 4)
-        yield self._added(catalogue.DEADBAND, name, 0.6 * torque, 0.1)
-        yield self._suspect(catalogue.LOAD_FRICTION, name, (0, 1), None)
-        yield self._added(catalogue.BACKLASH, name, 0.3 * reach, 0.15)
-        yield self._added(catalogue.COMPLIANCE, name, 0.5 * reach / torque, 0.1)
-        for gain in gains_of(self._rig):
-            if self._assumed[gain.name(name)] > 0:
-                yield self._scaled(gain, name, 3)
-        # Where there is no limit, one that the logs never reach stands for none.
-        applies = self._rig.control != "torque" or limit != self._joint.effort
-        nominal = limit if applies and math.isfinite(limit) else 1.5 * self._peak
-        reached = min(nominal, self._peak)
-        limits = (0.1 * reached, max(nominal, 1.5 * self._peak))
-        own = self._suspect(catalogue.TORQUE_LIMIT, name, limits, 0.55 * reached, nominal)
-        yield replace(own, parameter=replace(own.parameter, scale="log"))
+        yield self._additive(catalogue.DELAY, 0.15, 0.05)
+        yield self._additive(catalogue.LAG, 0.12, 0.1)
+        yield self._multiplicative(catalogue.GAIN, name, 4)
+        yield self._additive(catalogue.DEADBAND, 0.6 * torque, 0.1)
+        yield self._any_possible(catalogue.LOAD_FRICTION, name, 0.05)
+        yield self._additive(catalogue.BACKLASH, 0.3 * travel, 0.15)
+        yield self._additive(catalogue.COMPLIANCE, 0.5 * travel / torque, 0.1)
+        for gain in gains_of(self._robot.rig):
+            if self._assumed(gain, name) > 0:
+                yield self._multiplicative(gain, name, 3)
+        # Where no torque limit applies, one that the logs never reach stands for none.
+        if not math.isfinite(limit) or (control == "torque" and limit == self._joint.effort):
+            limit = 1.5 * peak
+        reached = min(limit, peak)
+        limits = (0.1 * reached, max(limit, 1.5 * peak))
+        saturation = self._candidate(catalogue.TORQUE_LIMIT, name, limits, 0.55 * reached)
+        yield replace(saturation, nominal=limit, scale="log")
 
-    def of_links(self, ground: bool) -> Iterator[Suspect]:
-        """The heaviest of the links that are fixed to each other stands for them all."""
-        robot = self._rig.robot
-        rigid = [link for link in robot.moving_links if _last_joint(self._rig, link) == self._joint]
-        for link in rigid if ground else ():
-            if link in self._rig.colliders:
-                yield self._suspect(catalogue.SLIDING, link.name, (0, 10), None, step=0.01)
-        link = max(rigid, key=lambda each: self._assumed[catalogue.MASS.name(each.name)])
-        mass = self._assumed[catalogue.MASS.name(link.name)]
-        if mass <= _LIGHT * sum(each.mass for each in robot.carried_by(self._joint)):
+    def of_links(self) -> Iterator[Candidate]:
+        """Yield the candidates of the joint's rigid body, whose heaviest link stands for all."""
+        rig, joint = self._robot.rig, self._joint
+        links = [link for link in rig.robot.moving_links if _parent_joint(rig, link) == joint]
+        for link in links:
+            if self._robot.ground and link in rig.colliders:
+                yield self._any_possible(catalogue.SLIDING, link.name, 0.01)
+        link = max(links, key=lambda link: self._assumed(catalogue.MASS, link.name))
+        carried_mass = sum(carried.mass for carried in rig.robot.carried_by(joint))
+        if self._assumed(catalogue.MASS, link.name) <= _MIN_MASS_FRACTION * carried_mass:
             return
-        yield self._scaled(catalogue.MASS, link.name, 5)
-        if any(each.kind == "revolute" for each in robot.chain(link.name)):
-            scale = self._assumed[catalogue.INERTIA_SCALE.name(link.name)]
-            own = float(link.inertia_tensor() @ self._joint.axis @ self._joint.axis)
-            probe = scale + min(0.1 * self._inertia / max(own, 1e-12), 9 * scale)
-            yield self._suspect(
-                catalogue.INERTIA_SCALE, link.name, (0.01 * scale, 10 * scale), probe
-            )
-            center = [self._assumed[axis.name(link.name)] for axis in catalogue.CENTER]
-            across = np.abs(center) * (1.001 - np.abs(self._joint.axis))
-            if lever := center[axis := int(np.argmax(across))]:
-                limits = (lever - abs(lever), lever + abs(lever))
-                yield self._suspect(catalogue.CENTER[axis], link.name, limits, 1.05 * lever)
+        yield self._multiplicative(catalogue.MASS, link.name, 5)
+        if all(ancestor.kind != "revolute" for ancestor in rig.robot.chain(link.name)):
+            return
+        scale = self._assumed(catalogue.INERTIA_SCALE, link.name)
+        link_inertia = float(link.inertia_tensor() @ joint.axis @ joint.axis)
+        probe = scale + min(0.1 * self._inertia / max(link_inertia, 1e-12), 9 * scale)
+        yield self._candidate(catalogue.INERTIA_SCALE, link.name, (0.01 * scale, 10 * scale), probe)
+        center = [self._assumed(axis, link.name) for axis in catalogue.CENTER]
+        lever_axis = int(np.argmax(np.abs(center) * (1.001 - np.abs(joint.axis))))
+        if lever := center[lever_axis]:
+            limits = (lever - abs(lever), lever + abs(lever))
+            yield self._candidate(catalogue.CENTER[lever_axis], link.name, limits, 1.05 * lever)
 
-    def _added(self, quantity: Quantity, part: str, most: float, step: float) -> Suspect:
-        """For what is 0 without effect. The probe is `step` of `most` above the assumed value."""
-        value = self._assumed[quantity.name(part)]
-        return self._suspect(quantity, part, (0, 2 * value + most), value + step * most)
+    def _assumed(self, quantity: Quantity, part: str) -> float:
+        return self._robot.assumed[quantity.name(part)]
 
-    def _scaled(self, quantity: Quantity, part: str, factor: float) -> Suspect:
-        value = self._assumed[quantity.name(part)]
-        own = self._suspect(quantity, part, (value / factor, value * factor), 1.05 * value)
-        return replace(own, parameter=replace(own.parameter, scale="log"))
+    def _additive(self, quantity: Quantity, most: float, step: float) -> Candidate:
+        """Let a quantity of the joint run from 0 up. Its probe is higher by `step` of `most`."""
+        part = self._joint.name
+        value = self._assumed(quantity, part)
+        return self._candidate(quantity, part, (0, 2 * value + most), value + step * most)
 
-    def _suspect(
-        self,
-        quantity: Quantity,
-        part: str,
-        limits: tuple[float, float],
-        probe: float | None,
-        nominal: float | None = None,
-        step: float = 0.05,
-    ) -> Suspect:
-        name, logged = quantity.name(part), self._logged
-        nominal = self._assumed[name] if nominal is None else nominal
-        parameter = Parameter(name, limits, nominal, targets=(name,))
-        unit = _UNITS.get(quantity, "").format(
-            place=logged.unit,
-            torque=logged.torque_unit,
-            inertia="kg m²" if logged.revolute else "kg",
-        )
-        probe = _beside(parameter, step) if probe is None else probe
-        return Suspect(
-            parameter, _cause(quantity), logged.name, unit, probe, _RARITIES.get(quantity, 1.0)
-        )
+    def _multiplicative(self, quantity: Quantity, part: str, factor: float) -> Candidate:
+        value = self._assumed(quantity, part)
+        limits = (value / factor, value * factor)
+        return replace(self._candidate(quantity, part, limits, 1.05 * value), scale="log")
+
+    def _any_possible(self, quantity: Quantity, part: str, step: float) -> Candidate:
+        probe = _toward_middle(self._assumed(quantity, part), quantity.possible, step)
+        return self._candidate(quantity, part, quantity.possible, probe)
+
+    def _candidate(self, quantity: Quantity, part: str, limits: _Limits, probe: float) -> Candidate:
+        joint = self._logged
+        inertia = "kg m²" if joint.revolute else "kg"
+        template = _UNITS.get(quantity, "")
+        unit = template.format(position=joint.unit, torque=joint.torque_unit, inertia=inertia)
+        name = quantity.name(part)
+        penalty = _PENALTIES.get(quantity, 1.0)
+        nominal = self._robot.assumed[name]
+        return Candidate(name, limits, nominal, _cause(quantity), joint.name, unit, probe, penalty)
 
 
-def _varied(model: Model, assumed: Mapping[str, float], ground: bool) -> Iterator[Suspect]:
+def _config_candidates(model: Model, robot: LoggedRobot) -> Iterator[Candidate]:
+    """Yield the quantities that the config varies and a replay shows, in the config's limits."""
     rig = model.rig
-    owners = {name: each for each in model.space.parameters for name in each.targets}
-    links = {link.name: _last_joint(rig, link) for link in rig.robot.links}
+    owners = owners_of(model.space)
     joints = {joint.name: joint for joint in rig.robot.movable_joints}
+    parent_joints = {link.name: _parent_joint(rig, link) for link in rig.robot.links}
     for quantity in catalogue.quantities(rig).values():
-        if not quantity.replayed or quantity is catalogue.SENSOR_DELAY:
+        lacks_ground = quantity.parts == "colliders" and not robot.ground
+        if not quantity.replayed or quantity is catalogue.SENSOR_DELAY or lacks_ground:
             continue
-        for part in quantity.defaults(rig) if ground or quantity.parts != "colliders" else ():
-            joint = (links if quantity.kind == "link" else joints).get(part)
-            if (name := quantity.name(part)) in owners and (joint or quantity.parts == "whole"):
-                own = replace(
-                    owners[name], name=name, nominal=assumed[name], targets=(name,), prior=None
-                )
-                unit = "kg" * (quantity in (catalogue.MASS, catalogue.PAYLOAD))
-                yield Suspect(
-                    own,
-                    _cause(quantity),
-                    joint.name if joint else None,
-                    unit,
-                    _beside(own, 0.1),
-                    1.2,
+        cause = _cause(quantity)
+        unit = "kg" if quantity in (catalogue.MASS, catalogue.PAYLOAD) else ""
+        for part in quantity.defaults(rig):
+            name = quantity.name(part)
+            joint = (parent_joints if quantity.kind == "link" else joints).get(part)
+            if name in owners and (joint or quantity.parts == "whole"):
+                limits, scale = owners[name].limits, owners[name].scale
+                nominal = robot.assumed[name]
+                probe = _toward_middle(nominal, limits, 0.1)
+                joint_name = joint.name if joint else None
+                yield Candidate(
+                    name, limits, nominal, cause, joint_name, unit, probe, _CONFIG_PENALTY, scale
                 )
 
 
-def _beside(parameter: Parameter, share: float) -> float:
-    low, high = parameter.limits
-    toward_the_middle = 1 if parameter.nominal < (low + high) / 2 else -1
-    return parameter.nominal + toward_the_middle * share * (high - low)
+def _toward_middle(value: float, limits: _Limits, fraction: float) -> float:
+    low, high = limits
+    direction = 1 if value < (low + high) / 2 else -1
+    return value + direction * fraction * (high - low)
 
 
 def _cause(quantity: Quantity) -> Cause:
     if quantity.parts == "colliders":
         return "contact"
-    kinds: dict[str, Cause] = {"actuator": "actuator", "sensor": "sensor"}
-    return _CAUSES.get(quantity) or kinds.get(quantity.kind, "inertia")
+    return _CAUSES.get(quantity) or _CAUSES_BY_KIND.get(quantity.kind, "inertia")
 
 
-def _last_joint(rig: Rig, link: Link) -> Joint | None:
-    return next((each for each in rig.robot.chain(link.name)[::-1] if each.kind != "fixed"), None)
+def _parent_joint(rig: Rig, link: Link) -> Joint | None:
+    """Return the last movable joint between the base and a link."""
+    chain = reversed(rig.robot.chain(link.name))
+    return next((joint for joint in chain if joint.kind != "fixed"), None)

@@ -1,136 +1,127 @@
-"""Finds the fewest suspects that explain the replay errors, and what else would do as well.
+"""Finds the fewest candidates that explain the replay errors, and what else would do as well.
 
-Each round nudges every suspect once, and lets a linear model propose the best few, and for each of
-their causes the best few without it. The simulator then judges those proposals.
+Each round perturbs every candidate once, and lets a linear model propose the best few, and for each
+of their causes the best few without it. The simulator then scores those proposals.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask
-from adr.diagnosis.case import Suspect, space_of
-from adr.diagnosis.faults.subset_selection import Guess, Linear, Scoring
+from adr.diagnosis.case import Case, indices
+from adr.diagnosis.faults.subset_selection import LinearModel, Proposal, Scoring, by_score
 from adr.diagnosis.findings import Cause
 from adr.sysid.fit.objective import FreeParameters, Objective
-from adr.sysid.replay import Simulator
-from adr.sysid.windows import Window
+from adr.sysid.replay import errors_at
 
 ROUNDS = 5
-PRICE = 0.15
-"""A suspect must remove about this share of the squared error that is left without it."""
-_NUDGE = 0.01
-_SIMULATOR_ERROR, _SHARE_OF_MOTION = 5e-4, 0.003
-_PLAUSIBLE = 6 * PRICE
-"""A proposal that the linear model puts further behind is not tried."""
-_AS_GOOD = 0.8 * PRICE
-_CORRECTIONS = 2
-_NONLINEAR = 0.25
-_NEGLIGIBLE = 0.4
-"""Of the way to a suspect's probe."""
+_WINDOWS = 32  # For one joint, and half as many for more.
+_PENALTY = 0.15  # A candidate must remove about this fraction of the remaining squared error.
+_MAX_GAP = 6 * _PENALTY  # A proposal that the linear model puts further behind is not simulated.
+_TIE = 0.8 * _PENALTY
+_STEP = 0.01  # Of a finite difference, in unit coordinates.
+_REFINEMENTS = 2
+_SIMULATOR_ERROR = 5e-4  # In rad or m.
+_RELATIVE_SIMULATOR_ERROR = 0.003  # Of the motion.
+_LINEARIZATION_ERROR = 0.25  # Of the replay error.
+_NEGLIGIBLE = 0.4  # Of the way to a candidate's probe.
 
 
-@dataclass(frozen=True)
-class Explanation:
-    values: Array
-    also: dict[Cause, list[Cause]]
-    """For each of its causes, those that could take its place."""
-
-
-def explain(
-    simulator: Simulator,
-    suspects: Sequence[Suspect],
-    windows: Sequence[Window],
-    tick: Callable[[], None],
-) -> Explanation:
-    unknowns = FreeParameters(space_of(suspects), np.ones(len(suspects), dtype=bool))
-    best = Guess(frozenset(), unknowns.nominal, np.inf)
-    guesses: list[Guess] = []
+def correct_faults(case: Case, usable: Mask, tick: Callable[[], None]) -> Case:
+    """Search the `usable` windows, and return the case with the faults found corrected."""
+    count = _WINDOWS // min(len(case.robot.joints), 2)
+    windows = [case.windows[index] for index in indices(usable & case.moving, count)]
+    parameters = FreeParameters(case.space, np.ones(len(case.space), dtype=bool))
+    probes = case.space.to_unit([candidate.probe for candidate in case.candidates])
+    best = Proposal(frozenset(), parameters.nominal, np.inf)
+    proposals: list[Proposal] = []
     for _ in range(ROUNDS):
         tick()
-        ranked = sorted(guesses, key=lambda guess: guess.score)
-        runners_up = [each for each in ranked if each.score < best.score + 2 * PRICE]
-        problem = Objective.near(best.point, simulator, unknowns, windows).forgiving(best.point)
-        start, guesses = _Round(problem, suspects, best).guesses(runners_up)
-        best = min(start, *guesses, key=lambda guess: guess.score)
-        if best.score > start.score - PRICE / 2:
+        runners_up = [rival for rival in proposals if rival.score < best.score + 2 * _PENALTY]
+        objective = Objective.near(best.point, case.simulator, parameters, windows)
+        search_round = _Round(case, objective.forgiving(best.point), probes, best)
+        proposals = search_round.run(runners_up)
+        best = min(proposals, key=by_score)
+        if best.score > search_round.start.score - _PENALTY / 2:
             break
 
-    least = _NEGLIGIBLE * np.abs(
-        unknowns.space.to_unit([s.probe for s in suspects]) - unknowns.nominal
-    )
+    def changed(proposal: Proposal) -> Mask:
+        negligible = _NEGLIGIBLE * np.abs(probes - parameters.nominal)
+        return np.asarray(np.abs(proposal.point - parameters.nominal) > negligible)
 
-    def changed(guess: Guess) -> Mask:
-        return np.asarray(np.abs(guess.point - unknowns.nominal) > least)
+    def causes_of(proposal: Proposal) -> list[Cause]:
+        return [candidate.cause for candidate in compress(case.candidates, changed(proposal))]
 
-    def causes(guess: Guess) -> list[Cause]:
-        return list(
-            dict.fromkeys(
-                suspects[index].cause for index in np.flatnonzero(changed(guess)).tolist()
-            )
-        )
-
-    ties = [causes(each) for each in (start, *guesses) if each.score < best.score + _AS_GOOD]
-    also = {
-        cause: sorted({c for tie in ties if cause not in tie for c in tie} - {*causes(best)})
-        for cause in causes(best)
-    }
-    values = np.where(changed(best), unknowns.values(best.point), unknowns.space.nominal)
-    return Explanation(values, also)
+    ties = [causes_of(rival) for rival in proposals if rival.score < best.score + _TIE]
+    causes = {}
+    for cause in causes_of(best):
+        alternatives = {other for tie in ties if cause not in tie for other in tie}
+        causes[cause] = sorted(alternatives.difference(causes_of(best)))
+    values = np.where(changed(best), parameters.values(best.point), case.space.nominal)
+    after = errors_at(case.simulator, case.windows, values) if causes else case.before
+    return replace(case, after=after, corrected=values, causes=causes)
 
 
 class _Round:
-    def __init__(self, problem: Objective, suspects: Sequence[Suspect], start: Guess) -> None:
-        self._problem, self._causes = problem, np.array([each.cause for each in suspects])
-        motions = np.array([np.sqrt(np.mean(window.position_std**2)) for window in problem.windows])
-        self._scoring = Scoring(
-            problem.unknowns.nominal,
-            PRICE * np.array([each.rarity for each in suspects]),
-            (_SIMULATOR_ERROR**2 + (_SHARE_OF_MOTION * motions) ** 2) / problem.scale**2,
-        )
-        # A limit has no slope at its nominal value, so what is unchanged goes to its probe.
-        point, probes = start.point, problem.unknowns.space.to_unit([s.probe for s in suspects])
-        nudges = np.where(point + _NUDGE > 1, -_NUDGE, _NUDGE)
-        steps = np.where(np.isin(np.arange(len(point)), list(start.chosen)), nudges, probes - point)
-        errors = problem.errors(np.vstack([point, point + np.diag(steps)]))
-        self._errors = [each[0] for each in errors]
-        self._slopes = [(each[1:] - each[0]) / steps[:, None] for each in errors]
-        self._start = self._judged(start, self._errors)
+    """One round of the search, with the errors linearized at the best proposal so far."""
 
-    def guesses(self, runners_up: Sequence[Guess]) -> tuple[Guess, list[Guess]]:
-        """Return the start and the proposals, all as the simulator scores them."""
+    def __init__(self, case: Case, objective: Objective, probes: Array, start: Proposal) -> None:
+        self._objective = objective
+        self._causes = np.array([candidate.cause for candidate in case.candidates])
+        penalties = _PENALTY * np.array([candidate.penalty for candidate in case.candidates])
+        motions = np.sqrt([np.mean(window.position_std**2) for window in objective.windows])
+        floors = _SIMULATOR_ERROR**2 + (_RELATIVE_SIMULATOR_ERROR * motions) ** 2
+        nominal = case.space.to_unit(case.space.nominal)
+        self._scoring = Scoring(nominal, penalties, floors / objective.scale**2)
+        # A limit has no slope at its nominal value, so what is unchanged steps to its probe.
+        point = start.point
+        chosen = list(start.chosen)
+        steps = probes - point
+        steps[chosen] = np.where(point[chosen] + _STEP > 1, -_STEP, _STEP)
+        errors = objective.errors(np.vstack([point, point + np.diag(steps)]))
+        self._residuals = [error[0] for error in errors]
+        self._jacobians = [(error[1:] - error[0]) / steps[:, None] for error in errors]
+        self.start = self._rescore(start, self._residuals)
+
+    def run(self, runners_up: Sequence[Proposal]) -> list[Proposal]:
+        """Return the start and the new proposals, all as the simulator scores them."""
         # What nearly won the last round is nearer to its best than the linear model would put it.
-        distinct = {each.chosen: each for each in (*self._proposals(), *runners_up[::-1])}
-        guesses = [distinct[chosen] for chosen in sorted(distinct, key=sorted)]
-        tried = [self._start]
-        for _ in range(_CORRECTIONS if any(each.chosen for each in guesses) else 1):
-            errors = zip(*self._problem.errors(np.array([g.point for g in guesses])), strict=True)
-            pairs = list(zip(guesses, errors, strict=True))
-            tried += (self._judged(*pair) for pair in pairs)
-            guesses = [
-                Linear(self._scoring, guess.point, own, self._slopes).solve(guess.chosen)
-                for guess, own in pairs
-            ]
-        return self._start, tried
+        ordered = (*self._propose(), *sorted(runners_up, key=by_score)[::-1])
+        distinct = {proposal.chosen: proposal for proposal in ordered}
+        proposals = [distinct[chosen] for chosen in sorted(distinct, key=sorted)]
+        scored = [self.start]
+        for _ in range(_REFINEMENTS if any(proposal.chosen for proposal in proposals) else 1):
+            errors = self._objective.errors(np.array([proposal.point for proposal in proposals]))
+            for index, proposal in enumerate(proposals):
+                residuals = [error[index] for error in errors]
+                scored.append(self._rescore(proposal, residuals))
+                model = LinearModel(self._scoring, proposal.point, residuals, self._jacobians)
+                proposals[index] = model.solve(proposal.chosen)
+        return scored
 
-    def _proposals(self) -> list[Guess]:
-        # What the linear model itself gets wrong must not be explained by more suspects.
-        bent = _NONLINEAR**2 * np.array([error @ error for error in self._errors])
-        scoring = replace(self._scoring, floors=self._scoring.floors + bent)
-        linear = Linear(scoring, self._start.point, self._errors, self._slopes)
-        first = linear.best(np.ones(len(self._causes), dtype=bool))
-        rivals, simpler = [first, linear.solve(self._start.chosen)], []
-        for cause in set(self._causes[list(first.chosen)]):
-            own = self._causes == cause
-            others = frozenset(each for each in first.chosen if not own[each])
-            rivals.append(linear.best(~own, others))
-            if len(first.chosen - others) > 1:
-                singles = (linear.solve(others | {each}) for each in np.flatnonzero(own).tolist())
-                simpler.append(min(singles, key=lambda guess: guess.score))
-        near = [each for each in rivals if each.score < first.score + _PLAUSIBLE]
-        return near + simpler
+    def _propose(self) -> list[Proposal]:
+        # What the linear model itself gets wrong must not be explained by more candidates.
+        model_error = _LINEARIZATION_ERROR**2 * _squares(self._residuals)
+        scoring = replace(self._scoring, floors=self._scoring.floors + model_error)
+        model = LinearModel(scoring, self.start.point, self._residuals, self._jacobians)
+        best = model.select(np.ones(len(self._causes), dtype=bool))
+        rivals = [best, model.solve(self.start.chosen)]
+        simpler = []
+        for cause in set(self._causes[list(best.chosen)]):
+            of_cause = self._causes == cause
+            others = frozenset(index for index in best.chosen if not of_cause[index])
+            rivals.append(model.select(~of_cause, others))
+            if len(best.chosen - others) > 1:
+                singles = [others | {index} for index in np.flatnonzero(of_cause).tolist()]
+                simpler.append(min(map(model.solve, singles), key=by_score))
+        return [rival for rival in rivals if rival.score < best.score + _MAX_GAP] + simpler
 
-    def _judged(self, guess: Guess, errors: Sequence[Array]) -> Guess:
-        squares = np.array([error @ error for error in errors])
-        return Guess(guess.chosen, guess.point, self._scoring.score(guess.chosen, squares))
+    def _rescore(self, proposal: Proposal, residuals: Sequence[Array]) -> Proposal:
+        return replace(proposal, score=self._scoring.score(proposal.chosen, _squares(residuals)))
+
+
+def _squares(residuals: Sequence[Array]) -> Array:
+    return np.array([residual @ residual for residual in residuals])

@@ -1,88 +1,95 @@
-"""Which few suspects would explain the errors, if the errors were linear in them.
-
-A *score* is the mean over the windows of the logarithm of the squared error, plus a price for each
-suspect that is changed. The logarithm needs no scale, and a disturbed window hardly counts.
-"""
+"""Selects the few candidates that would explain the errors, if the errors were linear in them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask
 
-_BEAM, _MAX_SUSPECTS = 4, 16
+_BEAM_WIDTH = 4
+_MAX_CHOSEN = 16
 _REWEIGHTINGS = 3
-_RIDGE = 1e-3
-"""In unit coordinates: keeps a suspect without effect at its nominal value."""
+_RIDGE = 1e-3  # In unit coordinates. Keeps a candidate without effect at its nominal value.
+
+by_score = attrgetter("score")
 
 
 @dataclass(frozen=True)
-class Guess:
+class Proposal:
+    """A subset of the candidates, with their values and its score. Lower is better."""
+
     chosen: frozenset[int]
-    point: Array
-    """In unit coordinates. What is not chosen is at its nominal value."""
+    point: Array  # In unit coordinates. What is not chosen is at its nominal value.
     score: float
 
 
 @dataclass(frozen=True)
 class Scoring:
+    """The score: the windows' mean log squared error, plus a penalty for each chosen candidate.
+
+    The logarithm needs no scale, and lets a disturbed window hardly count.
+    """
+
     nominal: Array
-    prices: Array
-    floors: Array
-    """For each window, the squared error that even a faithful simulation may have."""
+    penalties: Array
+    floors: Array  # For each window, the squared error that even a faithful simulation may have.
 
     def score(self, chosen: frozenset[int], squares: Array) -> float:
         fit = np.mean(np.log(np.maximum(squares, 0) + self.floors))
-        return float(fit + self.prices[list(chosen)].sum())
+        return float(fit + self.penalties[list(chosen)].sum())
 
 
-class Linear:
-    """The errors near one point."""
+class LinearModel:
+    """Each window's residuals as a linear function of the candidates, near one point."""
 
     def __init__(
-        self, scoring: Scoring, point: Array, errors: Sequence[Array], slopes: Sequence[Array]
+        self, scoring: Scoring, point: Array, residuals: Sequence[Array], jacobians: Sequence[Array]
     ) -> None:
-        """Each window has its errors, and their slopes shaped (suspects, errors)."""
+        """Take each window's residuals at `point`, and its Jacobian as (candidates, residuals)."""
         self._scoring = scoring
-        back = [e + (scoring.nominal - point) @ s for e, s in zip(errors, slopes, strict=True)]
-        # From here on, all is measured from the nominal values.
-        self._squares = np.array([error @ error for error in back])
-        self._gradients = np.array([s @ e for e, s in zip(back, slopes, strict=True)])
-        self._curvatures = np.array([slope @ slope.T for slope in slopes])
+        terms = []
+        for residual, jacobian in zip(residuals, jacobians, strict=True):
+            at_nominal = residual + (scoring.nominal - point) @ jacobian
+            terms.append((at_nominal @ at_nominal, jacobian @ at_nominal, jacobian @ jacobian.T))
+        self._squares, self._gradients, self._hessians = map(np.array, zip(*terms, strict=True))
 
-    def best(self, allowed: Mask, kept: frozenset[int] = frozenset()) -> Guess:
-        """Add suspects to those `kept` for as long as that pays, along a few lines at once."""
-        beam = [best := self.solve(kept)]
-        while len(beam[0].chosen) < min(_MAX_SUSPECTS, len(best.chosen) + 2):
-            sets = {g.chosen | {each} for g in beam for each in np.flatnonzero(allowed).tolist()}
-            larger = [self.solve(each) for each in sets if len(each) > len(beam[0].chosen)]
-            if not (beam := sorted(larger, key=lambda guess: guess.score)[:_BEAM]):
-                break
-            best = min(best, beam[0], key=lambda guess: guess.score)
+    def select(self, allowed: Mask, kept: frozenset[int] = frozenset()) -> Proposal:
+        """Add candidates to those `kept` for as long as that pays, by beam search."""
+        best = self.solve(kept)
+        beam = [best]
+        additions = np.flatnonzero(allowed).tolist()
+        while beam and len(beam[0].chosen) < min(_MAX_CHOSEN, len(best.chosen) + 2):
+            subsets = {proposal.chosen | {index} for proposal in beam for index in additions}
+            larger = [subset for subset in subsets if len(subset) > len(beam[0].chosen)]
+            beam = sorted(map(self.solve, larger), key=by_score)[:_BEAM_WIDTH]
+            best = min([best, *beam], key=by_score)
         return best
 
-    def solve(self, chosen: frozenset[int]) -> Guess:
-        """Return the best values of these suspects, within their limits."""
-        own, scoring = sorted(chosen), self._scoring
-        gradients, curvatures = self._gradients[:, own], self._curvatures[:, own][:, :, own]
-        start, squares = scoring.nominal[own], self._squares
-        change = np.zeros_like(start)
-        for _ in range(_REWEIGHTINGS if own else 0):
-            weights = 1 / (np.maximum(squares, 0) + scoring.floors) / len(squares)
-            curvature = np.einsum("w,wij->ij", weights, curvatures) + _RIDGE * np.eye(len(own))
-            change = _within(curvature, weights @ gradients, -start, 1 - start)
-            squares = self._squares + (2 * gradients + curvatures @ change) @ change
-        point = scoring.nominal.copy()
-        point[own] += change
-        return Guess(chosen, point, scoring.score(chosen, squares))
+    def solve(self, chosen: frozenset[int]) -> Proposal:
+        """Fit these candidates within their limits, by iteratively reweighted least squares."""
+        free = sorted(chosen)
+        gradients = self._gradients[:, free]
+        hessians = self._hessians[:, free][:, :, free]
+        nominal = self._scoring.nominal[free]
+        squares = self._squares
+        point = self._scoring.nominal.copy()
+        for _ in range(_REWEIGHTINGS if free else 0):
+            weights = 1 / (np.maximum(squares, 0) + self._scoring.floors) / len(squares)
+            hessian = np.einsum("w,wij->ij", weights, hessians) + _RIDGE * np.eye(len(free))
+            change = _minimize_in_box(hessian, weights @ gradients, -nominal, 1 - nominal)
+            squares = self._squares + (2 * gradients + hessians @ change) @ change
+            point[free] = nominal + change
+        return Proposal(chosen, point, self._scoring.score(chosen, squares))
 
 
-def _within(curvature: Array, gradient: Array, low: Array, high: Array) -> Array:
+def _minimize_in_box(hessian: Array, gradient: Array, low: Array, high: Array) -> Array:
     """Minimize a quadratic. What crosses a bound is held there, which is quick and nearly right."""
-    wanted = np.linalg.solve(curvature, -gradient)
-    change = np.clip(wanted, low, high)
-    if (free := change == wanted).any() and not free.all():
-        pull = gradient[free] + curvature[free][:, ~free] @ change[~free]
-        change[free] = np.linalg.solve(curvature[free][:, free], -pull)
+    unbounded = np.linalg.solve(hessian, -gradient)
+    change = np.clip(unbounded, low, high)
+    free = change == unbounded
+    if free.any() and not free.all():
+        free_gradient = gradient[free] + hessian[free][:, ~free] @ change[~free]
+        change[free] = np.linalg.solve(hessian[free][:, free], -free_gradient)
     return np.asarray(np.clip(change, low, high))
