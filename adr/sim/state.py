@@ -24,11 +24,9 @@ class BodyState:
     """
 
     position: Array
-    rotation: Array
-    """Matrices, whose columns are the body's axes."""
+    rotation: Array  # Matrices, whose columns are the body's axes.
     velocity: Array
-    spin: Array
-    """The angular velocity, in rad/s."""
+    spin: Array  # The angular velocity, in rad/s.
 
     @classmethod
     def at_rest(cls, frames: Array) -> "BodyState":

@@ -12,13 +12,11 @@ from adr.sim.engines.protocol import EngineName, StepInput
 from adr.sim.engines.registry import make_engine
 from adr.sim.model.catalogue import ARMATURE, BACKLASH, COMPLIANCE, FRICTION, LOAD_FRICTION, PERIOD
 from adr.sim.model.kinematics import identity_transforms, mass_matrix, rest_pose
-from adr.sim.model.physics import Model, Physics
+from adr.sim.model.physics import BatchPhysics, Model, Physics
 from adr.sim.state import BodyState, JointState
 
-RUNAWAY_SPEED = 3000.0
-"""In rad/s. No robot's joint is this fast, so the simulation has diverged."""
-_GUIDED_ARMATURE_RATIO = 1000.0
-"""A guided joint's armature over the robot's largest inertia: too much for the robot to disturb."""
+RUNAWAY_SPEED = 3000.0  # rad/s. No robot's joint is this fast, so the simulation has diverged.
+_GUIDED_ARMATURE_RATIO = 1000.0  # Times the robot's largest inertia, so that nothing disturbs it.
 
 
 class World:
@@ -36,18 +34,19 @@ class World:
     ) -> None:
         rig = model.rig
         self._engine = make_engine(engine, model, robots, time_step or model.time_step)
+        self.bodies = self._engine.bodies
+        self.contact_forces = self._engine.contact_forces
+        self.close = self._engine.close
+        self._physics = BatchPhysics(model, robots)
         shortest_step = time_step or model.minimum(PERIOD)[0] / model.substeps
         self._actuators = Actuators(model, robots, shortest_step)
         flexible = model.uses(BACKLASH, COMPLIANCE).any()
         self._transmission = Transmission(model, robots) if flexible else None
         self._has_load_friction = model.uses(LOAD_FRICTION).any()
-        shape = (robots, rig.joint_count)
-        self._friction, self._load_friction, self._armature = np.zeros((3, *shape))
-        self._time_step = np.ones((robots, 1))
         largest_inertia = mass_matrix(rig.robot, rest_pose(rig.robot)).max(initial=0)
         self._guided_armature = _GUIDED_ARMATURE_RATIO * largest_inertia
-        self._joints = JointState(np.zeros(shape), np.zeros(shape))
-        self._stale = True
+        self._joints = JointState(*np.zeros((2, robots, rig.joint_count)))
+        self._stale = True  # Whether the engine has moved on since `_joints` was read.
         # Every robot has valid physics from the start, also those that never get an episode.
         physics = model.nominal_physics(robots, time_step)
         bodies = BodyState.at_rest(identity_transforms(robots, len(rig.free_bodies)))
@@ -59,11 +58,6 @@ class World:
         """Start these robots anew. Nothing of their last episode remains."""
         self._engine.reset(robots, physics, joints, bodies)
         self._reset_drivetrain(robots, physics, joints)
-        if self._has_load_friction:
-            self._friction[robots] = physics[FRICTION]
-            self._load_friction[robots] = physics[LOAD_FRICTION]
-        self._armature[robots] = physics[ARMATURE]
-        self._time_step[robots] = physics.time_step
         if not self._stale:  # Reading all robots again would cost a seventh of a step.
             fresh = self._engine.joints(robots)
             self._joints = JointState(self._joints.position.copy(), self._joints.velocity.copy())
@@ -108,14 +102,14 @@ class World:
         torque = motor_torque
         friction = armature = None
         if self._has_load_friction:
-            friction = self._friction + self._load_friction * np.abs(motor_torque)
+            friction = self._physics[FRICTION] + self._physics[LOAD_FRICTION] * np.abs(motor_torque)
         if self._transmission is not None:
             torque, armature = self._transmission.begin_step(motor_torque)
         if guide is not None:
             free = np.isnan(guide)
-            acceleration = (guide - self.joints().velocity) / self._time_step
+            acceleration = (guide - self.joints().velocity) / self._physics.time_step
             torque = np.where(free, torque, self._guided_armature * acceleration)
-            free_armature = self._armature if armature is None else armature
+            free_armature = self._physics[ARMATURE] if armature is None else armature
             armature = np.where(free, free_armature, self._guided_armature)
 
         inputs = StepInput(torque, friction, armature, push)
@@ -133,16 +127,8 @@ class World:
             self._stale = False
         return self._joints
 
-    def bodies(self) -> BodyState:
-        return self._engine.bodies()
-
-    def contact_forces(self) -> Array:
-        return self._engine.contact_forces()
-
-    def close(self) -> None:
-        self._engine.close()
-
     def _reset_drivetrain(self, robots: Indices, physics: Physics, joints: JointState) -> None:
+        self._physics.reset(robots, physics)
         self._actuators.reset(robots, physics, joints)
         if self._transmission is not None:
-            self._transmission.reset(robots, physics, joints)
+            self._transmission.reset(robots, self._physics, joints)

@@ -11,14 +11,13 @@ import numpy as np
 from adr.core.arrays import Array, Indices
 from adr.sim.model.catalogue import ARMATURE, BACKLASH, COMPLIANCE
 from adr.sim.model.kinematics import joint_inertias
-from adr.sim.model.physics import Model, Physics
+from adr.sim.model.physics import BatchPhysics, Model
 from adr.sim.model.rig import LONGEST_STEP
 from adr.sim.state import JointState
 
+# The spring's damping over its stiffness, in seconds. Less than a step would ring.
 _RELAXATION_TIME = LONGEST_STEP
-"""The spring's damping over its stiffness, in seconds. Less than a step would ring."""
-_MIN_ROTOR_FRACTION = 0.01
-"""A fraction of the joint's inertia. Without inertia, a rotor would cross its play in no time."""
+_MIN_ROTOR_FRACTION = 0.01  # Of the joint's inertia, or a rotor would cross its play in no time.
 
 
 class Transmission:
@@ -27,30 +26,23 @@ class Transmission:
     def __init__(self, model: Model, robots: int) -> None:
         self._min_rotor_inertia = _MIN_ROTOR_FRACTION * joint_inertias(model.rig.robot)
         shape = (robots, model.rig.joint_count)
-        self._time_step = np.ones(shape)
-        self._rotor_inertia = np.ones(shape)
-        self._flexible = np.zeros(shape, dtype=bool)
-        self._half_play, self._compliance, self._armature = np.zeros((3, *shape))
         self._rotor_velocity, self._link_velocity, self._link_acceleration = np.zeros((3, *shape))
-        self._twist = np.zeros(shape)
-        """The rotor's lead over the link, at the middle of the coming step."""
+        self._twist = np.zeros(shape)  # The rotor's lead over the link, amid the coming step.
 
-    def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
-        """Start each rotor in the middle of its play, moving with its link."""
-        self._time_step[robots] = physics.time_step
-        self._half_play[robots] = physics[BACKLASH] / 2
-        self._compliance[robots] = physics[COMPLIANCE]
-        self._armature[robots] = physics[ARMATURE]
-        self._flexible[robots] = physics[BACKLASH] + physics[COMPLIANCE] > 0
-        self._rotor_inertia[robots] = np.maximum(physics[ARMATURE], self._min_rotor_inertia)
+    def reset(self, robots: Indices, batch: BatchPhysics, start: JointState) -> None:
+        """Start these robots' rotors in the middle of their play, moving with their links."""
+        self._physics = batch
+        self._flexible = batch[BACKLASH] + batch[COMPLIANCE] > 0
+        self._rotor_inertia = np.maximum(batch[ARMATURE], self._min_rotor_inertia)
+        self._half_play = batch[BACKLASH] / 2
         self._twist[robots] = self._link_acceleration[robots] = 0
         self._rotor_velocity[robots] = self._link_velocity[robots] = start.velocity
 
     def begin_step(self, motor_torque: Array) -> tuple[Array, Array]:
         """Return the torque and the armature that the links get in the coming step."""
         inertia = self._rotor_inertia
-        weight = (_RELAXATION_TIME + self._time_step) * self._time_step / 2
-        softness = self._compliance * inertia + weight
+        weight = (_RELAXATION_TIME + self._physics.time_step) * self._physics.time_step / 2
+        softness = self._physics[COMPLIANCE] * inertia + weight
         deflection = self._twist + _RELAXATION_TIME * (self._rotor_velocity - self._link_velocity)
         without_play = (inertia * deflection + weight * motor_torque) / softness
         lost_to_play = inertia * self._half_play / softness
@@ -63,12 +55,12 @@ class Transmission:
         self._step_armature: Array = in_contact * armature
         return (
             np.where(self._flexible, self._step_torque, motor_torque),
-            np.where(self._flexible, self._step_armature, self._armature),
+            np.where(self._flexible, self._step_armature, self._physics[ARMATURE]),
         )
 
     def end_step(self, link_velocity: Array) -> None:
         """Take the links' velocities after the step, and move the rotors."""
-        time_step = self._time_step
+        time_step = self._physics.time_step
         self._link_acceleration = (link_velocity - self._link_velocity) / time_step
         transmitted = self._step_torque - self._step_armature * self._link_acceleration
         self._rotor_velocity += time_step * (self._motor_torque - transmitted) / self._rotor_inertia

@@ -14,16 +14,14 @@ from adr.sim.engines.protocol import EngineName, RenderInput
 from adr.sim.engines.registry import make_renderer
 from adr.sim.model import catalogue
 from adr.sim.model.camera import GROUND, TARGET, Camera
-from adr.sim.model.kinematics import frames, identity_transforms
+from adr.sim.model.kinematics import frames, identity_transforms, quaternions
 from adr.sim.model.physics import Model, Physics
-from adr.sim.rotations import quaternions
 from adr.sim.state import BodyState, JointState
 
 _OPTICS = (catalogue.DISTORTION, catalogue.BLUR, catalogue.GRAIN, *catalogue.EXPOSURE)
-_NEGLIGIBLE_BLUR = 0.1
+_NEGLIGIBLE_BLUR = 0.1  # pixels
 _WAVES_PER_TEXTURE = 2
-_MIN_WAVELENGTH, _MAX_WAVELENGTH = 0.05, 0.5
-"""A texture's wavelengths, as fractions of the distance from the camera to what it looks at."""
+_MIN_WAVELENGTH, _MAX_WAVELENGTH = 0.05, 0.5  # Of a texture, as fractions of `Camera.distance`.
 
 
 class Vision:
@@ -36,7 +34,7 @@ class Vision:
         bodies = len(model.rig.visual_bodies)
         self._poses = identity_transforms(robots, bodies)
         steps = model.maximum(catalogue.CAMERA_DELAY)[0] / model.minimum(catalogue.PERIOD)[0]
-        self._delay = DelayLine(robots, 16 * bodies, steps)
+        self._delay = DelayLine(robots, self._poses[0].size, steps)
         self._waves = np.zeros((robots, bodies, _WAVES_PER_TEXTURE, 4))
         self._rngs: dict[int, np.random.Generator] = {}
         self._noisy = model.uses(catalogue.GRAIN).any()

@@ -9,20 +9,17 @@ from adr.sim.state import BodyState, JointState
 
 EngineName = Literal["pybullet", "mujoco"]
 
-AMBIENT, DIFFUSE = 0.5, 0.4
-"""The fractions of the light that come from all around, and from its direction."""
+AMBIENT, DIFFUSE = 0.5, 0.4  # The fractions of the light from all around, and from its direction.
 
 
 @dataclass(frozen=True)
 class StepInput:
     """What acts on the robots for one physics step. None leaves what the episode began with."""
 
-    torque: Array
-    """In N·m or N, shaped (robots, joints), as are `friction` and `armature`."""
+    torque: Array  # In N·m or N, shaped (robots, joints), as are `friction` and `armature`.
     friction: Array | None = None
     armature: Array | None = None
-    push: Array | None = None
-    """A force in N on the center of mass of the rig's pushed link, shaped (robots, 3)."""
+    push: Array | None = None  # In N on the center of mass of `Rig.pushed_link`, (robots, 3).
 
 
 class Engine(Protocol):
@@ -51,15 +48,13 @@ class Engine(Protocol):
 class RenderInput:
     """The state of the scene, the camera and the light for one frame."""
 
-    poses: Array
-    quaternions: Array
-    colors: Array
-    """Each visual body's transform, the rotation of that as x, y, z, w, and RGB from 0 to 1."""
+    poses: Array  # Each visual body's transform.
+    quaternions: Array  # The rotations of `poses`, as x, y, z, w.
+    colors: Array  # Each visual body's RGB, from 0 to 1.
     camera_pose: Array
     field_of_view: float
     toward_light: Array
-    light_color: Array
-    """Red, green and blue, which are 1 in the usual light."""
+    light_color: Array  # Red, green and blue, which are 1 in the usual light.
 
 
 class Renderer(Protocol):

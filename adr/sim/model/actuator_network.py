@@ -16,21 +16,17 @@ from adr.core.arrays import Array, unpack_arrays
 from adr.core.errors import InputError
 
 FORMAT_VERSION = 1
-MEMORY = 0.04
-"""The time constant of the low-pass filters on torque and velocity, in seconds."""
+MEMORY = 0.04  # The time constant of the low-pass filters on torque and velocity, in seconds.
 SIGNALS = ("position", "torque", "velocity", "filtered torque", "filtered velocity")
 POSITION, TORQUE, VELOCITY = range(3)
 INPUTS = len(SIGNALS) + 3
 HIDDEN = 8
 RIPPLES = 2
 GATES = 2 + 2 * RIPPLES
-_DIRECTION_WIDTH = 0.03
-"""The share of the logs' speeds over which the direction of motion turns."""
-_FADE_WIDTH = 0.5
-"""How far beyond the logs' values the output has faded to 0, in halves of their span."""
+_DIRECTION_WIDTH = 0.03  # The fraction of the logs' speeds over which the direction gate flips.
+_FADE_WIDTH = 0.5  # How far outside the logs' range the output has faded to 0, in units of `reach`.
 
-Features = tuple[Array, Array, Array]
-"""The inputs, the gates, and the largest torque that may come out, by joint and sample."""
+Features = tuple[Array, Array, Array]  # The inputs, gates and largest torque, by joint and sample.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,19 +37,13 @@ class ActuatorNetwork:
     """
 
     joints: Sequence[str]
-    center: Array
-    reach: Array
-    """The box that the logs' signals filled: its middle and half its sides."""
-    turn: Array
-    """The period of the position: after how far a joint is back where it was."""
-    frequencies: Array
-    """The base frequency and then the ripples', in radians of phase for a unit of position."""
-    bound: Array
-    """The largest torque."""
-    first: Array
-    """The weights from the inputs to the hidden units, and then straight to the heads."""
-    second: Array
-    """The weights from the hidden units to the heads."""
+    center: Array  # The middle of each signal's range in the logs.
+    reach: Array  # Half of that range.
+    turn: Array  # The period of the position: after how far a joint is back where it was.
+    frequencies: Array  # The base frequency and then the ripples', in radians per unit position.
+    bound: Array  # The largest torque.
+    first: Array  # The weights from the inputs to the hidden units, and then straight to the heads.
+    second: Array  # The weights from the hidden units to the heads.
 
     def torque(self, signals: Array) -> Array:
         """Map signals shaped (joints, samples, SIGNALS) to torques shaped (joints, samples)."""

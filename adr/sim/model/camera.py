@@ -15,8 +15,7 @@ OBJECT_COLOR = (0.95, 0.6, 0.1)
 TARGET_COLOR = (0.2, 0.75, 0.3)
 _GROUND_COLOR = (0.7, 0.7, 0.7)
 _IMAGE_SIDES = range(16, 257)
-_FLOOR_SIDE = 20.0
-"""In multiples of the distance from the camera to what it looks at."""
+_FLOOR_SIDE = 20.0  # Times the distance from the camera to what it looks at.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,14 +24,11 @@ class Camera:
 
     position: Vector
     looks_at: Vector
-    field_of_view: float = 0.8
-    """From the top of the image to its bottom, in radians."""
+    field_of_view: float = 0.8  # From the top of the image to its bottom, in radians.
     width: int = 48
     height: int = 48
-    floor: bool = True
-    """Whether a floor is drawn at z = 0."""
-    marker: float = 0.0
-    """The radius of a disc that is drawn at the task's `target`."""
+    floor: bool = True  # Whether a floor is drawn at z = 0.
+    marker: float = 0.0  # The radius of a disc that is drawn at the task's `target`.
 
     def __post_init__(self) -> None:
         if np.shape([self.position, self.looks_at]) != (2, 3) or not 0 < self.distance < np.inf:

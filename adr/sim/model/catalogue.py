@@ -24,12 +24,9 @@ class Quantity:
     parts: Parts
     default: float | Callable[[Any], float] = 0.0
     """The value without effect, or how to read it from the part."""
-    possible: tuple[float, float] = (0, inf)
-    """The range that is physically possible."""
-    positive: bool = False
-    """Whether zero is impossible too."""
-    needs: "Quantity | None" = None
-    """Another quantity: where that is zero or infinite, this one has no effect."""
+    possible: tuple[float, float] = (0, inf)  # The range that physics allows.
+    positive: bool = False  # Whether zero is impossible too.
+    needs: "Quantity | None" = None  # Where that is zero or infinite, this has no effect.
     key: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -174,12 +171,11 @@ DISTORTION = Quantity("camera", "distortion", "whole", possible=(-1, 1))
 CAMERA_DELAY = Quantity("camera", "delay", "whole", possible=(0, 10))
 CAMERA_DROPOUT = Quantity("camera", "dropout", "whole", possible=_FRACTION)
 
-OF_CAMERA = (
+OF_CAMERA = (  # Only a rig with a camera has these.
     *(*COLOR, TEXTURE, AZIMUTH, ELEVATION, LIGHT_STRENGTH, *LIGHT_COLOR),
     *(*CAMERA_POSITION, *CAMERA_ROTATION, FIELD_OF_VIEW, *EXPOSURE),
     *(GRAIN, BLUR, DISTORTION, CAMERA_DELAY, CAMERA_DROPOUT),
 )
-"""Only a rig with a camera has these."""
 
 
 def own_quantities(rig: Rig) -> list[Quantity]:
@@ -191,6 +187,6 @@ def own_quantities(rig: Rig) -> list[Quantity]:
 
 
 def quantities(rig: Rig) -> dict[str, Quantity]:
-    """Return all that this rig has, by key."""
+    """Return every quantity that this rig has, by key."""
     visual = OF_CAMERA if rig.camera else ()
     return {quantity.key: quantity for quantity in (*CATALOGUE, *visual, *own_quantities(rig))}

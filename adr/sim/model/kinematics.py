@@ -1,6 +1,7 @@
-"""Forward kinematics, and the joint-space mass matrix."""
+"""Rotations, forward kinematics and the joint-space mass matrix."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from adr.core.arrays import Array
 from adr.sim.model.robot import Robot
@@ -18,6 +19,18 @@ def rest_pose(robot: Robot) -> Array:
 def identity_transforms(*shape: int) -> Array:
     """Return homogeneous transforms that move nothing, shaped (*shape, 4, 4)."""
     return np.tile(np.eye(4), (*shape, 1, 1))
+
+
+def quaternions(rotations: Array, *, scalar_first: bool = False) -> Array:
+    """Convert rotation matrices to quaternions: x, y, z, w, unless `scalar_first`."""
+    flat = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat(scalar_first=scalar_first)
+    return np.reshape(flat, (*rotations.shape[:-2], 4))
+
+
+def principal_axes(tensors: Array) -> tuple[Array, Array]:
+    """Return the principal moments, and their axes as the columns of rotation matrices."""
+    moments, axes = np.linalg.eigh(tensors)
+    return moments, axes * np.sign(np.linalg.det(axes))[..., None, None]
 
 
 def frames(robot: Robot, pose: Array) -> dict[str, Array]:

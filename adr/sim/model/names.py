@@ -5,22 +5,12 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from adr.core.errors import InputError, suggest
-from adr.sim.model.catalogue import (
-    CONTACT_DAMPING,
-    CONTACT_STIFFNESS,
-    KD,
-    KP,
-    LEARNED,
-    OF_CAMERA,
-    RESTITUTION,
-    Quantity,
-    quantities,
-)
+from adr.sim.model import catalogue
+from adr.sim.model.catalogue import KD, KP, LEARNED, OF_CAMERA, RESTITUTION, Quantity, quantities
 from adr.sim.model.physics import Model
 from adr.sim.model.rig import Rig
 
-_GAINS = {"torque": (), "position": (KP, KD), "velocity": (KD,)}
-"""The gains that each mode of control uses. It cannot do without the first."""
+_GAINS = {"torque": (), "position": (KP, KD), "velocity": (KD,)}  # A mode's first is required.
 
 
 def quantity_of(name: str, rig: Rig) -> Quantity:
@@ -71,7 +61,7 @@ def gains_of(rig: Rig) -> tuple[Quantity, ...]:
 
 
 def ineffective_names(model: Model) -> dict[str, str]:
-    """Return the names that have no effect for want of another, each with that other."""
+    """Map each name that has no effect to the missing parameter that it depends on."""
     ineffective: dict[str, str] = {}
     for quantity in quantities(model.rig).values():
         if (needed := quantity.needs) is not None:
@@ -82,7 +72,7 @@ def ineffective_names(model: Model) -> dict[str, str]:
 
 
 def unmet_needs(model: Model) -> list[str]:
-    """Return a line for each value that another needs and lacks, or is at odds with."""
+    """Return an error message for each parameter that is missing, or conflicts with another."""
     rig = model.rig
     faults = []
     if gains := gains_of(rig):
@@ -102,10 +92,10 @@ def unmet_needs(model: Model) -> list[str]:
             f"parameters.{LEARNED.name('*')}: has no effect without robot.network, which "
             "adr calibrate --learn-actuator writes."
         )
-    soft_and_bouncy = model.uses(RESTITUTION) & model.uses(CONTACT_STIFFNESS)
+    soft_and_bouncy = model.uses(RESTITUTION) & model.uses(catalogue.CONTACT_STIFFNESS)
     faults += (
         f"parameters.{RESTITUTION.name(part)}: a soft contact bounces by its own stiffness and "
-        f"damping. Use {CONTACT_DAMPING.name(part)} instead."
+        f"damping. Use {catalogue.CONTACT_DAMPING.name(part)} instead."
         for part in np.compress(soft_and_bouncy, list(RESTITUTION.defaults(rig)))
     )
     return faults

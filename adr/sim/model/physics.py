@@ -21,11 +21,9 @@ class _TableLayout:
 
     columns: Mapping[str, slice]
     defaults: Array
-    constants: Array
-    """The defaults, with the fixed values in their place."""
-    targets: Indices
-    sources: Indices
-    """The columns that parameters set, and the parameter that sets each."""
+    constants: Array  # The defaults, with the fixed values in their place.
+    targets: Indices  # The columns that parameters set.
+    sources: Indices  # The parameter that sets each of those.
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,7 @@ class Model:
 
     rig: Rig
     space: Space
-    fixed: Mapping[str, float]
-    """Values that replace the URDF's, and never vary."""
+    fixed: Mapping[str, float]  # Values that replace the URDF's, and never vary.
 
     def physics(self, values: Array, time_step: float | None = None) -> "Physics":
         """Spread parameter values, shaped (robots, parameters), over the rig's parts.
@@ -93,7 +90,7 @@ class Model:
         return np.array([body.inertia_tensor() / (body.mass or 1) for body in self.rig.bodies])
 
     @cached_property
-    def _extremes(self) -> Array:
+    def _extremes(self) -> Array:  # The table's rows at the lower and at the upper limits.
         return self.physics(np.array([self.space.lower, self.space.upper]), math.nan).table
 
     @cached_property
@@ -113,8 +110,9 @@ class Model:
         ]
         targets, sources = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         constants = np.fromiter((defaults | dict(self.fixed)).values(), float)
-        neutral = np.fromiter(defaults.values(), float)
-        return _TableLayout(columns, neutral, constants, targets, sources)
+        return _TableLayout(
+            columns, np.fromiter(defaults.values(), float), constants, targets, sources
+        )
 
 
 @dataclass(frozen=True)
@@ -122,9 +120,8 @@ class Physics:
     """The values of all quantities for some robots. `physics[MASS]` is shaped (robots, parts)."""
 
     model: Model
-    table: Array
-    time_step: Array
-    """Shaped (robots, 1)."""
+    table: Array  # (robots, columns)
+    time_step: Array  # (robots, 1)
 
     def __getitem__(self, quantity: Quantity) -> Array:
         return self.table[:, self.model.columns(quantity)]
@@ -149,3 +146,19 @@ class Physics:
         up = np.hstack([np.sin(slope), 0 * slope, np.cos(slope)])
         gravity: Array = -self[catalogue.GRAVITY] * up
         return gravity
+
+
+class BatchPhysics(dict[Quantity, Array]):
+    """The values in every robot's current episode. It is indexed as `Physics` is, but faster."""
+
+    def __init__(self, model: Model, robots: int) -> None:
+        self._physics = model.nominal_physics(robots)
+        self.time_step = self._physics.time_step
+
+    def reset(self, robots: Indices, physics: Physics) -> None:
+        self._physics.table[robots] = physics.table
+        self.time_step[robots] = physics.time_step
+        self.clear()
+
+    def __missing__(self, quantity: Quantity) -> Array:
+        return self.setdefault(quantity, self._physics[quantity].copy())  # Contiguous, for speed.

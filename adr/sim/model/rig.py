@@ -10,15 +10,11 @@ from adr.sim.model.robot import Link, Robot
 
 Control = Literal["torque", "position", "velocity"]
 
-LONGEST_STEP = 0.005
-"""The longest physics step, in seconds."""
+LONGEST_STEP = 0.005  # Of the physics, in seconds.
 _MULTI_JOINT_STEP = 0.002
-_IMU_AXES = {
-    "gyro": ("x", "y", "z"),
-    "accelerometer": ("x", "y", "z"),
-    "attitude": ("roll", "pitch", "yaw"),
-}
-_TRACKER_AXES = ("x", "y", "z", "yaw")
+_XYZ = ("x", "y", "z")
+_IMU_AXES = {"gyro": _XYZ, "accelerometer": _XYZ, "attitude": ("roll", "pitch", "yaw")}
+_TRACKER_AXES = (*_XYZ, "yaw")
 
 
 def default_step(robot: Robot) -> float:
@@ -34,15 +30,11 @@ class Rig:
     robot: Robot
     control: Control
     control_period: float
-    physics_step: float
-    """The longest step allowed. The control period is divided evenly."""
-    ground: bool
-    """Whether there is a floor at z = 0. Without one, nothing collides."""
+    physics_step: float  # The longest step allowed. The control period is divided evenly.
+    ground: bool  # Whether there is a floor at z = 0. Without one, nothing collides.
     objects: tuple[Link, ...] = ()
-    actuator: Any = None
-    """The class of a user's own actuator model."""
-    passive: tuple[str, ...] = ()
-    """The joints without a motor."""
+    actuator: Any = None  # The class of a user's own actuator model.
+    passive: tuple[str, ...] = ()  # The joints without a motor.
     network: ActuatorNetwork | None = None
     camera: Camera | None = None
 

@@ -37,11 +37,9 @@ class Shape:
     """A convex solid. A cylinder or a capsule lies along its z axis."""
 
     kind: Literal["box", "sphere", "cylinder", "capsule", "hull"]
-    size: tuple[float, ...]
-    """A box's three sides, a sphere's radius, or a radius and a length."""
+    size: tuple[float, ...]  # A box's three sides, a sphere's radius, or a radius and a length.
     pose: Pose = Pose()
-    corners: tuple[Vector, ...] = ()
-    """A hull's vertices."""
+    corners: tuple[Vector, ...] = ()  # A hull's vertices.
 
     def outline(self) -> Array:
         """Return points in the link's frame whose hull is close to the shape's."""
@@ -87,8 +85,7 @@ class Joint:
     """A joint between two links, with at most one degree of freedom."""
 
     name: str
-    kind: str
-    """`revolute`, `prismatic` or `fixed`. A continuous joint is revolute without limits."""
+    kind: str  # revolute, prismatic or fixed. A continuous joint is revolute without limits.
     parent: str
     child: str
     origin: Pose = Pose()
@@ -99,17 +96,15 @@ class Joint:
     effort: float = np.inf
     speed: float = field(default=np.inf, compare=False)
     """The URDF's limit, which the simulation does not apply."""
-    kp: float = 0.0
+    kp: float = 0.0  # The servo's gains come from a task, since no URDF has any.
     kd: float = 0.0
-    """The servo's gains. They come from a task, since no URDF has any."""
 
 
 @dataclass(frozen=True)
 class Robot:
     """A tree of links whose root is fixed to the world, unless it is `floating`."""
 
-    links: tuple[Link, ...]
-    """Parents come before their children."""
+    links: tuple[Link, ...]  # Parents come before their children.
     joints: tuple[Joint, ...]
     floating: bool = False
 

@@ -10,10 +10,9 @@ from adr.core.arrays import Array, Images
 from adr.sim.engines.bullet import pybullet
 from adr.sim.engines.bullet.urdf_loader import load_visuals, single_link
 from adr.sim.model.camera import OBJECT_COLOR, ROBOT_COLOR, TARGET_COLOR, visible_shapes
-from adr.sim.model.kinematics import frames
+from adr.sim.model.kinematics import frames, quaternions
 from adr.sim.model.rig import Rig
 from adr.sim.model.robot import Pose, Robot, Shape, Vector
-from adr.sim.rotations import quaternions
 from adr.sim.state import BodyState
 
 _WIDTH, _HEIGHT = 480, 360
@@ -28,8 +27,7 @@ class Snapshot:
 
     position: Array
     bodies: BodyState
-    target: Array | None
-    """A point that the task aims at."""
+    target: Array | None  # A point that the task aims at.
 
 
 def render_animation(rig: Rig, snapshots: Sequence[Snapshot]) -> Iterator[Images]:

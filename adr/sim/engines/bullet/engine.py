@@ -20,8 +20,8 @@ from adr.sim.engines.bullet.masses import Masses
 from adr.sim.engines.bullet.scene import GRAVITY, Scene, Slot
 from adr.sim.engines.protocol import StepInput
 from adr.sim.model import catalogue
+from adr.sim.model.kinematics import quaternions
 from adr.sim.model.physics import Model, Physics
-from adr.sim.rotations import quaternions
 from adr.sim.state import BodyState, JointState
 
 _SURFACE = {
@@ -30,7 +30,7 @@ _SURFACE = {
     "spinningFriction": catalogue.SPINNING_FRICTION,
     "restitution": catalogue.RESTITUTION,
 }
-_NORMAL_FORCE_FIELD = 9
+_NORMAL_FORCE_FIELD = 9  # In the tuples of `getContactPoints`.
 
 
 class BulletEngine:
@@ -40,7 +40,7 @@ class BulletEngine:
         self._rig = rig = model.rig
         self._time_step = time_step
         self._scene = scene = Scene(model, robots, time_step)
-        self._robots = [(slot.client, slot.bodies[0]) for slot in scene.slots]
+        self._slots = scene.slots
         self._masses = Masses(model, scene)
         self._free_bodies = [scene.sublinks[body.name][0].body for body in rig.free_bodies]
         # PyBullet places a base by its first sublink's center of mass and principal axes.
@@ -58,7 +58,7 @@ class BulletEngine:
         self._time_scale[robots] = time_scale = physics.time_step / self._time_step
         self._extra_gravity[robots] = time_scale**2 * physics.gravity() - GRAVITY
         self._has_extra_gravity = bool(self._extra_gravity.any())
-        slots = [self._scene.slots[robot] for robot in robots]
+        slots = [self._slots[robot] for robot in robots]
         self._masses.reset(robots, physics)
         self._set_joints(slots, physics, joints, time_scale)
         if self._free_bodies:
@@ -72,7 +72,7 @@ class BulletEngine:
         if inputs.friction is not None:
             motors[pybullet.VELOCITY_CONTROL] = (force_scale * inputs.friction).tolist()
         if inputs.armature is not None:
-            self._masses.set_armature(np.arange(len(self._robots)), inputs.armature)
+            self._masses.set_armature(np.arange(len(self._slots)), inputs.armature)
         if self._has_extra_gravity or (inputs.push is not None and inputs.push.any()):
             push = None if inputs.push is None else force_scale * inputs.push
             self._masses.apply_forces(self._extra_gravity, push)
@@ -80,30 +80,30 @@ class BulletEngine:
         readings: list[float] = []
         for client, rows in self._scene.worlds.items():
             for mode, forces in motors.items():
-                self._set_motors(self._robots[rows], mode, forces[rows])
+                self._set_motors(self._slots[rows], mode, forces[rows])
             pybullet.stepSimulation(client)
             if read_joints:
-                readings += self._read(self._robots[rows])
+                readings += self._read(self._slots[rows])
         return self._joint_state(readings, self._time_scale) if read_joints else None
 
     def joints(self, robots: Indices | None = None) -> JointState:
         if robots is None:
-            return self._joint_state(self._read(self._robots), self._time_scale)
-        readings = self._read([self._robots[robot] for robot in robots])
+            return self._joint_state(self._read(self._slots), self._time_scale)
+        readings = self._read([self._slots[robot] for robot in robots])
         return self._joint_state(readings, self._time_scale[robots])
 
     def bodies(self) -> BodyState:
         if not self._free_bodies:
-            return BodyState.at_rest(np.empty((len(self._robots), 0, 4, 4)))
+            return BodyState.at_rest(np.empty((len(self._slots), 0, 4, 4)))
         rows = []
-        for slot in self._scene.slots:
+        for slot in self._slots:
             for index in self._free_bodies:
                 body = slot.bodies[index]
                 center, quaternion = pybullet.getBasePositionAndOrientation(body, slot.client)
                 linear, angular = pybullet.getBaseVelocity(body, slot.client)
                 matrix = pybullet.getMatrixFromQuaternion(quaternion)
                 rows.append(center + linear + angular + matrix)
-        table = np.array(rows).reshape(len(self._robots), len(self._free_bodies), 6, 3)
+        table = np.array(rows).reshape(len(self._slots), len(self._free_bodies), 6, 3)
         rotation = table[:, :, 3:] @ self._axes.mT
         offset = np.einsum("rbij,bj->rbi", rotation, self._centers)
         linear, angular = (table[:, :, row] / self._time_scale[..., None] for row in (1, 2))
@@ -111,10 +111,10 @@ class BulletEngine:
         return BodyState(position, rotation, linear - np.cross(angular, offset), angular)
 
     def contact_forces(self) -> Array:
-        forces = np.zeros((len(self._robots), len(self._rig.colliders)))
+        forces = np.zeros((len(self._slots), len(self._rig.colliders)))
         for column, collider in enumerate(self._rig.colliders):
             body, link = self._scene.sublinks[collider.name][0]
-            for row, slot in enumerate(self._scene.slots):
+            for row, slot in enumerate(self._slots):
                 points = pybullet.getContactPoints(
                     bodyA=slot.bodies[body], linkIndexA=link, physicsClientId=slot.client
                 )
@@ -124,14 +124,14 @@ class BulletEngine:
     def close(self) -> None:
         self._scene.close()
 
-    def _read(self, robots: list[tuple[int, int]]) -> list[float]:
+    def _read(self, slots: list[Slot]) -> list[float]:
         """Return each joint's position and velocity in turn, as PyBullet has them."""
         get_states = pybullet.getJointStates
         joints = self._scene.joints
         readings = []
         # Each robot's tuples are dropped at once, or the garbage collector would keep waking up.
-        for client, body in robots:
-            for state in get_states(body, joints, client):
+        for slot in slots:
+            for state in get_states(slot.bodies[0], joints, slot.client):
                 readings.append(state[0])
                 readings.append(state[1])
         return readings
@@ -141,13 +141,13 @@ class BulletEngine:
         position, velocity = table[..., 0], table[..., 1]
         return JointState(position - velocity * (self._time_step / 2), velocity / time_scale)
 
-    def _set_motors(self, robots: list[tuple[int, int]], mode: int, forces: list[Any]) -> None:
+    def _set_motors(self, slots: list[Slot], mode: int, forces: list[Any]) -> None:
         send = pybullet.setJointMotorControlArray
         joints = self._scene.joints
         zeros, ones = [0.0] * len(joints), [1.0] * len(joints)
-        for (client, body), row in zip(robots, forces, strict=True):
+        for slot, row in zip(slots, forces, strict=True):
             # Targets, forces and gains by position: by name, the call takes nearly twice as long.
-            send(body, joints, mode, zeros, zeros, row, zeros, ones, client)
+            send(slot.bodies[0], joints, mode, zeros, zeros, row, zeros, ones, slot.client)
 
     def _set_joints(
         self, slots: list[Slot], physics: Physics, start: JointState, time_scale: Array
@@ -157,15 +157,12 @@ class BulletEngine:
         friction = time_scale**2 * physics[catalogue.FRICTION]
         damping = time_scale * physics[catalogue.DAMPING]
         joints = self._scene.joints
-        for slot, row in _rows(slots, position, velocity, friction, damping):
-            angles, speeds, frictions, dampings = row
+        # A motor that holds speed zero with a limited force is Coulomb friction, with stiction.
+        self._set_motors(slots, pybullet.VELOCITY_CONTROL, friction.tolist())
+        for slot, angles, speeds, dampings in _rows(slots, position, velocity, damping):
             body, client = slot.bodies[0], slot.client
             for joint, angle, speed in zip(joints, angles, speeds, strict=True):
                 pybullet.resetJointState(body, joint, angle, speed, client)
-            # A motor that holds speed zero with a limited force is Coulomb friction, with stiction.
-            pybullet.setJointMotorControlArray(
-                body, joints, pybullet.VELOCITY_CONTROL, forces=frictions, physicsClientId=client
-            )
             for column, (rotor, link) in self._scene.rotors.items():
                 if rotor != 0:  # A flywheel, and not the robot itself.
                     pybullet.resetJointState(slot.bodies[rotor], link, 0.0, speeds[column], client)
@@ -178,8 +175,8 @@ class BulletEngine:
         orientation = quaternions(start.rotation @ self._axes)
         velocity = time_scale * (start.velocity + np.cross(start.spin, offset))
         angular_velocity = time_scale * start.spin
-        rows = _rows(slots, start.position + offset, orientation, velocity, angular_velocity)
-        for slot, row in rows:
+        centers = start.position + offset
+        for slot, *row in _rows(slots, centers, orientation, velocity, angular_velocity):
             for index, center, quat, linear, angular in zip(self._free_bodies, *row, strict=True):
                 body = slot.bodies[index]
                 pybullet.resetBasePositionAndOrientation(body, center, quat, slot.client)
@@ -188,7 +185,7 @@ class BulletEngine:
     def _set_surfaces(self, slots: list[Slot], physics: Physics, time_scale: Array) -> None:
         stiffness = time_scale**2 * physics[catalogue.CONTACT_STIFFNESS]
         damping = time_scale * physics[catalogue.CONTACT_DAMPING]
-        for slot, row in _rows(slots, physics.stack(_SURFACE.values()), stiffness, damping):
+        for slot, *row in _rows(slots, physics.stack(_SURFACE.values()), stiffness, damping):
             for collider, surface, spring, damper in zip(self._rig.colliders, *row, strict=True):
                 index, link = self._scene.sublinks[collider.name][0]
                 body = slot.bodies[index]
@@ -203,7 +200,6 @@ class BulletEngine:
                 pybullet.setCollisionFilterGroupMask(body, link, group, group, slot.client)
 
 
-def _rows(slots: list[Slot], *arrays: Array) -> Iterator[tuple[Slot, tuple[Any, ...]]]:
+def _rows(slots: list[Slot], *arrays: Array) -> Iterator[tuple[Any, ...]]:
     """Pair each slot with its row of every array, as lists, which PyBullet reads faster."""
-    rows = zip(*(array.tolist() for array in arrays), strict=True)
-    return zip(slots, rows, strict=True)
+    return zip(slots, *(array.tolist() for array in arrays), strict=True)

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from adr.core.arrays import Array
+from adr.sim.model.kinematics import principal_axes
 from adr.sim.model.robot import Link
-from adr.sim.rotations import principal_axes
 
 _UPPER_TRIANGLE = np.triu_indices(3)
 
@@ -23,10 +23,8 @@ _UPPER_TRIANGLE = np.triu_indices(3)
 class MassLayout:
     """The sublinks of one link, the link itself first, in the link's frame."""
 
-    centers: Array
-    """Shaped (sublinks, 3)."""
-    axes: Array
-    """Each sublink's principal axes, shaped (sublinks, 3, 3)."""
+    centers: Array  # Shaped (sublinks, 3).
+    axes: Array  # Each sublink's principal axes, shaped (sublinks, 3, 3).
 
     @classmethod
     def rigid(cls, link: Link) -> "MassLayout":

@@ -8,8 +8,7 @@ from adr.sim.engines.bullet.scene import Scene
 from adr.sim.model import catalogue
 from adr.sim.model.physics import Model, Physics
 
-_EPSILON = 1e-10
-"""PyBullet takes a base without mass, or a flywheel without inertia, to be immovable."""
+_EPSILON = 1e-10  # PyBullet takes a base without mass, or a flywheel without inertia, as fixed.
 
 
 class Masses:

@@ -8,8 +8,8 @@ own, which adds inertia to that joint alone, exactly as armature does. A link th
 fixed axis is its own flywheel.
 """
 
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +27,7 @@ _SLOTS_PER_WORLD, _SLOTS_PER_WORLD_WITH_GROUND = 16, 8
 """A world costs 28 MB, and testing its slots against each other grows with their square."""
 _AXLE = Joint("axle", "revolute", "stand", "wheel")
 _FLYWHEEL = Robot((Link("stand"), Link("wheel")), (_AXLE,))
-_GROUND_HALF_EXTENTS = (100.0, 100.0, 1.0)
-"""The ground is a box, on which another box rests with four contacts from the first step."""
+_GROUND_HALF_EXTENTS = (100.0, 100.0, 1.0)  # A box, so another rests on four contacts at once.
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,7 @@ class Slot:
 
     client: int
     collision_group: int
-    bodies: list[int]
-    """PyBullet's ids of the robot, then the objects, then the flywheels."""
+    bodies: list[int]  # PyBullet's ids of the robot, then the objects, then the flywheels.
 
 
 class LinkAddress(NamedTuple):
@@ -54,10 +52,9 @@ class Scene:
     def __init__(self, model: Model, robots: int, time_step: float) -> None:
         rig = model.rig
         self.layouts = _mass_layouts(model)
-        self.worlds: dict[int, slice] = {}
-        """The slots of each client."""
+        self.worlds: dict[int, slice] = {}  # The slots of each client.
         self.slots: list[Slot] = []
-        self.sublinks: dict[str, list[LinkAddress]] = {}
+        self.sublinks: dict[str, list[LinkAddress]] = {}  # By link, as `MassLayout` splits it.
 
         joints = rig.robot.movable_joints
         uses_armature = model.uses(catalogue.ARMATURE, catalogue.BACKLASH, catalogue.COMPLIANCE)
@@ -66,17 +63,19 @@ class Scene:
         geared = [column for column in with_rotor if not _has_fixed_axis(rig.robot, joints[column])]
         per_world = _SLOTS_PER_WORLD_WITH_GROUND if rig.ground else _SLOTS_PER_WORLD
         parts = _multibodies(rig)
-        with ExitStack() as stack:
-            loaders = [stack.enter_context(UrdfLoader(part, self.layouts)) for part in parts]
-            flywheel = stack.enter_context(UrdfLoader(_FLYWHEEL, {}))
+        with TemporaryDirectory() as folder:
+            loaders = [UrdfLoader(folder, part, self.layouts) for part in parts]
+            flywheel = UrdfLoader(folder, _FLYWHEEL, {})
             # Slot by slot, so that the solver meets every slot's constraints in one order.
             for index in range(robots):
                 if index % per_world == 0:
                     client = _connect(time_step, rig.ground, bool(geared))
                     self.worlds[client] = slice(index, index + per_world)
                 bodies = [loader.load(client) for loader in loaders]
-                if index == 0:
-                    self.sublinks = _addresses(client, loaders, bodies)
+                if index == 0:  # The links have the same ids in every slot.
+                    for body, loader in enumerate(loaders):
+                        for name, links in loader.link_ids(client, bodies[body]).items():
+                            self.sublinks[name] = [LinkAddress(body, link) for link in links]
                     self.joints = [self.sublinks[joint.child][0].link for joint in joints]
                 for column in geared:
                     bodies.append(_add_flywheel(client, bodies[0], self.joints[column], flywheel))
@@ -101,16 +100,6 @@ def _multibodies(rig: Rig) -> list[Robot]:
     links = (link if link in solid else replace(link, collisions=()) for link in rig.robot.links)
     objects = (Robot((link,), (), floating=True) for link in rig.objects)
     return [replace(rig.robot, links=tuple(links)), *objects]
-
-
-def _addresses(
-    client: int, loaders: list[UrdfLoader], bodies: list[int]
-) -> dict[str, list[LinkAddress]]:
-    return {
-        name: [LinkAddress(index, link) for link in links]
-        for index, loader in enumerate(loaders)
-        for name, links in loader.link_ids(client, bodies[index]).items()
-    }
 
 
 def _has_fixed_axis(robot: Robot, joint: Joint) -> bool:

@@ -1,13 +1,12 @@
 """Writes a robot as the plain URDF that PyBullet takes without surprises, and loads it."""
 
-import tempfile
 import uuid
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -19,23 +18,22 @@ from adr.sim.engines.bullet.mass_layout import MassLayout
 from adr.sim.model.robot import Joint, Link, Pose, Robot, Shape
 from adr.sim.model.urdf.write import add_joint, add_link, add_shape
 
-_MAX_JOINT_SPEED = 1e4
-"""Keeps a robot that has diverged from overflowing, which would spoil its whole world."""
+_MAX_JOINT_SPEED = 1e4  # Or a diverged robot would overflow, and spoil its whole world.
 _UNIT_INERTIA = (1.0, 0.0, 0.0, 1.0, 0.0, 1.0)
 _LINK_NAME_FIELD = 12
 
 
-class UrdfLoader(AbstractContextManager["UrdfLoader"]):
-    """A temporary URDF of one robot, with either its collision shapes or its visual ones.
+class UrdfLoader:
+    """A URDF of one robot in `folder`, with either its collision shapes or its visual ones.
 
     Every mass in it is 1 kg, and must be set after loading.
     """
 
     def __init__(
-        self, robot: Robot, layouts: Mapping[str, MassLayout], *, visual: bool = False
+        self, folder: str, robot: Robot, layouts: Mapping[str, MassLayout], *, visual: bool = False
     ) -> None:
         self._floating = robot.floating
-        self._folder = tempfile.TemporaryDirectory()
+        self._folder = folder
         self._root = Element("robot", name="robot")
         self._sublinks: dict[str, list[str]] = {}
         for link in robot.links:
@@ -74,9 +72,6 @@ class UrdfLoader(AbstractContextManager["UrdfLoader"]):
             link: [ids.get(name, -1) for name in names] for link, names in self._sublinks.items()
         }
 
-    def __exit__(self, *_: object) -> None:
-        self._folder.cleanup()
-
     def _add_link(self, link: Link, layout: MassLayout, visual: bool) -> None:
         # Numbered, since PyBullet's messages and reader both stumble on unusual names.
         names = [f"link{len(self._sublinks)}_{index}" for index in range(len(layout.centers))]
@@ -99,14 +94,15 @@ class UrdfLoader(AbstractContextManager["UrdfLoader"]):
 
     def _write(self, suffix: str, content: bytes) -> str:
         # PyBullet caches files by their paths, so each gets one never used before.
-        path = Path(self._folder.name, uuid.uuid4().hex + suffix)
+        path = Path(self._folder, uuid.uuid4().hex + suffix)
         path.write_bytes(content)
         return str(path)
 
 
 def load_visuals(client: int, robot: Robot) -> tuple[int, dict[str, list[int]]]:
     """Load a robot only to be seen, and return its body's id and its links' ids."""
-    with UrdfLoader(robot, {}, visual=True) as loader:
+    with TemporaryDirectory() as folder:
+        loader = UrdfLoader(folder, robot, {}, visual=True)
         body = loader.load(client)
         return body, loader.link_ids(client, body)
 

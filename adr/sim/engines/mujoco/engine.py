@@ -15,8 +15,8 @@ from adr.core.errors import InputError, listed
 from adr.sim.engines.mujoco.mjcf_writer import physics_mjcf
 from adr.sim.engines.protocol import StepInput
 from adr.sim.model import catalogue
+from adr.sim.model.kinematics import principal_axes, quaternions
 from adr.sim.model.physics import Model, Physics
-from adr.sim.rotations import principal_axes, quaternions
 from adr.sim.state import BodyState, JointState
 
 _MAX_STEP, _MAX_STEP_WITH_GROUND = 0.0005, 0.0025

@@ -17,8 +17,7 @@ class ElementReader:
     """An XML element whose attributes are read by a child's path (or ".") and a key."""
 
     element: Element
-    where: str
-    """As in `link "arm"`."""
+    where: str  # As in: link "arm"
     assumptions: list[str]
 
     @property

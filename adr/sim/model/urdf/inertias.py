@@ -9,9 +9,9 @@ from adr.core.errors import listed
 from adr.sim.model.kinematics import mass_matrix, rest_pose
 from adr.sim.model.robot import Link, Pose, Robot
 
-_ASSUMED_FRACTION, _ASSUMED_MASS = 0.01, 0.1
-"""A link that needs a mass gets this fraction of the robot's, or this many kg if it has none."""
-_ASSUMED_SIDE = 0.03
+_ASSUMED_FRACTION = 0.01  # Of the robot's mass, for a link that needs one.
+_ASSUMED_MASS = 0.1  # kg, if the whole robot has none.
+_ASSUMED_SIDE = 0.03  # m, of the box for a link without shapes.
 _NO_INERTIA = 1e-12
 
 
@@ -23,9 +23,8 @@ def complete_inertias(robot: Robot, assumptions: list[str]) -> Robot:
     for joint in sorted(robot.movable_joints, key=lambda joint: -len(robot.chain(joint.child))):
         if not any(links[link.name].mass for link in robot.carried_by(joint)):
             link = links[joint.child]
-            x, y, z = _bounding_box(link).mean(axis=0).tolist()
-            link = replace(link, mass=mass, center_of_mass=Pose((x, y, z)))
-            links[link.name] = _with_box_inertia(link)
+            center = Pose(tuple(_bounding_box(link).mean(axis=0).tolist()))
+            links[link.name] = _with_box_inertia(replace(link, mass=mass, center_of_mass=center))
             given_mass.append(link.name)
 
     diagonal = np.diag(mass_matrix(replace(robot, links=tuple(links.values())), rest_pose(robot)))

@@ -1,4 +1,4 @@
-"""Finds a URDF's collision meshes, and reduces each to a small convex hull."""
+"""Finds a URDF's collision meshes, and reduces each to its outermost vertices: a convex hull."""
 
 import hashlib
 import io
@@ -14,8 +14,7 @@ from adr.core.errors import listed
 from adr.sim.model.robot import Vector
 
 _DIRECTIONS = np.array([xyz for xyz in itertools.product(range(-3, 4), repeat=3) if any(xyz)])
-"""A hull keeps the vertex that lies furthest in each of these."""
-_PACKAGE_DEPTH = 4
+_PACKAGE_DEPTH = 4  # How many folders above the URDF a ROS package may begin.
 
 
 class Meshes:
@@ -35,7 +34,7 @@ class Meshes:
         normalized = vertices / np.ptp(vertices, axis=0)
         furthest = [np.argmax(normalized @ direction) for direction in _DIRECTIONS]
         corners = vertices[np.unique(furthest)]
-        return tuple((x, y, z) for x, y, z in (corners * scale).tolist())
+        return tuple(map(tuple, (corners * scale).tolist()))
 
     def assumptions(self) -> list[str]:
         notes = ["Collision meshes are taken as their convex hulls."] if self.files else []

@@ -6,15 +6,13 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial import ConvexHull
 
 from adr.core.arrays import Array
 from adr.sim.model.robot import INERTIA_ENTRIES, Joint, Link, Pose, Robot, Shape
-from adr.sim.model.xml_numbers import format_numbers
 
-SaveMesh = Callable[[bytes], str]
-"""A function that stores an OBJ file, and returns the name by which the URDF will find it."""
-
+SaveMesh = Callable[[bytes], str]  # Stores an OBJ file, and returns its name for the URDF.
 _MUJOCO_COMPILER = {
     "fusestatic": "false",
     "strippath": "false",
@@ -88,6 +86,11 @@ def add_shape(link: Element, tag: str, shape: Shape, save_mesh: SaveMesh) -> Non
     else:
         sizes = zip(("radius", "length"), map(repr, shape.size), strict=False)
         SubElement(geometry, shape.kind, dict(sizes))
+
+
+def format_numbers(numbers: ArrayLike) -> str:
+    """Join numbers by spaces, with every digit that it takes to read them back exactly."""
+    return " ".join(map(repr, np.ravel(numbers).astype(float).tolist()))
 
 
 def _add_origin(parent: Element, pose: Pose) -> None:
