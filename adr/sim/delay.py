@@ -31,5 +31,4 @@ class DelayLine:
         # A negative index wraps around by itself.
         index = self._offsets + self._newest * self._cells.size
         newer, older = self._flat[index], self._flat[index - self._cells.size]
-        delayed: Array = newer + self._fraction * (older - newer)
-        return delayed
+        return newer + self._fraction * (older - newer)

@@ -1,7 +1,5 @@
 """Random disturbances in each control period: late or missed commands, and pushes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.special import ndtr
 
@@ -9,6 +7,7 @@ from adr.core.arrays import Array, Indices
 from adr.core.episode_rng import EpisodeRng
 from adr.sim.model import catalogue
 from adr.sim.model.physics import Model, Physics
+from adr.sim.state import Seeds
 
 
 class Timing:
@@ -21,7 +20,7 @@ class Timing:
         self._miss_probability = np.zeros((robots, 1))
         self._held = np.zeros((robots, model.rig.joint_count))
 
-    def reset(self, robots: Indices, physics: Physics, seeds: Sequence[int], idle: Array) -> None:
+    def reset(self, robots: Indices, physics: Physics, seeds: Seeds, idle: Array) -> None:
         self._rng.reset(robots, seeds)
         self._jitter_steps[robots] = physics[catalogue.JITTER] / physics.time_step
         self._miss_probability[robots] = physics[catalogue.MISSED]
@@ -45,7 +44,7 @@ class Pushes:
         self._force, self._probability, self._duration, self._remaining = np.zeros((4, robots, 1))
         self._direction = np.zeros((robots, 3))
 
-    def reset(self, robots: Indices, physics: Physics, seeds: Sequence[int]) -> None:
+    def reset(self, robots: Indices, physics: Physics, seeds: Seeds) -> None:
         self._rng.reset(robots, seeds)
         period = physics[catalogue.PERIOD]
         self._force[robots] = physics[catalogue.PUSH]
@@ -63,5 +62,4 @@ class Pushes:
             self._remaining[begins] = self._duration[begins]
         fraction = np.minimum(self._remaining, 1)
         self._remaining -= fraction
-        force: Array = fraction * self._force * self._direction
-        return force
+        return fraction * self._force * self._direction

@@ -1,7 +1,5 @@
 """Encoders, the IMU and object trackers: their ideal readings, and their faults."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.special import ndtri
 
@@ -11,7 +9,7 @@ from adr.sim.delay import DelayLine
 from adr.sim.model import catalogue
 from adr.sim.model.catalogue import BIAS, DRIFT, DROPOUT, NOISE, PERIOD, SENSOR_DELAY, Quantity
 from adr.sim.model.physics import Model, Physics
-from adr.sim.state import BodyState, JointState
+from adr.sim.state import BodyState, JointState, Seeds
 
 
 class Sensors:
@@ -24,7 +22,7 @@ class Sensors:
     def __init__(self, model: Model, robots: int) -> None:
         self._rig = rig = model.rig
         self._joint_count = joints = rig.joint_count
-        self._channel_of = np.r_[: len(rig.channels), :joints]
+        self._channel_of = np.r_[: len(rig.channels), :joints]  # For each column.
         axes = [axis for sensor_axes in rig.sensors.values() for axis in sensor_axes]
         self._yaws = [joints + index for index, axis in enumerate(axes) if axis == "yaw"]
         shape = (robots, len(self._channel_of))
@@ -44,12 +42,7 @@ class Sensors:
         self._last_ideal, self._last_sensed, self._drift = np.zeros((3, *shape))
 
     def reset(
-        self,
-        robots: Indices,
-        physics: Physics,
-        seeds: Sequence[int],
-        joints: JointState,
-        bodies: BodyState,
+        self, robots: Indices, physics: Physics, seeds: Seeds, joints: JointState, bodies: BodyState
     ) -> tuple[Array, Array]:
         """Start anew, and return these robots' first readings: as sensed, and ideal."""
         self._period[robots] = physics[PERIOD]
@@ -61,19 +54,19 @@ class Sensors:
             self._gravity[robots] = physics.gravity()
             self._base_velocity[robots] = bodies.velocity[:, 0]
         self._last_ideal[robots] = self._drift[robots] = 0
-        ideal = self._measure(robots, joints, bodies)
+        ideal = self._ideal_readings(robots, joints, bodies)
         if self._delay is not None:
             self._delay.reset(robots, self._levels[SENSOR_DELAY][robots], ideal)
-        self._last_sensed[robots] = sensed = self._corrupt(robots, ideal)
+        self._last_sensed[robots] = sensed = self._add_faults(robots, ideal)
         return sensed, ideal
 
     def read(self, joints: JointState, bodies: BodyState) -> tuple[Array, Array]:
         """Return every robot's next readings: as sensed, and ideal."""
-        ideal = self._measure(self._all_robots, joints, bodies)
+        ideal = self._ideal_readings(self._all_robots, joints, bodies)
         if DRIFT in self._rngs:
             self._drift += self._levels[DRIFT] * self._rngs[DRIFT].normal()
         delayed = ideal if self._delay is None else self._delay.advance(ideal)
-        sensed = self._corrupt(self._all_robots, delayed)
+        sensed = self._add_faults(self._all_robots, delayed)
         if DROPOUT in self._rngs:
             draws = self._rngs[DROPOUT].normal()[:, self._channel_of]
             sensed = np.where(draws < self._levels[DROPOUT], self._last_sensed, sensed)
@@ -96,16 +89,14 @@ class Sensors:
             return np.hstack([level, physics[catalogue.VELOCITY_NOISE]])
         if fault is SENSOR_DELAY:
             return level[:, self._channel_of] / physics[PERIOD]
-        if fault is DROPOUT:
-            threshold: Array = ndtri(level[:, self._channel_of])
-            return threshold
+        if fault is DROPOUT:  # A normal draw falls below this with that probability.
+            return np.asarray(ndtri(level[:, self._channel_of]))
         if fault is DRIFT:
             level = level * np.sqrt(physics[PERIOD])
         unaffected_velocities = np.full((len(level), self._joint_count), fault.default)
         return np.hstack([level, unaffected_velocities])
 
-    def _measure(self, robots: Indices, joints: JointState, bodies: BodyState) -> Array:
-        """Return the ideal readings."""
+    def _ideal_readings(self, robots: Indices, joints: JointState, bodies: BodyState) -> Array:
         if not self._rig.sensors:
             return np.concatenate([joints.position, joints.velocity], axis=1)
         columns = [joints.position]
@@ -125,7 +116,7 @@ class Sensors:
         self._last_ideal[robots] = ideal
         return ideal
 
-    def _corrupt(self, robots: Indices, signal: Array) -> Array:
+    def _add_faults(self, robots: Indices, signal: Array) -> Array:
         levels = {fault: level[robots] for fault, level in self._levels.items()}
         if BIAS in levels:
             signal = signal + levels[BIAS]

@@ -1,11 +1,14 @@
 """The state of joints and of free bodies. Every array has a row for each robot."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from adr.core.arrays import Array
+
+Seeds = Sequence[int]  # One for each robot that starts an episode.
 
 
 @dataclass(frozen=True)

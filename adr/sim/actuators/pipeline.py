@@ -42,12 +42,10 @@ class Actuators:
         self._delay = DelayLine(*shape, delay_steps) if delay_steps else None
         self._user_actuator: Actuator | None = rig.actuator(*shape) if rig.actuator else None
         self._has_servo = rig.control != "torque"
-        self._has_deadband = model.uses(DEADBAND).any()
+        self._used = {stage for stage in (DEADBAND, GAIN, LAG) if model.uses(stage).any()}
         self._has_limit = np.isfinite(model.minimum(TORQUE_LIMIT)).any()
         limit_varies = model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING)
         self._is_dc_motor = bool(limit_varies.any())
-        self._has_gain = model.uses(GAIN).any()
-        self._has_lag = model.uses(LAG).any()
         self._residual = _LearnedResidual(rig.network, model, robots) if rig.network else None
         self._driven = ~np.isin([joint.name for joint in rig.robot.movable_joints], rig.passive)
         self._load, self._heat, self._lagged_torque = np.zeros((3, *shape))
@@ -74,11 +72,11 @@ class Actuators:
             self._load[robots] = self._heat[robots] = 0
             self._stall_torque = batch[TORQUE_LIMIT] * batch[catalogue.STALL_RATIO]
             self._heating_rate = -np.expm1(-batch.time_step / batch[catalogue.THERMAL_TIME])
-        if self._has_lag:
+        if LAG in self._used:
             self._lagged_torque[robots] = 0
             lag_steps = batch[LAG] / batch.time_step
-            self._decay = np.exp(-1 / np.maximum(lag_steps, 1e-12))
-            self._mean_decay = lag_steps * (1 - self._decay)
+            self._decay: Array = np.exp(-1 / np.maximum(lag_steps, 1e-12))
+            self._mean_decay: Array = lag_steps * (1 - self._decay)
         if self._residual is not None:
             self._residual.reset(robots, physics)
 
@@ -91,15 +89,15 @@ class Actuators:
             torque = _checked_torque(self._user_actuator, command, joints)
         else:
             torque = self._servo(command, joints) if self._has_servo else command
-        if self._has_deadband:
+        if DEADBAND in self._used:
             torque = torque - _clip(torque, physics[DEADBAND])
         if self._is_dc_motor:
             torque = self._dc_motor_limit(torque, joints)
         elif self._has_limit:
             torque = _clip(torque, physics[TORQUE_LIMIT])
-        if self._has_gain:
+        if GAIN in self._used:
             torque = torque * physics[GAIN]
-        if self._has_lag:
+        if LAG in self._used:
             torque = self._lag(torque)
         if self._residual is not None:
             torque = torque + self._residual.advance(torque, joints, physics[catalogue.LEARNED])

@@ -27,7 +27,7 @@ class Transmission:
         self._min_rotor_inertia = _MIN_ROTOR_FRACTION * joint_inertias(model.rig.robot)
         shape = (robots, model.rig.joint_count)
         self._rotor_velocity, self._link_velocity, self._link_acceleration = np.zeros((3, *shape))
-        self._twist = np.zeros(shape)  # The rotor's lead over the link, amid the coming step.
+        self._twist = np.zeros(shape)  # The rotor's lead over the link, at the next mid-step.
 
     def reset(self, robots: Indices, batch: BatchPhysics, start: JointState) -> None:
         """Start these robots' rotors in the middle of their play, moving with their links."""

@@ -47,5 +47,4 @@ def blur(image: Array, std: float) -> Array:
 def expose(image: Array, brightness: float, contrast: float, white_balance: float) -> Array:
     """Scale red up and blue down by the white balance, stretch about 0.5, and add brightness."""
     gain = np.array([1 + white_balance, 1, 1 - white_balance], np.float32)[:, None, None]
-    exposed: Array = image * (contrast * gain) + (0.5 * (1 - contrast) + brightness)
-    return exposed
+    return image * (contrast * gain) + (0.5 * (1 - contrast) + brightness)

@@ -1,7 +1,6 @@
 """A camera's frames for many robots at once: delayed or dropped, rendered, textured and noisy."""
 
 import math
-from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -16,7 +15,7 @@ from adr.sim.model import catalogue
 from adr.sim.model.camera import GROUND, TARGET, Camera
 from adr.sim.model.kinematics import frames, identity_transforms, quaternions
 from adr.sim.model.physics import Model, Physics
-from adr.sim.state import BodyState, JointState
+from adr.sim.state import BodyState, JointState, Seeds
 
 _OPTICS = (catalogue.DISTORTION, catalogue.BLUR, catalogue.GRAIN, *catalogue.EXPOSURE)
 _NEGLIGIBLE_BLUR = 0.1  # pixels
@@ -30,6 +29,7 @@ class Vision:
     def __init__(self, model: Model, robots: int, renderer: EngineName) -> None:
         self._camera = cast(Camera, model.rig.camera)
         self._renderer = make_renderer(renderer, self._camera, model.rig.visual_bodies)
+        self.close = self._renderer.close
         self._physics = model.nominal_physics(robots)
         bodies = len(model.rig.visual_bodies)
         self._poses = identity_transforms(robots, bodies)
@@ -41,7 +41,7 @@ class Vision:
         self._frames = np.zeros((robots, *self._camera.size, 3), np.uint8)
         self._stale, self._has_frame = np.zeros((2, robots), dtype=bool)
 
-    def reset(self, robots: Indices, physics: Physics, seeds: Sequence[int], poses: Array) -> None:
+    def reset(self, robots: Indices, physics: Physics, seeds: Seeds, poses: Array) -> None:
         """Start these robots' episodes, with `poses` from `poses_of`."""
         self._physics.table[robots] = physics.table
         self._poses[robots] = poses
@@ -70,23 +70,18 @@ class Vision:
         self._has_frame[robots] = True
         return self._frames[robots]
 
-    def close(self) -> None:
-        self._renderer.close()
-
     def _capture(self, robots: list[int]) -> list[Images]:
         physics = self._physics.select(robots)
         scenes = _render_inputs(self._camera, physics, self._poses[robots])
-        settings = physics.stack(_OPTICS)[:, 0].tolist()
-        return list(map(self._frame, robots, scenes, physics[catalogue.TEXTURE], settings))
+        faults = physics.stack(_OPTICS)[:, 0].tolist()
+        return list(map(self._frame, robots, scenes, physics[catalogue.TEXTURE], faults))
 
-    def _frame(
-        self, robot: int, scene: RenderInput, textures: Array, settings: list[float]
-    ) -> Images:
-        distortion, blur, noise, *exposure = settings
+    def _frame(self, robot: int, scene: RenderInput, texture: Array, faults: list[float]) -> Images:
+        distortion, blur, noise, *exposure = faults
         color, depth, segmentation = self._renderer.draw(scene)
         image: Array = np.ascontiguousarray(np.moveaxis(color, 2, 0), np.float32) / 255
-        if textures.any():
-            image *= _texture(scene, self._waves[robot], textures, depth, segmentation)
+        if texture.any():
+            image *= _texture(scene, self._waves[robot], texture, depth, segmentation)
         if distortion:
             image = optics.distort(image, distortion)
         if blur > _NEGLIGIBLE_BLUR:

@@ -1,7 +1,6 @@
 """What a simulator must provide: a physics engine, and a renderer for tasks with a camera."""
 
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from adr.core.arrays import Array, Images, Indices
 from adr.sim.model.physics import Physics
@@ -12,8 +11,7 @@ EngineName = Literal["pybullet", "mujoco"]
 AMBIENT, DIFFUSE = 0.5, 0.4  # The fractions of the light from all around, and from its direction.
 
 
-@dataclass(frozen=True)
-class StepInput:
+class StepInput(NamedTuple):
     """What acts on the robots for one physics step. None leaves what the episode began with."""
 
     torque: Array  # In N·m or N, shaped (robots, joints), as are `friction` and `armature`.
@@ -44,8 +42,7 @@ class Engine(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class RenderInput:
+class RenderInput(NamedTuple):
     """The state of the scene, the camera and the light for one frame."""
 
     poses: Array  # Each visual body's transform.

@@ -14,7 +14,7 @@ ROBOT_COLOR = (0.2, 0.48, 0.8)
 OBJECT_COLOR = (0.95, 0.6, 0.1)
 TARGET_COLOR = (0.2, 0.75, 0.3)
 _GROUND_COLOR = (0.7, 0.7, 0.7)
-_IMAGE_SIDES = range(16, 257)
+_MIN_SIDE, _MAX_SIDE = 16, 256  # pixels
 _FLOOR_SIDE = 20.0  # Times the distance from the camera to what it looks at.
 
 
@@ -33,10 +33,8 @@ class Camera:
     def __post_init__(self) -> None:
         if np.shape([self.position, self.looks_at]) != (2, 3) or not 0 < self.distance < np.inf:
             raise InputError("a camera needs a position and another point that it looks_at.")
-        if not all(isinstance(side, int) and side in _IMAGE_SIDES for side in self.size):
-            raise InputError(
-                f"a camera's sides have {_IMAGE_SIDES[0]} to {_IMAGE_SIDES[-1]} pixels."
-            )
+        if not all(isinstance(side, int) and _MIN_SIDE <= side <= _MAX_SIDE for side in self.size):
+            raise InputError(f"a camera's sides have {_MIN_SIDE} to {_MAX_SIDE} pixels.")
         if not (0 < self.field_of_view < 3 and self.marker >= 0):
             raise InputError("a camera needs a field_of_view of 0 to 3 rad, and a marker from 0.")
 

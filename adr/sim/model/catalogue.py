@@ -5,7 +5,8 @@ robot has only one of.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from math import inf, pi
 from operator import attrgetter
 from typing import Any, Literal
@@ -22,15 +23,14 @@ class Quantity:
     kind: str
     attribute: str
     parts: Parts
-    default: float | Callable[[Any], float] = 0.0
-    """The value without effect, or how to read it from the part."""
+    default: float | Callable[[Any], float] = 0.0  # Or a function that reads it from the part.
     possible: tuple[float, float] = (0, inf)  # The range that physics allows.
     positive: bool = False  # Whether zero is impossible too.
     needs: "Quantity | None" = None  # Where that is zero or infinite, this has no effect.
-    key: str = field(init=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "key", f"{self.kind}.{self.attribute}")
+    @cached_property
+    def key(self) -> str:
+        return f"{self.kind}.{self.attribute}"
 
     @property
     def replayed(self) -> bool:
@@ -45,18 +45,15 @@ class Quantity:
 
     def defaults(self, rig: Rig) -> dict[str, float]:
         """Return the default for each part, by the part's name, in the order of all arrays."""
-        parts: dict[str, object]
         if self.parts == "whole":
-            parts = {"": rig}
+            parts: dict[str, object] = {"": rig}
         elif self.parts == "channels":
             parts = dict.fromkeys(rig.channels)
         else:
             named = rig.robot.movable_joints if self.parts == "joints" else getattr(rig, self.parts)
             parts = {part.name: part for part in named}
-        default = self.default
-        return {
-            name: default(part) if callable(default) else default for name, part in parts.items()
-        }
+        value = self.default
+        return {name: value(part) if callable(value) else value for name, part in parts.items()}
 
 
 _SIGNED = (-inf, inf)
@@ -143,7 +140,6 @@ CATALOGUE = (
     *(SENSOR_DELAY, BIAS, DRIFT, NOISE, VELOCITY_NOISE, QUANTIZATION, SATURATION, DROPOUT),
     *(GRAVITY, SLOPE, PUSH, PUSH_INTERVAL, PUSH_DURATION, PERIOD, JITTER, MISSED),
 )
-
 
 COLOR = _vector("link", "red green blue", "visual_bodies", "color", _FRACTION)
 TEXTURE = Quantity("link", "texture", "visual_bodies", possible=_FRACTION)

@@ -110,5 +110,4 @@ def joint_inertias(robot: Robot) -> Array:
     """Return the inertia that each joint feels at rest, while the other joints are free."""
     matrix = mass_matrix(robot, rest_pose(robot))
     # Two joints in line, with nothing between them, leave the matrix singular.
-    inertias: Array = 1 / np.diag(np.linalg.inv(matrix + 1e-6 * np.diag(np.diag(matrix))))
-    return inertias
+    return 1 / np.diag(np.linalg.inv(matrix + 1e-6 * np.diag(np.diag(matrix))))

@@ -74,31 +74,31 @@ def ineffective_names(model: Model) -> dict[str, str]:
 def unmet_needs(model: Model) -> list[str]:
     """Return an error message for each parameter that is missing, or conflicts with another."""
     rig = model.rig
-    faults = []
+    errors = []
     if gains := gains_of(rig):
         gain = gains[0]
         for joint, largest in zip(gain.defaults(rig), model.maximum(gain), strict=True):
             if largest == 0 and joint not in rig.passive:
-                faults.append(
+                errors.append(
                     f"parameters: {rig.control} control needs {gain.name(joint)}. "
                     f"Add it, as in {gain.name('*')}: {{nominal: 10}}."
                 )
-    faults += (
+    errors += (
         f"parameters.{name}: has no effect without {needed}. Add that, with limits or a nominal."
         for name, needed in ineffective_names(model).items()
     )
     if rig.network is None and model.uses(LEARNED).any():
-        faults.append(
+        errors.append(
             f"parameters.{LEARNED.name('*')}: has no effect without robot.network, which "
             "adr calibrate --learn-actuator writes."
         )
     soft_and_bouncy = model.uses(RESTITUTION) & model.uses(catalogue.CONTACT_STIFFNESS)
-    faults += (
+    errors += (
         f"parameters.{RESTITUTION.name(part)}: a soft contact bounces by its own stiffness and "
         f"damping. Use {catalogue.CONTACT_DAMPING.name(part)} instead."
         for part in np.compress(soft_and_bouncy, list(RESTITUTION.defaults(rig)))
     )
-    return faults
+    return errors
 
 
 def _why_no_match(wanted: str, quantity: Quantity, rig: Rig) -> str:

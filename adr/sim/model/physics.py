@@ -15,15 +15,27 @@ from adr.sim.model.catalogue import Quantity
 from adr.sim.model.rig import Rig
 
 
-@dataclass(frozen=True)
 class _TableLayout:
     """The columns of `Physics.table`: one for every quantity of every part."""
 
-    columns: Mapping[str, slice]
-    defaults: Array
-    constants: Array  # The defaults, with the fixed values in their place.
-    targets: Indices  # The columns that parameters set.
-    sources: Indices  # The parameter that sets each of those.
+    def __init__(self, model: "Model") -> None:
+        self.columns: dict[str, slice] = {}
+        defaults: dict[str, float] = {}
+        for key, quantity in catalogue.quantities(model.rig).items():
+            first = len(defaults)
+            for part, default in quantity.defaults(model.rig).items():
+                defaults[quantity.name(part)] = default
+            self.columns[key] = slice(first, len(defaults))
+        self.defaults = np.fromiter(defaults.values(), float)
+        self.constants = np.fromiter((defaults | dict(model.fixed)).values(), float)
+        column_of = {name: column for column, name in enumerate(defaults)}
+        pairs = [
+            (column_of[target], index)
+            for index, parameter in enumerate(model.space.parameters)
+            for target in parameter.targets
+        ]
+        # The columns that parameters set, and the parameter that sets each.
+        self.targets, self.sources = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
 
 
 @dataclass(frozen=True)
@@ -40,7 +52,7 @@ class Model:
         The result depends on nothing else, so a draw cannot compound with an earlier one. Without
         a `time_step`, each robot's is its control period over `substeps`.
         """
-        layout = self._layout
+        layout = self.layout
         table = np.tile(layout.constants, (len(values), 1))
         table[:, layout.targets] = values[:, layout.sources]
         if time_step is not None:
@@ -55,8 +67,7 @@ class Model:
 
     def nominal(self, quantity: Quantity) -> Array:
         """Return each part's value, with all parameters at their nominal ones."""
-        values: Array = self.nominal_physics(1)[quantity][0]
-        return values
+        return self.nominal_physics(1)[quantity].ravel()
 
     @cached_property
     def substeps(self) -> int:
@@ -70,19 +81,16 @@ class Model:
 
     def minimum(self, quantity: Quantity) -> Array:
         """Return the least that `quantity` can be, for each part."""
-        return self._extremes[0, self.columns(quantity)]
+        return self._extremes[0, self.layout.columns[quantity.key]]
 
     def maximum(self, quantity: Quantity) -> Array:
-        return self._extremes[1, self.columns(quantity)]
+        return self._extremes[1, self.layout.columns[quantity.key]]
 
     def uses(self, *quantities: Quantity) -> Mask:
         """Tell for each part whether any of these can differ from its default."""
-        differs = (self._extremes != self._layout.defaults).any(axis=0)
-        used: Mask = np.any([differs[self.columns(quantity)] for quantity in quantities], axis=0)
-        return used
-
-    def columns(self, quantity: Quantity) -> slice:
-        return self._layout.columns[quantity.key]
+        differs = (self._extremes != self.layout.defaults).any(axis=0)
+        by_quantity = [differs[self.layout.columns[quantity.key]] for quantity in quantities]
+        return np.asarray(np.any(by_quantity, axis=0))
 
     @cached_property
     def inertia_per_mass(self) -> Array:
@@ -94,25 +102,8 @@ class Model:
         return self.physics(np.array([self.space.lower, self.space.upper]), math.nan).table
 
     @cached_property
-    def _layout(self) -> _TableLayout:
-        columns = {}
-        defaults: dict[str, float] = {}
-        for key, quantity in catalogue.quantities(self.rig).items():
-            first = len(defaults)
-            for part, default in quantity.defaults(self.rig).items():
-                defaults[quantity.name(part)] = default
-            columns[key] = slice(first, len(defaults))
-        index = {name: column for column, name in enumerate(defaults)}
-        pairs = [
-            (index[target], source)
-            for source, parameter in enumerate(self.space.parameters)
-            for target in parameter.targets
-        ]
-        targets, sources = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
-        constants = np.fromiter((defaults | dict(self.fixed)).values(), float)
-        return _TableLayout(
-            columns, np.fromiter(defaults.values(), float), constants, targets, sources
-        )
+    def layout(self) -> _TableLayout:
+        return _TableLayout(self)
 
 
 @dataclass(frozen=True)
@@ -124,7 +115,7 @@ class Physics:
     time_step: Array  # (robots, 1)
 
     def __getitem__(self, quantity: Quantity) -> Array:
-        return self.table[:, self.model.columns(quantity)]
+        return self.table[:, self.model.layout.columns[quantity.key]]
 
     def stack(self, quantities: Iterable[Quantity]) -> Array:
         """Return several quantities of the same parts, shaped (robots, parts, quantities)."""

@@ -66,8 +66,7 @@ class Link:
     name: str
     mass: float = 0.0
     center_of_mass: Pose = Pose()
-    inertia: tuple[float, ...] = (0.0,) * 6
-    """About the center of mass in kg·m², in the order of `INERTIA_ENTRIES`."""
+    inertia: tuple[float, ...] = (0.0,) * 6  # `INERTIA_ENTRIES` about the center of mass, kg·m².
     collisions: tuple[Shape, ...] = ()
     friction: float = 1.0
     visuals: tuple[Shape, ...] = field(default=(), compare=False)
@@ -94,8 +93,7 @@ class Joint:
     friction: float = 0.0
     damping: float = 0.0
     effort: float = np.inf
-    speed: float = field(default=np.inf, compare=False)
-    """The URDF's limit, which the simulation does not apply."""
+    speed: float = field(default=np.inf, compare=False)  # The URDF's limit. It is not simulated.
     kp: float = 0.0  # The servo's gains come from a task, since no URDF has any.
     kd: float = 0.0
 

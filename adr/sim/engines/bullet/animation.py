@@ -55,7 +55,7 @@ def render_animation(rig: Rig, snapshots: Sequence[Snapshot]) -> Iterator[Images
             marker = _load_shapes(client, [patch], TARGET_COLOR)
         if rig.ground:
             visited = [snapshot.bodies.position for snapshot in snapshots]
-            _lay_tiles(client, radius, np.vstack([*visited, points]))
+            _draw_checkered_floor(client, radius, np.vstack([*visited, points]))
 
         place = pybullet.resetBasePositionAndOrientation
         for snapshot in snapshots:
@@ -113,8 +113,7 @@ def _load_shapes(client: int, shapes: Sequence[Shape], color: Vector) -> int:
     return _load(client, single_link(shapes), [color])[0]
 
 
-def _lay_tiles(client: int, radius: float, visited: Array) -> None:
-    """Draw the floor as a checkerboard."""
+def _draw_checkered_floor(client: int, radius: float, visited: Array) -> None:
     low, high = visited[:, :2].min(axis=0) - 3 * radius, visited[:, :2].max(axis=0) + 3 * radius
     side = max(radius / 2, (high - low).max() / 24)
     columns, rows = (enumerate(np.arange(low[axis], high[axis], side)) for axis in (0, 1))

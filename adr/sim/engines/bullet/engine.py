@@ -41,6 +41,7 @@ class BulletEngine:
         self._time_step = time_step
         self._scene = scene = Scene(model, robots, time_step)
         self._slots = scene.slots
+        self.close = scene.close
         self._masses = Masses(model, scene)
         self._free_bodies = [scene.sublinks[body.name][0].body for body in rig.free_bodies]
         # PyBullet places a base by its first sublink's center of mass and principal axes.
@@ -50,7 +51,6 @@ class BulletEngine:
 
         self._time_scale = np.ones((robots, 1))
         self._extra_gravity = np.zeros((robots, 3))
-        self._has_extra_gravity = False
 
     def reset(
         self, robots: Indices, physics: Physics, joints: JointState, bodies: BodyState
@@ -113,16 +113,11 @@ class BulletEngine:
     def contact_forces(self) -> Array:
         forces = np.zeros((len(self._slots), len(self._rig.colliders)))
         for column, collider in enumerate(self._rig.colliders):
-            body, link = self._scene.sublinks[collider.name][0]
             for row, slot in enumerate(self._slots):
-                points = pybullet.getContactPoints(
-                    bodyA=slot.bodies[body], linkIndexA=link, physicsClientId=slot.client
-                )
+                body, link, client = slot.ids(self._scene.sublinks[collider.name][0])
+                points = pybullet.getContactPoints(body, linkIndexA=link, physicsClientId=client)
                 forces[row, column] = sum(point[_NORMAL_FORCE_FIELD] for point in points)
         return forces / self._time_scale**2
-
-    def close(self) -> None:
-        self._scene.close()
 
     def _read(self, slots: list[Slot]) -> list[float]:
         """Return each joint's position and velocity in turn, as PyBullet has them."""
@@ -187,17 +182,16 @@ class BulletEngine:
         damping = time_scale * physics[catalogue.CONTACT_DAMPING]
         for slot, *row in _rows(slots, physics.stack(_SURFACE.values()), stiffness, damping):
             for collider, surface, spring, damper in zip(self._rig.colliders, *row, strict=True):
-                index, link = self._scene.sublinks[collider.name][0]
-                body = slot.bodies[index]
+                body, link, client = slot.ids(self._scene.sublinks[collider.name][0])
                 settings = dict(zip(_SURFACE, surface, strict=True))
                 # A contact that acts ahead of time brakes the body, and leaves nothing to bounce.
                 settings["contactProcessingThreshold"] = 0 if settings["restitution"] else 1
                 if spring < np.inf:
                     settings.update(contactStiffness=spring, contactDamping=damper)
-                pybullet.changeDynamics(body, link, physicsClientId=slot.client, **settings)
+                pybullet.changeDynamics(body, link, physicsClientId=client, **settings)
                 # This also drops the contacts that the last episode left.
                 group = slot.collision_group
-                pybullet.setCollisionFilterGroupMask(body, link, group, group, slot.client)
+                pybullet.setCollisionFilterGroupMask(body, link, group, group, client)
 
 
 def _rows(slots: list[Slot], *arrays: Array) -> Iterator[tuple[Any, ...]]:

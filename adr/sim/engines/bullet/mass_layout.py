@@ -27,21 +27,16 @@ class MassLayout:
     axes: Array  # Each sublink's principal axes, shaped (sublinks, 3, 3).
 
     @classmethod
-    def rigid(cls, link: Link) -> "MassLayout":
-        _, axes = principal_axes(link.inertia_tensor())
-        return cls(np.array([link.center_of_mass.xyz]), axes[None])
-
-    @classmethod
-    def movable(cls, link: Link, low: Array, high: Array) -> "MassLayout":
+    def spanning(cls, link: Link, low: Array, high: Array) -> "MassLayout":
         """Lay out a link whose center can be anywhere in the box from `low` to `high`."""
         moves = high > low
         edges = 4 * np.maximum(high - low, 0.01)  # Over 3, so that the link keeps some mass.
         # Rotated by 45°, a sublink's diagonal gives the product of inertia of the other two axes.
         rotated = Rotation.from_rotvec(np.pi / 4 * np.eye(3)).as_matrix()
-        if moves.all():
-            axes = [np.eye(3), *rotated]
-        else:
-            axes = [*cls.rigid(link).axes, np.eye(3), *rotated[~moves]][: 1 + moves.sum()]
+        axes = [np.eye(3), *rotated]
+        if not moves.all():
+            _, principal = principal_axes(link.inertia_tensor())
+            axes = [principal, np.eye(3), *rotated[~moves]][: 1 + moves.sum()]
         return cls(low + np.vstack([np.zeros(3), np.diag(edges)[moves]]), np.array(axes))
 
     def distribute(self, mass: Array, center: Array, tensor: Array) -> Array:

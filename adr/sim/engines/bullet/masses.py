@@ -5,7 +5,7 @@ import numpy as np
 from adr.core.arrays import Array, Indices
 from adr.sim.engines.bullet import pybullet
 from adr.sim.engines.bullet.scene import Scene
-from adr.sim.model import catalogue
+from adr.sim.model.catalogue import ARMATURE, CENTER, DAMPING, INERTIA_SCALE, MASS, PAYLOAD
 from adr.sim.model.physics import Model, Physics
 
 _EPSILON = 1e-10  # PyBullet takes a base without mass, or a flywheel without inertia, as fixed.
@@ -17,14 +17,13 @@ class Masses:
     def __init__(self, model: Model, scene: Scene) -> None:
         rig = model.rig
         self._scene = scene
-        self._varies = model.uses(
-            catalogue.MASS, catalogue.INERTIA_SCALE, catalogue.PAYLOAD, *catalogue.CENTER
-        )
-        self._links = [link for body in rig.bodies for link in scene.sublinks[body.name]]
-        self._links += scene.flywheels
-        self._rotors = [self._links.index(link) for link in scene.rotors.values()]
-        self._pushed = [self._links.index(link) for link in scene.sublinks[rig.pushed_link.name]]
-        self._inertials = np.zeros((len(scene.slots), len(self._links), 4))
+        self._varies = model.uses(MASS, INERTIA_SCALE, PAYLOAD, *CENTER)
+        links = [link for body in rig.bodies for link in scene.sublinks[body.name]]
+        links += scene.flywheels
+        self._rotors = [links.index(link) for link in scene.rotors.values()]
+        self._pushed = [links.index(link) for link in scene.sublinks[rig.pushed_link.name]]
+        self._ids = [[slot.ids(link) for link in links] for slot in scene.slots]
+        self._inertials = np.zeros((len(scene.slots), len(links), 4))
         self._sent = np.full_like(self._inertials, np.nan)
         self._damping_inertia = np.zeros((len(scene.slots), rig.joint_count))
 
@@ -40,8 +39,8 @@ class Masses:
             start = end
         # Half a step's damping, as inertia, turns PyBullet's explicit damping into the
         # trapezoidal rule, which is stable however light the link is.
-        self._damping_inertia[robots] = physics[catalogue.DAMPING] * physics.time_step / 2
-        self.set_armature(robots, physics[catalogue.ARMATURE])
+        self._damping_inertia[robots] = physics[DAMPING] * physics.time_step / 2
+        self.set_armature(robots, physics[ARMATURE])
 
     def set_armature(self, robots: Indices, armature: Array) -> None:
         added = armature + self._damping_inertia[robots]
@@ -49,9 +48,7 @@ class Masses:
         wanted[:, self._rotors, 1:] += added[:, list(self._scene.rotors), None]
         changed = (wanted != self._sent[robots]).any(axis=-1)
         for row, column in np.argwhere(changed).tolist():
-            slot = self._scene.slots[robots[row]]
-            index, link = self._links[column]
-            body, client = slot.bodies[index], slot.client
+            body, link, client = self._ids[robots[row]][column]
             mass, *moments = wanted[row, column].tolist()
             # Always together: given a mass alone, PyBullet makes up an inertia.
             pybullet.changeDynamics(
@@ -69,9 +66,7 @@ class Masses:
         robots, columns = np.nonzero(forces.any(axis=-1))
         nonzero = forces[robots, columns].tolist()
         for robot, column, force in zip(robots.tolist(), columns.tolist(), nonzero, strict=True):
-            slot = self._scene.slots[robot]
-            index, link = self._links[column]
-            body, client = slot.bodies[index], slot.client
+            body, link, client = self._ids[robot][column]
             if link < 0:
                 center = pybullet.getBasePositionAndOrientation(body, client)[0]
             else:

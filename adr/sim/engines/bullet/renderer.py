@@ -17,15 +17,14 @@ class BulletRenderer:
 
     def __init__(self, camera: Camera, bodies: Sequence[VisualBody]) -> None:
         self._client = pybullet.connect(pybullet.DIRECT)
-        self._size = camera.size
-        self._clipping_range = camera.clipping_range
+        self._camera = camera
         for body in bodies:  # PyBullet's ids count from 0, so they are the indices into `bodies`.
             load_visuals(self._client, single_link(body.shapes))
 
     def draw(self, scene: RenderInput) -> tuple[Images, Array, Indices]:
         client = self._client
-        height, width = self._size
-        near, far = self._clipping_range
+        height, width = self._camera.size
+        near, far = self._camera.clipping_range
         # The bodies take the light's tint, since PyBullet's would leave the ambient part white.
         brightness = scene.light_color.max()
         colors = np.minimum(scene.colors * scene.light_color / brightness, 1).tolist()

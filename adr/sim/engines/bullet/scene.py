@@ -30,6 +30,13 @@ _FLYWHEEL = Robot((Link("stand"), Link("wheel")), (_AXLE,))
 _GROUND_HALF_EXTENTS = (100.0, 100.0, 1.0)  # A box, so another rests on four contacts at once.
 
 
+class LinkAddress(NamedTuple):
+    """A link in any slot: an index into `Slot.bodies`, and PyBullet's id for a link of that."""
+
+    body: int
+    link: int
+
+
 @dataclass(frozen=True)
 class Slot:
     """One copy of the rig, in one of PyBullet's worlds."""
@@ -38,12 +45,8 @@ class Slot:
     collision_group: int
     bodies: list[int]  # PyBullet's ids of the robot, then the objects, then the flywheels.
 
-
-class LinkAddress(NamedTuple):
-    """A link in any slot: an index into `Slot.bodies`, and PyBullet's id for a link of that."""
-
-    body: int
-    link: int
+    def ids(self, address: LinkAddress) -> tuple[int, int, int]:
+        return self.bodies[address.body], address.link, self.client
 
 
 class Scene:
@@ -111,11 +114,8 @@ def _has_fixed_axis(robot: Robot, joint: Joint) -> bool:
 def _mass_layouts(model: Model) -> dict[str, MassLayout]:
     low = np.transpose([model.minimum(axis) for axis in catalogue.CENTER])
     high = np.transpose([model.maximum(axis) for axis in catalogue.CENTER])
-    layouts = {body.name: MassLayout.rigid(body) for body in model.rig.bodies}
-    for index in np.flatnonzero(model.uses(*catalogue.CENTER)):
-        body = model.rig.bodies[index]
-        layouts[body.name] = MassLayout.movable(body, low[index], high[index])
-    return layouts
+    boxes = zip(model.rig.bodies, low, high, strict=True)
+    return {body.name: MassLayout.spanning(body, *corners) for body, *corners in boxes}
 
 
 def _connect(time_step: float, ground: bool, geared: bool) -> int:

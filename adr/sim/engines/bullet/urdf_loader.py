@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+import numpy as np
 from scipy.spatial.transform import Rotation
 
 from adr.core.arrays import Array
@@ -20,7 +21,8 @@ from adr.sim.model.urdf.write import add_joint, add_link, add_shape
 
 _MAX_JOINT_SPEED = 1e4  # Or a diverged robot would overflow, and spoil its whole world.
 _UNIT_INERTIA = (1.0, 0.0, 0.0, 1.0, 0.0, 1.0)
-_LINK_NAME_FIELD = 12
+_AT_ORIGIN = MassLayout(np.zeros((1, 3)), np.eye(3)[None])
+_LINK_NAME_FIELD = 12  # In the tuple of `getJointInfo`.
 
 
 class UrdfLoader:
@@ -35,11 +37,11 @@ class UrdfLoader:
         self._floating = robot.floating
         self._folder = folder
         self._root = Element("robot", name="robot")
-        self._sublinks: dict[str, list[str]] = {}
+        self._names: dict[str, list[str]] = {}  # Of each link's sublinks in the file.
         for link in robot.links:
-            self._add_link(link, layouts.get(link.name) or MassLayout.rigid(Link("")), visual)
+            self._add_link(link, layouts.get(link.name, _AT_ORIGIN), visual)
         for joint in robot.joints:
-            self._add_joint(joint, self._sublinks[joint.parent][0], self._sublinks[joint.child][0])
+            self._add_joint(joint, self._names[joint.parent][0], self._names[joint.child][0])
         ElementTree.indent(self._root)  # PyBullet breaks a long line, even within a word.
         self._path = self._write(".urdf", ElementTree.tostring(self._root))
 
@@ -68,14 +70,12 @@ class UrdfLoader:
             pybullet.getJointInfo(body, index, client)[_LINK_NAME_FIELD].decode(): index
             for index in range(pybullet.getNumJoints(body, client))
         }
-        return {
-            link: [ids.get(name, -1) for name in names] for link, names in self._sublinks.items()
-        }
+        return {link: [ids.get(name, -1) for name in names] for link, names in self._names.items()}
 
     def _add_link(self, link: Link, layout: MassLayout, visual: bool) -> None:
         # Numbered, since PyBullet's messages and reader both stumble on unusual names.
-        names = [f"link{len(self._sublinks)}_{index}" for index in range(len(layout.centers))]
-        self._sublinks[link.name] = names
+        names = [f"link{len(self._names)}_{index}" for index in range(len(layout.centers))]
+        self._names[link.name] = names
         elements = [
             add_link(self._root, Link(name, 1.0, _pose(center, axes), _UNIT_INERTIA))
             for name, center, axes in zip(names, layout.centers, layout.axes, strict=True)

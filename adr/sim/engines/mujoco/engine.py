@@ -130,10 +130,9 @@ class MujocoEngine:
         self._slots.clear()
 
     def _read(self, qpos: Indices, dofs: Indices) -> tuple[Array, Array]:
-        return (
-            np.array([data.qpos for _, data in self._slots])[:, qpos],
-            np.array([data.qvel for _, data in self._slots])[:, dofs],
-        )
+        positions = np.array([data.qpos for _, data in self._slots])
+        velocities = np.array([data.qvel for _, data in self._slots])
+        return positions[:, qpos], velocities[:, dofs]
 
     def _pair_friction(self, physics: Physics) -> Array:
         """Combine the two sides' values as PyBullet does, shaped (robots, pairs, 5)."""
@@ -147,8 +146,7 @@ class MujocoEngine:
         spinning = (per_side(catalogue.SPINNING_FRICTION, ground=0) * lateral[:, ::-1]).sum(axis=1)
         rolling = (per_side(catalogue.ROLLING_FRICTION, ground=0) * lateral[:, ::-1]).sum(axis=1)
         friction = np.stack([sliding, sliding, spinning, rolling, rolling], axis=-1)
-        floored: Array = np.maximum(friction, _MIN_FRICTION)
-        return floored
+        return np.asarray(np.maximum(friction, _MIN_FRICTION))
 
 
 def _refuse_what_is_not_modeled(physics: Physics) -> None:

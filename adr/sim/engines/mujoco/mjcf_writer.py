@@ -9,7 +9,7 @@ import numpy as np
 
 from adr.sim.model.camera import Camera, VisualBody
 from adr.sim.model.rig import Rig
-from adr.sim.model.robot import Joint, Pose, Shape
+from adr.sim.model.robot import Pose, Shape
 from adr.sim.model.urdf.write import format_numbers
 
 _CONTACT_SOLREF = "0.01 1"  # Of contacts and joint limits: half MuJoCo's default time constant.
@@ -50,7 +50,10 @@ def physics_mjcf(rig: Rig, time_step: float, rolling_friction: bool) -> str:
         if link in rig.free_bodies:
             SubElement(body, "freejoint")
         elif joint is not None and joint.kind != "fixed":
-            _add_joint(body, joint, str(rig.robot.movable_joints.index(joint)))
+            name = str(rig.robot.movable_joints.index(joint))
+            kind = "hinge" if joint.kind == "revolute" else "slide"
+            limits = {"range": format_numbers(joint.limits)} if joint.limits else {}
+            SubElement(body, "joint", limits, name=name, type=kind, axis=format_numbers(joint.axis))
         if link in solid:
             geoms[link.name] = _add_geoms(body, assets, link.collisions, solid.index(link))
 
@@ -89,12 +92,6 @@ def _skeleton() -> tuple[Element, Element, Element, Element]:
     default = SubElement(root, "default")
     SubElement(default, "geom", contype="0", conaffinity="0")
     return root, default, SubElement(root, "asset"), SubElement(root, "worldbody")
-
-
-def _add_joint(body: Element, joint: Joint, name: str) -> None:
-    kind = "hinge" if joint.kind == "revolute" else "slide"
-    limits = {"range": format_numbers(joint.limits)} if joint.limits else {}
-    SubElement(body, "joint", limits, name=name, type=kind, axis=format_numbers(joint.axis))
 
 
 def _add_geoms(body: Element, assets: Element, shapes: Sequence[Shape], prefix: int) -> list[str]:

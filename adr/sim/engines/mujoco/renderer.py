@@ -27,6 +27,7 @@ class MujocoRenderer:
                 f"MuJoCo cannot render here: {error}. Without a display, install libosmesa6 and "
                 "set MUJOCO_GL=osmesa."
             ) from None
+        self.close = self._renderer.close
 
     def draw(self, scene: RenderInput) -> tuple[Images, Array, Indices]:
         model, data, renderer = self._model, self._data, self._renderer
@@ -49,6 +50,3 @@ class MujocoRenderer:
         geom = renderer.render()[..., 0]
         renderer.disable_segmentation_rendering()
         return color, depth, np.where(geom < 0, -1, model.geom_bodyid[geom] - 1)
-
-    def close(self) -> None:
-        self._renderer.close()

@@ -122,8 +122,7 @@ def _link(link: ElementReader, meshes: Meshes) -> Link:
 
 
 def _shapes(link: ElementReader, tag: str, meshes: Meshes | None) -> tuple[Shape, ...]:
-    shapes = (_shape(part, meshes) for part in link.children(tag))
-    return tuple(shape for shape in shapes if shape is not None)
+    return tuple(filter(None, (_shape(part, meshes) for part in link.children(tag))))
 
 
 def _shape(part: ElementReader, meshes: Meshes | None) -> Shape | None:
@@ -201,16 +200,16 @@ def _with_simple_joints(robot: Robot) -> Robot:
         if joint.kind not in ("planar", "spherical"):
             joints.append(joint)
             continue
-        axes = np.eye(3).tolist()
+        axes = np.eye(3)
         kinds = ["revolute"] * 3
         if joint.kind == "planar":  # Two directions within the plane, and then its normal.
-            axes = np.linalg.svd([joint.axis])[2][[1, 2, 0]].tolist()
+            axes = np.linalg.svd([joint.axis])[2][[1, 2, 0]]
             kinds[:2] = "prismatic", "prismatic"
         chain = [joint.parent, f"{joint.name}_1", f"{joint.name}_2", joint.child]
         links += map(Link, chain[1:3])
         for index, (parent, child) in enumerate(pairwise(chain)):
             name = f"{joint.name}_{index + 1}"
-            simple = replace(joint, name=name, kind=kinds[index], axis=tuple(axes[index]))
+            simple = replace(joint, name=name, kind=kinds[index], axis=tuple(axes[index].tolist()))
             origin = joint.origin if index == 0 else Pose()
             joints.append(replace(simple, parent=parent, child=child, origin=origin))
     return Robot(_root_first(links, joints), tuple(joints), robot.floating)
