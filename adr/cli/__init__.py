@@ -3,35 +3,24 @@
 Each imports what is heavy inside its function, so that `adr --help` answers at once.
 """
 
+import importlib
 import io
+import logging
 import os
 import sys
 
 import typer
 
-from adr.cli import (
-    calibrate,
-    check,
-    demo,
-    diagnose,
-    evaluate,
-    excite,
-    export,
-    finetune,
-    history,
-    init,
-    measurements,
-    replay,
-    report,
-    robot,
-    run,
-    serve,
-    status,
-    steer,
-    submit,
-    ui,
-)
 from adr.core.errors import AdrError
+
+# In the order of `adr --help`. A command is MODULE.FUNCTION, or one name for both.
+_COMMANDS = """
+    demo init check run run.serve finetune finetune.restore
+    submit robot measurements measurements.accept measurements.retract
+    status history ui evaluate export
+    calibrate replay diagnose report excite
+    steer.pin steer.unpin steer.freeze steer.unfreeze steer.rollback
+"""
 
 app = typer.Typer(
     help="Domain randomization ranges that adapt to the policy and recenter on the real robot.",
@@ -41,36 +30,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    demo.demo,
-    init.init,
-    check.check,
-    run.run,
-    serve.serve,
-    finetune.finetune,
-    finetune.restore,
-    submit.submit,
-    robot.robot,
-    measurements.measurements,
-    measurements.accept,
-    measurements.retract,
-    status.status,
-    history.history,
-    ui.ui,
-    evaluate.evaluate,
-    export.export,
-    calibrate.calibrate,
-    replay.replay,
-    diagnose.diagnose,
-    report.report,
-    excite.excite,
-    steer.pin,
-    steer.unpin,
-    steer.freeze,
-    steer.unfreeze,
-    steer.rollback,
-):
-    app.command()(command)
+for command in _COMMANDS.split():
+    module, _, function = command.partition(".")
+    app.command()(getattr(importlib.import_module(f"adr.cli.{module}"), function or module))
 
 
 def main() -> None:
@@ -84,5 +46,8 @@ def main() -> None:
     try:
         app(prog_name="adr")
     except AdrError as error:
-        print(error, file=sys.stderr)
+        if (log := logging.getLogger("adr")).handlers:  # A service's log, which may be JSON.
+            log.error("%s", error)
+        else:
+            print(error, file=sys.stderr)
         sys.exit(2)

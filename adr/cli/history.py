@@ -1,20 +1,12 @@
 """`adr history`: every change of the ranges, with its cause and evidence."""
 
-from contextlib import closing
 from typing import Annotated
 
 import typer
 
-from adr.cli.options import (
-    DEFAULT_ADDRESS,
-    Experiment,
-    Json,
-    ReadDirectory,
-    ReadServer,
-    check_one_source,
-    print_json,
-)
-from adr.core.errors import InputError, suggest
+from adr.cli.options import Experiment, Json, ReadDirectory, ReadServer, check_name, print_json
+
+_FIELDS = ("version", "time", "episodes", "cause")
 
 
 def history(
@@ -28,46 +20,31 @@ def history(
     as_json: Json = False,
 ) -> None:
     """List each change of the ranges, with its cause and evidence."""
+    from adr.cli.run_reader import open_run
     from adr.cli.terminal.status import local_time
 
-    check_one_source(path, server, experiment)
-    # One more than is shown, to tell what the first of them changed.
-    start = max(after - 1, 0)
-    if path is None:
-        from adr.client.connection import connect
-
-        with connect(server or DEFAULT_ADDRESS, experiment=experiment) as service:
-            versions = list(service.history(start))
-    else:
-        from adr.store import RunDirectory, Store
-
-        with closing(Store.existing(RunDirectory(path).database)) as store:
-            versions = store.versions(start, most=-1)
-    if parameter is not None:
-        names = dict.fromkeys(name for each in versions for name in each)
-        if versions and parameter not in names:
-            raise InputError(
-                f'no parameter "{parameter}". {suggest(parameter, names, "Parameters")}'
-            )
-        ranges = [each.get(parameter) for each in versions]
-        versions = [
-            each
-            for each, now, before in zip(versions, ranges, [None, *ranges], strict=False)
-            if now != before
-        ]
-    versions = [each for each in versions if each.version > after]
+    with open_run(path, server, experiment) as run:
+        # One more than is shown, to tell what the first of them changed.
+        versions = list(run.history(max(after - 1, 0)))
+    if parameter is not None and versions:
+        names = dict.fromkeys(name for ranges in versions for name in ranges)
+        check_name(parameter, names, "parameter")
+        values = [ranges.get(parameter) for ranges in versions]
+        changes = zip(versions, values, [None, *values], strict=False)
+        versions = [ranges for ranges, now, before in changes if now != before]
+    versions = [ranges for ranges in versions if ranges.version > after]
 
     if as_json:
-        fields = ("version", "time", "episodes", "cause")
         entries = [
-            {field: getattr(each, field) for field in fields}
-            | {"parameters": {name: vars(each[name]) for name in each}}
-            for each in versions
+            {field: getattr(ranges, field) for field in _FIELDS}
+            | {"parameters": {name: vars(ranges[name]) for name in ranges}}
+            for ranges in versions
         ]
         print_json({"versions": entries})
         return
-    for each in versions:
-        print(f"Version {each.version}, {local_time(each.time)}, after {each.episodes:,} episodes")
-        lines = each.cause.splitlines()
+    for ranges in versions:
+        time = local_time(ranges.time)
+        print(f"Version {ranges.version}, {time}, after {ranges.episodes:,} episodes")
+        lines = ranges.cause.splitlines()
         for line in [line for line in lines if f" {parameter} " in line] or lines:
             print(f"  {line}")

@@ -1,62 +1,42 @@
 """`adr measurements`, `accept` and `retract`: what the gate let through, and overruling it."""
 
-from contextlib import closing
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from adr.cli.options import (
-    DEFAULT_ADDRESS,
-    Experiment,
-    Json,
-    ReadDirectory,
-    ReadServer,
-    Server,
-    check_one_source,
-    check_robot,
-    print_json,
-)
+import adr
+from adr.cli import options
+from adr.cli.options import DEFAULT_ADDRESS, Experiment, Server
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="One that adr measurements lists.")]
 
 
 def measurements(
-    server: ReadServer = None,
-    path: ReadDirectory = None,
+    server: options.ReadServer = None,
+    path: options.ReadDirectory = None,
     robot: Annotated[str | None, typer.Option(metavar="ID", help="Only this robot's.")] = None,
     experiment: Experiment = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """List the measurements, and why any is held."""
-    from adr.cli.terminal.status import local_time
+    from adr.cli.run_reader import open_run
+    from adr.cli.terminal.status import align, local_time
 
-    check_one_source(path, server, experiment)
-    if path is None:
-        from adr.client.connection import connect
-
-        with connect(server or DEFAULT_ADDRESS, experiment=experiment) as service:
-            listed = service.measurements()
-    else:
-        from adr.store import RunDirectory, Store
-
-        with closing(Store.existing(RunDirectory(path).database)) as store:
-            listed = [entry.listing() for entry in store.measurements()]
-    check_robot(robot, dict.fromkeys(each.robot for each in listed))
-    if robot is not None:
-        listed = [each for each in listed if each.robot == robot]
-
+    with open_run(path, server, experiment) as run:
+        entries = run.measurements()
+    options.check_name(robot, dict.fromkeys(entry.robot for entry in entries), "robot")
+    entries = [entry for entry in entries if robot in (None, entry.robot)]
     if as_json:
-        print_json({"measurements": list(map(asdict, listed))})
+        options.print_json({"measurements": list(map(asdict, entries))})
         return
-    if not listed:
+    if not entries:
         print("There are no measurements yet. Send one with adr submit.")
-    rows = [(each.id, each.robot, local_time(each.time), each.state) for each in listed]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for each, row in zip(listed, rows, strict=True):
-        print(*map(str.ljust, row, widths), each.summary, sep="  ")
-        if each.reason:
-            print(f"    {each.reason}")
+    rows = [(row.id, row.robot, local_time(row.time), row.state, row.summary) for row in entries]
+    for entry, line in zip(entries, align(rows, indent=""), strict=True):
+        print(line)
+        if entry.reason:
+            print(f"    {entry.reason}")
 
 
 def accept(id: Id, server: Server = DEFAULT_ADDRESS, experiment: Experiment = None) -> None:
@@ -71,9 +51,8 @@ def retract(id: Id, server: Server = DEFAULT_ADDRESS, experiment: Experiment = N
 
 def _review(id: str, server: str, experiment: str | None, *, accept: bool) -> None:
     from adr.cli.terminal.status import print_estimates
-    from adr.client.connection import connect
 
-    with connect(server, experiment=experiment) as service:
+    with adr.connect(server, experiment=experiment) as service:
         receipt = service.accept(id) if accept else service.retract(id)
         if receipt.state == "pending":
             print(f"{id} is still being fitted, and will not count.")

@@ -1,6 +1,5 @@
-"""Arguments that several commands share."""
+"""The arguments and options that several commands share, with their checks."""
 
-import enum
 import json
 import os
 from collections.abc import Collection, Iterable
@@ -12,14 +11,7 @@ import typer
 from adr.core.errors import InputError, suggest
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
-HELD = 3
-"""The exit code for a measurement that must not count."""
-
-
-class LogFormat(enum.StrEnum):
-    text = "text"
-    json = "json"
-
+HELD = 3  # The exit code for a measurement that must not count.
 
 ConfigSource = Annotated[
     str,
@@ -29,12 +21,6 @@ ConfigSource = Annotated[
     ),
 ]
 RunDirectoryArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A run directory.")]
-Directory = Annotated[
-    Path | None,
-    typer.Option(
-        "--dir", metavar="DIR", help="The run directory, resumed if it exists. [default: runs/NAME]"
-    ),
-]
 Listen = Annotated[
     str, typer.Option(metavar="HOST:PORT", help="Where to listen. Port 0 picks a free one.")
 ]
@@ -68,21 +54,16 @@ Real = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
 
-def check_one_source(path: Path | None, server: str | None, experiment: str | None) -> None:
-    if path is not None and (server is not None or experiment is not None):
-        raise InputError("--dir asks no service, so it cannot go with --server or --experiment.")
-
-
-def check_robot(robot: str | None, robots: Collection[str]) -> None:
-    if robot is not None and robot not in robots:
-        raise InputError(f'no robot "{robot}". {suggest(robot, robots, "Robots")}')
+def check_name(name: str | None, known: Collection[str], noun: str) -> None:
+    if name is not None and name not in known:
+        raise InputError(f'no {noun} "{name}". {suggest(name, known, f"{noun.title()}s")}')
 
 
 def check_output(path: Path | None, option: str, inputs: Iterable[Path | None]) -> None:
     """Refuse a file to write before the work is done, rather than after."""
     if path is not None and (path.is_dir() or not path.parent.is_dir()):
         raise InputError(f"{path}: {option} needs the name of a file, in a folder that exists.")
-    if path is not None and path.resolve() in [each.resolve() for each in inputs if each]:
+    if path is not None and path.resolve() in [file.resolve() for file in inputs if file]:
         raise InputError(f"{path}: {option} would overwrite one of the inputs. Name a new file.")
 
 

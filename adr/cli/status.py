@@ -5,16 +5,7 @@ from typing import Annotated
 
 import typer
 
-from adr.cli.options import (
-    DEFAULT_ADDRESS,
-    Experiment,
-    Json,
-    ReadDirectory,
-    ReadServer,
-    check_one_source,
-    check_robot,
-    print_json,
-)
+from adr.cli.options import Experiment, Json, ReadDirectory, ReadServer, check_name, print_json
 
 
 def status(
@@ -31,38 +22,28 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show the ranges, why they are there, and how the policy does."""
+    from adr.cli.run_reader import open_run
     from adr.cli.terminal.performance import overview_lines, table_lines
-    from adr.cli.terminal.status import local_time, print_estimate_lines, show_status
+    from adr.cli.terminal.status import local_time, print_estimate_lines, print_status
 
-    check_one_source(path, server, experiment)
-    if path is None:
-        from adr.client.connection import connect
-
-        with connect(server or DEFAULT_ADDRESS, experiment=experiment) as service:
-            snapshot = service.status()
-    else:
-        from adr.store import RunDirectory
-
-        snapshot = RunDirectory(path).read_status()
+    with open_run(path, server, experiment) as run:
+        snapshot = run.status()
     for name in parameter or ():
-        snapshot.space().index(name)
-    check_robot(robot, snapshot.robots)
+        snapshot.space().index(name)  # Refuses an unknown name.
+    check_name(robot, snapshot.robots, "robot")
     if as_json:
         print_json(asdict(snapshot))
     elif robot is not None:
-        own = snapshot.robots[robot]
-        print(f"Robot {robot}. Measurements: {own.measurements}.", end=" ")
-        print(f"Real episodes: {own.episodes}, of which {own.successes} succeeded.")
-        print_estimate_lines(own.estimates, snapshot.space())
-        for each in own.changes:
-            print(f"Changed by {local_time(each.time)} ({each.measurement}): {each.summary}.")
+        summary = snapshot.robots[robot]
+        print(f"Robot {robot}. Measurements: {summary.measurements}.", end=" ")
+        print(f"Real episodes: {summary.episodes}, of which {summary.successes} succeeded.")
+        print_estimate_lines(summary.estimates, snapshot.space())
+        for change in summary.changes:
+            print(f"Changed by {local_time(change.time)} ({change.measurement}): {change.summary}.")
     elif parameter:
-        print(
-            "\n\n".join(
-                "\n".join(table_lines(name, snapshot.parameters[name])) for name in parameter
-            )
-        )
+        tables = ("\n".join(table_lines(name, snapshot.parameters[name])) for name in parameter)
+        print(*tables, sep="\n\n")
     else:
-        show_status(snapshot)
+        print_status(snapshot)
         print("\nSuccess from low to high, and why each edge stays where it is:")
         print(*overview_lines(snapshot), sep="\n")

@@ -1,14 +1,12 @@
-"""`adr pin`, `unpin`, `freeze`, `unfreeze` and `rollback`: orders to a running service."""
+"""`adr pin`, `unpin`, `freeze`, `unfreeze` and `rollback`: commands to a running service."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
+import adr
 from adr.cli.options import DEFAULT_ADDRESS, Experiment, Server
-
-if TYPE_CHECKING:
-    from adr.client.connection import Client
-    from adr.core.parameters import Ranges
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A parameter.")]
 End = Annotated[float | None, typer.Option(metavar="V", help="[default: where it is]")]
@@ -22,26 +20,22 @@ def pin(
     experiment: Experiment = None,
 ) -> None:
     """Hold one range, where it is or at given ends."""
-    with _connect(server, experiment) as service:
-        _confirm(service.pin(name, low, high))
+    _steer(server, experiment, lambda service: service.pin(name, low, high))
 
 
 def unpin(name: Name, server: Server = DEFAULT_ADDRESS, experiment: Experiment = None) -> None:
     """Let a pinned range adapt again."""
-    with _connect(server, experiment) as service:
-        _confirm(service.unpin(name))
+    _steer(server, experiment, lambda service: service.unpin(name))
 
 
 def freeze(server: Server = DEFAULT_ADDRESS, experiment: Experiment = None) -> None:
     """Hold every range where it is."""
-    with _connect(server, experiment) as service:
-        _confirm(service.freeze())
+    _steer(server, experiment, lambda service: service.freeze())
 
 
 def unfreeze(server: Server = DEFAULT_ADDRESS, experiment: Experiment = None) -> None:
     """Let the ranges adapt again."""
-    with _connect(server, experiment) as service:
-        _confirm(service.unfreeze())
+    _steer(server, experiment, lambda service: service.unfreeze())
 
 
 def rollback(
@@ -50,15 +44,10 @@ def rollback(
     experiment: Experiment = None,
 ) -> None:
     """Go back to an earlier version's ranges."""
-    with _connect(server, experiment) as service:
-        _confirm(service.rollback(version))
+    _steer(server, experiment, lambda service: service.rollback(version))
 
 
-def _connect(server: str, experiment: str | None) -> "Client":
-    from adr.client.connection import connect
-
-    return connect(server, experiment=experiment)
-
-
-def _confirm(ranges: "Ranges") -> None:
+def _steer(server: str, experiment: str | None, call: Callable[..., "adr.Ranges"]) -> None:
+    with adr.connect(server, experiment=experiment) as service:
+        ranges = call(service)
     print(f"Version {ranges.version}: {ranges.cause}.")

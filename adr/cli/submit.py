@@ -7,17 +7,8 @@ from typing import Annotated
 
 import typer
 
-from adr.cli.options import (
-    DEFAULT_ADDRESS,
-    HELD,
-    Columns,
-    Experiment,
-    Json,
-    Server,
-    parse_columns,
-    parse_value,
-    print_json,
-)
+import adr
+from adr.cli import options
 from adr.core.errors import InputError
 
 
@@ -25,7 +16,7 @@ def submit(
     logs: Annotated[
         list[Path] | None, typer.Argument(metavar="[LOG]...", help="Logs, fitted together.")
     ] = None,
-    server: Server = DEFAULT_ADDRESS,
+    server: options.Server = options.DEFAULT_ADDRESS,
     value: Annotated[
         list[str] | None, typer.Option(metavar="NAME=V", help="A measured value, in SI units.")
     ] = None,
@@ -45,22 +36,22 @@ def submit(
     wait: Annotated[
         bool, typer.Option("--wait", help="Return once it is applied (exit 0) or held (exit 3).")
     ] = False,
-    columns: Columns = None,
+    columns: options.Columns = None,
     id: Annotated[
         str | None,
         typer.Option(
             "--id", metavar="ID", help="One id counts once. [default: from the robot and content]"
         ),
     ] = None,
-    experiment: Experiment = None,
-    as_json: Json = False,
+    experiment: options.Experiment = None,
+    as_json: options.Json = False,
 ) -> None:
     """Send logs, a measured value or real outcomes to a running service."""
     from adr.cli.terminal.status import print_estimates, robot_lines
-    from adr.client.connection import connect
     from adr.core.measurements import Value, content_id
 
-    if [bool(logs), bool(value), (successes, episodes) != (None, None)].count(True) != 1:
+    has_outcomes = successes is not None or episodes is not None
+    if sum([bool(logs), bool(value), has_outcomes]) != 1:
         raise InputError(
             "give either logs, or --value NAME=V with --stderr S, "
             "or --successes K with --episodes N."
@@ -71,13 +62,14 @@ def submit(
         raise InputError("--policy-steps goes with --episodes.")
     if stderr is not None and not value:
         raise InputError("--stderr goes with --value. A fit works out its own errors.")
-    with connect(server, experiment=experiment) as service:
+    with adr.connect(server, experiment=experiment) as service:
         if logs:
-            receipt = service.submit_logs(logs, columns=parse_columns(columns), robot=robot, id=id)
+            mapping = options.parse_columns(columns)
+            receipt = service.submit_logs(logs, columns=mapping, robot=robot, id=id)
         elif value:
             if len(value) > 1 or stderr is None:
                 raise InputError("give one --value, with its standard error as --stderr S.")
-            name, number = parse_value(value[0], "--value")
+            name, number = options.parse_value(value[0], "--value")
             # From the content, so that repeating a command that timed out is always safe.
             id = id or content_id(Value(name, number, stderr), robot)
             receipt = service.submit_value(name, number, stderr, robot=robot, id=id)
@@ -98,11 +90,10 @@ def submit(
 
     if as_json:
         parameters = asdict(status)["parameters"]
-        print_json(asdict(receipt) | {"duplicate": duplicate, "parameters": parameters})
+        options.print_json(asdict(receipt) | {"duplicate": duplicate, "parameters": parameters})
     elif receipt.state == "pending":
-        print(
-            f"Stored as {receipt.id}. The fit runs in the background; adr status shows its result."
-        )
+        hint = "The fit runs in the background; adr status shows its result."
+        print(f"Stored as {receipt.id}. {hint}")
     elif receipt.state == "held":
         print(f"Held {receipt.id}, which moves nothing: {receipt.reason}")
         print(f"If it is right nonetheless: adr accept {shlex.quote(receipt.id)}")
@@ -112,4 +103,4 @@ def submit(
         for line in robot_lines(replace(status, robots={robot: status.robots[robot]})):
             print(line)
     if wait and receipt.state == "held":
-        raise typer.Exit(HELD)
+        raise typer.Exit(options.HELD)

@@ -1,6 +1,8 @@
 """`adr ui`: MLflow on a run directory."""
 
+import contextlib
 import os
+import signal
 import sys
 
 from adr.cli.options import Listen, RunDirectoryArgument
@@ -13,18 +15,21 @@ def ui(
     """Open a run's charts in MLflow, while it runs or afterwards."""
     import webbrowser
 
-    from adr.cli.terminal.foreground import ended_by_signals
+    from adr.cli.terminal.foreground import on_stop_signals
     from adr.service.addresses import check_exposure
-    from adr.service.mlflow.ui import open_ui
+    from adr.service.mlflow.ui import serve_ui
     from adr.store import RunDirectory
 
-    directory = RunDirectory(path)
-    directory.read_status()
-    check_exposure(listen, "TLS and credentials, as MLflow has neither", insecure)
-    print("Starting MLflow. Ctrl-C stops it.", flush=True)
-    with ended_by_signals(), open_ui(directory, listen) as server:
-        print(f"Charts: {server.url}", flush=True)
+    def open_charts(url: str) -> None:
+        print(f"Charts: {url}", flush=True)
         has_screen = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
         if sys.stdout.isatty() and has_screen:
-            webbrowser.open(server.url)
-        server.wait()
+            webbrowser.open(url)
+
+    directory = RunDirectory(path)
+    directory.read_status()  # Refuses what is no run.
+    check_exposure(listen, "TLS and credentials, as MLflow has neither", insecure)
+    print("Starting MLflow. Ctrl-C stops it.", flush=True)
+    on_stop_signals(signal.default_int_handler)  # There is nothing to save.
+    with contextlib.suppress(KeyboardInterrupt):
+        serve_ui(directory, listen, open_charts)

@@ -7,12 +7,17 @@ from adr.client.wire import split_address
 from adr.core.errors import InputError, UnavailableError
 
 
+def socket_address(address: str) -> tuple[str, int]:
+    """Return the host and the port as sockets take them: without the brackets of IPv6."""
+    host, port = split_address(address)
+    return host.strip("[]"), port
+
+
 def check_address(address: str, option: str = "--listen") -> int:
     """Return the port, or a free one for 0. Unlike gRPC and MLflow, say why it cannot be had."""
-    host, port = split_address(address)
     try:
-        family, *_, place = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
-        with socket.create_server(place, family=family) as trial:
+        family, *_, target = socket.getaddrinfo(*socket_address(address), 0, socket.SOCK_STREAM)[0]
+        with socket.create_server(target, family=family) as trial:
             return int(trial.getsockname()[1])
     except OSError as error:
         reason = str(error.strerror).partition(" (while")[0].lower()
@@ -22,15 +27,16 @@ def check_address(address: str, option: str = "--listen") -> int:
         ) from None
 
 
-def check_exposure(address: str, lacks: str, insecure: bool) -> None:
-    host = split_address(address)[0].strip("[]")
+def check_exposure(address: str, missing_protection: str, insecure: bool) -> None:
+    """Refuse to listen beyond loopback without protection, unless `--insecure` allows it."""
+    host, _ = socket_address(address)
     try:
-        places = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        resolved = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         raise UnavailableError(f"cannot listen on {address}: no such host.") from None
-    local = all(ipaddress.ip_address(place[0]).is_loopback for *_, place in places)
-    if lacks and not (local or insecure):
+    is_local = all(ipaddress.ip_address(target[0]).is_loopback for *_, target in resolved)
+    if missing_protection and not (is_local or insecure):
         raise InputError(
-            f"other machines can reach {address}, and it lacks {lacks}. "
+            f"other machines can reach {address}, and it lacks {missing_protection}. "
             "If all who can reach it may use it, pass --insecure."
         )

@@ -1,4 +1,4 @@
-"""What every call passes through: its token, the limits, and errors turned into status codes."""
+"""What every call passes through: authorization, the limits, and errors as status codes."""
 
 import contextlib
 import functools
@@ -12,133 +12,99 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from adr.client import wire
-from adr.core.errors import (
-    AccessError,
-    AdrError,
-    BusyError,
-    InputError,
-    TooLargeError,
-    UnavailableError,
-)
+from adr.core import errors
 from adr.core.rate_limiter import RateLimiter
-from adr.service.grpc.authorization import AccessPolicy, Role
+from adr.service.grpc.authorization import AccessPolicy, UnknownTokenError
 from adr.service.grpc.limits import CallLimits
-from adr.service.monitoring.metrics import Metrics
+from adr.service.monitoring import Metrics
 
-_NEEDED: dict[Role | None, tuple[str, ...]] = {
-    None: ("Check", "Watch"),  # Health checks carry no token.
-    "read": (
-        *("GetStatus", "GetRanges", "WatchRanges", "GetHistory", "ListMeasurements", "GetReceipt"),
-        *("GetPolicy", "ServerReflectionInfo"),
-    ),
-    "submit": ("SubmitValue", "SubmitLogs", "SubmitOutcomes"),
-    "train": ("Assign", "Report", "Abandon"),
+_CALL_KINDS = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
+_MAX_DETAILS_BYTES = 2000  # gRPC drops error details near 8 KiB, and may send a byte as three.
+_STATUS_CODES = {
+    UnknownTokenError: grpc.StatusCode.UNAUTHENTICATED,
+    errors.AccessError: grpc.StatusCode.PERMISSION_DENIED,
+    errors.TooLargeError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.BusyError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
+    errors.UnavailableError: grpc.StatusCode.UNAVAILABLE,
+    Exception: grpc.StatusCode.INTERNAL,
 }
-"""Every other call needs `administer`."""
-_KINDS = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
-_LONGEST_DETAILS = 2000
-"""In bytes. gRPC drops error details near 8 KiB, and may send a byte as three."""
 
 _log = logging.getLogger(__name__)
 
 
-class _UnknownTokenError(AccessError):
-    pass
-
-
-_CODES = {
-    _UnknownTokenError: grpc.StatusCode.UNAUTHENTICATED,
-    AccessError: grpc.StatusCode.PERMISSION_DENIED,
-    TooLargeError: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    BusyError: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    InputError: grpc.StatusCode.INVALID_ARGUMENT,
-    UnavailableError: grpc.StatusCode.UNAVAILABLE,
-    Exception: grpc.StatusCode.INTERNAL,
-}
-
-
 class CallInterceptor(grpc.ServerInterceptor):  # type: ignore[misc]
-    """Treats every request as a stream, so that a call is refused before any of it is read."""
+    """The interceptor of all calls. It takes each request as a stream, to refuse it unread."""
 
     def __init__(self, access: AccessPolicy, limits: CallLimits, metrics: Metrics) -> None:
-        self._access, self._limits, self._metrics = access, limits, metrics
+        self._access = access
+        self._limits = limits
+        self._metrics = metrics
         self._warnings = RateLimiter(per_second=0.1, burst=10)
 
     def intercept_service(self, continuation: Callable[[Any], Any], details: Any) -> Any:
         if (handler := continuation(details)) is None:
             return None
-        answers = functools.partial(self._answers, details.method.rpartition("/")[2], handler)
+        handle = functools.partial(self._handle, details.method.rpartition("/")[2], handler)
         if handler.response_streaming:
-            return grpc.stream_stream_rpc_method_handler(answers, None, handler.response_serializer)
+            return grpc.stream_stream_rpc_method_handler(handle, None, handler.response_serializer)
 
-        def only_answer(*call: Any) -> Any:
-            [answer] = answers(*call)
-            return answer
+        def handle_unary(*call: Any) -> Any:
+            [response] = handle(*call)
+            return response
 
-        return grpc.stream_unary_rpc_method_handler(only_answer, None, handler.response_serializer)
+        return grpc.stream_unary_rpc_method_handler(handle_unary, None, handler.response_serializer)
 
-    def _answers(
+    def _handle(
         self, method: str, handler: Any, messages: Iterator[bytes], context: grpc.ServicerContext
     ) -> Iterator[Any]:
-        with self._reported(method, context):
-            client = self._admit(method, context)
-            with self._limits.counted(client), self._limits.place(method):
-                timed = self._limits.timed(messages, context.cancel)
-                request: Any = (_parsed(each, handler.request_deserializer) for each in timed)
+        """Yield the responses to one call."""
+        with self._report_outcome(method, context):
+            header = dict(context.invocation_metadata()).get("authorization", "")
+            token = self._access.authorize(method, header)
+            with self._limits.open_call(method, client=(_peer_host(context), token)):
+                messages = self._limits.with_deadline(messages, context.cancel)
+                request: Any = (_parse(data, handler.request_deserializer) for data in messages)
                 if not handler.request_streaming and (request := next(request, None)) is None:
-                    raise InputError("the call holds no request.")
-                serve = next(filter(None, (getattr(handler, kind) for kind in _KINDS)))
-                answer = serve(request, context)
-                yield from answer if handler.response_streaming else [answer]
-
-    def _admit(self, method: str, context: grpc.ServicerContext) -> tuple[str, str]:
-        """Return who is calling: an address, and the token if it is a known one."""
-        needed = next((role for role, names in _NEEDED.items() if method in names), "administer")
-        scheme, _, token = (
-            dict(context.invocation_metadata()).get("authorization", "").partition(" ")
-        )
-        roles = self._access.roles_of(token := token.strip() if scheme.lower() == "bearer" else "")
-        if needed is not None and not roles:
-            what = "does not know this token" if token else "needs a token"
-            raise _UnknownTokenError(f"the service {what}. Set ADR_TOKEN or ADR_TOKEN_FILE.")
-        if needed is not None and needed not in roles:
-            raise AccessError(f'{method} needs a token with the role "{needed}".')
-        known = self._access.roles and roles
-        return _host(context), token if known else ""
+                    raise errors.InputError("the call holds no request.")
+                serve = next(filter(None, (getattr(handler, kind) for kind in _CALL_KINDS)))
+                response = serve(request, context)
+                yield from response if handler.response_streaming else [response]
 
     @contextlib.contextmanager
-    def _reported(self, method: str, context: grpc.ServicerContext) -> Iterator[None]:
-        began, code = time.monotonic(), grpc.StatusCode.CANCELLED
+    def _report_outcome(self, method: str, context: grpc.ServicerContext) -> Iterator[None]:
+        """Turn an error into the call's status code, and count the call in the metrics."""
+        started = time.monotonic()
+        code = grpc.StatusCode.CANCELLED
         try:
             yield
             code = grpc.StatusCode.OK
         except grpc.RpcError:
             raise  # The client has gone.
         except Exception as error:
-            code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
-            if isinstance(error, AccessError) and self._warnings.try_acquire(began):
-                _log.warning("Refused %s from %s: %s", method, _host(context), code.name)
-            if isinstance(error, BusyError | TooLargeError):
-                wait = math.ceil(1000 * error.seconds) if isinstance(error, BusyError) else -1
-                context.set_trailing_metadata([(wire.RETRY_AFTER, str(wait))])
-            if not isinstance(error, AdrError):
+            code = next(code for kind, code in _STATUS_CODES.items() if isinstance(error, kind))
+            if isinstance(error, errors.AccessError) and self._warnings.try_acquire(started):
+                _log.warning("Refused %s from %s: %s", method, _peer_host(context), code.name)
+            if isinstance(error, errors.BusyError):
+                milliseconds = math.ceil(1000 * error.seconds)
+                context.set_trailing_metadata([(wire.RETRY_AFTER, str(milliseconds))])
+            elif isinstance(error, errors.TooLargeError):
+                context.set_trailing_metadata([(wire.RETRY_AFTER, "-1")])  # Never.
+            if not isinstance(error, errors.AdrError):
                 _log.exception("%s failed", method)
                 context.abort(code, "the service failed on this request, and has logged why.")
-            context.abort(code, _shortened(str(error)))
+            details = str(error).encode(errors="replace")[:_MAX_DETAILS_BYTES]
+            context.abort(code, details.decode(errors="ignore"))
         finally:
-            self._metrics.count_call(method, code.name, time.monotonic() - began)
+            self._metrics.count_call(method, code.name, time.monotonic() - started)
 
 
-def _parsed(message: bytes, parse: Callable[[bytes], Any]) -> Any:
+def _parse(message: bytes, deserialize: Callable[[bytes], Any]) -> Any:
     try:
-        return parse(message)
+        return deserialize(message)
     except DecodeError:
-        raise InputError("the request is not a message of this call's type.") from None
+        raise errors.InputError("the request is not a message of this call's type.") from None
 
 
-def _host(context: grpc.ServicerContext) -> str:
+def _peer_host(context: grpc.ServicerContext) -> str:
     return str(context.peer()).partition(":")[2].rpartition(":")[0]
-
-
-def _shortened(details: str) -> str:
-    return details.encode(errors="replace")[:_LONGEST_DETAILS].decode(errors="ignore")

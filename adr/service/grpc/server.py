@@ -16,19 +16,18 @@ from adr.service.grpc.interceptor import CallInterceptor
 from adr.service.grpc.limits import MESSAGE_BYTES, OPEN_CALLS, THREADS, CallLimits
 from adr.service.grpc.servicer import Servicer
 from adr.service.jobs.periodic import periodic
-from adr.service.monitoring.metrics import Metrics
+from adr.service.monitoring import Metrics
 from adr.v1 import controller_pb2 as pb
 from adr.v1 import controller_pb2_grpc
 
 _SERVICE = pb.DESCRIPTOR.services_by_name["Controller"].full_name
 _DRAIN_SECONDS = 20
-_SWEEP_SECONDS = 0.5
+_DEADLINE_CHECK_SECONDS = 0.5
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # Or two servers would silently share one port.
     ("grpc.max_receive_message_length", MESSAGE_BYTES),
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),  # Clients ping every 20 s.
-    # A watcher that has vanished must give up its place.
-    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.keepalive_time_ms", 60_000),  # So that the stream of a vanished watcher is closed.
 ]
 
 
@@ -41,7 +40,8 @@ def serving(
     metrics: Metrics | None = None,
 ) -> Iterator[str]:
     """Yield the address, with the port that was bound. At the end, open calls may finish."""
-    access, limits = access or AccessPolicy(), limits or CallLimits()
+    access = access or AccessPolicy()
+    limits = limits or CallLimits()
     server = grpc.server(
         ThreadPoolExecutor(THREADS),
         interceptors=[CallInterceptor(access, limits, metrics or Metrics())],
@@ -50,19 +50,18 @@ def serving(
     )
     servicer = Servicer(controller)
     controller_pb2_grpc.add_ControllerServicer_to_server(servicer, server)
-    checks = health.HealthServicer()
-    checks.set(_SERVICE, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    reflection.enable_server_reflection(
-        [_SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server
-    )
+    health_checks = health.HealthServicer()
+    health_checks.set(_SERVICE, health_pb2.HealthCheckResponse.SERVING)
+    health_pb2_grpc.add_HealthServicer_to_server(health_checks, server)
+    names = [_SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
+    reflection.enable_server_reflection(names, server)
     port = _bind(server, address, access)
-    with periodic(_SWEEP_SECONDS, lambda _: limits.cancel_overdue()):
+    with periodic(_DEADLINE_CHECK_SECONDS, lambda _: limits.cancel_overdue()):
         server.start()
         try:
             yield f"{wire.split_address(address)[0]}:{port}"
         finally:
-            checks.enter_graceful_shutdown()
+            health_checks.enter_graceful_shutdown()
             stopped = server.stop(_DRAIN_SECONDS)
             servicer.stopping.set()
             stopped.wait()
@@ -70,12 +69,12 @@ def serving(
 
 def _bind(server: grpc.Server, address: str, access: AccessPolicy) -> int:
     try:
-        if (own := access.identity) is None:
+        if access.identity is None:
             return int(server.add_insecure_port(address))
+        key_pair = (access.identity.key, access.identity.certificate)
         authority = access.client_authority
-        tls = grpc.ssl_server_credentials([(own.key, own.certificate)], authority, bool(authority))
+        tls = grpc.ssl_server_credentials([key_pair], authority, bool(authority))
         return int(server.add_secure_port(address, tls))
     except RuntimeError:
-        raise UnavailableError(
-            f"cannot listen on {address}. Choose another with --listen."
-        ) from None
+        message = f"cannot listen on {address}. Choose another with --listen."
+        raise UnavailableError(message) from None

@@ -3,51 +3,39 @@
 import contextlib
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
-from adr.config import Config
-from adr.controller import Controller
 from adr.core.errors import AdrError
 from adr.core.files import write_atomically
 from adr.core.measurements import LogFiles
 from adr.core.process import run_in_process
-from adr.service.jobs.periodic import CheckCancelled
-from adr.store import RunDirectory
+from adr.service.jobs.periodic import CheckCancelled, Job
 from adr.sysid.actuator.learning import LearnedActuator, learn_actuator_network
 from adr.sysid.fit.stages import Progress
 
-_MAX_MEASUREMENTS = 32
-"""Only the latest are used: a robot wears, and reading more would take longer than learning."""
+_MAX_MEASUREMENTS = 32  # The latest: a robot wears, and reading more would outlast the learning.
 _NICENESS = 5
 
 _log = logging.getLogger(__name__)
 
 
-class ActuatorJob:
+@dataclass
+class ActuatorJob(Job):
     """The periodic job that learns the actuator anew whenever the applied logs have changed."""
 
     PERIOD = 1.0
+    _last_logs: Sequence[LogFiles] = field(default_factory=list)
 
-    def __init__(self, config: Config, directory: RunDirectory, controller: Controller) -> None:
-        self._config = config
-        self._directory = directory
-        self._controller = controller
-        self._last_logs: Sequence[LogFiles] = []
-
-    def __call__(self, check_cancelled: CheckCancelled) -> None:
-        logs, values = self._controller.applied_logs()
-        if logs == self._last_logs or self._controller.status().pending_measurements:
+    def poll(self, check_cancelled: CheckCancelled) -> None:
+        logs, values = self.controller.applied_logs()
+        if logs == self._last_logs or self.controller.status().pending_measurements:
             return
         self._last_logs = logs
+        learn = partial(learn_actuator_network, self.config, logs[-_MAX_MEASUREMENTS:], values)
         learned = None
         try:
-            learned = run_in_process(
-                learn_actuator_network,
-                self._config,
-                logs[-_MAX_MEASUREMENTS:],
-                values,
-                while_waiting=check_cancelled,
-                niceness=_NICENESS,
-            )
+            learned = run_in_process(learn, while_waiting=check_cancelled, niceness=_NICENESS)
             _log.info("%s", learned)
         except AdrError as error:
             _log.warning("No actuator was learned: %s", error)
@@ -56,14 +44,14 @@ class ActuatorJob:
 
     def run_now(self, progress: Progress) -> LearnedActuator:
         """Learn in this process."""
-        logs, values = self._controller.applied_logs()
-        learned = learn_actuator_network(self._config, logs[-_MAX_MEASUREMENTS:], values, progress)
+        logs, values = self.controller.applied_logs()
+        learned = learn_actuator_network(self.config, logs[-_MAX_MEASUREMENTS:], values, progress)
         self._save(learned)
         return learned
 
     def _save(self, learned: LearnedActuator | None) -> None:
         """Replace or remove the earlier network, which was learned on top of another estimate."""
         if learned and learned.network:
-            write_atomically(self._directory.learned, learned.network.pack())
+            write_atomically(self.directory.learned, learned.network.pack())
         else:
-            self._directory.learned.unlink(missing_ok=True)
+            self.directory.learned.unlink(missing_ok=True)

@@ -3,14 +3,15 @@
 import hashlib
 import logging
 import re
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from adr.config import Config
-from adr.controller import Controller
 from adr.core.errors import AdrError, InputError
 from adr.core.files import write_atomically, writing_to
 from adr.core.process import run_in_process
-from adr.service.jobs.periodic import CheckCancelled
+from adr.service.jobs.periodic import CheckCancelled, Job
 from adr.store import RunDirectory, StoredMeasurement, stored_logs
 
 _NICENESS = 10
@@ -18,45 +19,32 @@ _NICENESS = 10
 _log = logging.getLogger(__name__)
 
 
-class DiagnosisJob:
+@dataclass
+class DiagnosisJob(Job):
     """The periodic job that writes an HTML report on each held log, once."""
 
     PERIOD = 2.0
+    _tried_ids: set[str] = field(default_factory=set)
 
-    def __init__(self, config: Config, directory: RunDirectory, controller: Controller) -> None:
-        self._config = config
-        self._directory = directory
-        self._controller = controller
-        self._tried: set[str] = set()
-
-    def __call__(self, check_cancelled: CheckCancelled) -> None:
-        directory = self._directory
-        for entry in self._controller.held_logs():
-            path = report_of(directory, entry.id)
-            if entry.id in self._tried or path.exists():
+    def poll(self, check_cancelled: CheckCancelled) -> None:
+        for entry in self.controller.held_logs():
+            path = _report_path(self.directory, entry.id)
+            if entry.id in self._tried_ids or path.exists():
                 continue
-            self._tried.add(entry.id)
+            self._tried_ids.add(entry.id)
+            diagnose = partial(_diagnose, self.config, self.directory, entry)
             try:
-                page = run_in_process(
-                    _diagnose,
-                    self._config,
-                    directory,
-                    entry,
-                    while_waiting=check_cancelled,
-                    niceness=_NICENESS,
-                )
-                with writing_to(directory.reports):
-                    directory.reports.mkdir(exist_ok=True)
+                page = run_in_process(diagnose, while_waiting=check_cancelled, niceness=_NICENESS)
+                with writing_to(path.parent):
+                    path.parent.mkdir(exist_ok=True)
                 write_atomically(path, page.encode())
                 _log.info("Measurement %s is held, and diagnosed in %s.", entry.id, path)
             except Exception as error:
-                expected = isinstance(error, AdrError)
-                _log.warning(
-                    "%s could not be diagnosed: %s", entry.id, error, exc_info=not expected
-                )
+                is_bug = not isinstance(error, AdrError)
+                _log.warning("%s could not be diagnosed: %s", entry.id, error, exc_info=is_bug)
 
 
-def report_of(directory: RunDirectory, id: str) -> Path:
+def _report_path(directory: RunDirectory, id: str) -> Path:
     """Return the report's path. Clients choose ids, so only plain characters go into its name."""
     plain = re.sub(r"[^A-Za-z0-9]+", "-", id)[:40]
     digest = hashlib.sha256(id.encode()).hexdigest()

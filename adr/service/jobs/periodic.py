@@ -1,11 +1,31 @@
-"""Runs a job again and again in a background thread."""
+"""Runs a job at intervals, in a background thread."""
 
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+if TYPE_CHECKING:
+    from adr.config import Config
+    from adr.controller import Controller
+    from adr.store import RunDirectory
 
 CheckCancelled = Callable[[], None]
 """Raises once the job should stop. A job calls it while it waits for long work."""
+
+
+@dataclass
+class Job:
+    """A service's background work on its run, which is polled every `PERIOD` seconds."""
+
+    PERIOD: ClassVar[float]
+    config: "Config"
+    directory: "RunDirectory"
+    controller: "Controller"
+
+    def poll(self, check_cancelled: CheckCancelled) -> None:
+        raise NotImplementedError
 
 
 class _Cancelled(BaseException):

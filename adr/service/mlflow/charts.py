@@ -16,16 +16,16 @@ FORECAST_PARTS = ("success_rate", "low", "high")
 _MAX_CHARTS = 60
 
 
-def allowed_name(name: str) -> str:
-    """MLflow allows few characters, so `actuator.*.delay` becomes `actuator._.delay`."""
+def sanitize(name: str) -> str:
+    """Replace the characters that MLflow refuses: `actuator.*.delay` is `actuator._.delay`."""
     return re.sub(r"[^\w\-. ]", "_", name)
 
 
 def range_metric(parameter: str, part: str) -> str:
-    return f"range/{allowed_name(parameter)}/{part}"
+    return f"range/{sanitize(parameter)}/{part}"
 
 
-def page(experiment_id: str) -> str:
+def view_address(experiment_id: str) -> str:
     """Return the view's address, relative to the server's."""
     query = "viewStateShareKey=ranges&compareRunsMode=CHART&workflowType=machine_learning"
     return f"#/experiments/{experiment_id}/runs?{query}"

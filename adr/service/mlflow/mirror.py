@@ -5,42 +5,39 @@ import fcntl
 import logging
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from adr.core.errors import AdrError, UnavailableError
 from adr.core.process import ChildProcess
 from adr.core.retry import retry
 from adr.service.jobs.periodic import CheckCancelled, periodic
 from adr.service.mlflow.tracking import MlflowRun, find_experiment
-from adr.service.monitoring.metrics import Metrics
+from adr.service.monitoring import Metrics
 from adr.store import RunDirectory, Store
 
 _SYNC_SECONDS = 3.0
 _LAST_SYNC_TIMEOUT = 60
-_MAX_START_SECONDS = 600
-"""On busy cores the mirror is slow to start, since it yields to training."""
-_NICENESS = 11
-"""Training comes first, and still leaves the mirror a good share of a core."""
+_MAX_START_SECONDS = 600  # On busy cores the mirror is slow to start, since it yields to training.
+_NICENESS = 11  # Training comes first, and still leaves the mirror a good share of a core.
 
 _log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
 def mirroring(
-    directory: RunDirectory, server: str | None = None, metrics: Metrics | None = None
+    directory: RunDirectory, server: str = "", metrics: Metrics | None = None
 ) -> Iterator[None]:
     """Mirror to the server or the directory until the context ends, then bring it up to date."""
-    job = _MirrorJob(directory, server or "", metrics or Metrics())
-    with contextlib.closing(job), periodic(_SYNC_SECONDS, job):
+    job = _MirrorJob(directory, server, metrics or Metrics())
+    with contextlib.closing(job), periodic(_SYNC_SECONDS, job.poll):
         yield
 
 
 def mirrored_experiment(directory: RunDirectory) -> str:
-    """Return the id of the run's experiment in the directory's own MLflow database.
-
-    If nothing is mirroring to that database, bring it up to date first.
-    """
+    """Return the id of the run's experiment in the directory's own MLflow database."""
 
     def find() -> str:
+        # Bring that database up to date, unless a service is mirroring to it.
         with contextlib.suppress(BlockingIOError), _sole_writer(directory, "", wait=False):
             MlflowRun(directory, store).catch_up("FINISHED")
         return find_experiment(directory, store)
@@ -61,13 +58,14 @@ class _MirrorJob:
     """The periodic job that has the mirror sync, reports how that went, and restarts it."""
 
     def __init__(self, directory: RunDirectory, server: str, metrics: Metrics) -> None:
-        self._directory = directory
-        self._server = server
+        title = f"{__name__} {directory.path}"
+        mirror = partial(ChildProcess, _Mirror, directory, server)
+        self._start_child = partial(mirror, title=title, niceness=_NICENESS, cleans_up=True)
         self._metrics = metrics
         self._failing = False
         self._child = self._start_child()
 
-    def __call__(self, check_cancelled: CheckCancelled) -> None:
+    def poll(self, check_cancelled: CheckCancelled) -> None:
         try:
             self._child.send(_Mirror.sync, "RUNNING")
             self._report(self._child.receive(while_waiting=check_cancelled))
@@ -81,16 +79,6 @@ class _MirrorJob:
         with contextlib.closing(self._child), contextlib.suppress(AdrError, OSError):
             self._child.send(_Mirror.sync, "FINISHED")
             self._report(self._child.receive(_LAST_SYNC_TIMEOUT))
-
-    def _start_child(self) -> ChildProcess:
-        return ChildProcess(
-            _Mirror,
-            self._directory,
-            self._server,
-            title=f"{__name__} {self._directory.path}",
-            niceness=_NICENESS,
-            cleans_up=True,
-        )
 
     def _report(self, error: str) -> None:
         self._metrics.mlflow_up.set(not error)

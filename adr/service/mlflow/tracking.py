@@ -1,4 +1,4 @@
-"""What MLflow gets from a run's store. All of it can be rebuilt from there."""
+"""Copies metrics, params and artifacts to MLflow. All can be rebuilt from the run's store."""
 
 import contextlib
 import os
@@ -9,25 +9,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from adr.config import NETWORK, Config, load_config
+from adr.config import NETWORK, load_config
 from adr.core.errors import InputError, UnavailableError
 from adr.core.status import Status
 from adr.rl.packaging import package_policy
-from adr.service.mlflow.charts import (
-    FORECAST_PARTS,
-    VIEW_TAG,
-    allowed_name,
-    range_metric,
-    saved_view,
-)
+from adr.service.mlflow.charts import FORECAST_PARTS, VIEW_TAG, range_metric, sanitize, saved_view
 from adr.store import RunDirectory, Store
 
-QUIET = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_MODEL_CATALOG_URI": "",
-}
-"""Settings that keep MLflow from contacting its makers. It reads them on import."""
-
+# These keep MLflow from contacting its makers. It reads them on import.
+NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 _DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "CRITICAL",
     # Its own retries would go on for minutes. The mirror tries again, and says what is wrong.
@@ -38,17 +28,21 @@ _DEFAULTS = {
 }
 _SAMPLES_PER_FLUSH = 200
 _FIRST_DRAWING_SECONDS = 20
-_DRAWING_SHARE = 0.04
-"""Of one core, which pictures may take from training."""
+_DRAWING_CPU_SHARE = 0.04  # How much of one core the pictures may take from training.
 _CONFLICTS_TAG = "adr.conflicts"
 _RUN_TAG = "adr.run"
-_UNFINISHED = "mlflow-unfinished-"
-_CURSOR_TAG, _CURSOR_TIME_TAG = "adr.mirrored_samples", "adr.mirrored_until"
+_CURSOR_TAG = "adr.mirrored_samples"
+_CURSOR_TIME_TAG = "adr.mirrored_until"
+_UNFINISHED_PREFIX = "mlflow-unfinished-"
 _MAX_EXPERIMENTS = 50_000
 
 
 def tracking_uri(database: Path) -> str:
     return "sqlite:///" + str(database.absolute()).replace("%", "%25").replace("?", "%3F")
+
+
+def artifact_root(directory: RunDirectory) -> str:
+    return directory.mlflow_artifacts.resolve().as_uri()
 
 
 def metrics(status: Status) -> dict[str, float]:
@@ -65,15 +59,16 @@ def metrics(status: Status) -> dict[str, float]:
     }
     if (forecast := status.forecast) is not None:
         values |= {f"forecast/{part}": getattr(forecast, part) for part in FORECAST_PARTS}
-        values |= {f"forecast/within_{c.attempts}": c.success_rate for c in forecast.within}
+        for chance in forecast.within:
+            values[f"forecast/within_{chance.attempts}"] = chance.success_rate
     for name, parameter in status.parameters.items():
         parts = {"low": parameter.low, "high": parameter.high, "center": parameter.center}
         if parameter.estimate is not None:
             parts["estimate"] = parameter.estimate.value
-        for side, each in parameter.sides.items():
-            values[f"edge_success/{allowed_name(name)}/{side}"] = each.performance.success_rate
+        for side, edge in parameter.sides.items():
+            values[f"edge_success/{sanitize(name)}/{side}"] = edge.performance.success_rate
             if parameter.estimate is not None:
-                values[f"conflict/{allowed_name(name)}/{side}"] = each.conflict
+                values[f"conflict/{sanitize(name)}/{side}"] = edge.conflict
         values |= {range_metric(name, part): value for part, value in parts.items()}
     return {name: float(value) for name, value in values.items() if value is not None}
 
@@ -89,36 +84,36 @@ def find_experiment(directory: RunDirectory, store: Store) -> str:
 
 
 class MlflowRun:
-    """One MLflow run for one run directory. It remembers in MLflow how far it has got."""
+    """The MLflow run of a run directory, on a server or else in the directory's own database."""
 
     def __init__(self, directory: RunDirectory, store: Store, server: str = "") -> None:
-        """Without a server, the run goes into the directory's own copy."""
         if not server and directory.mlflow_database.exists():
-            _follow_move(directory)
+            _relocate_artifacts(directory)
         elif not server:
-            _create(directory.mlflow_database)
-        self._directory, self._store = directory, store
+            _create_database(directory.mlflow_database)
+        self._directory = directory
+        self._store = store
         self._client = _open_client(server or tracking_uri(directory.mlflow_database))
         settings = store.document("settings")
         # A server knows where its artifacts go, and a bare database does not.
-        artifacts = None if server.startswith("http") else _artifact_root(directory)
+        artifacts = None if server.startswith("http") else artifact_root(directory)
         run = self._find_run(store.document("id")) or self._create_run(settings["name"], artifacts)
         self._run_id = run.info.run_id
         self._state = run.info.status
-        self._cursor = int(run.data.tags.get(_CURSOR_TAG, 0))
+        self._cursor = int(run.data.tags.get(_CURSOR_TAG, 0))  # The last sample that MLflow has.
         # A store that is restored from a backup gives new samples the numbers of lost ones.
-        last = [str(each.time) for each in store.samples(after=self._cursor - 1, most=1)]
+        last = [str(sample.time) for sample in store.samples(after=self._cursor - 1, most=1)]
         if last != [run.data.tags.get(_CURSOR_TIME_TAG)]:
             self._cursor = 0
-        self._drawn = -1
-        self._reported: set[Path] = set()
+        self._drawn_cursor = -1
+        self._logged_reports: set[Path] = set()
         self._next_drawing = time.monotonic() + _FIRST_DRAWING_SECONDS
         self._log_settings(settings, run.data.params)
         view = saved_view(settings["order"])
         self._client.set_experiment_tag(run.info.experiment_id, VIEW_TAG, view)
 
     def catch_up(self, state: str) -> None:
-        """Safe to repeat after any failure: MLflow ignores a point that it has already."""
+        """Copy what is new. It is safe to repeat: MLflow ignores a point that it has already."""
         from mlflow.entities import Metric, RunTag
 
         while samples := self._store.samples(after=self._cursor, most=_SAMPLES_PER_FLUSH):
@@ -129,57 +124,64 @@ class MlflowRun:
             ]
             self._client.log_batch(self._run_id, metrics=batch)
             self._cursor = samples[-1].number
-            conflicts = ", ".join(" ".join(each) for each in samples[-1].status.conflicts)
+            conflicts = ", ".join(map(" ".join, samples[-1].status.conflicts))
             tags = {
                 _CURSOR_TAG: str(self._cursor),
                 _CURSOR_TIME_TAG: str(samples[-1].time),
                 _CONFLICTS_TAG: conflicts or "none",
             }
-            self._client.log_batch(self._run_id, tags=[RunTag(*each) for each in tags.items()])
+            self._client.log_batch(self._run_id, tags=[RunTag(*tag) for tag in tags.items()])
         if state != self._state and state == "FINISHED":
             self._client.set_terminated(self._run_id, state)
         elif state != self._state:
             self._client.update_run(self._run_id, status=state)
         self._state = state
         # Last, so that an artifact store that cannot be reached costs nothing else.
-        if self._drawn != self._cursor and (
-            state == "FINISHED" or time.monotonic() > self._next_drawing
-        ):
+        is_due = state == "FINISHED" or time.monotonic() > self._next_drawing
+        if is_due and self._drawn_cursor != self._cursor:
             self._log_artifacts()
-        for report in sorted(set(self._directory.reports.glob("*.html")) - self._reported):
+        for report in sorted(set(self._directory.reports.glob("*.html")) - self._logged_reports):
             self._client.log_artifact(self._run_id, str(report), report.parent.name)
-            self._reported.add(report)
+            self._logged_reports.add(report)
 
     def _log_artifacts(self) -> None:
-        from adr.report.range_plots import (
-            SAMPLES_DRAWN,
-            performance_picture,
-            ranges_picture,  # Slow.
-        )
+        from adr.report import range_plots  # Slow to import.
 
         started = time.monotonic()
-        samples = self._store.overview(about=SAMPLES_DRAWN)
+        samples = self._store.overview(about=range_plots.SAMPLES_DRAWN)
+        status = Status.from_dict(self._store.document("status"))
         artifacts = {
             "config.yaml": self._directory.config.read_bytes(),
-            "ranges.png": ranges_picture(samples, self._store.measurements()),
-            "success.png": performance_picture(Status.from_dict(self._store.document("status"))),
+            "ranges.png": range_plots.ranges_picture(samples, self._store.measurements()),
+            "success.png": range_plots.performance_picture(status),
         }
         with contextlib.suppress(InputError):  # There is none yet, or the trainer is the user's.
             checkpoint = self._directory.trained_checkpoint()
             policy = package_policy(checkpoint, load_config(self._directory.config))
             artifacts["policy.npz"] = policy.npz()
         with contextlib.suppress(InputError):  # The user's code may be out of this process's reach.
-            artifacts |= _of_simulation(self._directory.config_with_actuator(), self._store)
+            artifacts |= self._simulation_artifacts()
         with tempfile.TemporaryDirectory() as folder:
             for name, content in artifacts.items():
                 Path(folder, name).write_bytes(content)
             self._client.log_artifacts(self._run_id, folder)
-        self._drawn = self._cursor
-        self._next_drawing = started + (time.monotonic() - started) / _DRAWING_SHARE
+        self._drawn_cursor = self._cursor
+        self._next_drawing = started + (time.monotonic() - started) / _DRAWING_CPU_SHARE
+
+    def _simulation_artifacts(self) -> dict[str, bytes]:
+        """Return the learned actuator and sample frames, if the run has them."""
+        config = self._directory.config_with_actuator()
+        rig = config.require_rig("artifacts")
+        artifacts = {} if rig.network is None else {NETWORK: rig.network.pack()}
+        if rig.camera is not None and (ranges := self._store.latest_version()) is not None:
+            from adr.sysid.sensors.camera import contact_sheet  # Late, since it loads PyBullet.
+
+            artifacts["frames.png"] = contact_sheet(config, ranges)
+        return artifacts
 
     def _find_run(self, id: str) -> Any:
-        found = _search_runs(self._client, id)
-        runs = sorted(found, key=lambda run: int(run.data.tags.get(_CURSOR_TAG, 0)), reverse=True)
+        runs = _search_runs(self._client, id)
+        runs.sort(key=lambda run: int(run.data.tags.get(_CURSOR_TAG, 0)), reverse=True)
         # A slow server may have carried out a request to create it after that had timed out.
         for run in runs[1:]:
             if not run.data.metrics:
@@ -195,38 +197,26 @@ class MlflowRun:
         if experiment is not None:
             experiment_id = experiment.experiment_id
         else:
-            experiment_id = self._client.create_experiment(
-                name,
-                artifacts,
-                {"mlflow.experimentKind": "custom_model_development"},
-            )
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            experiment_id = self._client.create_experiment(name, artifacts, kind)
         [first] = self._store.samples(after=0, most=1)
         tags = {_RUN_TAG: self._store.document("id"), "mlflow.source.name": "adr"}
-        return self._client.create_run(
-            experiment_id,
-            int(first.time * 1000),
-            tags,
-            run_name=self._directory.path.resolve().name,
-        )
+        run_name = self._directory.path.resolve().name
+        return self._client.create_run(experiment_id, int(first.time * 1000), tags, run_name)
 
     def _log_settings(self, settings: Mapping[str, Any], logged: Mapping[str, str]) -> None:
-        """A param can never change, so a setting changed on resume goes into a tag."""
+        """Log them as params. Since those cannot change, one changed on resume goes into a tag."""
         from mlflow.entities import Param, RunTag
 
-        flat = dict(_flattened({key: value for key, value in settings.items() if key != "order"}))
-        self._client.log_batch(
-            self._run_id,
-            params=[Param(key, value) for key, value in flat.items() if key not in logged],
-            tags=[
-                RunTag(f"now.{key}", value)
-                for key, value in flat.items()
-                if logged.get(key, value) != value
-            ],
-        )
+        flat = dict(_flatten({key: value for key, value in settings.items() if key != "order"}))
+        params = [Param(key, value) for key, value in flat.items() if key not in logged]
+        changed = [key for key in flat if key in logged and logged[key] != flat[key]]
+        tags = [RunTag(f"now.{key}", flat[key]) for key in changed]
+        self._client.log_batch(self._run_id, params=params, tags=tags)
 
 
 def _open_client(uri: str) -> Any:
-    os.environ.update(QUIET)
+    os.environ.update(NO_TELEMETRY)
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient  # Only now, since it reads the environment on import.
@@ -241,40 +231,24 @@ def _search_runs(client: Any, id: str) -> list[Any]:
     return list(client.search_runs(experiment_ids, f"tags.`{_RUN_TAG}` = '{id}'"))
 
 
-def _of_simulation(config: Config, store: Store) -> dict[str, bytes]:
-    """Return the learned actuator and sample frames, if the run has them."""
-    rig, artifacts = config.require_simulation("artifacts").model.rig, {}
-    if rig.network is not None:
-        artifacts[NETWORK] = rig.network.pack()
-    if rig.camera is not None and (ranges := store.latest_version()) is not None:
-        from adr.sysid.sensors.camera import contact_sheet  # Late, since it loads PyBullet.
-
-        artifacts["frames.png"] = contact_sheet(config, ranges)
-    return artifacts
-
-
-def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in settings.items():
         if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{allowed_name(key)}.")
+            yield from _flatten(value, f"{prefix}{sanitize(key)}.")
         else:
-            yield prefix + allowed_name(key), str(value)
+            yield prefix + sanitize(key), str(value)
 
 
-def _artifact_root(directory: RunDirectory) -> str:
-    return directory.mlflow_artifacts.resolve().as_uri()
-
-
-def _create(database: Path) -> None:
-    """Under another name, since MLflow cannot open tables whose making was cut short."""
-    for leftover in database.parent.glob(f"{_UNFINISHED}*"):
+def _create_database(database: Path) -> None:
+    """Create it under another name, since MLflow cannot open tables that were left half made."""
+    for leftover in database.parent.glob(f"{_UNFINISHED_PREFIX}*"):
         leftover.unlink()
-    unfinished = database.with_name(f"{_UNFINISHED}{time.time_ns()}")  # MLflow caches by name.
+    unfinished = database.with_name(f"{_UNFINISHED_PREFIX}{time.time_ns()}")  # It caches by name.
     _open_client(tracking_uri(unfinished)).search_experiments()
     unfinished.replace(database)
 
 
-def _follow_move(directory: RunDirectory) -> None:
+def _relocate_artifacts(directory: RunDirectory) -> None:
     """Point MLflow's artifact paths, which are absolute, at where the directory is now.
 
     This edits MLflow's own tables, because no public way exists: a path is fixed when its
@@ -285,8 +259,7 @@ def _follow_move(directory: RunDirectory) -> None:
         for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
             with contextlib.suppress(sqlite3.OperationalError):  # MLflow has yet to make it.
                 for [old] in sql.execute(f"SELECT {column} FROM {table}").fetchall():
-                    _, found, rest = old.rpartition(folder)
-                    if found and old != (new := _artifact_root(directory) + rest):
-                        sql.execute(
-                            f"UPDATE {table} SET {column} = ? WHERE {column} = ?", (new, old)
-                        )
+                    new = artifact_root(directory) + old.rpartition(folder)[2]
+                    if folder in old and old != new:
+                        update = f"UPDATE {table} SET {column} = ? WHERE {column} = ?"
+                        sql.execute(update, (new, old))

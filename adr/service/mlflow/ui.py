@@ -5,8 +5,7 @@ import os
 import socket
 import tempfile
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import NoReturn
 
 from adr.client.wire import split_address
@@ -14,42 +13,26 @@ from adr.core.errors import AdrError, ProcessDiedError
 from adr.core.process import ChildProcess
 from adr.core.retry import backoff, retry
 from adr.service.addresses import check_address
-from adr.service.mlflow import charts
+from adr.service.mlflow.charts import view_address
 from adr.service.mlflow.mirror import mirrored_experiment
-from adr.service.mlflow.tracking import QUIET, tracking_uri
+from adr.service.mlflow.tracking import NO_TELEMETRY, artifact_root, tracking_uri
 from adr.store import RunDirectory
 
 _START_SECONDS = 120
 _POLL_SECONDS = 0.3
 
 
-@dataclass(frozen=True)
-class MlflowServer:
-    """A running MLflow server, with the address of the run's charts on it."""
-
-    url: str
-    _child: ChildProcess
-
-    def wait(self) -> NoReturn:
-        """Wait for as long as it runs. It should never end by itself."""
-        try:
-            self._child.receive()
-        except ProcessDiedError as error:
-            raise AdrError(f"MLflow ended by itself: {error}.") from None
-        raise AdrError("MLflow ended by itself.")
-
-
-@contextlib.contextmanager
-def open_ui(directory: RunDirectory, listen: str) -> Iterator[MlflowServer]:
-    host = split_address(listen)[0]
+def serve_ui(directory: RunDirectory, listen: str, on_ready: Callable[[str], None]) -> NoReturn:
+    """Run the server until interrupted. `on_ready` gets the URL of the run's charts."""
+    host, _ = split_address(listen)
     port = check_address(listen)
-    page = charts.page(mirrored_experiment(directory))
+    page = view_address(mirrored_experiment(directory))
     arguments = [
         "server",
         "--workers=1",
         f"--backend-store-uri={tracking_uri(directory.mlflow_database)}",
         "--no-serve-artifacts",
-        f"--default-artifact-root={directory.mlflow_artifacts.resolve().as_uri()}",
+        f"--default-artifact-root={artifact_root(directory)}",
         f"--host={host.strip('[]')}",
         f"--port={port}",
     ]
@@ -67,12 +50,17 @@ def open_ui(directory: RunDirectory, listen: str) -> Iterator[MlflowServer]:
         except OSError:
             output.seek(0)
             raise AdrError(f"MLflow did not start:\n{output.read().decode()[-2000:]}") from None
-        yield MlflowServer(f"http://{host}:{port}/{page}", child)
+        on_ready(f"http://{host}:{port}/{page}")
+        try:
+            child.receive()
+        except ProcessDiedError as error:
+            raise AdrError(f"MLflow ended by itself: {error}.") from None
+        raise AdrError("MLflow ended by itself.")
 
 
 def _run_mlflow(arguments: list[str]) -> None:
     """In the child: run the `mlflow` command, which ends the process when it is done."""
-    os.environ.update(QUIET, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+    os.environ.update(NO_TELEMETRY, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
     from mlflow.cli import cli
 
     cli.main(arguments, "mlflow")

@@ -1,4 +1,4 @@
-"""Ray: starts or joins a cluster, and runs workers and fits on it."""
+"""Starts or joins a Ray cluster, and runs workers and fits on it."""
 
 import contextlib
 import logging
@@ -13,9 +13,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
-from adr.client.wire import split_address
 from adr.config import Config
 from adr.core.episodes import Assignment
 from adr.core.errors import AdrError, ProcessDiedError, UnavailableError
@@ -24,21 +23,21 @@ from adr.core.retry import backoff, retry
 from adr.rl.collector import WorkerLimits
 from adr.rl.learner_config import RolloutPolicies
 from adr.rl.worker_pool import WorkerFactory
+from adr.service.addresses import socket_address
 from adr.service.ray import actors
 from adr.service.ray.head import embedded_head
 from adr.sysid.fit.stages import Progress
 from adr.sysid.identification import Assessment
 
 _POLL_SECONDS = 0.2
-_RELEASE_SECONDS = 5
-"""How long Ray may take to free the CPUs of a run that has just ended."""
+_RELEASE_SECONDS = 5  # How long Ray may take to free the CPUs of a run that has just ended.
 _CHUNK_BYTES = 8 * 2**20
 
 _log = logging.getLogger(__name__)
 
 
 class Cluster:
-    """Made before Ray is up, so that the service can take measurements meanwhile."""
+    """A Ray cluster. It is a fit executor before Ray is up, so that measurements can arrive."""
 
     def __init__(self, address: str | None) -> None:
         """With an address, join that cluster. Without, start one on this machine."""
@@ -46,8 +45,8 @@ class Cluster:
         self._up = threading.Event()
 
     @contextlib.contextmanager
-    def joined(self, config: Config, headcount: WorkerLimits) -> Iterator[Future[WorkerFactory]]:
-        """Bring Ray up in the background. A cluster that is named is waited for."""
+    def joined(self, config: Config, workers: WorkerLimits) -> Iterator[Future[WorkerFactory]]:
+        """Bring Ray up in the background. A cluster with an address is waited for."""
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
         with contextlib.ExitStack() as stack:
@@ -55,7 +54,7 @@ class Cluster:
                 # This Ray listens on loopback alone, and asks for a token.
                 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
                 os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
-                address = stack.enter_context(embedded_head(headcount.most))
+                wait_for_head = stack.enter_context(embedded_head(workers.most))
             elif self._address != "auto":
                 _check_reachable(self._address)
             # Ray's handler takes SIGTERM for a crash, and aborts this process 3 s later.
@@ -65,33 +64,34 @@ class Cluster:
                 if self._address is None:
                     # Our head has a home of its own. Workers run the user's code, and get the
                     # real one, with the folders in which that code was found.
-                    ours = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(sys.path)}
-                    _join(address(), {"env_vars": ours})
+                    variables = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(sys.path)}
+                    _join(wait_for_head(), {"env_vars": variables})
                 else:
-                    _join(self._address, _travelling(config))
-                    _check_room(headcount)
+                    _join(self._address, _runtime_env(config))
+                    _check_room(workers)
                 self._up.set()
                 return _RayWorker
 
             stack.callback(lambda: _ray().shutdown())
-            coming = stack.enter_context(ThreadPoolExecutor(1)).submit(bring_up)
+            worker_factory = stack.enter_context(ThreadPoolExecutor(1)).submit(bring_up)
             if self._address is not None:
-                coming.result()
-            yield coming
-            coming.result()  # A run that ended before Ray was up still tells if Ray failed.
+                worker_factory.result()
+            yield worker_factory
+            worker_factory.result()  # Raises if Ray failed, even if the run has ended first.
 
     def capacity(self) -> int:
-        """One fit to a node."""
+        """Return how many fits may run at once: one on each node."""
         return sum(node["Alive"] for node in _ray().nodes()) if self._up.is_set() else 1
 
     def fit(self, config: Config, logs: LogFiles, progress: Progress) -> Assessment:
         while not self._up.wait(_POLL_SECONDS):
             progress(0.0)
-        ray, sizes, chunks = _ray(), [], []
+        ray = _ray()
+        sizes, chunks = [], []
         for file in logs.files:
-            own = [ray.put(chunk) for chunk in file.chunks(_CHUNK_BYTES)]
-            sizes.append((file.name, len(own)))
-            chunks += own
+            references = [ray.put(chunk) for chunk in file.chunks(_CHUNK_BYTES)]
+            sizes.append((file.name, len(references)))
+            chunks += references
         # It claims no CPU, since workers may hold them all for as long as the run lasts.
         task = ray.remote(num_cpus=0, max_calls=1, max_retries=0, scheduling_strategy="SPREAD")
         running = task(actors.fit).remote(config, sizes, logs.columns, *chunks)
@@ -102,34 +102,11 @@ class Cluster:
         except AdrError:
             ray.cancel(running, force=True)
             raise
-        found: Assessment = _answer(call)
-        return found
-
-
-class _RayWorker:
-    """An actor. Until Ray finds it a CPU it is a demand, which an autoscaler sees."""
-
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._actor = _ray().remote(num_cpus=1)(actors.Worker).remote()
-
-    def start(self, seed: Sequence[int]) -> Future[Any]:
-        call: Future[Any] = self._actor.start.remote(self._config, seed).future()
-        return call
-
-    def collect(self, players: RolloutPolicies, assignments: list[Assignment]) -> Future[Any]:
-        call: Future[Any] = self._actor.collect.remote(players, assignments).future()
-        return call
-
-    def answer(self, call: Future[Any]) -> Any:
-        return _answer(call)
-
-    def dismiss(self) -> None:
-        _ray().kill(self._actor)
+        return cast(Assessment, _answer(call))
 
 
 def _answer(call: Future[Any]) -> Any:
-    """Tell a process that died, whose work can be done again, from code that raised."""
+    """Return the result. A death, whose work can be done again, is told from code that raised."""
     errors = _ray().exceptions
     try:
         return call.result()
@@ -147,29 +124,48 @@ def _answer(call: Future[Any]) -> Any:
         raise ProcessDiedError(f"its {lost} {cause}") from None
 
 
-def _travelling(config: Config) -> dict[str, Any]:
-    """What nodes need beside the config itself, which holds the URDF and its meshes."""
+class _RayWorker:
+    """The handle of a worker actor. Until Ray finds it a CPU, an autoscaler sees it as demand."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._actor = _ray().remote(num_cpus=1)(actors.Worker).remote()
+
+    def start(self, seed: Sequence[int]) -> Future[Any]:
+        return cast(Future[Any], self._actor.start.remote(self._config, seed).future())
+
+    def collect(self, policies: RolloutPolicies, assignments: list[Assignment]) -> Future[Any]:
+        return cast(Future[Any], self._actor.collect.remote(policies, assignments).future())
+
+    answer = staticmethod(_answer)
+
+    def dismiss(self) -> None:
+        _ray().kill(self._actor)
+
+
+def _runtime_env(config: Config) -> dict[str, Any]:
+    """Return what nodes need beside the config itself, which holds the URDF and its meshes."""
     modules = {"py_modules": list(map(str, config.local_modules))} if config.local_modules else {}
     return modules | {"env_vars": {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")}}
 
 
-def _check_room(headcount: WorkerLimits) -> None:
+def _check_room(workers: WorkerLimits) -> None:
     ray = _ray()
     total = sum(node["Resources"].get("CPU", 0) // 1 for node in ray.nodes() if node["Alive"])
 
     def free_cpus() -> float:
         free: float = min(ray.available_resources().get("CPU", 0), total)
-        if free < headcount.least:
+        if free < workers.least:
             raise UnavailableError(
-                f"--workers {headcount.least} needs {headcount.least} CPUs, and the Ray cluster "
+                f"--workers {workers.least} needs {workers.least} CPUs, and the Ray cluster "
                 f"has {free:g} free. Ask for fewer, add nodes, or pass --elastic."
             )
         return free
 
     pauses = backoff(_POLL_SECONDS, _POLL_SECONDS, time.monotonic() + _RELEASE_SECONDS)
-    free = retry(free_cpus, UnavailableError, pauses, when=lambda _: total >= headcount.least)
-    if free < headcount.most:
-        _log.info("The cluster has room for %d of %d workers. More can join.", free, headcount.most)
+    free = retry(free_cpus, UnavailableError, pauses, when=lambda _: total >= workers.least)
+    if free < workers.most:
+        _log.info("The cluster has room for %d of %d workers. More can join.", free, workers.most)
 
 
 def _ray() -> ModuleType:
@@ -188,10 +184,9 @@ def _join(address: str, environment: dict[str, Any]) -> None:
 
 
 def _check_reachable(address: str) -> None:
-    """Ray itself would go on trying for minutes."""
-    host, port = split_address(address)
+    """Refuse an address where nothing listens. Ray itself would go on trying for minutes."""
     try:
-        socket.create_connection((host.strip("[]"), port), timeout=10).close()
+        socket.create_connection(socket_address(address), timeout=10).close()
     except OSError as error:
         raise UnavailableError(
             f"no Ray cluster answers at {address}: {error.strerror or error}. "

@@ -13,10 +13,8 @@ from typing import Any
 from adr.core.errors import UnavailableError
 from adr.core.process import ChildProcess
 
-_NICENESS = 6
-"""The learner comes first: while Ray starts it trains alone, and later every worker waits on it."""
-_MAX_TEMP_PATH_LENGTH = 20
-"""Ray puts sockets deep in its temporary folder, and a socket's path may have 107 bytes."""
+_NICENESS = 6  # The learner comes first: it trains alone as Ray starts, and later all wait on it.
+_MAX_TEMP_PATH_LENGTH = 20  # Ray puts sockets deep in it, and a socket's path may have 107 bytes.
 _OBJECT_STORE_BYTES = 256 * 2**20
 
 

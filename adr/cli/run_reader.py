@@ -1,0 +1,43 @@
+"""Reads a run from its service or from its directory, whichever the options name."""
+
+from contextlib import AbstractContextManager, closing, nullcontext
+from pathlib import Path
+
+import adr
+from adr.cli.options import DEFAULT_ADDRESS
+from adr.client.endpoint import Endpoint
+from adr.core.errors import InputError
+from adr.core.measurements import MeasurementSummary
+from adr.core.parameters import Ranges
+from adr.core.status import Status
+
+
+def open_run(
+    path: Path | None, server: str | None, experiment: str | None
+) -> AbstractContextManager["Endpoint | _SavedRun"]:
+    if path is None:
+        return adr.connect(server or DEFAULT_ADDRESS, experiment=experiment)
+    if server is not None or experiment is not None:
+        raise InputError("--dir asks no service, so it cannot go with --server or --experiment.")
+    return nullcontext(_SavedRun(path))
+
+
+class _SavedRun:
+    """A run directory, read by the same calls as a service."""
+
+    def __init__(self, path: Path) -> None:
+        from adr.store import RunDirectory  # Slow to import.
+
+        self._directory = RunDirectory(path)
+
+    def status(self) -> Status:
+        return self._directory.read_status()
+
+    def measurements(self) -> list[MeasurementSummary]:
+        return [entry.listing() for entry in self._directory.measurements()]
+
+    def history(self, after: int) -> list[Ranges]:
+        from adr.store import Store
+
+        with closing(Store.existing(self._directory.database)) as store:
+            return store.versions(after, most=-1)
