@@ -1,3 +1,5 @@
+"""The commands as a user runs them: help, bad input, and talking to a service."""
+
 import io
 import re
 import socket
@@ -38,8 +40,8 @@ def test_a_bar_shows_the_range_within_its_limits(make_config):
     console.print(panel(status))
     [line] = [line for line in console.file.getvalue().splitlines() if "[wind]" in line]
     bar = re.search("[─━●]+", line)[0]
-    places = [bar.index("━"), bar.index("●"), bar.rindex("━")]
-    assert [10 * place / (len(bar) - 1) for place in places] == pytest.approx([2, 3, 6], abs=0.15)
+    marks = [bar.index("━"), bar.index("●"), bar.rindex("━")]
+    assert [10 * mark / (len(bar) - 1) for mark in marks] == pytest.approx([2, 3, 6], abs=0.15)
 
 
 def test_calibrate_writes_a_config_that_replays_better_from_any_folder(write_config, tmp_path):
@@ -65,7 +67,7 @@ def test_calibrate_writes_a_config_that_replays_better_from_any_folder(write_con
         "at_limit",
     }
     before, after = (
-        json_of("replay", each, log, *column)["position_rmse"] for each in (config, output)
+        json_of("replay", path, log, *column)["position_rmse"] for path in (config, output)
     )
     assert (before, after) == pytest.approx(
         (fit["position_rmse_before"], fit["position_rmse"]), rel=1e-3
@@ -156,8 +158,8 @@ def test_steering_a_service_and_reading_its_history(start, write_config, tmp_pat
         batch = trainer.assign_arrays(400)
         trainer.report_arrays(batch.ids, [True] * 400, [5] * 400)
     assert "100% of" in command("status", *server, "--parameter", "fog").stdout
-    orders = ["pin wind --low -0.5 --high 0.25", "unpin wind", "freeze", "rollback 1", "unfreeze"]
-    assert [command(*order.split(), *server).stdout for order in orders] == [
+    commands = ["pin wind --low -0.5 --high 0.25", "unpin wind", "freeze", "rollback 1", "unfreeze"]
+    assert [command(*line.split(), *server).stdout for line in commands] == [
         "Version 3: pinned wind at -0.5 to 0.25.\n",
         "Version 4: unpinned wind.\n",
         "Version 5: froze adaptation.\n",
@@ -175,29 +177,19 @@ def test_steering_a_service_and_reading_its_history(start, write_config, tmp_pat
 
 
 @pytest.mark.slow
-def test_a_task_beside_its_config_travels_with_the_run_and_its_nan_spoils_nothing(
+def test_a_task_beside_its_config_is_copied_to_the_run_and_its_nan_spoils_nothing(
     write_config, tmp_path
 ):
     (tmp_path / "project").mkdir()
     module = tmp_path / "project/mine.py"
     module.write_text("from adr.tasks.pendulum import Pendulum\nclass Mine(Pendulum):\n    pass\n")
     config = write_config("project/mine.yaml", task="mine:Mine", robot={"urdf": str(pendulum.URDF)})
-    arguments = (
-        "run",
-        config,
-        "--dir",
-        tmp_path / "run",
-        "--workers",
-        0,
-        "--listen",
-        "127.0.0.1:0",
-    )
+    options = ("--dir", tmp_path / "run", "--workers", 0, "--listen", "127.0.0.1:0")
+    arguments = ("run", config, *options)
     assert command(*arguments, "--steps", 1).returncode == 0
     scored = json_of("evaluate", tmp_path / "run", "--episodes", 5)
-    assert (scored["episodes"], scored["low"] <= scored["success_rate"] < scored["high"]) == (
-        5,
-        True,
-    )
+    assert scored["episodes"] == 5
+    assert scored["low"] <= scored["success_rate"] < scored["high"]
 
     policy = (tmp_path / "run/checkpoint.npz").read_bytes()
     module.write_text(

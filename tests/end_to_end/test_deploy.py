@@ -54,7 +54,7 @@ def test_the_ray_job_is_valid_for_kuberay():
         pytest.skip("set ADR_SCHEMAS to a folder with KubeRay's ray.io_rayjobs.yaml")
     definition = Path(os.environ["ADR_SCHEMAS"], "ray.io_rayjobs.yaml").read_text()
     versions = yaml.load(definition, yaml.CSafeLoader)["spec"]["versions"]
-    [schema] = [each["schema"]["openAPIV3Schema"] for each in versions if each["name"] == "v1"]
+    [schema] = [item["schema"]["openAPIV3Schema"] for item in versions if item["name"] == "v1"]
     validator = jsonschema.Draft7Validator(strict(schema))
     validator.validate(RAY_JOB)
     assert not validator.is_valid(json.loads(json.dumps(RAY_JOB).replace("preStop", "prestop")))
@@ -74,7 +74,7 @@ def test_compose_accepts_its_file(secrets, tmp_path):
     command = [program("docker-compose"), "config", "--format", "json"]
     resolved = json.loads(subprocess.check_output(command, cwd=tmp_path))
     assert resolved["services"].keys() == {"controller", "worker", "mlflow", "postgres"}
-    assert all(Path(each["file"]).is_file() for each in resolved["secrets"].values())
+    assert all(Path(secret["file"]).is_file() for secret in resolved["secrets"].values())
 
 
 @pytest.mark.slow

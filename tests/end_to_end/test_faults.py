@@ -48,9 +48,8 @@ def test_a_worker_the_learner_a_fit_and_the_mirror_die_and_the_run_goes_on(start
         lambda: titled(running.descendants(), "adr.sysid.identification"), "a fit"
     )
     seen = np.load(tmp_path / "run/checkpoint.npz")["features/count"]
-    [worker], [mirror] = (
-        titled(running.descendants(), t) for t in ("ray::Worker", "mlflow.mirror")
-    )
+    [worker] = titled(running.descendants(), "ray::Worker")
+    [mirror] = titled(running.descendants(), "mlflow.mirror")
     for process in (fit, learner, worker, mirror):
         process.kill()
     assert service.wait(id).state == "applied"
@@ -89,10 +88,8 @@ def test_sigterm_lets_an_upload_finish_and_json_logs_tell_of_it(start, tmp_path)
     address = running.printed(r'"address": "(\S+)"')
     pages = running.printed(r"Metrics: (\S+)/metrics")
     assert [fetch(f"{pages}/{page}")[0] for page in ("livez", "readyz", "x")] == [200, 200, 404]
-    content, Part = (
-        reference.write_log(tmp_path / "swing.csv", 1).read_bytes(),
-        pb.SubmitLogsRequest,
-    )
+    content = reference.write_log(tmp_path / "swing.csv", 1).read_bytes()
+    Part = pb.SubmitLogsRequest
 
     def parts():
         yield Part(header=Part.Header(origin=pb.Origin(id="late"), files=1))
@@ -127,7 +124,7 @@ def fill(disk):
             file.write(bytes(4096))
 
 
-def test_a_full_disk_refuses_measurements_and_orders_and_damages_nothing(small_disk, tmp_path):
+def test_a_full_disk_refuses_measurements_and_commands_and_damages_nothing(small_disk, tmp_path):
     config, run = adr.load_config("pendulum"), small_disk / "run"
     log = reference.write_log(tmp_path / "swing.csv", 2, mass=0.8)
     with adr.Controller(config, directory=run) as controller:
@@ -146,15 +143,16 @@ def test_a_full_disk_refuses_measurements_and_orders_and_damages_nothing(small_d
         assert controller.status() == before
         assert not list((run / "logs").iterdir())
         for _ in range(30):
-            controller.report(adr.EpisodeResult(each.id, True) for each in controller.assign(64))
+            controller.report(adr.EpisodeResult(item.id, True) for item in controller.assign(64))
         latest = controller.ranges().version
         assert latest > before.version
         (small_disk / "ballast").unlink()
         until(lambda: RunDirectory(run).read_status().version == latest, "it to catch up")
         assert not controller.submit_value(MASS, 0.81, 0.01, id="during").duplicate
     with adr.Controller(config, directory=run) as controller:
-        assert [each.id for each in controller.measurements()] == ["before", "during"]
-        assert [each.version for each in controller.history()][:latest] == [*range(1, latest + 1)]
+        assert [entry.id for entry in controller.measurements()] == ["before", "during"]
+        versions = [ranges.version for ranges in controller.history()]
+        assert versions[:latest] == [*range(1, latest + 1)]
 
 
 @pytest.mark.slow
@@ -181,7 +179,7 @@ def test_training_goes_on_while_the_disk_is_full(start, small_disk):
 def test_kills_at_random_moments_lose_and_repeat_nothing(start, tmp_path):
     """ADR_KILLS sets how many."""
     kills, rng = int(os.environ.get("ADR_KILLS", 8)), random.Random(0)
-    address, run, over = f"127.0.0.1:{free_port()}", tmp_path / "run", threading.Event()
+    address, run, done = f"127.0.0.1:{free_port()}", tmp_path / "run", threading.Event()
     logs = [reference.write_log(tmp_path / f"{seed}.csv", 1, seed) for seed in range(8)]
     acknowledged, repeats = {}, []
 
@@ -202,11 +200,11 @@ def test_kills_at_random_moments_lose_and_repeat_nothing(start, tmp_path):
             acknowledged[id] = value
             repeats.extend([id] * receipt.duplicate)
             pause = {"value": 0.01, "outcomes": 0.1, "logs": kills / 4}[kind]
-            if over.wait(pause) or (kind == "logs" and number == len(logs) - 1):
+            if done.wait(pause) or (kind == "logs" and number == len(logs) - 1):
                 return
 
     def stored():
-        return {each["id"] for each in json_of("measurements", "--dir", run)["measurements"]}
+        return {row["id"] for row in json_of("measurements", "--dir", run)["measurements"]}
 
     with ThreadPoolExecutor(6) as pool:
         kinds = [*["value"] * 4, "outcomes", "logs"]
@@ -227,14 +225,14 @@ def test_kills_at_random_moments_lose_and_repeat_nothing(start, tmp_path):
                 assert "Traceback" not in running.output
                 assert {*acknowledged} <= stored()
         finally:
-            over.set()
+            done.set()
             running = start("serve", "pendulum", "--dir", run, "--listen", address)
         for sender in senders:
             sender.result()
 
     service = adr.connect(address)
     running.until(lambda: not service.status().pending_measurements, "the fits")
-    assert sorted(each.id for each in service.measurements()) == sorted(acknowledged)
+    assert sorted(entry.id for entry in service.measurements()) == sorted(acknowledged)
     bench = service.status().robots["bench"]
     values = [value for id, value in acknowledged.items() if id.startswith("value")]
     estimate = bench.estimates[MASS]
@@ -245,7 +243,7 @@ def test_kills_at_random_moments_lose_and_repeat_nothing(start, tmp_path):
     assert bench.episodes == 3 * sum(id.startswith("outcomes") for id in acknowledged)
     for path in (run / "logs").iterdir():
         assert hashlib.sha256(path.read_bytes()).hexdigest() == path.name
-    versions = [each.version for each in service.history()]
+    versions = [ranges.version for ranges in service.history()]
     assert versions == list(range(1, len(versions) + 1))
     RunDirectory(run).load_checkpoint()
     print(

@@ -1,3 +1,5 @@
+"""`adr finetune` and `adr restore`."""
+
 import shutil
 
 import numpy as np

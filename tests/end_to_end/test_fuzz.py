@@ -83,7 +83,7 @@ def test_the_log_reader(tmp_path):
         files = [mutated(rng, rng.choice(samples)) for _ in range(rng.choice([1, 1, 1, 2]))]
         mapping = {"hinge.position": rng.choice(CHANNELS) + odd_text(rng)}
         logs = LogFiles(
-            tuple(LogFile("log", each) for each in files), mapping if rng.random() < 0.1 else {}
+            tuple(LogFile("log", file) for file in files), mapping if rng.random() < 0.1 else {}
         )
         try:
             read = read_logs(config, logs)
@@ -92,7 +92,7 @@ def test_the_log_reader(tmp_path):
             continue
         outcomes["read"] += 1
         for log in read:
-            assert all(np.isfinite(each).all() for each in (log.time, log.position, log.command))
+            assert all(np.isfinite(data).all() for data in (log.time, log.position, log.command))
             assert (np.diff(log.time) > 0).all()
     print(outcomes)
     assert min(outcomes["read"], outcomes["refused"]) > 50
@@ -149,7 +149,7 @@ def sample_requests(rng):
     origin = {"id": str(rng.randrange(300)), "robot": rng.choice("ab"), "time": rng.random()}
     value = {"name": rng.choice([MASS, "joint.hinge.friction"]), "value": 0.3, "stderr": 0.01}
     result = {"id": rng.randrange(50), "success": True, "episode_return": 1, "steps": 9}
-    orders = {
+    commands = {
         "pin": {"name": MASS, "low": 0.4, "high": 0.7},
         "unpin": {"name": MASS},
         "freeze": {},
@@ -172,7 +172,7 @@ def sample_requests(rng):
         "GetRanges": [pb.GetRangesRequest()],
         "WatchRanges": [pb.WatchRangesRequest()],
         "GetHistory": [pb.GetHistoryRequest(after=1)],
-        "Steer": [pb.SteerRequest(**dict([rng.choice(list(orders.items()))]))],
+        "Steer": [pb.SteerRequest(**dict([rng.choice(list(commands.items()))]))],
         "GetStatus": [pb.GetStatusRequest()],
         "GetPolicy": [pb.GetPolicyRequest()],
         "Assign": [pb.AssignRequest(count=5)],
@@ -244,7 +244,7 @@ def send_spoiled(rng, channel):
     messages = samples[method if rng.random() < 0.9 else rng.choice(list(samples))]
     for _ in range(rng.choice([0, 1, 1, 2])):
         spoil(rng, rng.choice(messages))
-    parts = [each.SerializeToString() for each in messages]
+    parts = [message.SerializeToString() for message in messages]
     parts = [mutated(rng, part) if rng.random() < 0.15 else part for part in parts]
     if rng.random() < 0.1:
         parts = rng.choices(parts, k=rng.randrange(4))

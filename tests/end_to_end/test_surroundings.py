@@ -66,14 +66,15 @@ def test_run_and_ui_call_no_other_host_and_leave_the_home_alone(
     running = start(
         "run", config, "--dir", "run", "--listen", "127.0.0.1:0", "--workers", 1, env=env
     )
-    viewer = start("ui", "run", "--listen", "127.0.0.1:0", env=env) if running.address else None
-    page = viewer.printed(r"Charts: (http://\S+?)/#.*\n")
+    assert running.address  # By then there is a run to open.
+    ui = start("ui", "run", "--listen", "127.0.0.1:0", env=env)
+    page = ui.printed(r"Charts: (http://\S+?)/#.*\n")
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     search = f"{page}/api/2.0/mlflow/experiments/search?max_results=9"
     assert b'"name": "config"' in direct.open(search, timeout=120).read()
     assert b"<title>MLflow" in direct.open(page, timeout=120).read()
     running.printed("(Ray's workers have taken over)")
-    viewer.interrupt()
+    ui.interrupt()
     running.interrupt()
     assert proxy.requests == []
     assert list(home.iterdir()) == []

@@ -14,9 +14,9 @@ MASS = "link.arm.mass"
 
 def centers_have_arrived(status):
     return all(
-        each.center == each.estimate.value
-        for each in status.parameters.values()
-        if each.estimate and each.estimate.identified
+        parameter.center == parameter.estimate.value
+        for parameter in status.parameters.values()
+        if parameter.estimate and parameter.estimate.identified
     )
 
 
@@ -28,7 +28,7 @@ def test_train_widen_measure_recenter_stop_and_resume(start, tmp_path):
     with adr.connect(running.address) as service:
         running.until(lambda: service.ranges()[MASS].low < 0.45, "the range to widen")
         running.printed("(Workers at work: 2 of 2)")
-        assert sum("ray::Worker" in each.cmdline()[0] for each in running.descendants()) == 2
+        assert sum("ray::Worker" in child.cmdline()[0] for child in running.descendants()) == 2
         listening = [
             connection.laddr.ip
             for process in running.descendants()

@@ -56,12 +56,12 @@ def project(tmp_path, write_config):
     )
 
 
-def joining(cluster, config, *options):
-    places = ("--dir", "run", "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0")
-    return "run", config, *places, "--ray-address", cluster.address, *options
+def run_arguments(cluster, config, *options):
+    addresses = ("--dir", "run", "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0")
+    return "run", config, *addresses, "--ray-address", cluster.address, *options
 
 
-def test_an_own_task_goes_on_learning_while_a_node_dies_and_another_joins(
+def test_a_user_s_task_goes_on_learning_while_a_node_dies_and_another_joins(
     cluster, project, start, tmp_path
 ):
     def trains_with(workers):
@@ -71,9 +71,11 @@ def test_an_own_task_goes_on_learning_while_a_node_dies_and_another_joins(
 
     cluster.add_node()
     cluster.add_node()
-    too_many = refusal(*joining(cluster, project, "--workers", 3), cwd=tmp_path, env=cluster.env)
+    too_many = refusal(
+        *run_arguments(cluster, project, "--workers", 3), cwd=tmp_path, env=cluster.env
+    )
     assert "needs 3 CPUs, and the Ray cluster has 2 free" in too_many
-    running = start(*joining(cluster, project, "--workers", 2), env=cluster.env)
+    running = start(*run_arguments(cluster, project, "--workers", 2), env=cluster.env)
     service = adr.connect(running.address)
     trains_with(2)
     shutil.rmtree(project.parent)
@@ -96,7 +98,9 @@ def test_an_own_task_goes_on_learning_while_a_node_dies_and_another_joins(
 
 
 def test_an_elastic_run_starts_without_nodes_and_a_frozen_worker_holds_nobody_up(cluster, start):
-    running = start(*joining(cluster, "pendulum", "--workers", 3, "--elastic"), env=cluster.env)
+    running = start(
+        *run_arguments(cluster, "pendulum", "--workers", 3, "--elastic"), env=cluster.env
+    )
     service = adr.connect(running.address)
     running.printed("(has room for 0 of 3 workers)")
     running.until(lambda: service.status().steps > 0, "training without workers")

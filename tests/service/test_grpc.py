@@ -77,10 +77,8 @@ def test_a_request_for_another_experiment_is_refused(address):
 
 
 def test_a_value_needs_an_id_and_a_value(channel):
-    submit, fields = (
-        ControllerStub(channel).SubmitValue,
-        {"name": "joint.hinge.friction", "stderr": 0.01},
-    )
+    submit = ControllerStub(channel).SubmitValue
+    fields = {"name": "joint.hinge.friction", "stderr": 0.01}
     assert "id must have 1 to 200" in refused(submit, pb.SubmitValueRequest(value=0, **fields))
     origin = pb.Origin(id="1")
     assert "has no value" in refused(submit, pb.SubmitValueRequest(origin=origin, **fields))
@@ -119,20 +117,18 @@ def test_a_malformed_stream_stores_nothing(channel, controller, parts, message):
 
 def test_a_stream_that_breaks_off_stores_nothing(controller, tmp_path):
     content = reference.write_log(tmp_path / "swing.csv", 1).read_bytes()
-    over = threading.Event()
+    done = threading.Event()
 
     def parts():
-        yield from (
-            HEADER,
-            Part(file={"name": "swing.csv", "size": len(content) + 9}),
-            Part(chunk=content),
-        )
-        over.wait(60)
+        yield HEADER
+        yield Part(file={"name": "swing.csv", "size": len(content) + 9})
+        yield Part(chunk=content)
+        done.wait(60)
 
     with serving(controller, "127.0.0.1:0") as address, grpc.insecure_channel(address) as channel:
         with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
             ControllerStub(channel).SubmitLogs(parts(), timeout=0.5)
-        over.set()
+        done.set()
     assert controller.status().measurements == 0
 
 

@@ -1,4 +1,4 @@
-"""Each stated limit refuses with its status code, and clients ride out what passes."""
+"""Each stated limit refuses with its status code, and clients retry what is temporary."""
 
 import contextlib
 import threading
@@ -54,9 +54,8 @@ def exhausted(call, request):
 
 def test_a_large_message(controller):
     with served(controller) as (address, stub):
-        assert (
-            "larger than max" in exhausted(stub.GetReceipt, pb.GetReceiptRequest(id="x" * 2**22))[0]
-        )
+        message, _ = exhausted(stub.GetReceipt, pb.GetReceiptRequest(id="x" * 2**22))
+        assert "larger than max" in message
         with pytest.raises(adr.InputError, match="larger than max"):
             adr.connect(address).receipt("x" * 2**22)
 
@@ -71,7 +70,7 @@ def test_a_large_log_is_refused_before_any_of_it_is_sent(controller):
 def test_watchers_leave_room_for_other_calls(controller):
     with served(controller) as (address, _), adr.connect(address) as client:
         watchers = [client.watch() for _ in range(16)]
-        assert [next(each).version for each in watchers] == [1] * 16
+        assert [next(watcher).version for watcher in watchers] == [1] * 16
         with pytest.raises(adr.UnavailableError, match="16 calls of WatchRanges are open"):
             next(client.watch())
         assert client.ranges().version == 1
@@ -81,13 +80,13 @@ def test_watchers_leave_room_for_other_calls(controller):
             with contextlib.suppress(adr.UnavailableError):
                 return next(client.watch())
 
-        until(can_watch, "the closed watcher's place")
+        until(can_watch, "the closed watcher's stream to be freed")
 
 
-def test_uploads_are_limited_and_a_silent_one_loses_its_place(controller, tmp_path):
+def test_uploads_are_limited_and_a_silent_one_is_cancelled(controller, tmp_path):
     with served(controller, CallLimits(silence=3)) as (address, stub):
         calls = [stub.SubmitLogs.future(stalling(HEADER), timeout=100) for _ in range(9)]
-        codes = sorted(each.code().name for each in calls)
+        codes = sorted(call.code().name for call in calls)
         assert codes == ["CANCELLED"] * 8 + ["RESOURCE_EXHAUSTED"]
         log = reference.write_log(tmp_path / "swing.csv", 1)
         assert adr.connect(address).submit_logs(log).state == "pending"
@@ -112,7 +111,7 @@ def test_queued_fits(controller, tmp_path):
 def test_a_client_beyond_its_rate_is_refused_and_ours_slows_down(controller):
     with served(controller, CallLimits(rate=2)) as (address, stub):
         calls = [stub.GetRanges.future(pb.GetRangesRequest(), timeout=60) for _ in range(50)]
-        assert {each.code().name for each in calls} == {"OK", "RESOURCE_EXHAUSTED"}
+        assert {call.code().name for call in calls} == {"OK", "RESOURCE_EXHAUSTED"}
         with adr.connect(address) as client:
             assert {client.submit_value(MASS, 0.8, 0.01).state for _ in range(3)} == {"applied"}
     assert controller.status().measurements == 3
@@ -140,7 +139,7 @@ def test_values_that_arrive_together_count_once_each(controller):
         numbers = [number + 400 * turn for number in range(400) for turn in range(2)]
         receipts = list(ThreadPoolExecutor(40).map(submit, numbers))
         assert list(ThreadPoolExecutor(40).map(submit, range(800, 840))) == [None] * 40
-    assert sorted(int(each.id) for each in receipts if not each.duplicate) == list(range(400))
+    assert sorted(int(item.id) for item in receipts if not item.duplicate) == list(range(400))
     estimate = controller.status().parameters[MASS].estimate
     assert estimate.value == pytest.approx(0.8 + 0.001 * sum(n % 7 for n in range(400)) / 400)
     assert estimate.high - estimate.value == pytest.approx(1.96 * 0.01 / 20, rel=1e-3)
@@ -169,10 +168,10 @@ def test_silent_calls_of_one_client_leave_threads_for_others(controller):
         serving(controller, "127.0.0.1:0") as address,
         grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
     ):
-        call = channel.stream_unary("/adr.v1.Controller/GetStatus")
-        calls = [call.future(stalling(), timeout=100) for _ in range(200)]
-        until(lambda: sum(each.done() for each in calls) >= 200 - 64, "the refusals")
-        codes = [each.code().name for each in calls if not each.cancel()]
+        get_status = channel.stream_unary("/adr.v1.Controller/GetStatus")
+        calls = [get_status.future(stalling(), timeout=100) for _ in range(200)]
+        until(lambda: sum(call.done() for call in calls) >= 200 - 64, "the refusals")
+        codes = [call.code().name for call in calls if not call.cancel()]
         assert codes == ["RESOURCE_EXHAUSTED"] * (200 - 64)
         assert adr.connect(address).ranges().version == 1
 
@@ -180,6 +179,6 @@ def test_silent_calls_of_one_client_leave_threads_for_others(controller):
 def test_all_watchers_outlast_their_renewals(controller):
     with served(controller) as (address, _), adr.connect(address, timeout=3.2) as client:
         watchers = [client.watch() for _ in range(16)]
-        assert [next(each).version for each in watchers] == [1] * 16
+        assert [next(watcher).version for watcher in watchers] == [1] * 16
         threading.Timer(5, controller.freeze).start()
-        assert [each.version for each in ThreadPoolExecutor(16).map(next, watchers)] == [2] * 16
+        assert [ranges.version for ranges in ThreadPoolExecutor(16).map(next, watchers)] == [2] * 16

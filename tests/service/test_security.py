@@ -1,4 +1,4 @@
-"""No stranger may move the ranges."""
+"""TLS, tokens and roles: who may call a service, and where secrets must not appear."""
 
 import json
 import os
@@ -30,7 +30,7 @@ ALLOWED = {
     **dict.fromkeys(("Assign", "Report", "Abandon"), ("train", "administer")),
     **dict.fromkeys(("Accept", "Retract", "Steer"), ("administer",)),
 }
-METHODS = [each.name for each in pb.DESCRIPTOR.services_by_name["Controller"].methods]
+METHODS = [method.name for method in pb.DESCRIPTOR.services_by_name["Controller"].methods]
 Code = grpc.StatusCode
 
 
@@ -110,21 +110,22 @@ def test_a_refused_client_is_told_why_and_an_outbox_keeps_what_it_has(
     assert outbox.send(pickle.loads(pickle.dumps(client)))[0].state == "applied"
 
 
-def test_mutual_tls_admits_only_clients_that_its_authority_signed(controller, secrets, tmp_path):
+def test_mutual_tls_accepts_only_clients_that_its_authority_signed(controller, secrets, tmp_path):
     other = tmp_path / "other"
     subprocess.run(["sh", CHECKOUT / "deploy/make-secrets.sh", other], check=True)
-    ca, own = secrets / "ca.crt", {"cert": secrets / "client.crt", "key": secrets / "client.key"}
+    ca = secrets / "ca.crt"
+    identity = {"cert": secrets / "client.crt", "key": secrets / "client.key"}
     with serving(controller, "127.0.0.1:0", AccessPolicy.read(*tls(secrets), ca, None)) as address:
         for options, hint in [
             ({}, "set ADR_CA"),
             ({"ca": ca}, "ADR_CERT"),
             ({"ca": ca, "cert": other / "client.crt", "key": other / "client.key"}, "ADR_CERT"),
-            ({"ca": other / "ca.crt", **own}, "that ADR_CA signed"),
+            ({"ca": other / "ca.crt", **identity}, "that ADR_CA signed"),
         ]:
             with pytest.raises(adr.UnavailableError, match=hint):
                 adr.connect(address, **options).freeze()
         assert not controller.status().frozen
-        assert adr.connect(address, ca=ca, **own).freeze().cause == "froze adaptation"
+        assert adr.connect(address, ca=ca, **identity).freeze().cause == "froze adaptation"
 
 
 def test_grpcurl_lists_the_service_and_submits_a_value(address, controller, secrets):
@@ -178,16 +179,16 @@ def test_listening_beyond_loopback_needs_both_tls_and_credentials_or_a_flag(secr
     assert "lacks TLS" in message
     assert "--insecure" in message
     assert not list(tmp_path.iterdir())
-    for files, lacking in [
+    for files, message in [
         ((*tls(secrets), None, None), "lacks credentials"),
         ((None, None, None, secrets / "tokens"), "lacks TLS"),
     ]:
-        lacks = AccessPolicy.read(*files).lacks
-        with pytest.raises(adr.InputError, match=lacking):
-            check_exposure("[::]:1", lacks, insecure=False)
-        check_exposure("[::]:1", lacks, insecure=True)
-        check_exposure("localhost:1", lacks, insecure=False)
-    assert not AccessPolicy.read(*tls(secrets), secrets / "ca.crt", None).lacks
+        missing = AccessPolicy.read(*files).missing_protection
+        with pytest.raises(adr.InputError, match=message):
+            check_exposure("[::]:1", missing, insecure=False)
+        check_exposure("[::]:1", missing, insecure=True)
+        check_exposure("localhost:1", missing, insecure=False)
+    assert not AccessPolicy.read(*tls(secrets), secrets / "ca.crt", None).missing_protection
 
 
 def test_nothing_from_the_wire_is_used_as_a_path(tmp_path):
@@ -201,23 +202,17 @@ def test_nothing_from_the_wire_is_used_as_a_path(tmp_path):
         adr.connect(address).submit(Measurement("../escaped", name, 0, logs))
         assert "\n" not in controller.measurements()[0].summary
     assert not list(tmp_path.rglob("*escaped*"))
-    assert {path.name for path in (run / "logs").iterdir()} == {f.digest() for f in logs.files}
+    assert {path.name for path in (run / "logs").iterdir()} == {
+        file.digest() for file in logs.files
+    }
 
 
 def test_no_token_reaches_the_output_the_store_mlflow_or_the_metrics(start, secrets, tmp_path):
     tokens = [*(token(secrets, role) for role in ROLES), "from-the-environment", "a-wrong-one" * 2]
     cert, key = tls(secrets)
     running = start(
-        *(
-            "serve",
-            "pendulum",
-            "--dir",
-            "run",
-            "--listen",
-            "127.0.0.1:0",
-            "--metrics",
-            "127.0.0.1:0",
-        ),
+        *("serve", "pendulum", "--dir", "run"),
+        *("--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0"),
         *("--tls-cert", cert, "--tls-key", key, "--tokens", secrets / "tokens"),
         env=os.environ | {"ADR_TOKENS": f"submit {tokens[-2]}"},
     )
@@ -229,10 +224,10 @@ def test_no_token_reaches_the_output_the_store_mlflow_or_the_metrics(start, secr
     assert 'the role "administer"' in refusal("freeze", *server, env=from_file)
     _, metrics = fetch(running.printed(r"Metrics: (\S+)"))
     assert 'adr_calls_total{code="UNAUTHENTICATED",method="SubmitValue"} 1.0' in metrics
-    assert not any(tokens[-2] in str(each.environ()) for each in running.descendants())
+    assert not any(tokens[-2] in str(process.environ()) for process in running.descendants())
     running.interrupt()
     assert "Refused SubmitValue from 127.0.0.1: UNAUTHENTICATED" in running.output
     assert json_of("status", "--dir", tmp_path / "run")["measurements"] == 1
     assert (tmp_path / "run/mlflow.db").exists()
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
-    assert not [each for each in tokens if each.encode() in written + metrics.encode()]
+    assert not [secret for secret in tokens if secret.encode() in written + metrics.encode()]

@@ -1,3 +1,5 @@
+"""What the mirror copies to MLflow, and how it recovers."""
+
 import shutil
 import sqlite3
 from contextlib import closing
@@ -31,7 +33,8 @@ def train(config, path, batches, steps=None):
         for _ in range(batches):
             now[0] += 2
             controller.report(
-                adr.EpisodeResult(each.id, True, 3.0, steps) for each in controller.assign(100)
+                adr.EpisodeResult(episode.id, True, 3.0, steps)
+                for episode in controller.assign(100)
             )
         controller.submit_value("link.arm.mass", 0.8, 0.01)
     return controller.status()
@@ -97,10 +100,10 @@ def test_mlflow_names_a_conflict_and_gets_the_pictures(make_config, tmp_path):
     path, name = tmp_path / "run", "$wind_{"
     config = make_config(parameters={name: {"limits": [0.1, 1], "scale": "log"}})
     with adr.Controller(config, directory=path) as controller:
-        for round in range(60):
+        for number in range(60):
             batch = controller.assign_arrays(64)
             controller.report_arrays(batch.ids, batch.values[:, 0] < 0.6, batch.values[:, 0])
-            if round == 20:
+            if number == 20:
                 controller.submit_value(name, 0.9, 0.01)
     mirrored_experiment(RunDirectory(path))
     client, run = only_run(path)
