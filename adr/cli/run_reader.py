@@ -1,6 +1,6 @@
 """Reads a run from its service or from its directory, whichever the options name."""
 
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import adr
@@ -37,7 +37,5 @@ class _SavedRun:
         return [entry.listing() for entry in self._directory.measurements()]
 
     def history(self, after: int) -> list[Ranges]:
-        from adr.store import Store
-
-        with closing(Store.existing(self._directory.database)) as store:
+        with self._directory.open_store() as store:
             return store.versions(after, most=-1)

@@ -19,7 +19,7 @@ from adr.robot.visit import VisitReport, visit
 from adr.service.jobs.forecast import ForecastJob
 from adr.service.service import Display, Service, ServiceSetup, open_service
 from adr.service.training import train
-from adr.store import RunDirectory, Store
+from adr.store import RunDirectory
 
 EXAMPLE = {
     "link.arm.mass": 0.9,
@@ -147,7 +147,7 @@ def _save_picture(directory: RunDirectory, report: DemoReport) -> None:
         f"Success on the stand-in robot: {report.before.success_rate:.0%} before it was measured, "
         f"and {report.after.success_rate:.0%} at the end"
     )
-    with contextlib.closing(Store.existing(directory.database)) as store:
+    with directory.open_store() as store:
         samples = store.overview(SAMPLES_DRAWN)
         content = ranges_picture(samples, store.measurements(), report.hidden_values, caption)
     write_output(report.picture, content)

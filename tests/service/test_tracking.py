@@ -14,7 +14,7 @@ from matplotlib.image import imread
 import adr
 from adr.service.mlflow.mirror import mirrored_experiment, mirroring
 from adr.service.mlflow.tracking import MlflowRun
-from adr.store import RunDirectory, Store
+from adr.store import RunDirectory
 
 from support.mlflow_runs import history, only_run
 from support.processes import until
@@ -91,7 +91,7 @@ def test_one_run_through_a_resume_a_move_and_a_rebuild(config, make_config, tmp_
     assert {step for step, _ in versions} == {0, 100, 200, 300, 400, 500, 600}
 
     rebuilt = shutil.copytree(new, tmp_path / "rebuilt", ignore=shutil.ignore_patterns("mlflow*"))
-    with closing(Store.existing(rebuilt / "adr.db")) as store:
+    with RunDirectory(rebuilt).open_store() as store:
         MlflowRun(RunDirectory(rebuilt), store).catch_up("FINISHED")
     assert history(rebuilt, "version") == versions
 
@@ -139,7 +139,7 @@ def test_a_mirror_that_dies_while_it_makes_its_tables_starts_afresh(config, tmp_
 
 def test_a_restored_backup_and_a_deleted_experiment_are_mirrored(config, tmp_path):
     def mirror():
-        with closing(Store.existing(path / "adr.db")) as store:
+        with RunDirectory(path).open_store() as store:
             MlflowRun(RunDirectory(path), store).catch_up("RUNNING")
 
     path, backup = tmp_path / "run", tmp_path / "backup.db"

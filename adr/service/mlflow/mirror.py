@@ -13,7 +13,7 @@ from adr.core.retry import retry
 from adr.service.jobs.periodic import CheckCancelled, periodic
 from adr.service.mlflow.tracking import MlflowRun, find_experiment
 from adr.service.monitoring import Metrics
-from adr.store import RunDirectory, Store
+from adr.store import RunDirectory
 
 _SYNC_SECONDS = 3.0
 _LAST_SYNC_TIMEOUT = 60
@@ -42,7 +42,7 @@ def mirrored_experiment(directory: RunDirectory) -> str:
             MlflowRun(directory, store).catch_up("FINISHED")
         return find_experiment(directory, store)
 
-    with contextlib.closing(Store.existing(directory.database)) as store:
+    with directory.open_store() as store:
         return retry(find, UnavailableError, pauses=[1.0] * _MAX_START_SECONDS)
 
 
@@ -98,8 +98,7 @@ class _Mirror:
         self._resources = contextlib.ExitStack()
         self._run: MlflowRun | None = None
         self._resources.enter_context(_sole_writer(directory, server, wait=True))
-        self._store = Store.existing(directory.database)
-        self._resources.callback(self._store.close)
+        self._store = self._resources.enter_context(directory.open_store())
         self.sync("RUNNING")
 
     def sync(self, state: str) -> str:
