@@ -6,9 +6,9 @@ load NumPy before the `adr` command has limited NumPy's threads, and slow every 
 """
 
 import sys
-from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
+from typing import Any
 
 
 def register_environments() -> None:
@@ -25,9 +25,9 @@ def _register(gymnasium: ModuleType) -> None:
 
 
 class _GymnasiumFinder:
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
+    """An import hook that gives Gymnasium the loader below."""
+
+    def find_spec(self, name: str, path: Any, target: object = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path) if name == "gymnasium" else None
         if spec is not None and spec.origin is not None:
             spec.loader = _RegisteringLoader(name, spec.origin)
@@ -35,6 +35,8 @@ class _GymnasiumFinder:
 
 
 class _RegisteringLoader(SourceFileLoader):
+    """A loader that registers the tasks once Gymnasium is imported."""
+
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         _register(module)

@@ -28,7 +28,7 @@ class Episode:
 
 
 class Randomize(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Gives every episode its own parameter values, and reports how it went.
+    """A wrapper that gives every episode its own parameter values, and reports how it went.
 
     `apply(env, values)` writes absolute values, by name, into the unwrapped environment.
     `success(episode)` judges a finished `Episode`. Wrap each environment, outside its time limit
@@ -55,8 +55,11 @@ class Randomize(gymnasium.Wrapper[Any, Any, Any, Any]):
         if when not in get_args(When):
             raise InputError(f'when cannot be "{when}". {suggest(when, get_args(When), "Choices")}')
         super().__init__(env)
-        self._controller, self._apply, self._success, self._when = controller, apply, success, when
-        self._feed: Prefetcher | None = None
+        self._controller = controller
+        self._apply = apply
+        self._success = success
+        self._when = when
+        self._prefetcher: Prefetcher | None = None
         self._rng = np.random.default_rng()
         self._open_id: int | None = None
         self._return, self._steps = 0.0, 0
@@ -65,13 +68,14 @@ class Randomize(gymnasium.Wrapper[Any, Any, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         # Not before the first reset: a vector environment builds a spare, and may then fork.
-        self._feed = self._feed or Prefetcher(self._controller)
+        self._prefetcher = self._prefetcher or Prefetcher(self._controller)
         self._abandon()
         if seed is not None:
             self._rng = np.random.default_rng(seed)
-        values = self._feed.take(self._rng)
+        values = self._prefetcher.take(self._rng)
         if isinstance(values, Assignment):
-            self._open_id, seed = values.id, values.seed if seed is None else seed
+            self._open_id = values.id
+            seed = values.seed if seed is None else seed
             values = values.values
         self._return, self._steps = 0.0, 0
         if self._when != "after":
@@ -85,24 +89,24 @@ class Randomize(gymnasium.Wrapper[Any, Any, Any, Any]):
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._return += float(reward)
         self._steps += 1
-        if (terminated or truncated) and self._feed is not None and self._open_id is not None:
+        if (terminated or truncated) and self._prefetcher and self._open_id is not None:
             episode = Episode(self._return, self._steps, observation, terminated, truncated, info)
             result = EpisodeResult(self._open_id, self._success(episode), self._return, self._steps)
             if problem := why_invalid(result):
                 raise InputError(f"{problem}.")
-            self._feed.report(result)
+            self._prefetcher.report(result)
             self._open_id = None
         return observation, reward, terminated, truncated, info
 
     def close(self) -> None:
-        if self._feed is not None:
+        if self._prefetcher is not None:
             self._abandon()
-            self._feed.close()
-            self._feed = None
+            self._prefetcher.close()
+            self._prefetcher = None
         super().close()
 
     def _abandon(self) -> None:
-        """An episode that is cut short is no failure of the policy."""
-        if self._feed is not None and self._open_id is not None:
-            self._feed.abandon(self._open_id)
+        """Give up the open episode, since being cut short is no failure of the policy."""
+        if self._prefetcher is not None and self._open_id is not None:
+            self._prefetcher.abandon(self._open_id)
         self._open_id = None

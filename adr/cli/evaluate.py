@@ -10,7 +10,7 @@ import typer
 from adr.cli.options import Json, RunDirectoryArgument, parse_value, print_json
 from adr.core.errors import InputError
 
-_BAR = 30
+_BAR_WIDTH = 30
 
 
 def evaluate(
@@ -48,30 +48,36 @@ def evaluate(
     """Score a run's policy, with every parameter at its center, and forecast it on hardware."""
     from adr.cli.terminal.status import forecast_lines
     from adr.core.files import write_output
+    from adr.estimation.ledger import Ledger
     from adr.rl.evaluation import Evaluation
     from adr.store import RunDirectory
 
     if animation is not None and animation.suffix.lower() != ".gif":
         raise InputError(f"--animation {animation}: it is saved as a GIF. Name it FILE.gif.")
-    values = dict(parse_value(text, "--at") for text in at or ())
-    directory = RunDirectory(path)
-    status = directory.read_status()
-    policy = directory.trained_policy()
-    evaluation = Evaluation(
-        directory.config_with_actuator(), policy, status, values, engine, renderer
-    )
-    finite = {name: None if each == math.inf else each for name, each in evaluation.values.items()}
-    document: dict[str, Any] = {"engine": engine, "values": finite}
+    overrides = dict(parse_value(text, "--at") for text in at or ())
+    run = RunDirectory(path)
+    status = run.read_status()
+    policy = run.trained_policy()
+    config = run.config_with_actuator()
+    evaluation = Evaluation(config, policy, status, overrides, engine, renderer)
+    values = evaluation.values
+    json_values = {name: None if value == math.inf else value for name, value in values.items()}
+    document: dict[str, Any] = {"engine": engine, "values": json_values}
     # What can be refused comes first.
     if animation is not None:
-        write_output(animation, evaluation.animation())
+        from adr.rl.animation import render_gif
+
+        write_output(animation, render_gif(evaluation))
     if sweep is not None:
         scores = dict(evaluation.sweep(sweep, episodes))
         points = [{"value": value, **asdict(score)} for value, score in scores.items()]
         document["sweep"] = {"name": sweep, "points": points}
     score = evaluation.score(episodes)
-    wanted = bool(attempts or not at) if forecast is None else forecast
-    expected = evaluation.forecast(directory.measurements(), attempts or ()) if wanted else None
+    if forecast is None:
+        forecast = bool(attempts or not at)
+    expected = None
+    if forecast:
+        expected = evaluation.forecast(Ledger(config.space, run.measurements()), attempts)
     if as_json:
         print_json(asdict(score) | document | {"forecast": expected and asdict(expected)})
         return
@@ -79,16 +85,14 @@ def evaluate(
         f"Success {score.success_rate:.1%} in {score.episodes} episodes "
         f"(95% interval {score.low:.1%} to {score.high:.1%}) in {engine}, at:"
     )
-    for name, value in evaluation.values.items():
-        print(f"  {name:<{max(map(len, evaluation.values))}}  {value:.4g}")
+    for name, value in values.items():
+        print(f"  {name:<{max(map(len, values))}}  {value:.4g}")
     if sweep is not None:
         print(f"Along {sweep}:")
-        for value, each in scores.items():
-            bar, interval = (
-                "#" * round(_BAR * each.success_rate),
-                f"{each.low:.1%} to {each.high:.1%}",
-            )
-            print(f"  {value:>10.4g}  {bar:.<{_BAR}} {each.success_rate:6.1%} ({interval})")
+        for value, point in scores.items():
+            bar = ("#" * round(_BAR_WIDTH * point.success_rate)).ljust(_BAR_WIDTH, ".")
+            interval = f"{point.low:.1%} to {point.high:.1%}"
+            print(f"  {value:>10.4g}  {bar} {point.success_rate:6.1%} ({interval})")
     if expected is not None:
         print(*forecast_lines(expected), sep="\n")
     if animation is not None:

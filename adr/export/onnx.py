@@ -17,52 +17,39 @@ from adr.policy.formulas import Formulas
 from adr.policy.network import PIXEL_SCALE, Layers, PolicyNetwork, grid, stride
 from adr.policy.robot_policy import FORMAT_VERSION, Manifest
 
-_OPSET, _IR_VERSION = 13, 7
-"""Old, so that the runtimes on robots have them."""
-_OPERATORS = {
-    "add": "Add",
-    "subtract": "Sub",
-    "multiply": "Mul",
-    "divide": "Div",
-    "power": "Pow",
-    "minimum": "Min",
-    "maximum": "Max",
-    "sqrt": "Sqrt",
-    "exp": "Exp",
-    "log": "Log",
-    "sin": "Sin",
-    "tanh": "Tanh",
-    "rint": "Round",
-}
+_FLOAT, _DOUBLE = TensorProto.FLOAT, TensorProto.DOUBLE
+_OPSET, _IR_VERSION = 13, 7  # Old, so that the runtimes on robots have them
+# The operations whose ONNX operator is not their own name with a capital.
+_OPERATORS = {"subtract": "Sub", "multiply": "Mul", "divide": "Div", "power": "Pow"}
+_OPERATORS |= {"minimum": "Min", "maximum": "Max", "rint": "Round"}
 
 
 def onnx_model(manifest: Manifest, network: PolicyNetwork) -> bytes:
-    graph, actions = _Graph(), len(network.log_std)
-    frame = len(network.feature_mean) // manifest.history
-    older = frame * (manifest.history - 1)
+    actions = network.action_size
+    past_size = len(network.feature_mean) // manifest.history * (manifest.history - 1)
+    graph = _Graph()
     ticks = graph.columns("memory", 0, 1)
     graph.node("Mul", ticks, graph.constant(manifest.control_period), name="time")
-    observation = graph.work_out(manifest.observe)
+    observation = graph.formulas(manifest.observe)
     newest = graph.node("Concat", observation, graph.columns("memory", 1, actions), axis=1)
-    as_if_long_seen = graph.node("Concat", *[newest] * (manifest.history - 1), axis=1)
-    past = graph.choose(ticks, graph.columns("memory", 1 + actions, older), as_if_long_seen)
+    initial_past = graph.node("Concat", *[newest] * (manifest.history - 1), axis=1)
+    past = graph.where(ticks, graph.columns("memory", 1 + actions, past_size), initial_past)
     features = graph.node("Concat", newest, past, axis=1)
-    graph.node(
-        "Cast", graph.infer(network, features, manifest.image), to=TensorProto.DOUBLE, name="action"
-    )
-    graph.node("Identity", graph.work_out(manifest.command), name="command")
-    remembered = graph.node("Add", ticks, graph.constant(1)), "action"
-    graph.node("Concat", *remembered, graph.columns(features, 0, older), axis=1, name="next_memory")
+    action = graph.network(network, features, manifest.image)
+    graph.node("Cast", action, to=_DOUBLE, name="action")
+    graph.node("Identity", graph.formulas(manifest.command), name="command")
+    next_ticks = graph.node("Add", ticks, graph.constant(1))
+    next_past = graph.columns(features, 0, past_size)
+    graph.node("Concat", next_ticks, "action", next_past, axis=1, name="next_memory")
 
-    memory, commands = 1 + actions + older, len(manifest.command.results)
-    inputs = manifest.inputs | {"memory": memory}
-    outputs = {"command": commands, "next_memory": memory, "action": actions}
-    ports = _ports(inputs)
+    memory, commands = 1 + actions + past_size, len(manifest.command.results)
+    inputs = _ports(manifest.inputs | {"memory": memory})
+    outputs = _ports({"command": commands, "next_memory": memory, "action": actions})
     if manifest.image:
         shape: list[str | int] = ["robots", *manifest.image]
-        ports.insert(0, helper.make_tensor_value_info("image", TensorProto.UINT8, shape))
+        inputs.insert(0, helper.make_tensor_value_info("image", TensorProto.UINT8, shape))
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "policy", ports, _ports(outputs), graph.constants),
+        helper.make_graph(graph.nodes, "policy", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
         producer_name="adr",
@@ -70,19 +57,18 @@ def onnx_model(manifest: Manifest, network: PolicyNetwork) -> bytes:
     fields = {"format": FORMAT_VERSION, **asdict(manifest)}
     del fields["observe"], fields["command"]
     helper.set_model_props(model, {name: json.dumps(value) for name, value in fields.items()})
-    content: bytes = model.SerializeToString()
-    return content
+    return bytes(model.SerializeToString())
 
 
 def _ports(sizes: dict[str, int]) -> list[Any]:
     return [
-        helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["robots", size])
+        helper.make_tensor_value_info(name, _DOUBLE, ["robots", size])
         for name, size in sizes.items()
     ]
 
 
 class _Graph:
-    """Each method adds nodes, and returns the name of the result."""
+    """A builder of an ONNX graph. Each method adds nodes, and returns the name of the result."""
 
     def __init__(self) -> None:
         self.nodes: list[Any] = []
@@ -99,30 +85,30 @@ class _Graph:
         return name
 
     def columns(self, source: str, first: int, count: int) -> str:
-        bounds = (self.constant([each], np.int64) for each in (first, first + count, 1))
+        bounds = (self.constant([bound], np.int64) for bound in (first, first + count, 1))
         return self.node("Slice", source, *bounds)
 
-    def choose(self, condition: str, then: str, otherwise: str) -> str:
-        return self.node(
-            "Where", self.node("Cast", condition, to=TensorProto.BOOL), then, otherwise
-        )
+    def where(self, condition: str, then: str, otherwise: str) -> str:
+        return self.node("Where", self.cast(condition, TensorProto.BOOL), then, otherwise)
+
+    def cast(self, source: str, to: int) -> str:
+        return self.node("Cast", source, to=to)
 
     def floats(self, *values: ArrayLike) -> list[str]:
-        return [self.constant(each, np.float32) for each in values]
+        return [self.constant(value, np.float32) for value in values]
 
-    def infer(self, network: PolicyNetwork, features: str, image: list[int] | None) -> str:
-        floats = self.floats
-        hidden = self.node("Cast", features, to=TensorProto.FLOAT)
-        hidden = self.node("Sub", hidden, *floats(network.feature_mean))
-        hidden = self.node("Div", hidden, *floats(network.feature_std))
+    def network(self, network: PolicyNetwork, features: str, image: list[int] | None) -> str:
+        hidden = self.cast(features, _FLOAT)
+        hidden = self.node("Sub", hidden, *self.floats(network.feature_mean))
+        hidden = self.node("Div", hidden, *self.floats(network.feature_std))
         if image:
             hidden = self.node("Concat", hidden, self._keypoints(network.filters, image), axis=1)
         for layer in network.layers[:-1]:
-            hidden = self.node("Tanh", self.node("Gemm", hidden, *floats(*layer)))
-        mean = self.node("Gemm", hidden, *floats(*network.layers[-1]))
-        return self.node("Clip", mean, *floats(-1, 1))
+            hidden = self.node("Tanh", self.node("Gemm", hidden, *self.floats(*layer)))
+        mean = self.node("Gemm", hidden, *self.floats(*network.layers[-1]))
+        return self.node("Clip", mean, *self.floats(-1, 1))
 
-    def work_out(self, formulas: Formulas) -> str:
+    def formulas(self, formulas: Formulas) -> str:
         values: list[str] = []
         for operation, *arguments in formulas.steps:
             if operation == "input":
@@ -130,44 +116,41 @@ class _Graph:
             elif operation == "constant":
                 values.append(self.constant(arguments[0]))
             else:
-                values.append(self._operate(operation, *(values[each] for each in arguments)))
+                values.append(self._operation(operation, *(values[step] for step in arguments)))
         # A result that is constant has yet to get a row for each robot.
         shape = self.node("Shape", "time")
-        results = [self.node("Expand", values[each], shape) for each in formulas.results]
+        results = [self.node("Expand", values[step], shape) for step in formulas.results]
         return self.node("Concat", *results, axis=1)
 
     def _keypoints(self, filters: Layers, image: list[int]) -> str:
-        maps = self.node(
-            "Transpose", self.node("Cast", "image", to=TensorProto.FLOAT), perm=[0, 3, 1, 2]
-        )
+        maps = self.node("Transpose", self.cast("image", _FLOAT), perm=[0, 3, 1, 2])
         maps = self.node("Sub", maps, self.node("ReduceMean", maps, axes=[2, 3]))
-        maps, sides = self.node("Mul", maps, *self.floats(PIXEL_SCALE)), image[:2]
+        maps = self.node("Mul", maps, *self.floats(PIXEL_SCALE))
+        sides = image[:2]
         for index, (kernel, bias) in enumerate(filters):
-            weights, step = self.floats(kernel.transpose(3, 2, 0, 1), bias), stride(kernel)
+            weights = self.floats(kernel.transpose(3, 2, 0, 1), bias)
             maps = self.node("Relu", maps) if index else maps
-            maps = self.node("Conv", maps, *weights, strides=[step, step])
-            sides = [(side - len(kernel)) // step + 1 for side in sides]
+            maps = self.node("Conv", maps, *weights, strides=[stride(kernel)] * 2)
+            sides = [(side - len(kernel)) // stride(kernel) + 1 for side in sides]
         flat = self.node("Reshape", maps, self.constant([0, 0, -1], np.int64))
         points = self.node("MatMul", self.node("Softmax", flat, axis=2), *self.floats(grid(*sides)))
         return self.node("Flatten", points)
 
-    def _operate(self, operation: str, *inputs: str) -> str:
-        """onnxruntime has no cosine and no arctangent of doubles."""
-        if operation == "cos":
+    def _operation(self, operation: str, *inputs: str) -> str:
+        if operation == "cos":  # onnxruntime has no cosine and no arctangent of doubles.
             return self.node("Sin", self.node("Add", inputs[0], self.constant(math.pi / 2)))
         if operation == "arctan2":
-            return self._angle(*inputs)
+            return self._arctan2(*inputs)
         if operation == "less":
-            return self.node("Cast", self.node("Less", *inputs), to=TensorProto.DOUBLE)
+            return self.cast(self.node("Less", *inputs), _DOUBLE)
         if operation == "where":
-            return self.choose(*inputs)
-        return self.node(_OPERATORS[operation], *inputs)
+            return self.where(*inputs)
+        return self.node(_OPERATORS.get(operation, operation.capitalize()), *inputs)
 
-    def _angle(self, y: str, x: str) -> str:
+    def _arctan2(self, y: str, x: str) -> str:
         zero = self.constant(0)
-        slope = self.choose(y, self.node("Div", y, self.node("Abs", x)), zero)
-        in_floats = self.node("Atan", self.node("Cast", slope, to=TensorProto.FLOAT))
-        acute = self.node("Cast", in_floats, to=TensorProto.DOUBLE)
+        slope = self.where(y, self.node("Div", y, self.node("Abs", x)), zero)
+        acute = self.cast(self.node("Atan", self.cast(slope, _FLOAT)), _DOUBLE)
         half_turns = self.constant(-math.pi), self.constant(math.pi)
         half_turn = self.node("Where", self.node("Less", y, zero), *half_turns)
         obtuse = self.node("Sub", half_turn, acute)

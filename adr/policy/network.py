@@ -2,50 +2,42 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from fnmatch import fnmatchcase
+from typing import Any, Self
 
 import numpy as np
 
 from adr.core.arrays import Array, Images
 
-PIXEL_SCALE, POINT_SCALE = 1 / 32, 3.0
-"""They bring pixels less their mean, and points in an image, to sizes of about 1."""
+PIXEL_SCALE = 1 / 32  # Brings pixels, less their mean, to sizes of about 1
+_KEYPOINT_SCALE = 3.0  # Does the same for keypoints
 
 Layers = tuple[tuple[Array, Array], ...]
 
 
 @dataclass(frozen=True)
 class PolicyNetwork:
-    """A tanh network over normalized features. Actions run from −1 to 1."""
+    """A tanh MLP over normalized features and a camera's keypoints. Actions run from −1 to 1."""
 
     feature_mean: Array
     feature_std: Array
-    layers: Layers
-    """Weights shaped (inputs, outputs), and biases."""
-    log_std: Array
-    """Of the Gaussian noise that explores in training."""
-    filters: Layers = ()
-    """For a camera: kernels shaped (height, width, inputs, outputs), and biases. The points that
-    they find follow the normalized features."""
+    layers: Layers  # Weights shaped (inputs, outputs), and biases
+    log_std: Array  # The size of the Gaussian exploration noise in training
+    filters: Layers = ()  # Kernels shaped (height, width, inputs, outputs), and biases
 
     @classmethod
-    def from_checkpoint(cls, arrays: Mapping[str, Array]) -> "PolicyNetwork":
-        def layers(part: str) -> Layers:
-            depth = sum(name.startswith(f"{part}/") for name in arrays) // 2
-            return tuple(
-                (arrays[f"{part}/{n}/weight"], arrays[f"{part}/{n}/bias"]) for n in range(depth)
-            )
+    def from_checkpoint(cls, arrays: Mapping[str, Array]) -> Self:
+        layers = read_layers(arrays, "actor/{}/weight", "actor/{}/bias")
+        filters = read_layers(arrays, "filters/{}/weight", "filters/{}/bias")
+        std = np.sqrt(arrays["features/variance"])
+        return cls(arrays["features/mean"], std, layers, arrays["log_std"], filters)
 
-        return cls(
-            feature_mean=arrays["features/mean"],
-            feature_std=np.sqrt(arrays["features/variance"]),
-            layers=layers("actor"),
-            log_std=arrays["log_std"],
-            filters=layers("filters"),
-        )
+    @property
+    def action_size(self) -> int:
+        return len(self.log_std)
 
     def mean(self, features: Array, images: Images | None = None) -> Array:
-        """Return the center of the exploration noise, which may lie beyond ±1."""
+        """Return the mean action, which may lie beyond ±1."""
         hidden = (features - self.feature_mean) / self.feature_std
         if self.filters:
             hidden = np.hstack([hidden, keypoints(self.filters, images)])
@@ -55,15 +47,22 @@ class PolicyNetwork:
         return hidden @ weight + bias
 
 
-def keypoints(filters: Sequence[tuple[Any, Any]], images: Any, xp: Any = np) -> Any:
-    """Return where each of the last filters responds most, as the mean of its softmax.
+def read_layers(arrays: Mapping[str, Array], weight: str, bias: str) -> Layers:
+    """Gather numbered layers. In the two names, `{}` stands for a layer's index."""
+    indices = range(sum(fnmatchcase(name, weight.format("[0-9]*")) for name in arrays))
+    return tuple((arrays[weight.format(index)], arrays[bias.format(index)]) for index in indices)
 
-    `xp` is NumPy, or JAX's likeness of it, so that training and inference share this code.
+
+def keypoints(filters: Sequence[tuple[Any, Any]], images: Any, xp: Any = np) -> Any:
+    """Convolve images, and return where each last filter responds most, by a spatial softmax.
+
+    `xp` is `numpy` or `jax.numpy`, so that training and inference share this code.
     """
     pixels = images.astype(xp.float32)
     maps = (pixels - pixels.mean(axis=(1, 2), keepdims=True)) * PIXEL_SCALE
     for index, (kernel, bias) in enumerate(filters):
-        side, step, (_, height, width, _) = len(kernel), stride(kernel), maps.shape
+        side, step = len(kernel), stride(kernel)
+        _, height, width, _ = maps.shape
         maps = xp.maximum(maps, 0) if index else maps
         patches = [
             maps[:, row : height - side + row + 1 : step, column : width - side + column + 1 : step]
@@ -84,6 +83,6 @@ def stride(kernel: Array) -> int:
 
 
 def grid(height: int, width: int) -> Array:
-    """Return the row and the column of each cell, about 0, shaped (cells, 2)."""
+    """Return the row and the column of each cell, centered on 0, shaped (cells, 2)."""
     cells = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
-    return (POINT_SCALE * np.stack(cells, axis=-1).reshape(-1, 2)).astype(np.float32)
+    return (_KEYPOINT_SCALE * np.stack(cells, axis=-1).reshape(-1, 2)).astype(np.float32)

@@ -14,18 +14,17 @@ from adr.core.errors import InputError
 from adr.core.files import read_file, write_output
 from adr.core.measurements import PathLike
 from adr.policy.formulas import Formulas
-from adr.policy.network import Layers, PolicyNetwork
+from adr.policy.network import PolicyNetwork, read_layers
 from adr.policy.runner import PolicyRunner
 
 FORMAT_VERSION = 1
-BY_JOINT = ("position", "velocity")
-BARE = "action"
-"""The `control` of a policy without its task's formulas: it takes observations, gives actions."""
+JOINT_READINGS = ("position", "velocity")
+ACTION_CONTROL = "action"  # A policy without formulas takes observations, and gives actions.
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """All that it takes to use the network. `docs/reference/files.md` describes each field."""
+    """The description of how to use a network. `docs/reference/files.md` explains each field."""
 
     experiment: str
     task: str
@@ -43,7 +42,7 @@ class Manifest:
     image: list[int] | None = None
 
     def for_joints(self, joints: Sequence[str] | None) -> "Manifest":
-        """Return the same for a robot that lists its joints in this order."""
+        """Return the manifest for a robot that lists its joints in this order."""
         joints = [joints] if isinstance(joints, str) else joints
         if joints is None or list(joints) == self.joints:
             return self
@@ -53,58 +52,59 @@ class Manifest:
                 f"this robot has {', '.join(joints) or 'none'}. Use that robot's own run, or name "
                 "its joints as the URDF does."
             )
-        if self.control == BARE:
+        if self.control == ACTION_CONTROL:
             raise InputError(
                 "this policy takes observations, which cannot be put in another order. "
                 f"List the joints as {', '.join(self.joints)}."
             )
-        sources = [self.joints.index(name) for name in joints]
-        places = [list(joints).index(name) for name in self.joints]
-        command = self.command.reading(BY_JOINT, places)
+        old_indices = [self.joints.index(name) for name in joints]
+        new_indices = [list(joints).index(name) for name in self.joints]
+        command = self.command.with_columns(JOINT_READINGS, new_indices)
         return replace(
             self,
             joints=list(joints),
-            units=[self.units[each] for each in sources],
-            kp=[self.kp[each] for each in sources],
-            kd=[self.kd[each] for each in sources],
-            observe=self.observe.reading(BY_JOINT, places),
-            command=replace(command, results=[command.results[each] for each in sources]),
+            units=[self.units[index] for index in old_indices],
+            kp=[self.kp[index] for index in old_indices],
+            kd=[self.kd[index] for index in old_indices],
+            observe=self.observe.with_columns(JOINT_READINGS, new_indices),
+            command=replace(command, results=[command.results[index] for index in old_indices]),
         )
 
 
 class RobotPolicy:
-    """It remembers the episode so far, so each robot needs its own."""
+    """A trained policy on one robot. It remembers the episode so far, so each needs its own.
+
+    `inputs` has the size of each reading that `act` needs, and `image_shape` the height, width and
+    RGB of the reading `image`, if any. `action` is the network's latest output, from −1 to 1.
+    """
 
     def __init__(self, manifest: Manifest, network: PolicyNetwork) -> None:
-        self._manifest, self._network = manifest, network
+        self._manifest = manifest
+        self._network = network
         self.joints, self.units = tuple(manifest.joints), tuple(manifest.units)
         self.control, self.control_period = manifest.control, manifest.control_period
         self.kp, self.kd = tuple(manifest.kp), tuple(manifest.kd)
         self.inputs: Mapping[str, int] = dict(manifest.inputs)
-        """The readings that `act` needs, each with how many numbers it has."""
         self.image_shape = tuple(manifest.image) if manifest.image else None
-        """Of the reading `image`, if it needs one: height, width and RGB."""
-        self.steps = manifest.steps
-        """Of training."""
+        self.steps = manifest.steps  # How long it was trained
         self.reset()
 
     def reset(self) -> None:
         """Forget the episode so far. Call it before each one."""
-        self._runner = PolicyRunner(len(self._network.log_std), self._manifest.history)
+        self._runner = PolicyRunner(self._network.action_size, self._manifest.history)
         self._ticks = 0
-        self.action: Array = np.zeros(len(self._network.log_std))
-        """The network's latest output, from −1 to 1."""
+        self.action: Array = np.zeros(self._network.action_size)
 
     def act(self, **readings: ArrayLike) -> Array:
         """Return a command for each joint, in SI units. Call it once every control period."""
-        inputs = {name: _reading(name, size, readings) for name, size in self.inputs.items()}
-        images = _frame(self.image_shape, readings)[None] if self.image_shape else None
+        inputs = {name: _read_vector(name, size, readings) for name, size in self.inputs.items()}
+        images = _read_image(self.image_shape, readings)[None] if self.image_shape else None
         inputs["time"] = np.array([self._ticks * self.control_period])
-        observation = _finite(self._manifest.observe(inputs), "an observation")[None]
+        observation = _check_finite(self._manifest.observe(inputs), "an observation")[None]
         self._runner.observe(observation)
         self.action = self._runner.act(self._network, images)[0].astype(float)
         self._ticks += 1
-        return _finite(self._manifest.command(inputs | {"action": self.action}), "a command")
+        return _check_finite(self._manifest.command(inputs | {"action": self.action}), "a command")
 
     def save(self, path: PathLike) -> None:
         """Write the file that `adr.load_policy` reads."""
@@ -141,8 +141,12 @@ def unpack_policy(content: bytes, source: str, joints: Sequence[str] | None) -> 
         fields = json.loads(arrays["manifest"].item())
         if (version := fields.pop("format")) <= FORMAT_VERSION:
             formulas = {name: Formulas(**fields[name]) for name in ("observe", "command")}
-            manifest, network = Manifest(**fields | formulas), _network(arrays)
-            _rehearse(manifest, network)
+            manifest = Manifest(**fields | formulas)
+            layers = read_layers(arrays, "weight_{}", "bias_{}")
+            filters = read_layers(arrays, "kernel_{}", "kernel_bias_{}")
+            mean, std = arrays["feature_mean"], arrays["feature_std"]
+            network = PolicyNetwork(mean, std, layers, arrays["log_std"], filters)
+            _dry_run(manifest, network)
     except (LookupError, TypeError, ValueError, AttributeError):
         raise InputError(f"{source}: damaged, or no policy. adr export writes one.") from None
     if version > FORMAT_VERSION:
@@ -153,41 +157,27 @@ def unpack_policy(content: bytes, source: str, joints: Sequence[str] | None) -> 
     return RobotPolicy(manifest.for_joints(joints), network)
 
 
-def _network(arrays: Mapping[str, Array]) -> PolicyNetwork:
-    def layers(weight: str, bias: str) -> Layers:
-        depth = sum(name.rpartition("_")[0] == weight for name in arrays)
-        return tuple((arrays[f"{weight}_{n}"], arrays[f"{bias}_{n}"]) for n in range(depth))
-
-    return PolicyNetwork(
-        arrays["feature_mean"],
-        arrays["feature_std"],
-        layers("weight", "bias"),
-        arrays["log_std"],
-        layers("kernel", "kernel_bias"),
-    )
-
-
-def _rehearse(manifest: Manifest, network: PolicyNetwork) -> None:
-    """Parts that do not fit together fail here, and not while the robot moves."""
+def _dry_run(manifest: Manifest, network: PolicyNetwork) -> None:
+    """Take one step, so that parts that do not fit fail here, and not while the robot moves."""
     inputs = {name: np.zeros(size) for name, size in (manifest.inputs | {"time": 1}).items()}
-    runner = PolicyRunner(len(network.log_std), manifest.history)
+    runner = PolicyRunner(network.action_size, manifest.history)
     runner.observe(np.zeros_like(manifest.observe(inputs))[None])
     images = np.zeros((1, *manifest.image), np.uint8) if manifest.image else None
     manifest.command(inputs | {"action": runner.act(network, images)[0]})
 
 
-def _frame(shape: tuple[int, ...], readings: Mapping[str, ArrayLike]) -> Images:
-    frame = np.asarray(readings.get("image", ()))
-    if frame.shape != shape or frame.dtype != np.uint8:
-        given = f"{frame.dtype} of the shape {frame.shape}" if "image" in readings else "none"
+def _read_image(shape: tuple[int, ...], readings: Mapping[str, ArrayLike]) -> Images:
+    image = np.asarray(readings.get("image", ()))
+    if image.shape != shape or image.dtype != np.uint8:
+        given = f"{image.dtype} of the shape {image.shape}" if "image" in readings else "none"
         raise InputError(
             f"the policy needs the reading image, as uint8 of the shape {shape}: height, width and "
             f"RGB. It got {given}."
         )
-    return frame
+    return image
 
 
-def _reading(name: str, size: int, readings: Mapping[str, ArrayLike]) -> Array:
+def _read_vector(name: str, size: int, readings: Mapping[str, ArrayLike]) -> Array:
     if name not in readings:
         raise InputError(f"the policy needs the reading {name}, of size {size}.")
     numbers = np.ravel(readings[name])
@@ -196,7 +186,7 @@ def _reading(name: str, size: int, readings: Mapping[str, ArrayLike]) -> Array:
     return numbers.astype(float)
 
 
-def _finite(numbers: Array, noun: str) -> Array:
+def _check_finite(numbers: Array, noun: str) -> Array:
     if not np.isfinite(numbers).all():
         raise InputError(f"these readings give {noun} that is not finite.")
     return numbers

@@ -22,7 +22,7 @@ class PolicyRunner:
         self._frames = np.empty((0, 0, 0), np.float32)
 
     def observe(self, observation: Array) -> None:
-        """Take the observation that followed the last action. The first starts the episodes."""
+        """Record the observation that followed the last action. The first starts the episodes."""
         robots, size = observation.shape
         if len(self._frames):
             self._frames[:, 1:] = self._frames[:, :-1]
@@ -44,9 +44,9 @@ class PolicyRunner:
 
     def act(self, network: PolicyNetwork, images: Images | None = None) -> Array:
         """Return the network's actions, without exploration noise."""
-        return self.take(network.mean(self.features(), images))
+        return self.record_action(network.mean(self.features(), images))
 
-    def take(self, action: Array) -> Array:
+    def record_action(self, action: Array) -> Array:
         """Clip an action to ±1, remember it for the next observation, and return it."""
         self._action: Array = np.clip(action, -1, 1)
         return self._action

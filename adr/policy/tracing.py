@@ -1,4 +1,4 @@
-"""Finds the formulas of NumPy code, by running it on arrays of terms instead of numbers."""
+"""Traces NumPy code into formulas, by running it on arrays of symbols instead of numbers."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from adr.policy.formulas import OPERATIONS, Formulas
 
-_IN_OTHER_TERMS: dict[str, Callable[..., Any]] = {
+# NumPy's other functions, in terms of the operations of a policy's file. A boolean is 0 or 1.
+_REWRITES: dict[str, Callable[..., Any]] = {
     "positive": lambda x: x,
     "conjugate": lambda x: x,
     "negative": lambda x: -1 * x,
@@ -39,34 +40,34 @@ _IN_OTHER_TERMS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("logical_or", "bitwise_or"), np.maximum),
     **dict.fromkeys(("logical_not", "invert"), lambda x: 1 - x),
 }
-"""NumPy's other functions, by those that a policy's file has. A truth is 0 or 1."""
 
 
 def _dispatch(_: object, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-    """Apply one of NumPy's functions to terms, as `__array_ufunc__`."""
-    plain = [np.asarray(each, dtype=object) for each in inputs]
+    """Apply one of NumPy's functions to symbols, as `__array_ufunc__`."""
+    arrays = [np.asarray(value, dtype=object) for value in inputs]
     if ufunc is np.matmul:
-        result = np.matmul(*plain)
+        result = np.matmul(*arrays)
     else:
-        one = np.frompyfunc(partial(_operation, ufunc.__name__), ufunc.nin, 1, identity=None)
-        layout = {key: options[key] for key in options.keys() & {"axis", "keepdims"}}
-        result = getattr(one, method)(*plain, **layout)
+        operation = partial(_operation, ufunc.__name__)
+        elementwise = np.frompyfunc(operation, ufunc.nin, 1, identity=None)
+        axes = {key: options[key] for key in options.keys() & {"axis", "keepdims"}}
+        result = getattr(elementwise, method)(*arrays, **axes)
     for target in options.get("out", ()):
         target[...] = result
-    return _as_terms(result)
+    return _as_symbol_array(result)
 
 
-def _operation(name: str, *arguments: Any) -> "Term":
-    terms = [_term(each) for each in arguments]
+def _operation(name: str, *arguments: Any) -> "Symbol":
+    symbols = [_as_symbol(argument) for argument in arguments]
     if name in OPERATIONS:
-        return Term(name, *terms)
-    if name not in _IN_OTHER_TERMS:
+        return Symbol(name, *symbols)
+    if name not in _REWRITES:
         raise TypeError(f"numpy.{name} has no formula")
-    return _term(_IN_OTHER_TERMS[name](*terms))
+    return _as_symbol(_REWRITES[name](*symbols))
 
 
-class Term(NDArrayOperatorsMixin):
-    """One number, as the step that works it out."""
+class Symbol(NDArrayOperatorsMixin):
+    """A symbolic number: the operation that computes it, with its arguments."""
 
     __array_ufunc__ = _dispatch
 
@@ -79,23 +80,25 @@ class Term(NDArrayOperatorsMixin):
     def __float__(self) -> float:
         raise TypeError("it puts a reading into an array of floats, or takes it out of NumPy")
 
-    def __getattr__(self, name: str) -> Callable[..., "Term"]:
-        """In a plain array of objects, `numpy.cos` looks for a method `cos`."""
-        if name not in OPERATIONS and name not in _IN_OTHER_TERMS:
+    def __getattr__(self, name: str) -> Callable[..., "Symbol"]:
+        """Offer functions as methods, which is where `numpy.cos` looks in an array of objects."""
+        if name not in OPERATIONS and name not in _REWRITES:
             raise AttributeError(name)
         return partial(_operation, name, self)
 
 
-class _Terms(np.ndarray[Any, Any]):
+class _SymbolArray(np.ndarray[Any, Any]):
+    """An array of symbols, on which NumPy's functions record their steps."""
+
     __array_ufunc__ = _dispatch
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
         if function is np.where and len(inputs) == 3:
-            plain = [np.asarray(each, dtype=object) for each in inputs]
-            return _as_terms(np.frompyfunc(partial(_operation, "where"), 3, 1)(*plain))
+            arrays = [np.asarray(value, dtype=object) for value in inputs]
+            return _as_symbol_array(np.frompyfunc(partial(_operation, "where"), 3, 1)(*arrays))
         if function is np.linalg.norm and len(inputs) == 1 and "ord" not in options:
             return np.sqrt(np.sum(inputs[0] ** 2, **options))
-        return _as_terms(super().__array_function__(function, types, inputs, options))
+        return _as_symbol_array(super().__array_function__(function, types, inputs, options))
 
     def astype(self, dtype: Any, *_: Any, **__: Any) -> Any:
         if np.dtype(dtype).kind != "f":
@@ -103,37 +106,36 @@ class _Terms(np.ndarray[Any, Any]):
         return self.copy()
 
 
-def unknown(name: str, size: int) -> Any:
+def symbolic_input(name: str, size: int) -> Any:
     """Return an input for one robot, shaped (1, size)."""
-    terms = np.empty((1, size), dtype=object)
-    terms[0] = [Term("input", name, column) for column in range(size)]
-    return _as_terms(terms)
+    row = [Symbol("input", name, column) for column in range(size)]
+    return _as_symbol_array(np.array([row], dtype=object))
 
 
 def formulas_of(result: Any) -> Formulas:
-    """Return the steps that lead to an array of terms, each of them once."""
-    places: dict[tuple[Any, ...], int] = {}
+    """Return the steps that lead to an array of symbols, each of them once."""
+    step_indices: dict[tuple[Any, ...], int] = {}
     visited: dict[int, int] = {}
 
-    def place(term: Term) -> int:
-        if id(term) not in visited:
-            arguments = (place(each) if isinstance(each, Term) else each for each in term.arguments)
-            step = (term.operation, *arguments)
-            visited[id(term)] = places.setdefault(step, len(places))
-        return visited[id(term)]
+    def visit(symbol: Symbol) -> int:
+        if id(symbol) not in visited:
+            arguments = (visit(arg) if isinstance(arg, Symbol) else arg for arg in symbol.arguments)
+            step = (symbol.operation, *arguments)
+            visited[id(symbol)] = step_indices.setdefault(step, len(step_indices))
+        return visited[id(symbol)]
 
-    terms = [_term(each) for each in np.asarray(result, dtype=object).ravel()]
-    results = [place(each) for each in terms]
-    return Formulas([list(step) for step in places], results)
+    symbols = [_as_symbol(value) for value in np.asarray(result, dtype=object).ravel()]
+    results = [visit(symbol) for symbol in symbols]
+    return Formulas([list(step) for step in step_indices], results)
 
 
-def _term(value: Any) -> Term:
-    if isinstance(value, Term):
+def _as_symbol(value: Any) -> Symbol:
+    if isinstance(value, Symbol):
         return value
     # JSON has no infinity, and as a bound the largest float does the same.
-    return Term("constant", float(np.nan_to_num(float(value))))
+    return Symbol("constant", float(np.nan_to_num(float(value))))
 
 
-def _as_terms(result: Any) -> Any:
-    has_terms = isinstance(result, np.ndarray) and result.dtype == object
-    return result.view(_Terms) if has_terms else result
+def _as_symbol_array(result: Any) -> Any:
+    has_symbols = isinstance(result, np.ndarray) and result.dtype == object
+    return result.view(_SymbolArray) if has_symbols else result

@@ -1,4 +1,4 @@
-"""Makes a config's environment, and the sampler that plays it."""
+"""Makes a config's environment, and a sampler in it."""
 
 from collections.abc import Sequence
 

@@ -1,6 +1,5 @@
-"""Scores and films a run's policy at fixed parameter values, in either engine."""
+"""Scores a run's policy at fixed parameter values, in either engine."""
 
-import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -15,7 +14,6 @@ from adr.core.errors import InputError
 from adr.core.status import Forecast, Status
 from adr.estimation.forecast import ATTEMPTS, Forecaster
 from adr.estimation.ledger import Ledger
-from adr.estimation.stored_measurement import StoredMeasurement
 from adr.policy.network import PolicyNetwork
 from adr.rl.environments import ROBOTS_PER_WORKER
 from adr.rl.forecast_trials import run_trials
@@ -27,107 +25,61 @@ from adr.tasks.environment import Environment
 from adr.tasks.task import Task
 
 _SWEEP_POINTS = 9
-_FRAME_SECONDS = 0.04
 
 
 @dataclass(frozen=True)
 class Score:
+    """A success rate, with its exact (Clopper-Pearson) 95% interval."""
+
     success_rate: float
     low: float
     high: float
-    """`low` to `high` is the exact (Clopper-Pearson) 95% interval."""
     episodes: int
 
 
+@dataclass
 class Evaluation:
-    """Runs episodes without exploration, with each parameter at its center unless `at` has it.
+    """A policy without exploration, with each parameter at its center unless it is overridden.
 
     Every score has the same seeds, so that two differ by their values or their engine alone.
     """
 
-    def __init__(
-        self,
-        config: Config,
-        policy: PolicyNetwork,
-        status: Status,
-        at: Mapping[str, float],
-        engine: EngineName,
-        renderer: EngineName = "pybullet",
-    ) -> None:
-        self._config = config
-        self._policy = policy
-        self._status = status
-        self._engine, self._renderer = engine, renderer
-        centers = {name: parameter.center for name, parameter in status.parameters.items()}
-        self.values = centers | dict(at)
-        self._task, simulation = config.require_task("an evaluation")
-        if renderer != "pybullet" and simulation.model.rig.camera is None:
+    config: Config
+    policy: PolicyNetwork
+    status: Status
+    overrides: Mapping[str, float]
+    engine: EngineName
+    renderer: EngineName
+
+    def __post_init__(self) -> None:
+        centers = {name: parameter.center for name, parameter in self.status.parameters.items()}
+        self.values = centers | dict(self.overrides)
+        self.task, self._simulation = self.config.require_task("an evaluation")
+        if self.renderer != "pybullet" and self._simulation.model.rig.camera is None:
             raise InputError("--renderer is for a task with a camera, and this run's has none.")
-        self._varied = simulation.model
-        self._model = with_fixed_values(self._varied, self.values)
+        self.model = with_fixed_values(self._simulation.model, self.values)
         # A parameter that is 0 for now may leave others idle. A value that was asked for may not.
-        for fault in unmet_needs(self._model):
-            if any(fault.startswith(f"parameters.{name}:") for name in at.keys() - centers.keys()):
-                raise InputError(fault.removeprefix("parameters."))
+        added = tuple(f"parameters.{name}:" for name in self.overrides.keys() - centers.keys())
+        for problem in unmet_needs(self.model):
+            if problem.startswith(added):
+                raise InputError(problem.removeprefix("parameters."))
 
     def score(self, episodes: int, model: Model | None = None) -> Score:
-        setting = (self._task, model or self._model, self._policy, self._engine)
-        return score(*setting, episodes, self._config.seed, self._renderer)
+        model, seed = model or self.model, self.config.seed
+        return score(self.task, model, self.policy, self.engine, episodes, seed, self.renderer)
 
     def sweep(self, name: str, episodes: int) -> Iterator[tuple[float, Score]]:
         """Score even steps from one limit of a parameter to the other."""
-        space = self._varied.space
-        index = space.index(name)
+        space = self._simulation.model.space
         for unit in np.linspace(0, 1, _SWEEP_POINTS):
-            value = float(space.from_unit(np.full(len(space), unit))[index])
-            yield (
-                value,
-                self.score(episodes, with_fixed_values(self._varied, self.values | {name: value})),
-            )
+            value = float(space.from_unit(np.full(len(space), unit))[space.index(name)])
+            model = with_fixed_values(self._simulation.model, self.values | {name: value})
+            yield value, self.score(episodes, model)
 
-    def forecast(
-        self, measurements: Sequence[StoredMeasurement], attempts: Sequence[int]
-    ) -> Forecast | None:
-        """Make it anew, for the saved policy."""
-        ledger = Ledger(self._config.space, measurements)
-        trials = run_trials(self._config, self._policy, ledger.belief, self._status.steps)
+    def forecast(self, ledger: Ledger, attempts: Sequence[int] | None) -> Forecast | None:
+        """Forecast this policy's success on hardware, from new trials."""
+        trials = run_trials(self.config, self.policy, ledger.belief, self.status.steps)
         return Forecaster(trials).forecast(ledger.reports(), attempts or ATTEMPTS)
-
-    def animation(self) -> bytes:
-        """Return the first episode as a GIF, in real time."""
-        from PIL import Image
-
-        from adr.sim.engines.bullet.animation import Snapshot, render_animation
-
-        snapshots: list[Snapshot] = []
-        times: list[float] = []
-
-        def note() -> None:
-            truth = environment.truth()
-            target = self._task.target(truth)[0] if hasattr(self._task, "target") else None
-            snapshots.append(Snapshot(truth.position[0], environment.world.bodies()[0], target))
-            times.append(truth.time[0])
-
-        with closing(
-            Environment(self._task, self._model, 1, self._engine, self._renderer)
-        ) as environment:
-            run_episodes(
-                environment,
-                self._policy,
-                np.empty((1, 0)),
-                _seeds(self._config.seed, 1).tolist(),
-                note,
-            )
-        seconds = max(_FRAME_SECONDS, round(times[0], 2))
-        shown = np.searchsorted(times, np.arange(times[0], times[-1] + 1e-9, seconds) - 2e-9)
-        first, *others = map(
-            Image.fromarray, render_animation(self._model.rig, [snapshots[i] for i in shown])
-        )
-        content = io.BytesIO()
-        first.save(
-            content, "GIF", append_images=others, save_all=True, duration=1000 * seconds, loop=0
-        )
-        return content.getvalue()
 
 
 def score(
@@ -142,20 +94,15 @@ def score(
     """Score a policy on a model without parameters."""
     batches = math.ceil(episodes / ROBOTS_PER_WORKER)
     robots = math.ceil(episodes / batches)
+    seeds = episode_seeds(seed, batches * robots).reshape(batches, robots).tolist()
     with closing(Environment(task, model, robots, engine, renderer)) as environment:
-        outcomes = [
-            run_episodes(environment, policy, np.empty((robots, 0)), seeds.tolist())
-            for seeds in _seeds(seed, batches * robots).reshape(batches, robots)
-        ]
-    wins = int(np.concatenate(outcomes)[:episodes].sum())
-    losses = episodes - wins
-    return Score(
-        success_rate=wins / episodes,
-        low=float(betaincinv(wins, losses + 1, 0.025)) if wins else 0.0,
-        high=float(betaincinv(wins + 1, losses, 0.975)) if losses else 1.0,
-        episodes=episodes,
-    )
+        outcomes = [run_episodes(environment, policy, np.empty((robots, 0)), row) for row in seeds]
+    successes = int(np.concatenate(outcomes)[:episodes].sum())
+    failures = episodes - successes
+    low = float(betaincinv(successes, failures + 1, 0.025)) if successes else 0.0
+    high = float(betaincinv(successes + 1, failures, 0.975)) if failures else 1.0
+    return Score(successes / episodes, low, high, episodes)
 
 
-def _seeds(seed: int, count: int) -> Indices:
+def episode_seeds(seed: int, count: int) -> Indices:
     return np.random.default_rng(seed).integers(2**32, size=count)

@@ -1,4 +1,4 @@
-"""Tries a policy in both engines, on robots that the real one may be like."""
+"""Runs a forecast's trials: a policy in both engines, on robots drawn from the estimate."""
 
 from contextlib import closing
 
@@ -14,27 +14,29 @@ from adr.rl.sampler import run_episodes
 from adr.sim.engines.protocol import EngineName
 
 _ENGINES: tuple[EngineName, ...] = ("pybullet", "mujoco")
-_ROBOTS, _EPISODES = 32, 4
-"""Several episodes on one robot show whether failures belong to robots or to chance."""
+_ROBOTS = 32
+_EPISODES = 4  # Several on one robot show whether failures belong to robots or to chance.
 
 
 def run_trials(
-    config: Config, policy: PolicyNetwork, belief: HardwareEstimate, step: int
+    config: Config, policy: PolicyNetwork, estimate: HardwareEstimate, step: int
 ) -> SimulatedTrials:
-    space, rng = config.space, np.random.default_rng(config.seed)
-    values = belief.plausible(space, _ROBOTS, rng).repeat(_EPISODES, axis=0)
+    rng = np.random.default_rng(config.seed)
+    values = estimate.plausible(config.space, _ROBOTS, rng).repeat(_EPISODES, axis=0)
     seeds = rng.integers(2**32, size=len(values))
-    batches, wins, refusals = np.arange(len(values)).reshape(-1, ROBOTS_PER_WORKER), {}, {}
+    batches = np.arange(len(values)).reshape(-1, ROBOTS_PER_WORKER)
+    successes: dict[str, list[int]] = {}
+    refusals: dict[str, str] = {}
     for engine in _ENGINES:
         try:
             with closing(make_environment(config, ROBOTS_PER_WORKER, engine)) as environment:
                 outcomes = [
-                    run_episodes(environment, policy, values[b], seeds[b].tolist()) for b in batches
+                    run_episodes(environment, policy, values[batch], seeds[batch].tolist())
+                    for batch in batches
                 ]
+            successes[engine] = np.reshape(outcomes, (_ROBOTS, _EPISODES)).sum(axis=1).tolist()
         except InputError as error:
-            refusals[str(engine)] = str(error)
-        else:
-            wins[str(engine)] = np.reshape(outcomes, (_ROBOTS, _EPISODES)).sum(axis=1).tolist()
-    measured = belief.located_values(space)
-    unmeasured = [name for name in space.names if name not in measured]
-    return SimulatedTrials(step, wins, _EPISODES, measured, unmeasured, refusals)
+            refusals[engine] = str(error)
+    measured = estimate.located_values(config.space)
+    unmeasured = [name for name in config.space.names if name not in measured]
+    return SimulatedTrials(step, successes, _EPISODES, measured, unmeasured, refusals)

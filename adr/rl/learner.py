@@ -1,4 +1,4 @@
-"""The built-in learner: PPO alone, or PPO as the teacher of a student."""
+"""The built-in learner, which turns rollouts into checkpoints."""
 
 from collections.abc import Mapping
 
@@ -8,37 +8,34 @@ from adr.core.arrays import Array
 from adr.rl.algorithms import networks
 from adr.rl.algorithms.distillation import Distillation
 from adr.rl.algorithms.ppo import Ppo
-from adr.rl.learner_config import TEACHER, LearnerConfig, RolloutPolicies, teachers_part
-from adr.rl.rollout import STUDENTS, Rollout, Shapes
+from adr.rl.learner_config import TEACHER, LearnerConfig, teacher_arrays
+from adr.rl.rollout import STUDENT_ROBOTS, Rollout, Shapes
 
 
 class Learner:
-    def __init__(
-        self, shapes: Shapes, recipe: LearnerConfig, checkpoint: Mapping[str, Array]
-    ) -> None:
-        self._names, self._anchor = shapes.parameters, recipe.anchor
-        rng, taught = np.random.default_rng(recipe.seed), recipe.method == "student"
-        own = teachers_part(checkpoint) if taught else checkpoint
-        self._ppo = Ppo(shapes, recipe.control_period, rng, own, privileged=taught)
-        self._student = Distillation(shapes, rng, checkpoint) if taught else None
+    """PPO alone, or PPO as the privileged teacher of a student."""
 
-    def policies(self) -> RolloutPolicies:
-        return RolloutPolicies.from_checkpoint(self.checkpoint(), self._names)
+    def __init__(self, shapes: Shapes, config: LearnerConfig, saved: Mapping[str, Array]) -> None:
+        self._reference = config.anchor
+        rng = np.random.default_rng(config.seed)
+        distills = config.method == "student"
+        self._ppo = Ppo(shapes, config, rng, teacher_arrays(saved) if distills else saved)
+        self._student = Distillation(shapes, rng, saved) if distills else None
 
     def checkpoint(self) -> dict[str, Array]:
-        """The policy for the robot is at the top, whoever that is."""
+        """Return the state. The robot's policy is at the top level, and a teacher's under a key."""
         if self._student is None:
-            return networks.flat(self._ppo.tree)
-        return networks.flat(self._student.tree | {TEACHER: self._ppo.tree})
+            return networks.to_checkpoint(self._ppo.state)
+        return networks.to_checkpoint(self._student.state | {TEACHER: self._ppo.state})
 
     def update(self, rollout: Rollout, success_rate: float = 0.0) -> None:
         if self._student is None:
-            self._ppo.update(rollout, success_rate, self._anchored(rollout, slice(None)))
+            self._ppo.update(rollout, success_rate, self._reference_actions(rollout, slice(None)))
         else:
-            self._ppo.update(rollout.of_teachers(), success_rate)
-            self._student.update(rollout, self._anchored(rollout, STUDENTS))
+            self._ppo.update(rollout.teacher_part(), success_rate)
+            self._student.update(rollout, self._reference_actions(rollout, STUDENT_ROBOTS))
 
-    def _anchored(self, rollout: Rollout, robots: slice) -> Array | None:
-        if self._anchor is None:
+    def _reference_actions(self, rollout: Rollout, robots: slice) -> Array | None:
+        if self._reference is None:
             return None
-        return np.array(list(map(self._anchor.mean, rollout.features[:, robots], rollout.image)))
+        return np.array(list(map(self._reference.mean, rollout.features[:, robots], rollout.image)))

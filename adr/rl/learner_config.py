@@ -1,8 +1,8 @@
-"""How a run learns, and who acts in its rollouts. Needs NumPy alone."""
+"""How a run learns, and which policies act in its rollouts. Needs NumPy alone."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
@@ -14,60 +14,58 @@ if TYPE_CHECKING:  # The learner's process starts faster without it.
     from adr.config import Config
 
 Method = Literal["ppo", "student"]
-TEACHER = "teacher"
-"""The part of a checkpoint that is the teacher's."""
+TEACHER = "teacher"  # The prefix of the teacher's arrays in a checkpoint
 
 
 @dataclass(frozen=True)
 class LearnerConfig:
+    """The settings of the built-in learner."""
+
     control_period: float
     seed: int
     method: Method = "ppo"
-    anchor: PolicyNetwork | None = None
-    """A policy to stay close to."""
+    anchor: PolicyNetwork | None = None  # A reference policy to stay close to, in fine-tuning
 
 
 @dataclass(frozen=True)
 class RolloutPolicies:
+    """The policies that act in a rollout: the robot's, and in distillation also its teacher."""
+
     policy: PolicyNetwork
-    teacher: PolicyNetwork | None = None
-    """Its features are the policy's, then the state, then the parameters in unit coordinates."""
+    teacher: PolicyNetwork | None = None  # Its inputs: features, state, then unit parameters
 
     @classmethod
-    def from_checkpoint(
-        cls, arrays: Mapping[str, Array], names: Sequence[str]
-    ) -> "RolloutPolicies":
-        policy = PolicyNetwork.from_checkpoint(arrays)
-        if not (own := teachers_part(arrays)):
+    def from_checkpoint(cls, checkpoint: Mapping[str, Array], parameters: Sequence[str]) -> Self:
+        policy = PolicyNetwork.from_checkpoint(checkpoint)
+        if not (arrays := teacher_arrays(checkpoint)):
             return cls(policy)
-        teacher, ones = PolicyNetwork.from_checkpoint(own), np.ones(len(names), np.float32)
-        (weight, bias), *later = teacher.layers
-        weight = np.vstack([weight, *(own[f"actor_parameters/{name}"] for name in names)])
-        teacher = replace(
-            teacher,
-            feature_mean=np.r_[teacher.feature_mean, own["state/mean"], ones / 2],
-            feature_std=np.r_[teacher.feature_std, np.sqrt(own["state/variance"]), ones / 4],
-            layers=((weight, bias), *later),
-        )
-        return cls(policy, teacher)
+        # Fold the state and the parameters into a plain network, scaled as PPO scales them.
+        teacher = PolicyNetwork.from_checkpoint(arrays)
+        ones = np.ones(len(parameters), np.float32)
+        mean = np.r_[teacher.feature_mean, arrays["state/mean"], ones / 2]
+        std = np.r_[teacher.feature_std, np.sqrt(arrays["state/variance"]), ones / 4]
+        weight, bias = teacher.layers[0]
+        weight = np.vstack([weight, *(arrays[f"actor_parameters/{name}"] for name in parameters)])
+        layers = ((weight, bias), *teacher.layers[1:])
+        return cls(policy, replace(teacher, feature_mean=mean, feature_std=std, layers=layers))
 
 
 def learner_config_for(
-    config: "Config", checkpoint: Mapping[str, Array], asked: Method | None = None
+    config: "Config", checkpoint: Mapping[str, Array], method: Method | None = None
 ) -> LearnerConfig:
-    """A run goes on as it began."""
+    """Choose a run's learner. A resumed run keeps its method, and a camera needs a student."""
     rig = config.require_task("training")[1].model.rig
-    taught = teachers_part(checkpoint) if checkpoint else rig.camera
-    usual: Method = "student" if taught else "ppo"
-    if asked == "ppo" and rig.camera:
+    has_teacher = teacher_arrays(checkpoint) if checkpoint else rig.camera
+    usual: Method = "student" if has_teacher else "ppo"
+    if method == "ppo" and rig.camera:
         raise InputError("a task with a camera is learned from a teacher. Pass --learner student.")
-    if checkpoint and asked not in (None, usual):
+    if checkpoint and method not in (None, usual):
         raise InputError(
             f"this run began with --learner {usual}. Leave --learner out, or choose another --dir."
         )
-    return LearnerConfig(rig.control_period, config.seed, asked or usual)
+    return LearnerConfig(rig.control_period, config.seed, method or usual)
 
 
-def teachers_part(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    parts = ((name.partition("/"), array) for name, array in arrays.items())
-    return {rest: array for (first, _, rest), array in parts if first == TEACHER}
+def teacher_arrays(checkpoint: Mapping[str, Array]) -> dict[str, Array]:
+    names = [name for name in checkpoint if name.startswith(f"{TEACHER}/")]
+    return {name.removeprefix(f"{TEACHER}/"): checkpoint[name] for name in names}

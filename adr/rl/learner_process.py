@@ -1,8 +1,8 @@
 """Keeps the learner in a process of its own. If that dies, it costs one update."""
 
-import itertools
 import logging
 from collections.abc import Callable, Mapping
+from itertools import repeat
 from typing import Any
 
 from adr.core.arrays import Array
@@ -47,10 +47,8 @@ class LearnerProcess:
         self._child.close()
 
     def _load_checkpoint(self) -> None:
-        def load() -> None:
-            self._call(_RemoteLearner.start, self._shapes, self._config, self.checkpoint)
-
-        retry(load, ProcessDiedError, pauses=itertools.repeat(0))
+        arguments = (self._shapes, self._config, self.checkpoint)
+        retry(lambda: self._call(_RemoteLearner.start, *arguments), ProcessDiedError, repeat(0))
 
     def _call(self, method: Callable[..., object], *arguments: object) -> None:
         """Call the child, and keep the checkpoint that it returns. A dead child is replaced."""
@@ -72,7 +70,7 @@ class LearnerProcess:
 
 
 class _RemoteLearner:
-    """The child's side. Each call returns the new checkpoint."""
+    """The learner in the child process. Each call returns the new checkpoint."""
 
     def __init__(self) -> None:
         from adr.rl.learner import Learner  # Here, so that only the child loads JAX.

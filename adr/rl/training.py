@@ -12,30 +12,28 @@ from adr.client.endpoint import Endpoint
 from adr.config import Config
 from adr.core.arrays import Array
 from adr.rl.collector import RolloutCollector, WorkerLimits
-from adr.rl.environments import ROBOTS_PER_WORKER
+from adr.rl.environments import ROBOTS_PER_WORKER, make_sampler
 from adr.rl.hooks import TrainingHooks
 from adr.rl.learner_config import LearnerConfig, learner_config_for
 from adr.rl.learner_process import LearnerProcess
 from adr.rl.sampler import ROLLOUT_STEPS
 from adr.rl.worker_pool import WorkerFactory, WorkerPool
 
-STEPS_PER_UPDATE = ROLLOUT_STEPS * ROBOTS_PER_WORKER
-"""Environment steps in one update, with at most one worker."""
+STEPS_PER_UPDATE = ROLLOUT_STEPS * ROBOTS_PER_WORKER  # With at most one worker
 
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    """How to train. By default, with the task's usual learner and without remote workers."""
+    """The options of a `Trainer`. By default: the task's usual learner, and no remote workers."""
 
     learner: LearnerConfig | None = None
     worker_limits: WorkerLimits = field(default_factory=lambda: WorkerLimits(0, 0))
-    cluster: Future[WorkerFactory] | None = None
-    """Done once remote workers can be started. Until then, this process collects."""
+    cluster: Future[WorkerFactory] | None = None  # Until it is done, this process collects.
     hooks: TrainingHooks = field(default_factory=TrainingHooks)
 
 
 class Trainer:
-    """Trains a policy from a checkpoint, on the episodes that an endpoint assigns."""
+    """The training loop of one policy, from a checkpoint, on episodes that an endpoint assigns."""
 
     def __init__(
         self,
@@ -53,7 +51,7 @@ class Trainer:
         with ExitStack() as on_failure:
             on_failure.callback(self.learner.close)
             self._collector = self._make_collector(config)
-            self.learner.start(self._collector.shapes, learner_config, checkpoint)
+            self.learner.start(self._collector.sampler.shapes, learner_config, checkpoint)
             on_failure.pop_all()
 
     def run(self, keep_going: Callable[[], bool]) -> None:
@@ -70,13 +68,13 @@ class Trainer:
 
     def close(self) -> None:
         self.learner.close()
-        self._collector.close()
+        self._collector.sampler.environment.close()
 
     def _make_collector(self, config: Config) -> RolloutCollector:
-        endpoint, options = self._endpoint, self._options
+        endpoint, options, limits = self._endpoint, self._options, self._options.worker_limits
         seed = (config.seed, endpoint.status().episodes)
         pool = None
         if options.cluster is not None:
-            size = options.worker_limits.most
-            pool = WorkerPool(options.cluster, config, size, endpoint, seed, options.hooks)
-        return RolloutCollector(config, endpoint, (*seed, 0), options.worker_limits, pool)
+            pool = WorkerPool(options.cluster, config, limits.most, endpoint, seed, options.hooks)
+        sampler = make_sampler(config, (*seed, 0))
+        return RolloutCollector(endpoint, sampler, pool, min_batches=max(limits.least, 1))

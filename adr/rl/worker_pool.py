@@ -18,24 +18,22 @@ from adr.rl.hooks import TrainingHooks
 from adr.rl.learner_config import RolloutPolicies
 from adr.rl.sampler import RolloutBatch
 
-_LATE, _STUCK = 5, 60
-"""In usual rollouts, each taken to last at least a second."""
-_STALE_UPDATES = 8
-_FRUITLESS_DEATHS = 3
-"""For each worker asked for, in a row, before the cause is taken to lie in the task."""
+_LATE_AFTER = 5  # In typical rollouts, each taken to last at least a second
+_STUCK_AFTER = 60  # Likewise
+_MAX_POLICY_LAG = 8  # In updates. PPO cannot learn from an older policy's rollout.
+_MAX_DEATHS_PER_WORKER = 3  # So many in a row mean that the cause lies in the task.
 
 _log = logging.getLogger(__name__)
 
 
 class RemoteWorker(Protocol):
-    def start(self, seed: Sequence[int]) -> Future[Any]:
-        """Ask how many assignments it wants, which it answers once it has a place to run."""
+    """A handle to a `Sampler` in another process."""
 
-    def collect(
-        self,
-        players: RolloutPolicies,
-        assignments: list[Assignment],
-    ) -> Future[Any]: ...
+    def start(self, seed: Sequence[int]) -> Future[Any]:
+        """Ask how many assignments it needs, which it answers once it has a place to run."""
+
+    def collect(self, policies: RolloutPolicies, assignments: list[Assignment], /) -> Future[Any]:
+        """Ask for a `RolloutBatch`."""
 
     def answer(self, call: Future[Any]) -> Any:
         """Return a finished call's result, or raise `ProcessDiedError` if the worker is gone."""
@@ -47,115 +45,124 @@ WorkerFactory = Callable[[Config], RemoteWorker]
 
 
 @dataclass(eq=False)
-class _Place:
+class _Slot:
+    """A worker of the pool, with its pending call and the episodes that it holds."""
+
     worker: RemoteWorker
     call: Future[Any]
-    since: float | None = None
-    """When its rollout was asked for. None while it waits for a CPU, or starts."""
-    update: int = 0
-    ids: set[int] = field(default_factory=set)
+    asked_at: float | None = None  # None while it waits for a CPU, or starts
+    policy_version: int = 0
+    episode_ids: set[int] = field(default_factory=set)
+
+    def is_due(self, stuck_before: float) -> bool:
+        return self.call.done() or (self.asked_at is not None and self.asked_at < stuck_before)
 
 
+@dataclass
 class WorkerPool:
-    def __init__(
-        self,
-        hire: Future[WorkerFactory],
-        config: Config,
-        size: int,
-        endpoint: Endpoint,
-        seed: Sequence[int],
-        hooks: TrainingHooks,
-    ) -> None:
-        """`hire` is done once there is a cluster."""
-        self._hire, self._size, self._endpoint, self._hooks = hire, size, endpoint, hooks
-        self._config = config
-        self._seeds = ([*seed, number] for number in itertools.count(1))
-        self._places: list[_Place] = []
+    """A fixed number of remote workers that collect asynchronously. A dead one is replaced."""
+
+    cluster: Future[WorkerFactory]
+    config: Config
+    size: int
+    endpoint: Endpoint
+    seed: Sequence[int]
+    hooks: TrainingHooks
+
+    def __post_init__(self) -> None:
+        self._seeds = ([*self.seed, number] for number in itertools.count(1))
+        self._slots: list[_Slot] = []
         self._durations = deque([1.0], maxlen=9)
-        self._players: RolloutPolicies | None = None
-        self._update = self._deaths = 0
+        self._policies: RolloutPolicies | None = None
+        self._policy_version = self._deaths = 0
 
     @property
-    def at_work(self) -> int:
-        return sum(place.since is not None for place in self._places)
+    def active_count(self) -> int:
+        return sum(slot.asked_at is not None for slot in self._slots)
 
-    def take(self, players: RolloutPolicies) -> RolloutBatch | None:
-        """Return the harvest that has waited longest, or none if no worker is about to deliver."""
-        self._update, self._players = self._update + (players is not self._players), players
-        while self._hire.done():
-            while len(self._places) < self._size:
-                worker = self._hire.result()(self._config)
-                self._places.append(_Place(worker, worker.start(next(self._seeds))))
-            usual = max(statistics.median(self._durations), 1)
-            if (place := self._next_due(time.monotonic() - _STUCK * usual)) is None:
-                latest = max((each.since for each in self._places if each.since), default=None)
-                if latest is None or (patience := latest + _LATE * usual - time.monotonic()) <= 0:
-                    break
-                wait([each.call for each in self._places], patience, FIRST_COMPLETED)
-            elif (harvest := self._attend(place, players)) is not None:
-                return harvest
+    def next_batch(self, policies: RolloutPolicies) -> RolloutBatch | None:
+        """Return the batch that has waited longest, or none if no worker is about to deliver."""
+        if policies is not self._policies:
+            self._policies = policies
+            self._policy_version += 1
+        while self.cluster.done():
+            while len(self._slots) < self.size:
+                worker = self.cluster.result()(self.config)
+                self._slots.append(_Slot(worker, worker.start(next(self._seeds))))
+            typical = max(statistics.median(self._durations), 1)
+            stuck_before = time.monotonic() - _STUCK_AFTER * typical
+            if due := [slot for slot in self._slots if slot.is_due(stuck_before)]:
+                if batch := self._receive(due[0], policies):
+                    return batch
+                continue
+            times = [slot.asked_at for slot in self._slots if slot.asked_at]
+            timeout = max(times) + _LATE_AFTER * typical - time.monotonic() if times else 0
+            if timeout <= 0:
+                break
+            wait([slot.call for slot in self._slots], timeout, FIRST_COMPLETED)
         return None
 
     def close(self) -> None:
-        while self._places:
-            self._dismiss(self._places.pop())
+        while self._slots:
+            self._stop(self._slots.pop())
 
-    def _next_due(self, stuck_before: float) -> _Place | None:
-        due = (p for p in self._places if p.call.done() or (p.since and p.since < stuck_before))
-        return next(due, None)
-
-    def _attend(self, place: _Place, players: RolloutPolicies) -> RolloutBatch | None:
-        """Take a worker's answer, and give it more to do at once."""
-        self._places.remove(place)
+    def _receive(self, slot: _Slot, policies: RolloutPolicies) -> RolloutBatch | None:
+        """Take a worker's answer, and ask for its next rollout at once."""
+        self._slots.remove(slot)
         try:
-            if not place.call.done():
+            if not slot.call.done():
                 raise ProcessDiedError("it stopped answering")
-            answer = place.worker.answer(place.call)
+            answer = slot.worker.answer(slot.call)
         except ProcessDiedError as error:
-            self._bury(place, error)
+            self._remove_dead(slot, error)
             return None
-        since, age = place.since, self._update - place.update
-        assignments = assign(self._endpoint, answer if since is None else answer.wanted)
-        place.ids.update(each.id for each in assignments)
-        place.call = place.worker.collect(players, assignments)
-        place.since, place.update = time.monotonic(), self._update
-        self._places.append(place)
-        if since is None:
-            self._hooks.on_worker_count(self.at_work)
-            _log.info("Workers at work: %d of %d.", self.at_work, self._size)
+        if (asked_at := slot.asked_at) is None:
+            self._ask(slot, policies, assignments_needed=answer)
+            self.hooks.on_worker_count(self.active_count)
+            _log.info("Workers at work: %d of %d.", self.active_count, self.size)
             return None
-        harvest: RolloutBatch = answer
-        place.ids.difference_update(result.id for result in harvest.results)
-        self._durations.append(place.since - since)
+        batch: RolloutBatch = answer
+        policy_lag = self._policy_version - slot.policy_version
+        self._ask(slot, policies, batch.assignments_needed)
+        slot.episode_ids -= {result.id for result in batch.results}
+        self._durations.append(time.monotonic() - asked_at)
         self._deaths = 0
-        if age > _STALE_UPDATES:  # PPO cannot learn from so old a policy.
-            self._endpoint.report(harvest.results)
+        if policy_lag > _MAX_POLICY_LAG:
+            self.endpoint.report(batch.results)
             return None
-        return harvest
+        return batch
 
-    def _dismiss(self, place: _Place) -> None:
-        place.worker.dismiss()
-        self._endpoint.abandon(place.ids)
-        self._hooks.on_worker_count(self.at_work)
+    def _ask(self, slot: _Slot, policies: RolloutPolicies, assignments_needed: int) -> None:
+        assignments = assign(self.endpoint, assignments_needed)
+        slot.episode_ids |= {assignment.id for assignment in assignments}
+        slot.call = slot.worker.collect(policies, assignments)
+        slot.asked_at = time.monotonic()
+        slot.policy_version = self._policy_version
+        self._slots.append(slot)
 
-    def _bury(self, place: _Place, error: ProcessDiedError) -> None:
-        self._dismiss(place)
-        self._hooks.on_death("worker")
+    def _stop(self, slot: _Slot) -> None:
+        slot.worker.dismiss()
+        self.endpoint.abandon(slot.episode_ids)
+        self.hooks.on_worker_count(self.active_count)
+
+    def _remove_dead(self, slot: _Slot, error: ProcessDiedError) -> None:
+        self._stop(slot)
+        self.hooks.on_death("worker")
         self._deaths += 1
-        if self._deaths >= _FRUITLESS_DEATHS * self._size:
+        if self._deaths >= _MAX_DEATHS_PER_WORKER * self.size:
             raise AdrError(
                 f"{self._deaths} workers died without a rollout in between, and the run was saved "
                 f"and stopped. The last: {error}."
             ) from None
         _log.warning(
-            "A worker is lost, and its %d episodes count for nothing: %s. Another takes its place "
-            "once a CPU is free. Workers at work: %d of %d.",
-            *(len(place.ids), error, self.at_work, self._size),
+            f"A worker is lost, and its {len(slot.episode_ids)} episodes count for nothing: "
+            f"{error}. Another takes its place once a CPU is free. "
+            f"Workers at work: {self.active_count} of {self.size}."
         )
 
 
 def assign(endpoint: Endpoint, count: int) -> list[Assignment]:
-    """Without assignments robots repeat their values, and so a full disk does not stop them."""
+    """Return assignments, or none while the disk is full. Robots then repeat their values."""
     try:
         return endpoint.assign(count)
     except DiskFullError:
