@@ -59,7 +59,7 @@ def wrapped(controller, **options):
     return adr.Randomize(Gusts(), controller, set_wind, is_calm, **options)
 
 
-def play(env):
+def run_episode(env):
     """Return an episode's wind."""
     _, info = env.reset()
     steps = [env.step(0) for _ in range(3)]
@@ -95,13 +95,13 @@ def controller(config_file):
 def test_each_result_belongs_to_the_values_that_were_applied(controller):
     with wrapped(controller) as env:
         for _ in range(4000):
-            play(env)
+            run_episode(env)
     status = controller.status()
     assert status.steps == 3 * status.episodes > 10_000
     wind = status.parameters["wind"]
     assert (wind.low, wind.high) == pytest.approx((0.1, 0.7), abs=0.03)
-    for each in wind.bins:
-        assert 3 * each.low <= each.mean_return <= 3 * each.high
+    for bin in wind.bins:
+        assert 3 * bin.low <= bin.mean_return <= 3 * bin.high
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_an_episode_cut_short_by_a_reset_or_a_close_is_no_failure(controller):
     with wrapped(controller) as env:
         env.reset()
         env.step(0)
-        play(env)
+        run_episode(env)
         env.reset()
     assert (controller.status().episodes, controller.status().success_rate) == (1, 1)
     issued = range(1, controller.assign(1)[0].id)
@@ -149,14 +149,14 @@ def test_it_goes_on_with_the_last_ranges_while_the_service_is_away(controller, c
     controller.pin("wind", 0.2, 0.4)
     with serving(controller, "127.0.0.1:0") as address:
         env = wrapped(adr.connect(address))
-        play(env)
-    winds = [play(env) for _ in range(300)]
+        run_episode(env)
+    winds = [run_episode(env) for _ in range(300)]
     assert 0.2 <= min(winds[-200:]) < 0.22 < 0.38 < max(winds[-200:]) <= 0.4
     assert caplog.text.count("Going on with the last ranges") == 1
 
     controller.pin("wind", 0.8, 0.9)
     with serving(controller, address), env:
-        until(lambda: play(env) >= 0.8, "the new ranges")
+        until(lambda: run_episode(env) >= 0.8, "the new ranges")
     assert 2 <= controller.status().episodes < 20
 
 
@@ -169,7 +169,7 @@ def test_mistakes_are_named(controller):
         ) as env,
         pytest.raises(adr.InputError, match="success is None"),
     ):
-        play(env)
+        run_episode(env)
     with serving(controller, "127.0.0.1:0") as address:
         stranger = wrapped(adr.connect(address, experiment="other"))
         with stranger, pytest.raises(adr.InputError, match='not "other"'):

@@ -17,28 +17,28 @@ from support.mlflow_runs import history
 from support.paths import FORMATS
 from support.processes import command, json_of
 
-KEPT = FORMATS / "1/run"
+RELEASED_RUN = FORMATS / "1/run"
 MASS, STEP = "link.arm.mass", 1000
 
 
-def forecast(wins, *robots, other=None, measured=True):
-    engines = {"pybullet": wins, "mujoco": other or wins}
+def forecast(successes, *robots, other=None, measured=True):
+    engines = {"pybullet": successes, "mujoco": other or successes}
     known = ({MASS: 0.6}, []) if measured else ({}, [MASS])
     return Forecaster(SimulatedTrials(STEP, engines, 4, *known, {})).forecast(robots)
 
 
-def width(each):
-    return each.high - each.low
+def width(interval):
+    return interval.high - interval.low
 
 
 def test_outcomes_alone_give_jeffreys_posterior():
-    found, exact = Forecaster(None).forecast([[RealEpisodes(14, 20, 0)]]), stats.beta(14.5, 6.5)
-    assert found.success_rate == pytest.approx(exact.mean(), abs=0.005)
-    assert found.low <= exact.ppf(0.05) <= found.low + 0.06
-    assert found.high - 0.06 <= exact.ppf(0.95) <= found.high
-    for each in found.within:
-        failing = stats.betabinom(each.attempts, 14.5, 6.5).pmf(0)
-        assert each.success_rate == pytest.approx(1 - failing, abs=0.005)
+    result, exact = Forecaster(None).forecast([[RealEpisodes(14, 20, 0)]]), stats.beta(14.5, 6.5)
+    assert result.success_rate == pytest.approx(exact.mean(), abs=0.005)
+    assert result.low <= exact.ppf(0.05) <= result.low + 0.06
+    assert result.high - 0.06 <= exact.ppf(0.95) <= result.high
+    for retries in result.within:
+        failing = stats.betabinom(retries.attempts, 14.5, 6.5).pmf(0)
+        assert retries.success_rate == pytest.approx(1 - failing, abs=0.005)
     assert Forecaster(None).forecast([[]]) is None
 
 
@@ -78,40 +78,39 @@ def test_outcomes_of_an_earlier_policy_fade_however_they_were_split():
 
 
 def test_robots_that_differ_stay_apart():
-    found = forecast([4] * 32, [RealEpisodes(50, 50, STEP)], [RealEpisodes(5, 50, STEP)])
-    assert found.low < 0.15
-    assert found.high > 0.97
+    result = forecast([4] * 32, [RealEpisodes(50, 50, STEP)], [RealEpisodes(5, 50, STEP)])
+    assert result.low < 0.15
+    assert result.high > 0.97
 
 
 @pytest.mark.parametrize("episodes", [0, 20])
 def test_its_intervals_hold_planted_rates(episodes):
-    rng, held = np.random.default_rng(0), []
+    rng, covered = np.random.default_rng(0), []
     for _ in range(60):
         level, scatter = rng.normal(1.5, 2), rng.uniform(0, 2)
         rates = stats.logistic.cdf(level + scatter * rng.normal(size=33) + np.r_[-0.7, [0] * 32])
         reports = [RealEpisodes(rng.binomial(episodes, rates[0]), episodes, STEP)][:episodes]
-        found = forecast(rng.binomial(4, rates[1:]).tolist(), reports)
-        held.append(found.low <= rates[0] <= found.high)
-    assert np.mean(held) > 0.85
+        result = forecast(rng.binomial(4, rates[1:]).tolist(), reports)
+        covered.append(result.low <= rates[0] <= result.high)
+    assert np.mean(covered) > 0.85
 
 
 @pytest.mark.slow
 def test_trials_follow_the_estimate_in_both_engines():
     config = adr.load_config("pendulum")
-    policy = PolicyNetwork.from_checkpoint(RunDirectory(KEPT).load_checkpoint())
-    centers = {name: e.center for name, e in RunDirectory(KEPT).read_status().parameters.items()}
+    policy = PolicyNetwork.from_checkpoint(RunDirectory(RELEASED_RUN).load_checkpoint())
+    parameters = RunDirectory(RELEASED_RUN).read_status().parameters
+    centers = {name: parameter.center for name, parameter in parameters.items()}
 
-    def wins(values):
+    def successes(values):
         evidence = [evidence_of(Value(name, value, 1e-4)) for name, value in values.items()]
         trials = run_trials(config, policy, estimate_from(config.space, *evidence), 1)
         assert (list(trials.wins), trials.unmeasured) == (["pybullet", "mujoco"], [])
         return np.mean(list(trials.wins.values()), axis=1) / trials.episodes
 
-    assert wins(centers).min() > 0.9
-    assert (
-        wins(centers | {"actuator.hinge.delay": 0.1, "joint.hinge.friction": 0.25, MASS: 1.0}).max()
-        < 0.7
-    )
+    assert successes(centers).min() > 0.9
+    hard = {"actuator.hinge.delay": 0.1, "joint.hinge.friction": 0.25, MASS: 1.0}
+    assert successes(centers | hard).max() < 0.7
 
 
 def test_an_engine_that_refuses_the_config_is_left_out_and_named(make_config):
@@ -144,14 +143,15 @@ def test_outcomes_that_name_an_earlier_policy_fade_though_they_arrive_last(tmp_p
         serving(controller, "127.0.0.1:0") as address,
         adr.connect(address) as service,
     ):
-        service.report([adr.EpisodeResult(each.id, True, steps=1000) for each in service.assign(8)])
+        ids = [assignment.id for assignment in service.assign(8)]
+        service.report([adr.EpisodeResult(id, True, steps=1000) for id in ids])
         service.submit_outcomes(20, 20, policy_steps=9000)
         outbox = adr.Outbox(tmp_path)
         outbox.submit_outcomes(0, 100, policy_steps=2000)
         outbox.send(service)
-        found = service.status().forecast
-        assert (found.step, found.real_episodes) == (8000, pytest.approx(20, abs=0.1))
-        assert found.success_rate > 0.9
+        result = service.status().forecast
+        assert (result.step, result.real_episodes) == (8000, pytest.approx(20, abs=0.1))
+        assert result.success_rate > 0.9
         with pytest.raises(adr.InputError, match="policy_steps is a count"):
             service.submit_outcomes(1, 1, policy_steps=-1)
 
@@ -163,9 +163,9 @@ def test_the_status_says_when_its_forecast_predates_a_measurement(tmp_path):
             SimulatedTrials(1, {"mujoco": [4]}, 4, {}, list(config.space.names), {})
         )
         controller.submit_value(MASS, 0.8, 0.001)
-    told = command("status", "--dir", tmp_path / "run").stdout
-    assert f"It predates the estimates of {MASS}." in told
-    assert "Nothing has been measured" not in told
+    output = command("status", "--dir", tmp_path / "run").stdout
+    assert f"It predates the estimates of {MASS}." in output
+    assert "Nothing has been measured" not in output
 
 
 @pytest.mark.slow
@@ -181,14 +181,14 @@ def test_a_run_leaves_a_forecast_in_status_evaluate_and_mlflow(tmp_path):
         assert history(run, f"forecast/{part}")[-1][1] == stored[part]
     anew = json_of("evaluate", run, "--episodes", 1, "--attempts", 7)["forecast"]
     assert anew["success_rate"] == pytest.approx(stored["success_rate"])
-    assert [each["attempts"] for each in anew["within"]] == [7]
+    assert [retries["attempts"] for retries in anew["within"]] == [7]
     [artifact] = (run / "mlflow-artifacts").rglob("policy.npz")
     assert adr.load_policy(artifact).steps == np.load(run / "checkpoint.npz")["features/count"]
 
 
 @pytest.mark.slow
 def test_a_service_renews_its_forecast_after_a_measurement(start, tmp_path):
-    run = shutil.copytree(KEPT, tmp_path / "run")
+    run = shutil.copytree(RELEASED_RUN, tmp_path / "run")
     running = start("serve", run / "config.yaml", "--dir", run, "--listen", "127.0.0.1:0")
     with adr.connect(running.address) as service:
         first = running.until(lambda: (f := service.status().forecast) and f.simulated and f, "one")

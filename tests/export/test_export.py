@@ -1,8 +1,6 @@
 import json
-import re
 import shutil
 from contextlib import closing
-from itertools import pairwise
 from pathlib import Path
 
 import mujoco
@@ -17,33 +15,21 @@ import adr
 from adr.core.measurements import Value
 from adr.estimation.fleet import estimate_from, evidence_of
 from adr.export.twin import twin_files
-from adr.policy.runner import HISTORY_LENGTH
 from adr.rl.environments import make_environment
-from adr.service.grpc.server import serving
 from adr.store import RunDirectory
 from adr.tasks import push
 
-from support.exports import UnderOnnx, both_exports, episode, packaged
+from support.exports import (
+    OnnxPolicy,
+    assert_they_follow,
+    packaged,
+    run_of_user_task,
+    with_random_policy,
+)
 from support.paths import FORMATS
 from support.processes import command, json_of, refusal
 
-KEPT = FORMATS / "1"
-OWN_TASK = """
-import math
-import numpy as np
-import adr
-
-class Own:
-    duration = 1.0
-    def __init__(self, robot): self.calls = 0
-    def start(self, rng): return adr.Start(rng.uniform(-1, 1, 2), goal=[0.3])
-    def command(self, action, senses): return action * [3, 0.1]
-    def reward(self, truth, action): return np.zeros(len(action))
-    def on_track(self, truth): return truth.time > 0
-    def observe(self, senses):
-        q, v, goal, time = senses.position, senses.velocity, senses.goal, senses.time
-        {}
-"""
+RELEASED = FORMATS / "1"
 STIFF_MOTOR = """
 class Stiff:
     parameters = {"kp": 3.0}
@@ -53,51 +39,15 @@ class Stiff:
 """
 
 
-@pytest.fixture
-def trained(tmp_path):
-    return shutil.copytree(KEPT / "run", tmp_path / "run")
-
-
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    run = shutil.copytree(KEPT / "run", tmp_path_factory.mktemp("export") / "run")
+    run = shutil.copytree(RELEASED / "run", tmp_path_factory.mktemp("export") / "run")
     return Path(json_of("export", run)["output"])
-
-
-def with_random_policy(config, path):
-    """Return a run directory whose network has weights of a trained one's size."""
-    adr.Controller(config, directory=path).close()
-    with closing(make_environment(config, 1)) as environment:
-        observation, _ = environment.reset(np.arange(1), config.space.nominal[None], [0])
-    actions, rng = environment.action_size, np.random.default_rng(0)
-    sizes = [HISTORY_LENGTH * (observation.shape[1] + actions), 32, 32, actions]
-    arrays = {
-        "features/mean": 0.1 * rng.normal(size=sizes[0]),
-        "features/variance": rng.uniform(0.5, 2, sizes[0]),
-        "features/count": np.array(3200),
-        "log_std": np.zeros(actions),
-    }
-    for layer, shape in enumerate(pairwise(sizes)):
-        arrays[f"actor/{layer}/weight"] = rng.normal(size=shape) / np.sqrt(shape[0])
-        arrays[f"actor/{layer}/bias"] = 0.1 * rng.normal(size=shape[1])
-    RunDirectory(path).save_checkpoint({k: v.astype(np.float32) for k, v in arrays.items()})
-    return RunDirectory(path)
-
-
-def assert_they_follow(exports, directory, order=slice(None)):
-    steps = list(episode(directory))
-    assert np.ptp([action for _, action, _ in steps], axis=0).min() > 0.01
-    for policy in exports:
-        for readings, action, wanted in steps:
-            readings = readings | {name: readings[name][order] for name in ("position", "velocity")}
-            given = policy.act(**readings)
-            assert policy.action == pytest.approx(action, abs=1e-5)
-            assert given == pytest.approx(wanted[order], abs=1e-4)
 
 
 def test_both_files_give_a_trained_policys_actions_over_a_whole_episode(exported):
     slim = adr.load_policy(exported / "policy.npz")
-    exports = [slim, UnderOnnx((exported / "policy.onnx").read_bytes())]
+    exports = [slim, OnnxPolicy((exported / "policy.onnx").read_bytes())]
     assert_they_follow(exports, RunDirectory(exported.parent))
     slim.reset()
     assert_they_follow([slim], RunDirectory(exported.parent))
@@ -105,65 +55,16 @@ def test_both_files_give_a_trained_policys_actions_over_a_whole_episode(exported
 
 def test_both_files_say_how_to_use_them(exported):
     policy = adr.load_policy(exported / "policy.npz")
-    told = {e.key: json.loads(e.value) for e in onnx.load(exported / "policy.onnx").metadata_props}
+    entries = onnx.load(exported / "policy.onnx").metadata_props
+    metadata = {entry.key: json.loads(entry.value) for entry in entries}
     assert (policy.joints, policy.units, policy.control) == (("hinge",), ("rad",), "torque")
-    assert (told["joints"], told["units"], told["control"]) == (["hinge"], ["rad"], "torque")
-    assert policy.control_period == told["control_period"] == 0.02
-    assert policy.inputs == told["inputs"] == {"position": 1, "velocity": 1}
-
-
-@pytest.mark.parametrize("task", ["cartpole", "push", "quadruped"])
-def test_each_tasks_observations_and_commands_travel_in_any_order_of_joints(task, tmp_path):
-    config = adr.load_config(task)
-    directory = with_random_policy(config, tmp_path / "run")
-    assert_they_follow(both_exports(directory), directory)
-    names = [joint.name for joint in config.simulation.model.rig.robot.movable_joints]
-    order = np.roll(np.arange(len(names)), 1)
-    assert_they_follow(both_exports(directory, [names[i] for i in order]), directory, order)
-
-
-def own_run(body, tmp_path, make_config):
-    module = re.sub(r"\W", "_", tmp_path.name)
-    (tmp_path / f"{module}.py").write_text(OWN_TASK.replace("{}", body))
-    urdf = Path(adr.__file__).parent / "tasks/cartpole.urdf"
-    config = make_config(task=f"{module}:Own", robot={"urdf": str(urdf)})
-    return with_random_policy(config, tmp_path / "run")
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "return np.column_stack([np.linalg.norm(q, axis=1), np.abs(v).max(axis=1), np.sin(time)])",
-        "return np.c_[(q + np.pi) % (2 * np.pi) - np.pi, np.sign(v), np.ones(len(q))]",
-        "return np.where((q > goal) & ~(v >= 0), np.tanh(v), np.exp(-q**2)) @ [[1, 2], [3, 4]]",
-        "return np.array([np.arctan2(q[:, 0], v[:, 1] - 0.1), np.tan(q.mean(axis=1) / 9)]).T",
-        "x = np.zeros_like(q); x[:, 0] = v[:, 1]; x += q; return x.clip(-1, np.inf).astype(float)",
-    ],
-)
-def test_a_users_own_arithmetic_travels(body, tmp_path, make_config):
-    directory = own_run(body, tmp_path, make_config)
-    assert packaged(directory).why_bare == ""
-    assert_they_follow(both_exports(directory), directory)
-
-
-@pytest.mark.parametrize(
-    ("body", "why"),
-    [
-        ("return q if q[0, 0] > 0 else -q", "branches"),
-        ("return np.array([[math.sin(row[0])] for row in q])", "out of NumPy"),
-        ("self.calls += 1; return q + 1e-4 * self.calls", "more than the readings"),
-    ],
-)
-def test_what_has_no_formula_leaves_a_policy_of_observations(body, why, tmp_path, make_config):
-    directory = own_run(body, tmp_path, make_config)
-    assert why in packaged(directory).why_bare
-    for policy in both_exports(directory):
-        for readings, action, _ in episode(directory):
-            assert policy.act(observation=readings["observation"]) == pytest.approx(
-                action, abs=1e-5
-            )
-    with pytest.raises(adr.InputError, match="List the joints as slider, hinge"):
-        both_exports(directory, ["hinge", "slider"])
+    assert (metadata["joints"], metadata["units"], metadata["control"]) == (
+        ["hinge"],
+        ["rad"],
+        "torque",
+    )
+    assert policy.control_period == metadata["control_period"] == 0.02
+    assert policy.inputs == metadata["inputs"] == {"position": 1, "velocity": 1}
 
 
 def test_the_gains_are_those_that_the_servo_loop_uses(make_config, tmp_path):
@@ -182,7 +83,7 @@ def test_the_gains_are_those_that_the_servo_loop_uses(make_config, tmp_path):
 
 
 def test_an_export_spares_a_task_that_was_edited_since(tmp_path, make_config):
-    run = own_run("return q", tmp_path, make_config)
+    run = run_of_user_task("return q", tmp_path, make_config)
     [source] = tmp_path.glob("*.py")
     assert source.name in json_of("export", run.path, "--only", "twin", "-o", tmp_path)["files"]
     source.write_text(edited := source.read_text() + "# An afternoon's work\n")
@@ -218,62 +119,14 @@ def test_a_policy_for_other_joints_is_refused(exported):
         adr.load_policy(exported / "policy.npz", joints=["shoulder", "elbow"])
 
 
-@pytest.mark.parametrize(
-    ("readings", "message"),
-    [
-        ({"position": 0.1}, "needs the reading velocity"),
-        ({"position": [0.1, 0.2], "velocity": 0}, "position needs finite numbers, 1 of them"),
-        ({"position": 0.1, "velocity": np.nan}, "velocity needs finite"),
-        ({"position": "up", "velocity": 0}, "position needs finite"),
-    ],
-)
-def test_a_bad_reading_is_refused_and_spoils_nothing(exported, readings, message):
-    policy, fresh = (adr.load_policy(exported / "policy.npz") for _ in range(2))
-    with pytest.raises(adr.InputError, match=message):
-        policy.act(**readings)
-    assert policy.act(position=3.1, velocity=0) == fresh.act(position=3.1, velocity=0)
-
-
-def test_a_damaged_or_newer_file_is_refused(exported, tmp_path):
-    file, arrays = tmp_path / "policy.npz", dict(np.load(exported / "policy.npz"))
-    manifest = json.loads(arrays["manifest"].item())
-    running = {"steps": [["eval", 0]], "results": [0]}
-    for changes, message in [
-        ({"manifest": json.dumps(manifest | {"format": 99})}, "format 99 of a newer adr"),
-        ({"manifest": json.dumps(manifest | {"command": running})}, "damaged"),
-        ({"weight_0": arrays["weight_0"][1:]}, "damaged"),
-    ]:
-        np.savez(file, **arrays | changes)
-        with pytest.raises(adr.InputError, match=message):
-            adr.load_policy(file)
-    for content in (b"", file.read_bytes()[:999], (KEPT / "run/checkpoint.npz").read_bytes()):
-        file.write_bytes(content)
-        with pytest.raises(adr.InputError, match="damaged, or no policy"):
-            adr.load_policy(file)
-
-
-def test_a_service_hands_out_its_policy(trained, tmp_path):
-    with (
-        adr.Controller(adr.load_config(trained / "config.yaml"), directory=trained) as controller,
-        serving(controller, "127.0.0.1:0") as address,
-        adr.connect(address) as service,
-    ):
-        service.policy(joints=["hinge"]).save(tmp_path / "kept.npz")
-        exports = [controller.policy(), adr.load_policy(tmp_path / "kept.npz")]
-        assert_they_follow(exports, RunDirectory(trained))
-        (trained / "checkpoint.npz").unlink()
-        with pytest.raises(adr.InputError, match="has no policy yet"):
-            service.policy()
-
-
 def test_the_ranges_are_the_statuss_in_both_forms(exported):
     document = json.loads((exported / "ranges.json").read_text())
     assert document == yaml.safe_load((exported / "ranges.yaml").read_text())
-    status = json.loads((KEPT / "status.json").read_text())
+    status = json.loads((RELEASED / "status.json").read_text())
     assert document["parameters"].keys() == status["parameters"].keys()
-    for name, each in document["parameters"].items():
+    for name, parameter in document["parameters"].items():
         for key in ("low", "high", "center", "scale", "limits", "estimate"):
-            assert each[key] == status["parameters"][name][key]
+            assert parameter[key] == status["parameters"][name][key]
 
 
 def written_twin(config, folder, values):
@@ -292,8 +145,8 @@ def in_pybullet(urdf):
         body = pybullet.loadURDF(str(urdf), flags=flags, physicsClientId=client)
         names = [pybullet.getBodyInfo(body, client)[0]]
         names += (
-            pybullet.getJointInfo(body, each, client)[12]
-            for each in range(pybullet.getNumJoints(body, client))
+            pybullet.getJointInfo(body, joint, client)[12]
+            for joint in range(pybullet.getNumJoints(body, client))
         )
         infos = [pybullet.getDynamicsInfo(body, link - 1, client) for link in range(len(names))]
     finally:
@@ -353,8 +206,8 @@ def test_the_twin_with_its_side_file_has_the_fitted_physics(task, tmp_path):
     written_twin(config, tmp_path, config.space.named(values))
     twin = adr.load_config(tmp_path / "twin.yaml")
     paths = []
-    for each, at in ((config, values), (twin, np.empty(0))):
-        with closing(make_environment(each, 1)) as environment:
+    for source, at in ((config, values), (twin, np.empty(0))):
+        with closing(make_environment(source, 1)) as environment:
             environment.reset(np.arange(1), at[None], [0])
             action = np.full((1, environment.action_size), 0.3)
             paths.append([environment.step(action).observation for _ in range(5)])

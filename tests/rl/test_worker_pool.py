@@ -17,22 +17,25 @@ def done(result):
     return future
 
 
-class Scripted:
-    """Every episode that it is given succeeds, once `deliver` is called."""
+class ScriptedWorker:
+    """A worker whose episodes all succeed. Unless it is prompt, it waits for `deliver`."""
+
+    def __init__(self, prompt=False):
+        self.prompt = prompt
 
     def start(self, seed):
         self.seed = seed
         return done(10)
 
-    def collect(self, policy, assignments):
-        self.results = [adr.EpisodeResult(each.id, True) for each in assignments]
+    def collect(self, policies, assignments):
+        self.results = [adr.EpisodeResult(given.id, True) for given in assignments]
         self.call = Future()
         if self.prompt:
             self.deliver()
         return self.call
 
     def deliver(self):
-        self.call.set_result(RolloutBatch(self, self.results, wanted=10))
+        self.call.set_result(RolloutBatch(self, self.results, assignments_needed=10))
 
     def answer(self, call):
         return call.result()
@@ -48,20 +51,17 @@ def controller():
 
 
 def pool_of(controller, size, *prompt):
-    workers = [Scripted() for _ in prompt]
-    for worker, each in zip(workers, prompt, strict=True):
-        worker.prompt = each
+    workers = list(map(ScriptedWorker, prompt))
     waiting = iter(workers)
-    return WorkerPool(
-        done(lambda _: next(waiting)), None, size, controller, [0], TrainingHooks()
-    ), workers
+    pool = WorkerPool(done(lambda _: next(waiting)), None, size, controller, [0], TrainingHooks())
+    return pool, workers
 
 
 def test_a_dead_worker_s_episodes_count_for_nothing_and_its_successor_has_a_new_seed(controller):
     pool, (dying, quick, successor) = pool_of(controller, 2, False, True, True)
-    assert pool.take(object()).rollout is quick
+    assert pool.next_batch(object()).rollout is quick
     dying.call.set_exception(ProcessDiedError("its process died"))
-    assert {pool.take(object()).rollout for _ in range(4)} == {quick, successor}
+    assert {pool.next_batch(object()).rollout for _ in range(4)} == {quick, successor}
     assert controller.report(dying.results) == 0
     assert controller.status().episodes == 0
     assert successor.seed not in (dying.seed, quick.seed)
@@ -69,20 +69,19 @@ def test_a_dead_worker_s_episodes_count_for_nothing_and_its_successor_has_a_new_
 
 def test_a_slow_worker_is_not_waited_for_and_its_stale_rollout_is_not_learned_from(controller):
     pool, (slow, quick) = pool_of(controller, 2, False, True)
-    assert {pool.take(object()).rollout for _ in range(20)} == {quick}
+    assert {pool.next_batch(object()).rollout for _ in range(20)} == {quick}
     slow.deliver()
-    assert pool.take(object()).rollout is quick
+    assert pool.next_batch(object()).rollout is quick
     assert controller.status().episodes == 10
     slow.deliver()
-    assert slow in {pool.take(object()).rollout for _ in range(2)}
+    assert slow in {pool.next_batch(object()).rollout for _ in range(2)}
 
 
 def test_workers_that_only_ever_die_stop_the_run(controller):
-    class Crashing(Scripted):
+    class Crashing(ScriptedWorker):
         def answer(self, call):
             raise ProcessDiedError("its process died")
 
+    pool = WorkerPool(done(lambda _: Crashing()), None, 1, controller, [0], TrainingHooks())
     with pytest.raises(adr.AdrError, match="3 workers died without a rollout"):
-        WorkerPool(done(lambda _: Crashing()), None, 1, controller, [0], TrainingHooks()).take(
-            object()
-        )
+        pool.next_batch(object())

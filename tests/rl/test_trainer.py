@@ -1,0 +1,25 @@
+"""The training loop, without remote workers."""
+
+from contextlib import closing
+
+import numpy as np
+
+import adr
+from adr.rl.training import STEPS_PER_UPDATE, Trainer
+
+
+def test_it_trains_for_the_updates_asked_and_resumes_from_its_checkpoint():
+    config = adr.load_config("pendulum")
+    with adr.Controller(config) as controller:
+        with closing(Trainer(config, controller, {})) as first:
+            untrained = first.learner.checkpoint
+            first.run(lambda: first.updates < 2)
+        saved = first.learner.checkpoint
+        assert first.updates == 2
+        assert saved["features/count"] == 2 * STEPS_PER_UPDATE
+        assert not np.array_equal(saved["actor/0/weight"], untrained["actor/0/weight"])
+
+        with closing(Trainer(config, controller, saved)) as resumed:
+            np.testing.assert_equal(resumed.learner.checkpoint, saved)
+            resumed.run(lambda: resumed.updates < 1)
+        assert resumed.learner.checkpoint["features/count"] == 3 * STEPS_PER_UPDATE
