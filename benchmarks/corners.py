@@ -26,8 +26,8 @@ def row(name: str, values: dict[str, float]) -> str:
             [*ADR, "demo", "--json", *options], cwd=folder, check=True, capture_output=True
         )
         seconds = time.monotonic() - began
-    told = json.loads(result.stdout)
-    rates = (f"{told[when]['success_rate']:.1%}" for when in ("before", "after"))
+    report = json.loads(result.stdout)
+    rates = (f"{report[when]['success_rate']:.1%}" for when in ("before", "after"))
     return f"| {name} | {' | '.join(rates)} | {seconds:.0f} s |"
 
 
@@ -37,6 +37,6 @@ if __name__ == "__main__":
     print(row("The demo's own robot", {}), flush=True)
     # Any two parameters meet in each of their four corners twice.
     for high in hadamard(8)[:, 1 : 1 + len(space)] < 0:
-        name = ", ".join(each.split(".")[-1] for each in np.array(space.names)[high]) or "None"
+        name = ", ".join(name.split(".")[-1] for name in np.array(space.names)[high]) or "None"
         values = space.from_unit(np.where(high, 1 - INSIDE, INSIDE))
         print(row(name.capitalize(), space.named(values)), flush=True)

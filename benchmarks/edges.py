@@ -31,6 +31,8 @@ WATCHED = 20_000
 
 @dataclass(frozen=True)
 class Scenario:
+    """The shape of a made-up task."""
+
     parameters: int
     softness: float = 0.1
     """The width of each logistic edge, relative to its distance from the center."""
@@ -41,6 +43,8 @@ class Scenario:
 
 
 class MadeUpTask:
+    """A task whose chance of success is a known function of the parameters."""
+
     def __init__(self, scenario: Scenario, seed: int) -> None:
         self._scenario = scenario
         self._rng = np.random.default_rng([seed, scenario.parameters])
@@ -52,15 +56,16 @@ class MadeUpTask:
         grown = min(episodes / self._scenario.improving, 1) if self._scenario.improving else 1
         return self._distances * (0.3 + 0.7 * grown)
 
-    def play(self, values: np.ndarray, episodes: int) -> np.ndarray:
+    def run_episodes(self, values: np.ndarray, episodes: int) -> np.ndarray:
         low, high = self.distances(episodes)
-        strain = np.maximum((0.5 - values) / low, (values - 0.5) / high)
+        distance_ratio = np.maximum((0.5 - values) / low, (values - 0.5) / high)
         if self._scenario.interacting:
-            strain = np.hypot(strain[:, 0::2], strain[:, 1::2])
-        chances = expit((1 - strain) / self._scenario.softness) / expit(1 / self._scenario.softness)
+            distance_ratio = np.hypot(distance_ratio[:, 0::2], distance_ratio[:, 1::2])
+        softness = self._scenario.softness
+        chances = expit((1 - distance_ratio) / softness) / expit(1 / softness)
         return self._rng.random(len(values)) < 0.97 * chances.prod(axis=1)
 
-    def found(self, ranges: adr.Ranges, episodes: int) -> bool:
+    def edges_found(self, ranges: adr.Ranges, episodes: int) -> bool:
         """Whether 90% of the sides are within 25% of their edge, which may be the limit."""
         reached = np.array([(0.5 - each.low, each.high - 0.5) for each in ranges.values()]).T
         truth = np.minimum(self.distances(episodes), 0.5)
@@ -82,17 +87,17 @@ def trial(scenario: Scenario, adaptation: dict, seed: int) -> tuple[float, float
     """Return the episodes until the edges were found, and the share of the time they stayed so."""
     task, episodes, first, afterwards = MadeUpTask(scenario, seed), 0, np.inf, []
     watched = WATCHED if adaptation == ADAPTIVE else 0
-    most = 1_000_000 if adaptation in ORIGINAL else 150_000
+    max_episodes = 1_000_000 if adaptation in ORIGINAL else 150_000
     with tempfile.TemporaryDirectory() as folder:
         config = adr.load_config(
             made_up_config(Path(folder), scenario.parameters, adaptation, seed)
         )
     with adr.Controller(config) as controller:
-        while episodes < (most if first == np.inf else first + watched):
+        while episodes < (max_episodes if first == np.inf else first + watched):
             batch = controller.assign_arrays(BATCH)
-            controller.report_arrays(batch.ids, task.play(batch.values, episodes))
+            controller.report_arrays(batch.ids, task.run_episodes(batch.values, episodes))
             episodes += BATCH
-            found = task.found(controller.ranges(), episodes)
+            found = task.edges_found(controller.ranges(), episodes)
             first = min(first, episodes) if found else first
             if first < np.inf:
                 afterwards.append(found)

@@ -25,9 +25,9 @@ CHIRPS = ((0.1, 2), (0.2, 5), (1, 4), (0.5, 10))
 
 def designed(chain: Chain) -> np.ndarray:
     config = chain.config()
-    weights, belief = np.ones(len(config.space)), estimate_from(config.space)
-    found = experiment.excite(config, belief, weights, LIMITS, SECONDS)
-    return np.column_stack(list(found.commands.values()))
+    weights, estimate = np.ones(len(config.space)), estimate_from(config.space)
+    result = experiment.excite(config, estimate, weights, LIMITS, SECONDS)
+    return np.column_stack(list(result.commands.values()))
 
 
 def swept(chain: Chain, band: tuple[float, float]) -> np.ndarray:
@@ -37,8 +37,8 @@ def swept(chain: Chain, band: tuple[float, float]) -> np.ndarray:
     bands = (band, band[::-1])[: len(chain.joints)]
     full = np.transpose([chirp(time, low, SECONDS, high, phi=-90) for low, high in bands])
     robots = experiment.plausible(space, estimate_from(space), np.random.default_rng(0))(128)
-    with closing(ReplaySimulator(config.simulation.model)) as playback:
-        ensemble = Ensemble.at_start(playback, robots, envelope)
+    with closing(ReplaySimulator(config.simulation.model)) as simulator:
+        ensemble = Ensemble.at_start(simulator, robots, envelope)
         return made_safe(envelope.torque * full, PERIOD, ensemble, envelope)
 
 
@@ -47,12 +47,12 @@ def outcome(chain: Chain, commands: np.ndarray, seed: int) -> tuple[float, float
     rng, config = np.random.default_rng(seed), chain.config()
     values, samples = chain.draw(rng), np.repeat(commands, round(RATE * PERIOD), axis=0)
     positions, space = chain.move(values, samples), config.space
-    found = calibrate(config, chain.logs(samples, noisy(positions, rng)))
-    belief = estimate_from(space, found.evidence)
+    result = calibrate(config, chain.logs(samples, noisy(positions, rng)))
+    estimate = estimate_from(space, result.evidence)
     # A command that is too weak to move the robot leaves the whole limits.
-    estimates = zip(belief.estimates(space).values(), space.span, strict=True)
+    estimates = zip(estimate.estimates(space).values(), space.span, strict=True)
     widths = [each.high - each.low if each else span for each, span in estimates]
-    errors = belief.mean - space.vector(values)
+    errors = estimate.mean - space.vector(values)
     width, error = (np.sqrt(np.mean((each / space.span) ** 2)) for each in (widths, errors))
     return width, error, np.abs(positions).max()
 

@@ -29,8 +29,8 @@ MAX_TIMES = 8
 CLOSE = 1.02
 
 
-class Watched(ReplaySimulator):
-    """Notes each point that a fit adopts, and the steps taken by then.
+class RecordingSimulator(ReplaySimulator):
+    """A simulator that notes each point that a fit adopts, and the steps taken by then.
 
     A trial that is turned down is never simulated alone again.
     """
@@ -51,38 +51,42 @@ class Watched(ReplaySimulator):
 
 def steps_to_its_error(config: Config, logs: LogFiles) -> int:
     """Return a fit's steps until it is as near to its final error as CMA-ES is asked to come."""
-    motions, model = read_logs(config, logs), config.simulation.model
-    with closing(Watched(model)) as watched, closing(ReplaySimulator(model)) as scorer:
-        found = fit(
-            watched,
-            motions,
-            FreeParameters(config.space, watched.affects_replay),
+    motion_logs, model = read_logs(config, logs), config.simulation.model
+    with closing(RecordingSimulator(model)) as recorder, closing(ReplaySimulator(model)) as scorer:
+        result = fit(
+            recorder,
+            motion_logs,
+            FreeParameters(config.space, recorder.affects_replay),
             config.seed,
             float,
         )
-        windows = cut_windows(motions, scorer, WINDOW)
-        goal = rmse(errors_at(scorer, windows, found.values))
-        for point, steps in watched.adopted.items():
+        windows = cut_windows(motion_logs, scorer, WINDOW)
+        goal = rmse(errors_at(scorer, windows, result.values))
+        for point, steps in recorder.adopted.items():
             if rmse(errors_at(scorer, windows, np.array(point))) <= CLOSE * goal:
                 return steps
-        return watched.steps_taken
+        return recorder.steps_taken
 
 
 def race(name: str, config: Config, logs: LogFiles, unseen: LogFiles, seed: int) -> str:
     """CMA-ES minimizes the same loss on the same windows, and both are scored on new logs."""
-    found = calibrate(config, logs)
+    result = calibrate(config, logs)
     model, space = config.simulation.model, config.space
-    with closing(ReplaySimulator(model)) as playback, closing(ReplaySimulator(model)) as scorer:
+    with closing(ReplaySimulator(model)) as simulator, closing(ReplaySimulator(model)) as scorer:
         windows, tests = (
-            cut_windows(read_logs(config, each), playback, WINDOW) for each in (logs, unseen)
+            cut_windows(read_logs(config, each), simulator, WINDOW) for each in (logs, unseen)
         )
-        ours, unknowns = space.vector(found.values), FreeParameters(space, playback.affects_replay)
-        point = space.to_unit(ours)[unknowns.free]
-        problem = Objective.near(point, playback, unknowns, [w for w in windows if w.moves.any()])
-        goal, playback.steps_taken = rmse(errors_at(scorer, windows, ours)), 0
+        ours = space.vector(result.values)
+        free_parameters = FreeParameters(space, simulator.affects_replay)
+        point = space.to_unit(ours)[free_parameters.free]
+        moving = [window for window in windows if window.moves.any()]
+        objective = Objective.near(point, simulator, free_parameters, moving)
+        goal, simulator.steps_taken = rmse(errors_at(scorer, windows, ours)), 0
         level = five_times = None
-        for best in search(lambda points: loss(problem.errors(points)), unknowns.nominal, seed):
-            times, theirs = playback.steps_taken / found.simulator_steps, unknowns.values(best)
+        start = free_parameters.nominal
+        for best in search(lambda points: loss(objective.errors(points)), start, seed):
+            times = simulator.steps_taken / result.simulator_steps
+            theirs = free_parameters.values(best)
             if level is None and rmse(errors_at(scorer, windows, theirs)) <= CLOSE * goal:
                 level = times
             if five_times is None and times >= 5:
@@ -94,8 +98,8 @@ def race(name: str, config: Config, logs: LogFiles, unseen: LogFiles, seed: int)
     cells = [
         name,
         f"{reached:,}",
-        f"{over}{(level or MAX_TIMES) * found.simulator_steps / reached:.1f}",
-        f"{found.simulator_steps:,}",
+        f"{over}{(level or MAX_TIMES) * result.simulator_steps / reached:.1f}",
+        f"{result.simulator_steps:,}",
         f"{over}{level or MAX_TIMES:.1f}",
         *(f"{error:.1f}" for error in errors),
     ]

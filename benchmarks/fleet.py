@@ -20,9 +20,8 @@ MASS = "link.l0.mass"
 
 def report(controller: adr.Controller, values: dict, rng: np.random.Generator, robot: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "log.csv")).write_bytes(
-            CHAIN.record(values, rng, SECONDS).files[0].content
-        )
+        path = Path(folder, "log.csv")
+        path.write_bytes(CHAIN.record(values, rng, SECONDS).files[0].content)
         return controller.wait(controller.submit_logs(path, robot=robot).id).state
 
 

@@ -33,11 +33,11 @@ def example(name: str, urdf: Path | None = None, without: str = "") -> Config:
 
 
 def fitted(config: Config, logs: list[Path]) -> Config:
-    found = calibrate(config, LogFiles.read(logs), cores=cores())
-    if found.fault:
-        print(f"Held: {found.fault}")
+    result = calibrate(config, LogFiles.read(logs), cores=cores())
+    if result.fault:
+        print(f"Held: {result.fault}")
     with tempfile.TemporaryDirectory() as folder:
-        write_fitted_config(config, found.values, Path(folder, "fitted.yaml"))
+        write_fitted_config(config, result.values, Path(folder, "fitted.yaml"))
         return adr.load_config(Path(folder, "fitted.yaml"))
 
 

@@ -20,7 +20,9 @@ _SEED = 1
 
 
 @dataclass(frozen=True)
-class Hidden:
+class HiddenRobot:
+    """One robot of a task, with values that no trainer sees."""
+
     task: str
     number: int
 

@@ -29,10 +29,10 @@ def ours(chain: Chain, seed: int) -> np.ndarray:
     """Return each parameter's error, half its interval, and whether the log was held."""
     values, commands, positions = experiment(chain, seed)
     config = chain.config()
-    found = calibrate(config, chain.logs(commands, positions))
-    belief = estimate_from(config.space, found.evidence)
-    error = belief.mean - config.space.vector(values)
-    return np.array([error, Z_95 * belief.stderr, 0 * error + bool(found.fault)])
+    result = calibrate(config, chain.logs(commands, positions))
+    estimate = estimate_from(config.space, result.evidence)
+    error = estimate.mean - config.space.vector(values)
+    return np.array([error, Z_95 * estimate.stderr, 0 * error + bool(result.fault)])
 
 
 def theirs(chain: Chain, seed: int) -> np.ndarray:
@@ -53,10 +53,12 @@ def theirs(chain: Chain, seed: int) -> np.ndarray:
         else:
             setattr(spec.joint(part), attribute.replace("friction", "frictionloss"), value)
 
-    unknowns = sysid.ParameterDict()
+    free_parameters = sysid.ParameterDict()
     for each in space.parameters:
         modifier = partial(modify, each.name)
-        unknowns.add(sysid.Parameter(each.name, values[each.name], *each.limits, modifier=modifier))
+        free_parameters.add(
+            sysid.Parameter(each.name, values[each.name], *each.limits, modifier=modifier)
+        )
     fine = np.repeat(commands, round(1 / RATE / STEP), axis=0)
     control = sysid.TimeSeries(STEP * np.arange(len(fine)), fine)
     # Its sensors are stamped with the end of the step that they were read before.
@@ -67,16 +69,16 @@ def theirs(chain: Chain, seed: int) -> np.ndarray:
     sequences = sysid.ModelSequences("planted", spec, "log", start, control, measured)
     residual = sysid.build_residual_fn(models_sequences=[sequences], n_threads=1)
     fitted, result = sysid.optimize(
-        unknowns, residual, verbose=False, max_iters=10, output=io.StringIO()
+        free_parameters, residual, verbose=False, max_iters=10, output=io.StringIO()
     )
-    _, reach = sysid.calculate_intervals(residual(result.x, fitted)[0], result.jac)
-    return np.array([result.x - space.vector(values), reach, 0 * reach])
+    _, half_width = sysid.calculate_intervals(residual(result.x, fitted)[0], result.jac)
+    return np.array([result.x - space.vector(values), half_width, 0 * half_width])
 
 
 def row(name: str, results: np.ndarray, spans: np.ndarray) -> str:
     """An interval needs to be as wide as the 95th percentile of the errors."""
-    error, reach, held = np.abs(results).transpose(1, 0, 2)
-    covered, width = error <= reach, np.median(reach, axis=0)
+    error, half_width, held = np.abs(results).transpose(1, 0, 2)
+    covered, width = error <= half_width, np.median(half_width, axis=0)
     ratio = width / np.percentile(error, 95, axis=0)
     cells = [
         f"{covered.mean():.1%}",

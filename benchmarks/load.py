@@ -25,7 +25,7 @@ MASS = "link.arm.mass"
 
 
 class Service:
-    """With TLS and tokens. It ends by SIGKILL, so that only what is on disk outlives it."""
+    """An `adr serve` with TLS and tokens. It is killed, so only what is on disk outlives it."""
 
     def __init__(self, folder: Path) -> None:
         self.directory, self._secrets = folder / "run", folder / "secrets"
@@ -41,11 +41,11 @@ class Service:
         with self._output.open("w") as file:
             process = psutil.Popen([*command, *options], stdout=file, stderr=file)
         try:
-            while not (found := re.search(r"Listening on (\S+)\n", self._output.read_text())):
+            while not (match := re.search(r"Listening on (\S+)\n", self._output.read_text())):
                 if process.poll() is not None:
                     raise SystemExit(self._output.read_text())
                 time.sleep(0.1)
-            self._address = found[1]
+            self._address = match[1]
             time.sleep(10)  # The MLflow mirror starts.
             yield process
         finally:
@@ -65,14 +65,15 @@ def many_clients(service: Service) -> None:
 
     def client(number: int, connection) -> dict[str, float]:
         rng, latencies = np.random.default_rng(number), {}
-        for index, offset in enumerate((np.arange(each) + rng.random()) * SECONDS / each):
+        offsets = (np.arange(per_client) + rng.random()) * SECONDS / per_client
+        for index, offset in enumerate(offsets):
             time.sleep(max(began + offset - time.monotonic(), 0))
             value, id = rng.normal(0.8, 0.01), f"{number}-{index}"
             connection.submit_value(MASS, value, 0.01, robot=f"robot-{number}", id=id)
             latencies[id] = time.monotonic() - began - offset
         return latencies
 
-    each = VALUES_PER_SECOND * SECONDS // CLIENTS
+    per_client = VALUES_PER_SECOND * SECONDS // CLIENTS
     with service.running(), ThreadPoolExecutor(CLIENTS) as pool:
         connections, began = [service.connect() for _ in range(CLIENTS)], time.monotonic()
         parts = pool.map(client, range(CLIENTS), connections)
@@ -105,17 +106,18 @@ def write_large_log(path: Path) -> None:
 
 
 def large_log(service: Service, log: Path) -> None:
-    over, answers, memory = threading.Event(), [], []
+    done, answers, memory = threading.Event(), [], []
 
     def watch(server: psutil.Process, connection) -> None:
         known = server.children(recursive=True)
-        while not over.wait(0.02):
+        while not done.wait(0.02):
             began = time.monotonic()
             connection.status()
             answers.append(time.monotonic() - began)
             with contextlib.suppress(psutil.NoSuchProcess):
                 fits = [each for each in server.children(recursive=True) if each not in known]
-                memory.append([sum(p.memory_info().rss for p in own) for own in ([server], fits)])
+                groups = ([server], fits)
+                memory.append([sum(p.memory_info().rss for p in group) for group in groups])
 
     with service.running() as server, ThreadPoolExecutor(1) as pool:
         before, connection = server.memory_info().rss, service.connect()
@@ -126,16 +128,17 @@ def large_log(service: Service, log: Path) -> None:
             receipt = connection.wait(id)
             fitted = time.monotonic() - began
         finally:
-            over.set()
+            done.set()
         watching.result()
         estimate = connection.status().parameters[MASS].estimate
-    own, fit = np.max(memory, axis=0)
+    in_server, fit = np.max(memory, axis=0)
     print(
         f"A log of {log.stat().st_size / 1e6:.0f} MB: acknowledged after {acknowledged:.1f} s, "
         f"{receipt.state} after {fitted:.0f} s. {estimate or receipt.reason}"
     )
     print(
-        f"Extra memory: {(own - before) / 1e6:.0f} MB in the server, {fit / 1e6:.0f} MB in the fit"
+        f"Extra memory: {(in_server - before) / 1e6:.0f} MB in the server, "
+        f"{fit / 1e6:.0f} MB in the fit"
     )
     print(f"The slowest of {len(answers)} calls of status: {1000 * max(answers):.0f} ms")
 

@@ -51,13 +51,13 @@ def episodes_per_second(controller: adr.Controller, episodes: int, batch: int) -
     task, start = MadeUpTask(Scenario(PARAMETERS), seed=0), time.perf_counter()
     for _ in range(episodes // batch):
         assigned = controller.assign_arrays(batch)
-        success = task.play(assigned.values, 0)
+        success = task.run_episodes(assigned.values, 0)
         controller.report_arrays(assigned.ids, success, episode_return=1.0 * success)
     return episodes / (time.perf_counter() - start)
 
 
 def training_seconds(controllers: list[adr.Controller | None]) -> np.ndarray:
-    """Train a model for each in turns, which evens out the machine's moods. None means unwrapped.
+    """Train a model for each in turns, which evens out the machine's noise. None means unwrapped.
 
     Returns the seconds of each turn, shaped (turns, controllers).
     """
@@ -97,10 +97,10 @@ def main(folder: Path) -> None:
 
     torch.set_num_threads(1)
     with adr.Controller(adr.load_config(CARTPOLE)) as local, served(CARTPOLE, folder) as connection:
-        bare, *wrapped = training_seconds([None, local, connection])[1:].T
+        unwrapped, *wrapped = training_seconds([None, local, connection])[1:].T
     for name, seconds in zip(("in process", "over gRPC"), wrapped, strict=True):
-        cost = 1 - bare.sum() / seconds.sum()
-        error = 1.96 * np.std(seconds - bare) / seconds.mean() / np.sqrt(len(bare))
+        cost = 1 - unwrapped.sum() / seconds.sum()
+        error = 1.96 * np.std(seconds - unwrapped) / seconds.mean() / np.sqrt(len(unwrapped))
         print(f"The wrapper, {name}: {cost:.1%} ± {error:.1%} of the speed")
 
 

@@ -112,11 +112,11 @@ def vectorized(kind: str, count: int, config) -> VecEnv:
 
 def success(config, policy, moments) -> float:
     world = make_environment(config, EPISODES)
-    seen, _ = world.reset(np.arange(EPISODES), np.zeros((EPISODES, 0)), range(EPISODES))
+    observation, _ = world.reset(np.arange(EPISODES), np.zeros((EPISODES, 0)), range(EPISODES))
     for _ in range(world.episode_steps):
-        scaled = np.clip((seen - moments.mean) / np.sqrt(moments.var + 1e-8), -10, 10)
+        scaled = np.clip((observation - moments.mean) / np.sqrt(moments.var + 1e-8), -10, 10)
         step = world.step(policy.predict(scaled, deterministic=True)[0])
-        seen = step.observation
+        observation = step.observation
     world.close()
     return step.success.mean()
 
@@ -145,10 +145,9 @@ def main(setup: str, seed: int, seconds: float) -> None:
     for moment, _, (weights, scale) in moments:
         if moment >= scored + 0.9 and report["seconds"] is None:
             model.policy.load_state_dict(weights)
-            scored, report["seconds"] = (
-                moment,
-                moment if success(config, model.policy, scale) >= 0.9 else None,
-            )
+            scored = moment
+            if success(config, model.policy, scale) >= 0.9:
+                report["seconds"] = moment
     print(f"\n{json.dumps(report)}")
 
 

@@ -29,42 +29,42 @@ TURNS, SECONDS = 7, 5
 
 def collect(
     config: Config,
-    hire: WorkerFactory,
+    make_worker: WorkerFactory,
     size: int,
     controller: adr.Controller,
-    players: RolloutPolicies,
+    policies: RolloutPolicies,
 ) -> tuple[float, float, list[RolloutBatch]]:
-    """Return the seconds between harvests, this process's CPU time for each, and them."""
+    """Return the seconds between batches, this process's CPU time for each, and the batches."""
 
-    def hire_and_note(config: Config):
-        hired.append(hire(config))
-        return hired[-1]
+    def make_and_keep(config: Config):
+        workers.append(make_worker(config))
+        return workers[-1]
 
-    def take() -> RolloutBatch:
-        while (harvest := pool.take(players)) is None:
+    def next_batch() -> RolloutBatch:
+        while (batch := pool.next_batch(policies)) is None:
             time.sleep(0.05)
-        controller.report(harvest.results)
-        return harvest
+        controller.report(batch.results)
+        return batch
 
-    hired, ready = [], Future()
-    ready.set_result(hire_and_note)
+    workers, ready = [], Future()
+    ready.set_result(make_and_keep)
     pool = WorkerPool(ready, config, size, controller, [0], TrainingHooks())
-    while pool.at_work < size:
-        take()
+    while pool.active_count < size:
+        next_batch()
     for _ in range(size):
-        take()
-    began, spent, harvests = time.monotonic(), time.process_time(), []
+        next_batch()
+    began, spent, batches = time.monotonic(), time.process_time(), []
     while time.monotonic() < began + SECONDS:
-        harvests += [take() for _ in range(size)]
-    costs = np.array([time.monotonic() - began, time.process_time() - spent]) / len(harvests)
-    for worker in hired:
+        batches += [next_batch() for _ in range(size)]
+    costs = np.array([time.monotonic() - began, time.process_time() - spent]) / len(batches)
+    for worker in workers:
         worker.dismiss()
-    return *costs, harvests
+    return *costs, batches
 
 
-def update_seconds(learner: LearnerProcess, harvests: list[RolloutBatch]) -> float:
-    """For each harvest, in an update on two."""
-    rollout, seconds = Rollout.join([each.rollout for each in harvests[:2]]), []
+def update_seconds(learner: LearnerProcess, batches: list[RolloutBatch]) -> float:
+    """For each batch, in an update on two."""
+    rollout, seconds = Rollout.concatenate([batch.rollout for batch in batches[:2]]), []
     for _ in range(6):
         began = time.monotonic()
         learner.update(rollout, 0.0)
@@ -78,15 +78,15 @@ def row(task: str) -> str:
         tempfile.TemporaryDirectory() as folder,
         adr.Controller(config, directory=folder) as controller,
         contextlib.closing(LearnerProcess(TrainingHooks())) as learner,
-        Cluster(None).joined(config, WorkerLimits(2, 2)) as coming,
+        Cluster(None).joined(config, WorkerLimits(2, 2)) as cluster,
     ):
-        shapes, _ = make_sampler(config, [0]).introduce()
+        shapes = make_sampler(config, [0]).shapes
         learner.start(shapes, learner_config_for(config, {}), {})
-        players, turns = learner.policies(), []
+        policies, turns = learner.policies(), []
         for _ in range(TURNS):
-            alone, _, _ = collect(config, coming.result(), 1, controller, players)
-            together, spent, harvests = collect(config, coming.result(), 2, controller, players)
-            turns.append((alone / together, alone, spent, update_seconds(learner, harvests)))
+            alone, _, _ = collect(config, cluster.result(), 1, controller, policies)
+            together, spent, batches = collect(config, cluster.result(), 2, controller, policies)
+            turns.append((alone / together, alone, spent, update_seconds(learner, batches)))
     ratio, worker, central, update = np.median(turns, axis=0)
     times = (f"{1000 * seconds:.1f} ms" for seconds in (worker, central, update))
     counts = (f"{worker / seconds:.0f}" for seconds in (central, central + update))

@@ -49,8 +49,8 @@ def theirs(setup: str, seed: int, allowed: float) -> tuple[float, float, float]:
 
 
 def turn(seed: int) -> list[tuple[float, float, float]]:
-    own = ours(seed)
-    return [own, *(theirs(each, seed, PATIENCE * own[1]) for each in SETUPS.values())]
+    our_result = ours(seed)
+    return [our_result, *(theirs(each, seed, PATIENCE * our_result[1]) for each in SETUPS.values())]
 
 
 if __name__ == "__main__":

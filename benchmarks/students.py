@@ -14,8 +14,6 @@ from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
 
-from adr.policy.runner import HISTORY_LENGTH, PolicyRunner
-
 os.environ.update(OMP_NUM_THREADS="1", NPROC="1")  # A process for each core, so a thread for each.
 
 import numpy as np
@@ -23,6 +21,7 @@ import numpy as np
 import adr
 from adr.config import Config, dump_config, parse_config
 from adr.policy.network import PolicyNetwork
+from adr.policy.runner import HISTORY_LENGTH, PolicyRunner
 from adr.rl import sampler
 from adr.rl.environments import ROBOTS_PER_WORKER, make_environment
 from adr.rl.learner_config import learner_config_for
@@ -59,7 +58,7 @@ LEARNERS = {
 
 
 def success(config: Config, policy: PolicyNetwork, history: int, privileged: bool) -> float:
-    rng, everyone, wins = np.random.default_rng(0), np.arange(ROBOTS_PER_WORKER), []
+    rng, everyone, outcomes = np.random.default_rng(0), np.arange(ROBOTS_PER_WORKER), []
     with closing(make_environment(config, len(everyone))) as environment:
         for _ in range(BATCHES):
             unit = rng.random((len(everyone), len(config.space)))
@@ -68,20 +67,21 @@ def success(config: Config, policy: PolicyNetwork, history: int, privileged: boo
             observation, state = environment.reset(everyone, values, seeds)
             runner = PolicyRunner(environment.action_size, history)
             runner.observe(observation)
-            ended, won = np.zeros((2, len(everyone)), dtype=bool)
-            while not ended.all():
-                action = runner.take(
-                    policy.mean(np.hstack([runner.features(), *[state, unit] * privileged]))
-                )
-                step = environment.step(action)
+            done, succeeded = np.zeros((2, len(everyone)), dtype=bool)
+            while not done.all():
+                inputs = runner.features()
+                if privileged:
+                    inputs = np.hstack([inputs, state, unit])
+                step = environment.step(runner.record_action(policy.mean(inputs)))
                 runner.observe(step.observation)
-                state, won, ended = step.state, won | step.success & ~ended, ended | step.done
-                if len(
-                    lost := np.flatnonzero(step.terminated)
-                ):  # It would tumble on, and might diverge.
-                    environment.reset(lost, values[lost], [0] * len(lost))
-            wins.append(won)
-    return float(np.mean(wins))
+                state = step.state
+                succeeded |= step.success & ~done
+                done |= step.done
+                # Such a robot would tumble on, and might diverge.
+                if len(terminated := np.flatnonzero(step.terminated)):
+                    environment.reset(terminated, values[terminated], [0] * len(terminated))
+            outcomes.append(succeeded)
+    return float(np.mean(outcomes))
 
 
 def trial(task: str, name: str, seed: int) -> dict[str, float]:
@@ -96,10 +96,10 @@ def trial(task: str, name: str, seed: int) -> dict[str, float]:
         closing(Trainer(config, controller, {}, options)) as trainer,
     ):
         trainer.run(lambda: trainer.updates < STEPS // STEPS_PER_UPDATE)
-    players = trainer.learner.policies()
-    scores = {name: success(config, players.policy, history, privileged=False)}
-    if players.teacher:
-        scores["Its teacher"] = success(config, players.teacher, history, privileged=True)
+    policies = trainer.learner.policies()
+    scores = {name: success(config, policies.policy, history, privileged=False)}
+    if policies.teacher:
+        scores["Its teacher"] = success(config, policies.teacher, history, privileged=True)
     return scores
 
 

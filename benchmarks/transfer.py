@@ -20,7 +20,7 @@ os.environ.update(OMP_NUM_THREADS="1", NPROC="1")  # A process for each core, so
 
 import numpy as np
 import transfer_methods as methods
-from hidden_robots import ROBOTS, Hidden
+from hidden_robots import ROBOTS, HiddenRobot
 from transfer_methods import AROUND_POINT, FULL, POINT, STEPS, WITHOUT_DATA
 
 from adr.core.files import write_atomically
@@ -32,7 +32,7 @@ _FIRST_FOR_TUNING = 100 * ROBOTS
 _RESAMPLES = 10_000
 
 
-def kept(file: Path, function: Callable, *arguments: object) -> object:
+def cached(file: Path, function: Callable, *arguments: object) -> object:
     if not file.exists():
         write_atomically(file, json.dumps(function(*arguments)).encode())
         print(f"Done: {file.stem}", file=sys.stderr, flush=True)
@@ -41,7 +41,7 @@ def kept(file: Path, function: Callable, *arguments: object) -> object:
 
 def tuned(task: str, start: Callable[..., Future]) -> dict[str, dict]:
     """Return each rival's best settings, by robots and a seed that are not scored."""
-    others = [Hidden(task, _FIRST_FOR_TUNING + each) for each in range(ROBOTS)]
+    others = [HiddenRobot(task, _FIRST_FOR_TUNING + each) for each in range(ROBOTS)]
     tries = {
         method: [
             start(f"tuning {each}", methods.without_data, each, others, len(SEEDS))
@@ -61,7 +61,7 @@ def measure(task: str, start: Callable[..., Future]) -> tuple[dict[str, np.ndarr
     """Return each method's scores, shaped (robots, seeds, drifted), and the full loop's runs."""
     robots, drawn = [], 0
     while missing := ROBOTS - len(robots):
-        candidates = [Hidden(task, drawn + each) for each in range(missing)]
+        candidates = [HiddenRobot(task, drawn + each) for each in range(missing)]
         truths = [start(f"truth {each.number}", methods.at_the_truth, each) for each in candidates]
         for robot, truth in zip(candidates, truths, strict=True):
             if truth.result() >= POSSIBLE:
@@ -75,8 +75,10 @@ def measure(task: str, start: Callable[..., Future]) -> tuple[dict[str, np.ndarr
     chosen = tuned(task, start)
     loops = [start(f"{FULL} {name}", methods.full_loop, *case) for *case, name in cases]
     blind = {
-        method: [start(f"{own} seed {n}", methods.without_data, own, robots, n) for n in SEEDS]
-        for method, own in chosen.items()
+        method: [
+            start(f"{settings} seed {n}", methods.without_data, settings, robots, n) for n in SEEDS
+        ]
+        for method, settings in chosen.items()
     }
     loops = [each.result() for each in loops]
     fitted = {
@@ -104,9 +106,10 @@ def with_interval(scores: np.ndarray, sign: str = "") -> str:
 
 def report(scores: dict[str, np.ndarray], loops: list[dict]) -> None:
     print("| Method |" + " Success, % | Worst | The loop's lead |" * 2, "|---" * 7 + "|", sep="\n")
-    for method, own in scores.items():
+    for method, method_scores in scores.items():
         cells = [method]
-        for mine, full in zip(own.transpose(2, 0, 1), scores[FULL].transpose(2, 0, 1), strict=True):
+        for drifted in range(2):
+            mine, full = method_scores[..., drifted], scores[FULL][..., drifted]
             lead = "" if method == FULL else with_interval(full - mine, "+")
             cells += with_interval(mine), f"{100 * mine.mean(axis=1).min():.0f}", lead
         print(f"| {' | '.join(cells)} |")
@@ -126,7 +129,7 @@ def report(scores: dict[str, np.ndarray], loops: list[dict]) -> None:
 def run(task: str, folder: Path, pool: ProcessPoolExecutor) -> None:
     def start(name: str, *job: object) -> Future:
         return pool.submit(
-            kept, folder / f"{'-'.join(re.findall(r'[a-z0-9]+', name.lower()))}.json", *job
+            cached, folder / f"{'-'.join(re.findall(r'[a-z0-9]+', name.lower()))}.json", *job
         )
 
     folder.mkdir(parents=True, exist_ok=True)

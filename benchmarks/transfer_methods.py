@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from hidden_robots import Hidden
+from hidden_robots import HiddenRobot
 
 import adr
 from adr.config import Config, config_document, dump_config, parse_config
@@ -31,10 +31,10 @@ WITHOUT_DATA = {
 """The settings to choose from. With their defaults, `classic` and `entropy` widen too slowly."""
 _MEASURED_AFTER = 0.25
 """The share of the full loop's steps that pass before its log arrives."""
-_TRUE_EPISODES, _TOLD_EPISODES = 256, 10
+_TRUE_EPISODES, _REPORTED_EPISODES = 256, 10
 
 
-def configured(
+def make_config(
     task: str, seed: int, at: dict | None = None, width: float | None = None, **adaptation
 ) -> Config:
     """`width` is a share of each value to either side, or of its limits where the value is 0."""
@@ -42,8 +42,9 @@ def configured(
     for name, section in document["parameters"].items():
         value = section["nominal"] = (at or {}).get(name, section["nominal"])
         if width is not None:
-            reach = width * (value or np.ptp(section["limits"]))
-            section["range"] = np.clip([value - reach, value + reach], *section["limits"]).tolist()
+            half_width = width * (value or np.ptp(section["limits"]))
+            ends = [value - half_width, value + half_width]
+            section["range"] = np.clip(ends, *section["limits"]).tolist()
     for name, value in (at or {}).items():
         document["parameters"].setdefault(name, {"nominal": value})
     return parse_config(
@@ -66,47 +67,49 @@ def train(
     return trainer.learner.policies().policy
 
 
-def trained(config: Config) -> PolicyNetwork:
+def train_without_logs(config: Config) -> PolicyNetwork:
     with adr.Controller(config) as controller:
         return train(config, controller)
 
 
-def at_the_truth(robot: Hidden) -> float:
+def at_the_truth(robot: HiddenRobot) -> float:
     """Return the success of a policy that was trained at the true values, with all the effects."""
-    config = configured(robot.task, 0, dict(robot.model().fixed), 0, strategy="fixed")
-    return float(robot.episodes(trained(config)).mean())
+    config = make_config(robot.task, 0, dict(robot.model().fixed), 0, strategy="fixed")
+    return float(robot.episodes(train_without_logs(config)).mean())
 
 
-def without_data(settings: dict, robots: list[Hidden], seed: int) -> list[list[float]]:
+def without_data(settings: dict, robots: list[HiddenRobot], seed: int) -> list[list[float]]:
     """One policy serves every robot."""
-    policy = trained(configured(robots[0].task, seed, **settings))
+    policy = train_without_logs(make_config(robots[0].task, seed, **settings))
     return [robot.scores(policy, seed) for robot in robots]
 
 
-def full_loop(robot: Hidden, seed: int) -> dict:
-    config, found = configured(robot.task, seed), {}
+def full_loop(robot: HiddenRobot, seed: int) -> dict:
+    config, result = make_config(robot.task, seed), {}
     with tempfile.TemporaryDirectory() as folder:
         outbox, run = robot.outbox(seed, Path(folder, "outbox")), Path(folder, "run")
         with adr.Controller(config, directory=run) as controller:
             policy = train(
                 config, controller, lambda: controller.wait(outbox.send(controller)[0].id)
             )
-            [log], (_, belief, step) = controller.measurements(), controller.forecast_inputs()
-        found["log"], found["point"] = log.reason or log.state, belief.located_values(config.space)
+            [log], (_, estimate, step) = controller.measurements(), controller.forecast_inputs()
+        result["log"] = log.reason or log.state
+        result["point"] = estimate.located_values(config.space)
         if log.state == "held":  # The rivals have no gate, and use the fit all the same.
-            found["point"] = calibrate(config, LogFiles.read((run / "logs").glob("*"), {})).values
-    forecaster = Forecaster(run_trials(config, policy, belief, step))
-    told, unseen = np.split(
-        robot.episodes(policy, _TOLD_EPISODES + _TRUE_EPISODES), [_TOLD_EPISODES]
+            result["point"] = calibrate(config, LogFiles.read((run / "logs").glob("*"), {})).values
+    forecaster = Forecaster(run_trials(config, policy, estimate, step))
+    reported, unseen = np.split(
+        robot.episodes(policy, _REPORTED_EPISODES + _TRUE_EPISODES), [_REPORTED_EPISODES]
     )
-    reports = ([], [RealEpisodes(int(told.sum()), len(told), step)])
-    return found | {
+    reports = ([], [RealEpisodes(int(reported.sum()), len(reported), step)])
+    return result | {
         "scores": robot.scores(policy, seed),
         "true_rate": float(unseen.mean()),
         "forecasts": [asdict(forecaster.forecast([each], ())) for each in reports],
     }
 
 
-def around(robot: Hidden, seed: int, point: dict, width: float) -> list[float]:
+def around(robot: HiddenRobot, seed: int, point: dict, width: float) -> list[float]:
     """It has the fit from its first step on."""
-    return robot.scores(trained(configured(robot.task, seed, point, width, strategy="fixed")), seed)
+    config = make_config(robot.task, seed, point, width, strategy="fixed")
+    return robot.scores(train_without_logs(config), seed)

@@ -55,12 +55,12 @@ def success(policy: PolicyNetwork, values: Array, renderer: str) -> str:
     batches, model = np.arange(EPISODES).reshape(-1, ROBOTS), CONFIG.simulation.model
     try:
         with closing(Environment(CONFIG.task, model, ROBOTS, renderer, renderer)) as environment:
-            wins = [
+            outcomes = [
                 run_episodes(environment, policy, values[each], each.tolist()) for each in batches
             ]
     except adr.InputError as error:
         return str(error)
-    return f"{np.mean(wins):.1%}"
+    return f"{np.mean(outcomes):.1%}"
 
 
 def scores(policy: PolicyNetwork) -> list[str]:

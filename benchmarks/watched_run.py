@@ -23,13 +23,16 @@ ADR = [sys.executable, "-m", "adr"]
 
 @dataclass(frozen=True)
 class Moment:
-    seconds: float
-    """Since the command was started."""
+    """The state of a run at one time."""
+
+    seconds: float  # Since the command was started
     status: Status
     checkpoint: bytes | None
 
 
 class WatchedRun:
+    """An `adr run` in a subprocess, with the moments noted so far."""
+
     def __init__(self, config: Path, folder: Path, *options: str) -> None:
         self.moments: list[Moment] = []
         self.peak_bytes = 0

@@ -33,7 +33,7 @@ EPISODES = 100_000
 
 
 def untrained_policy(shapes: Shapes) -> PolicyNetwork:
-    """Of the learner's size, with its least exploration."""
+    """Return a policy of the learner's size, with its least exploration."""
     sizes, rng = (shapes.features, 64, 64, shapes.actions), np.random.default_rng(0)
     layers = tuple(
         (rng.normal(0, 0.02, (rows, columns)).astype(np.float32), np.zeros(columns, np.float32))
@@ -46,22 +46,19 @@ def untrained_policy(shapes: Shapes) -> PolicyNetwork:
 def worker(config) -> Callable[[], int]:
     """Return a function that collects one rollout over the full limits, and counts its episodes."""
     sampler, rng = make_sampler(config, [0]), np.random.default_rng(0)
-    shapes, wanted = sampler.introduce()
-    players = RolloutPolicies(untrained_policy(shapes))
+    policies = RolloutPolicies(untrained_policy(sampler.shapes))
 
     def collect() -> int:
-        nonlocal wanted
-        draws = config.space.from_unit(rng.random((wanted, len(config.space))))
-        seeds = rng.integers(2**32, size=wanted).tolist()
+        needed = sampler.assignments_needed()
+        draws = config.space.from_unit(rng.random((needed, len(config.space))))
+        seeds = rng.integers(2**32, size=needed).tolist()
         assignments = map(adr.Assignment, seeds, map(config.space.named, draws), seeds, seeds)
-        harvest = sampler.collect(players, assignments)
-        wanted = harvest.wanted
-        return len(harvest.results)
+        return len(sampler.collect(policies, assignments).results)
 
     return collect
 
 
-class Bare:
+class PlainPyBullet:
     """The task's plain URDF in PyBullet, spread out, with no motors, parameters or policy.
 
     Only `stepSimulation` is timed. Between steps the robots get the task's command for an action
@@ -122,9 +119,10 @@ class Bare:
 def speed_row(task: str) -> str:
     config = adr.load_config(task)
     steps = ROLLOUT_STEPS * config.simulation.model.substeps
-    collect, bare = worker(config), Bare(config)
+    collect, plain = worker(config), PlainPyBullet(config)
     turns = [
-        (timeit.timeit(collect, "gc.enable()", number=1), bare.seconds(steps)) for _ in range(TURNS)
+        (timeit.timeit(collect, "gc.enable()", number=1), plain.seconds(steps))
+        for _ in range(TURNS)
     ]
     ours, theirs = 1e6 * np.median(turns, axis=0) / steps / ROBOTS_PER_WORKER
     share = statistics.median(theirs / ours for ours, theirs in turns)
