@@ -1,14 +1,10 @@
 """`adr check`: tests a config before anything trains on it."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import typer
 
 from adr.cli.options import ConfigSource, Json, print_json
-
-if TYPE_CHECKING:
-    from adr.preflight.check import CheckReport
 
 _FAILED = 3
 
@@ -24,21 +20,17 @@ def check(source: ConfigSource, as_json: Json = False) -> None:
     if as_json:
         print_json({"ok": not report.problems, **asdict(report)})
     else:
-        _print_report(report)
+        width = max(map(len, report.parameters), default=0)
+        for name, effect in report.parameters.items():
+            change = f"changes the {effect.changes} by {effect.size:.2g}"
+            print(f"  {name:<{width}}  {change if effect.changes else 'NO EFFECT'}")
+        for assumption in report.assumptions:
+            print(f"Assumed: {assumption}")
+        for warning in report.warnings:
+            print(f"Warning: {warning}")
+        for problem in report.problems:
+            print(f"Problem: {problem}")
         if config.simulation and not report.problems:
             print(f"Passed: every parameter has an effect, and {CORNERS} corners are stable.")
     if report.problems:
         raise typer.Exit(_FAILED)
-
-
-def _print_report(report: "CheckReport") -> None:
-    width = max(map(len, report.parameters), default=0)
-    for name, effect in report.parameters.items():
-        change = f"changes the {effect.changes} by {effect.size:.2g}"
-        print(f"  {name:<{width}}  {change if effect.changes else 'NO EFFECT'}")
-    for assumption in report.assumptions:
-        print(f"Assumed: {assumption}")
-    for warning in report.warnings:
-        print(f"Warning: {warning}")
-    for problem in report.problems:
-        print(f"Problem: {problem}")

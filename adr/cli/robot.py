@@ -6,23 +6,14 @@ from typing import Annotated
 
 import typer
 
-from adr.cli.options import (
-    DEFAULT_ADDRESS,
-    HELD,
-    ConfigSource,
-    Experiment,
-    Json,
-    Real,
-    Server,
-    parse_value,
-    print_json,
-)
+from adr.cli import options
+from adr.cli.options import ConfigSource, Experiment, Json, Real, Server, parse_value, print_json
 from adr.core.errors import InputError
 
 
 def robot(
     source: ConfigSource,
-    server: Server = DEFAULT_ADDRESS,
+    server: Server = options.DEFAULT_ADDRESS,
     real: Real = None,
     name: Annotated[
         str, typer.Option("--robot", metavar="ID", help="The name that it reports under.")
@@ -86,4 +77,4 @@ def robot(
             ending = f": {log.reason}" if log.reason else "."
             print(f"Its log {log.id} is {log.state}{ending}")
     if log and log.state == "held":
-        raise typer.Exit(HELD)
+        raise typer.Exit(options.HELD)

@@ -1,30 +1,15 @@
 """The YAML config: read, checked in full against the robot, and resolved."""
 
-from adr.config.load import load_config, parse_config, read_network
-from adr.config.parameters import with_fixed_values
-from adr.config.resolved import Config, Simulation
-from adr.config.save import (
-    NETWORK,
-    companions,
-    config_document,
-    document_at,
-    dump_config,
-    write_fitted_config,
-)
-from adr.config.schema import Adaptation
-
-__all__ = [
-    "NETWORK",
-    "Adaptation",
-    "Config",
-    "Simulation",
-    "companions",
-    "config_document",
-    "document_at",
-    "dump_config",
-    "load_config",
-    "parse_config",
-    "read_network",
-    "with_fixed_values",
-    "write_fitted_config",
-]
+from adr.config.load import load_config as load_config
+from adr.config.load import parse_config as parse_config
+from adr.config.load import read_network as read_network
+from adr.config.parameters import with_fixed_values as with_fixed_values
+from adr.config.resolved import Config as Config
+from adr.config.resolved import Simulation as Simulation
+from adr.config.save import NETWORK as NETWORK
+from adr.config.save import companions as companions
+from adr.config.save import config_document as config_document
+from adr.config.save import document_at as document_at
+from adr.config.save import dump_config as dump_config
+from adr.config.save import write_fitted_config as write_fitted_config
+from adr.config.schema import Adaptation as Adaptation

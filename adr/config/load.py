@@ -16,7 +16,7 @@ from adr.core import plugins
 from adr.core.errors import InputError, suggest
 from adr.core.files import decode_text, read_file
 from adr.logs.columns import check_mapping
-from adr.ranges.strategies import registry as strategies
+from adr.ranges.strategies import STRATEGIES
 from adr.sim.model.actuator_network import ActuatorNetwork, unpack_network
 from adr.sim.model.names import unmet_needs
 from adr.sim.model.physics import Model
@@ -48,8 +48,8 @@ def _resolve(document: Document, path: Path) -> Config:
     actuator = document.robot.actuator if document.robot else None
     modules = plugins.local_modules(filter(None, (document.task, strategy, actuator)), path.parent)
     with _error_prefix("adaptation.strategy"):
-        plugins.check_name(strategy, strategies.BUILT_INS, "strategy")
-        if strategy not in strategies.BUILT_INS:
+        plugins.check_name(strategy, STRATEGIES, "strategy")
+        if strategy not in STRATEGIES:
             plugins.load(strategy)
     simulation = task = rig = None
     if document.robot is None and document.task is None:

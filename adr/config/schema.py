@@ -3,16 +3,8 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
-from pydantic_core import ErrorDetails
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import ErrorDetails, ValidationError
 
 from adr.core.errors import InputError, suggest
 from adr.core.parameters import Scale
@@ -133,22 +125,15 @@ class Document(Section):
     tracking_uri: Annotated[str, AfterValidator(_check_tracking_uri)] | None = None
 
 
-_SECTIONS: dict[object, type[Section]] = {
-    "robot": RobotSection,
-    "parameters": ParameterSection,
-    "adaptation": Adaptation,
-}
+_SECTIONS = {"robot": RobotSection, "parameters": ParameterSection, "adaptation": Adaptation}
 
 
 def validate(data: object) -> Document:
     """Check keys and types. The error has a line for each mistake."""
     if isinstance(data, dict):
         # A section whose lines are all commented out reads as null.
-        data = {
-            key: value
-            for key, value in data.items()
-            if value is not None or key not in Document.model_fields
-        }
+        empty = {key for key in Document.model_fields if data.get(key) is None}
+        data = {key: value for key, value in data.items() if key not in empty}
     try:
         return Document.model_validate(data)
     except ValidationError as error:
@@ -158,7 +143,7 @@ def validate(data: object) -> Document:
 def _describe_error(error: ErrorDetails) -> str:
     path = error["loc"]
     if error["type"] == "extra_forbidden":
-        section = _SECTIONS[path[0]] if len(path) > 1 else Document
+        section = _SECTIONS[str(path[0])] if len(path) > 1 else Document
         text = f"unknown key. {suggest(str(path[-1]), section.model_fields, 'Keys')}"
     elif error["type"] == "value_error":
         text = f"{error['ctx']['error']}."

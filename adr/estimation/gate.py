@@ -4,7 +4,7 @@ A measurement that fails a chi-square test against the earlier ones is held. If 
 with it, the robot has changed, and the two take the place of what they contradict.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from scipy.special import chdtri
 from adr.core.errors import listed
 from adr.core.estimate import Evidence
 from adr.core.parameters import Space
-from adr.estimation.direct_values import DirectValues
 from adr.estimation.likelihood import LIMITS, Likelihood, pool_one_robot
 
 _FALSE_ALARM_RATE = 1e-5
@@ -30,6 +29,25 @@ class _Measurement(NamedTuple):
 
     evidence: Evidence
     likelihood: Likelihood
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class _Readings:
+    """One parameter's direct measurements, as with a scale, and their running weighted mean.
+
+    They form a linked list that the gate's states share, so that one more always costs the same.
+    """
+
+    latest: Evidence
+    earlier: "_Readings | None"
+    mean: float
+    precision: float
+
+    def __iter__(self) -> Iterator[Evidence]:
+        readings: _Readings | None = self
+        while readings is not None:
+            yield readings.latest
+            readings = readings.earlier
 
 
 @dataclass(frozen=True)
@@ -52,16 +70,19 @@ class Gate:
     measured_names: frozenset[str] = frozenset()
     """The parameters that the measurements which count are about."""
     _fits: tuple[Likelihood, ...] = ()
-    _direct_values: DirectValues = field(default_factory=DirectValues)
+    _readings: Mapping[str, _Readings] = field(default_factory=dict)
     _outliers: Mapping[str, _Measurement] = field(default_factory=dict)
 
     @cached_property
     def likelihood(self) -> Likelihood:
         """The pooled likelihood of the measurements that count."""
-        direct = self._direct_values.likelihood(self.space)
+        means = [readings.mean for readings in self._readings.values()]
+        diagonal = np.diag([readings.precision for readings in self._readings.values()])
+        evidence = Evidence(list(self._readings), means, diagonal.tolist())
+        direct = Likelihood.from_evidence(self.space, evidence)
         if not self._fits:
             return direct
-        parts = [*self._fits, direct] if self._direct_values else self._fits
+        parts = [*self._fits, direct] if self._readings else self._fits
         return pool_one_robot(self.space, parts)
 
     def update(self, id: str, evidence: Evidence, accepted: bool) -> tuple["Gate", GateDecision]:
@@ -104,18 +125,27 @@ class Gate:
         names = self.measured_names.union(evidence.names)
         if evidence.fitted:
             return replace(self, measured_names=names, _fits=(*self._fits, likelihood))
-        direct_values = self._direct_values.with_value(evidence)
-        return replace(self, measured_names=names, _direct_values=direct_values)
+        return replace(self, measured_names=names, _readings=_add_value(self._readings, evidence))
 
     def _without_contradictions(self, new: Likelihood) -> "Gate":
         """Forget what fits say of the parameters of `new`, and the values that contradict it."""
         variance = _FORGETTING_VARIANCE * new.informed
         fits = tuple(fit.with_added_variance(variance) for fit in self._fits)
-        direct_values = self._direct_values.filter(
-            np.compress(new.informed, self.space.names).tolist(),
-            lambda value: _gate_distance(Likelihood.from_evidence(self.space, value), new) <= 1,
-        )
-        return replace(self, _fits=fits, _direct_values=direct_values)
+        readings = dict(self._readings)
+        for name in np.compress(new.informed, self.space.names).tolist():
+            for value in reversed(list(readings.pop(name, ()))):
+                if _gate_distance(Likelihood.from_evidence(self.space, value), new) <= 1:
+                    readings = _add_value(readings, value)
+        return replace(self, _fits=fits, _readings=readings)
+
+
+def _add_value(readings: Mapping[str, _Readings], value: Evidence) -> dict[str, _Readings]:
+    [name], [mean], [[precision]] = value.names, value.mean, value.precision
+    if (earlier := readings.get(name)) is not None:
+        weighted_sum = earlier.mean * earlier.precision + mean * precision
+        precision += earlier.precision
+        mean = weighted_sum / precision
+    return {**readings, name: _Readings(value, earlier, mean, precision)}
 
 
 def _gate_distance(one: Likelihood, other: Likelihood) -> float:

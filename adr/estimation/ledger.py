@@ -4,7 +4,7 @@ Which of them count is worked out from the measurements alone, whatever order th
 one that is retracted leaves no trace.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -29,9 +29,8 @@ class Ledger:
         self._space = space
         self._entries: dict[str, StoredMeasurement] = {}
         self._arrivals: list[str] = []
-        self._state_counts: Counter[State] = Counter()
-        self.pending: dict[str, StoredMeasurement] = {}
-        self.held_logs: dict[str, StoredMeasurement] = {}
+        self._by_state: dict[State, dict[str, StoredMeasurement]] = defaultdict(dict)
+        self.pending = self._by_state["pending"]
         self.robots: dict[str, RobotMeasurements] = {}
         self.put(entries)
 
@@ -104,6 +103,10 @@ class Ledger:
         names = (name for name in robots if name in self.robots)
         return [(name, change) for name in names for change in self.robots[name].changes]
 
+    @property
+    def held_logs(self) -> dict[str, StoredMeasurement]:
+        return {id: entry for id, entry in self._by_state["held"].items() if entry.kind == "logs"}
+
     def applied_logs(self) -> list[StoredMeasurement]:
         logs = (entry for robot in self.robots.values() for entry in robot.of_kind("logs"))
         applied = (entry for entry in logs if entry.state == "applied")
@@ -117,8 +120,8 @@ class Ledger:
         """Return the fields of `Status` that are about measurements."""
         return {
             "measurements": len(self._entries),
-            "pending_measurements": self._state_counts["pending"],
-            "held_measurements": self._state_counts["held"],
+            "pending_measurements": len(self.pending),
+            "held_measurements": len(self._by_state["held"]),
             "combinations": self.belief.combinations,
             "robots": {name: robot.status for name, robot in self.robots.items()},
         }
@@ -126,15 +129,6 @@ class Ledger:
     def _index(self, entry: StoredMeasurement) -> None:
         if (old := self._entries.get(entry.id)) is None:
             self._arrivals.append(entry.id)
-        else:
-            self._state_counts[old.state] -= 1
-        self._entries[entry.id] = entry
-        self._state_counts[entry.state] += 1
-        if entry.state == "pending":
-            self.pending[entry.id] = entry
-        else:
-            self.pending.pop(entry.id, None)
-        if entry.state == "held" and entry.kind == "logs":
-            self.held_logs[entry.id] = entry
-        else:
-            self.held_logs.pop(entry.id, None)
+        elif old.state != entry.state:
+            del self._by_state[old.state][entry.id]
+        self._entries[entry.id] = self._by_state[entry.state][entry.id] = entry

@@ -5,19 +5,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
+from scipy.special import betaincinv
 
 from adr.core.measurements import State
 from adr.core.parameters import Space
 from adr.core.status import Change, RobotStatus
 from adr.estimation.fleet import fleet_estimate
 from adr.estimation.forecast import RealEpisodes
-from adr.estimation.margin import extra_margin
 from adr.estimation.stored_measurement import StoredMeasurement
 from adr.estimation.timeline import TimedEvidence, Timeline
 
 _CHANGES_SHOWN = 20
+_RECENT_EPISODES = 50
+_CONFIDENCE = 0.95
+_MARGIN_PER_SHORTFALL = 0.5
 
 
 class RobotMeasurements:
@@ -103,11 +108,7 @@ class RobotMeasurements:
 
     def _count_outcomes(self) -> None:
         entries = sorted(filter(_is_usable, self.of_kind("outcomes")), key=lambda entry: entry.time)
-        reports = [
-            (entry.data["episodes"], entry.data["successes"], entry.data["simulated"])
-            for entry in entries
-        ]
-        self.extra_margin = extra_margin(reports)
+        self.extra_margin = _extra_margin([entry.data for entry in entries])
         self._successes = sum(entry.data["successes"] for entry in entries)
         self._episodes = sum(entry.data["episodes"] for entry in entries)
 
@@ -151,3 +152,21 @@ def _find_superseded(entries: Sequence[StoredMeasurement]) -> dict[str, str]:
         elif _is_usable(entry):
             latest_by_digest |= dict.fromkeys(entry.log_digests, entry.id)
     return superseded_by
+
+
+def _extra_margin(reports: Sequence[dict[str, Any]]) -> float:
+    """Return the margin for the worst shortfall of a robot's success behind the simulation's.
+
+    The reports are in order of time, and `simulated` is the rate in simulation at that time.
+    What was once needed stays: a policy that does better with more margin would lose it again.
+    """
+    counts = map(itemgetter("episodes", "successes", "simulated"), reports)
+    rows = [(episodes, successes, rate * episodes) for episodes, successes, rate in counts]
+    totals = np.cumsum([(0, 0, 0), *rows], axis=0)
+    # Each report's window holds as few of those before it as make up the recent episodes.
+    starts = np.searchsorted(totals[:, 0], totals[1:, 0] - _RECENT_EPISODES, side="right") - 1
+    windows = totals[1:] - totals[np.maximum(starts, 0)]
+    has_failures = windows[:, 1] < windows[:, 0]
+    episodes, successes, expected = windows[has_failures].T
+    upper_bound = betaincinv(successes + 1, episodes - successes, _CONFIDENCE)  # Clopper-Pearson.
+    return _MARGIN_PER_SHORTFALL * float(np.max(expected / episodes - upper_bound, initial=0))

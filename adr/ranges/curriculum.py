@@ -12,7 +12,6 @@ from adr.core.estimate import OVERSAMPLING
 from adr.core.status import SIDES, ParameterStatus, Side
 from adr.ranges.bounds import RangeBounds
 from adr.ranges.performance import CENTER, OTHER, RecentEpisodes, roles_of
-from adr.ranges.reasons import edge_reasons, find_conflicts
 from adr.ranges.recentering import CenterUpdater
 from adr.ranges.strategies.protocol import Settings
 from adr.ranges.widening import EdgeUpdater
@@ -66,7 +65,7 @@ class Curriculum:
         points[at_center] = box.center
         roles[at_center] = CENTER
         if bounds.estimate.located.any():
-            in_conflict = np.logical_or(*self._conflicts())
+            in_conflict = np.logical_or(*self._edge_updater.conflicts(self._fails_at_center()))
             conflict_share = _CONFLICT_SHARE if in_conflict.any() else 0
             from_estimate = selector > 1 - _ESTIMATE_SHARE - conflict_share
             replaced = int(from_estimate.sum())
@@ -93,8 +92,8 @@ class Curriculum:
         profile = self.record.profile(bounds.box)
         ranges = bounds.ranges()
         estimates = bounds.estimate.estimates(bounds.space)
-        reasons = edge_reasons(bounds, self._edge_updater.proposed_edges, self._fails_at_center())
-        conflicts = self._conflicts().tolist()
+        reasons = self._edge_updater.reasons(self._fails_at_center())
+        conflicts = self._edge_updater.conflicts(self._fails_at_center()).tolist()
         return {
             parameter.name: ParameterStatus(
                 **vars(ranges[parameter.name]),
@@ -133,9 +132,6 @@ class Curriculum:
     def _fails_at_center(self) -> bool:
         successes, episodes = sum(self._center_outcomes), len(self._center_outcomes)
         return episodes >= _MIN_AT_CENTER and successes < self._settings.narrow_below * episodes
-
-    def _conflicts(self) -> Mask:
-        return find_conflicts(self.rule, self._edge_updater.proposed_edges, self._fails_at_center())
 
     def _draw_from_estimate(self, count: int, in_conflict: Mask, rng: np.random.Generator) -> Array:
         """Draw points about the center, with the estimate's covariance.

@@ -1,5 +1,6 @@
 """Success and return along every parameter, from recent episodes, whatever the strategy."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -66,14 +67,13 @@ class RecentEpisodes:
         self._rows = np.reshape(state, (-1, self._rows.shape[1]))
 
 
+@dataclass(frozen=True)
 class PerformanceProfile:
     """The policy's success and return along each range, and at each edge."""
 
-    def __init__(self, space: Space, edges: Array, rows: Array) -> None:
-        self._space = space
-        self._edges = edges
-        self._rows = rows
-        self._uniform_rows = rows[rows[:, _ROLE] == UNIFORM]
+    _space: Space
+    _edges: Array
+    _rows: Array
 
     def bins(self, parameter: int, edges: Array) -> list[Performance]:
         """Split the range, whose `edges` are in SI units, evenly in its scale."""
@@ -103,7 +103,7 @@ class PerformanceProfile:
 
     def _rows_by_bin(self, parameter: int) -> list[Array]:
         low, high = self._edges[:, parameter]
-        rows = self._uniform_rows
+        rows = self._rows[self._rows[:, _ROLE] == UNIFORM]
         indices = np.floor((rows[:, _POINT + parameter] - low) / (high - low) * _BINS)
         return [rows[indices == index, :_POINT] for index in range(_BINS)]
 

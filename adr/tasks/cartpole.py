@@ -4,6 +4,7 @@ An episode lasts 6 s from near hanging. It succeeds if the cart never goes furth
 the middle, and the pole is within 0.2 rad of upright throughout the last second.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,16 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.sim.model.robot import Robot
-from adr.tasks.swing_up import upright_angle, wrap_angle
-from adr.tasks.task import Senses, Setup, Start, Truth, hold_until_end, require_joints
+from adr.tasks.swing_up import TOLERANCE, SwingUp
+from adr.tasks.task import Senses, Setup, Start, Truth, require_joints
 
 URDF = Path(__file__).with_suffix(".urdf")
 _MAX_FORCE = 12.0
 _RAIL_END = 1.0
-_TOLERANCE = 0.2
-_HOLD_SECONDS = 1.0
+_SETUP = Setup(control="torque", floating=False, physics_step=0.005, actions=1, urdf_limits=False)
 
 
-class Cartpole:
+class Cartpole(SwingUp):
     """The swing-up of any robot with a prismatic joint and then a revolute one."""
 
     duration = 6.0
@@ -29,16 +29,8 @@ class Cartpole:
     def __init__(self, robot: Robot) -> None:
         requirement = "cartpole needs a robot with a prismatic joint and then a revolute one"
         require_joints(robot, ["prismatic", "revolute"], requirement)
-        _, hinge = robot.movable_joints
-        self._upright = upright_angle(robot, hinge)
-        self.setup = Setup(
-            control="torque",
-            floating=False,
-            physics_step=0.005,
-            actions=1,
-            urdf_limits=False,
-            passive=[hinge.name],
-        )
+        super().__init__(robot)
+        self.setup = replace(_SETUP, passive=[robot.movable_joints[1].name])
 
     def start(self, rng: np.random.Generator) -> Start:
         return Start([rng.uniform(-0.2, 0.2), self._upright + np.pi + rng.uniform(-0.5, 0.5)])
@@ -53,17 +45,13 @@ class Cartpole:
         return np.concatenate([cart, np.cos(tilt), np.sin(tilt), senses.velocity], axis=1)
 
     def reward(self, truth: Truth, action: Array) -> Array:
-        tilt = wrap_angle(truth.position[:, 1] - self._upright)
+        tilt = self._tilt(truth)
         speed = truth.velocity[:, 1]
         height = (1 + np.cos(tilt)) / (2 + (speed / 6) ** 2)
-        balance = np.exp(-((tilt / (2 * _TOLERANCE)) ** 2) - (speed / 4) ** 2)
+        balance = np.exp(-((tilt / (2 * TOLERANCE)) ** 2) - (speed / 4) ** 2)
         centered = 1 - 0.6 * (truth.position[:, 0] / _RAIL_END) ** 2
         reward: Array = centered * (0.1 + 0.45 * height + 0.45 * balance) - 0.01 * action[:, 0] ** 2
         return reward
-
-    def on_track(self, truth: Truth) -> Mask:
-        tilt = wrap_angle(truth.position[:, 1] - self._upright)
-        return hold_until_end(np.abs(tilt) <= _TOLERANCE, truth, self.duration, _HOLD_SECONDS)
 
     def lost(self, truth: Truth) -> Mask:
         return np.abs(truth.position[:, 0]) > _RAIL_END

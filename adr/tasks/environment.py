@@ -37,9 +37,8 @@ class Environment:
         engine: EngineName,
         renderer: EngineName = "pybullet",
     ) -> None:
-        joints = len(model.rig.robot.movable_joints)
         self.robots = robots
-        self.action_size = setup_of(task).actions or joints
+        self.action_size = setup_of(task).actions or model.rig.joint_count
         self.episode_steps = max(round(task.duration / model.rig.control_period), 1)
         """The length of an episode at the nominal control period."""
         self.can_terminate = hasattr(task, "lost")
@@ -61,7 +60,7 @@ class Environment:
         self._period = np.zeros(robots)
         self._on_track = np.ones(robots, dtype=bool)
         self._last_action = np.zeros((robots, self.action_size))
-        self._readings: Array = np.zeros((robots, len(model.rig.channels) + joints))
+        self._readings: Array = np.zeros((robots, len(model.rig.channels) + model.rig.joint_count))
         example = stack_starts([task.start(np.random.default_rng(0))], model.rig)
         self._goal = example.goals.repeat(robots, axis=0)
 

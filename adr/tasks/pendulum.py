@@ -9,26 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from adr.core.arrays import Array, Mask
+from adr.core.arrays import Array
 from adr.sim.model.robot import Robot
-from adr.tasks.swing_up import upright_angle, wrap_angle
-from adr.tasks.task import Senses, Setup, Start, Truth, hold_until_end, require_joints
+from adr.tasks.swing_up import TOLERANCE, SwingUp
+from adr.tasks.task import Senses, Setup, Start, Truth, require_joints
 
 URDF = Path(__file__).with_suffix(".urdf")
 _MAX_TORQUE = 2.0
-_TOLERANCE = 0.2
-_HOLD_SECONDS = 1.0
 
 
-class Pendulum:
-    """The swing-up of any robot with one revolute joint. Upright is where its mass is highest."""
+class Pendulum(SwingUp):
+    """The swing-up of any robot with one revolute joint."""
 
     duration = 5.0
     setup = Setup(control="torque", floating=False, urdf_limits=False)
 
     def __init__(self, robot: Robot) -> None:
         require_joints(robot, ["revolute"], "pendulum needs a robot with one revolute joint")
-        self._upright = upright_angle(robot, robot.movable_joints[0])
+        super().__init__(robot)
 
     def start(self, rng: np.random.Generator) -> Start:
         return Start(rng.uniform(-np.pi, np.pi, size=1))
@@ -41,16 +39,12 @@ class Pendulum:
         return np.concatenate([np.cos(tilt), np.sin(tilt), senses.velocity], axis=1)
 
     def reward(self, truth: Truth, action: Array) -> Array:
-        tilt = wrap_angle(truth.position[:, 0] - self._upright)
+        tilt = self._tilt(truth)
         speed = truth.velocity[:, 0]
         height = 1 - (tilt / np.pi) ** 2
-        balance = np.exp(-((tilt / (1.5 * _TOLERANCE)) ** 2) - (speed / 3) ** 2)
+        balance = np.exp(-((tilt / (1.5 * TOLERANCE)) ** 2) - (speed / 3) ** 2)
         reward: Array = 0.5 * height + 0.5 * balance - 0.002 * speed**2 - 0.01 * action[:, 0] ** 2
         return reward
-
-    def on_track(self, truth: Truth) -> Mask:
-        tilt = wrap_angle(truth.position[:, 0] - self._upright)
-        return hold_until_end(np.abs(tilt) <= _TOLERANCE, truth, self.duration, _HOLD_SECONDS)
 
 
 def default_parameters(robot: Robot) -> dict[str, Any]:

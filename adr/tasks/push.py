@@ -4,6 +4,7 @@ An episode lasts 6 s. The goal is 10 to 15 cm from the block, and the finger sta
 it. It succeeds if the block is within 2.5 cm of the goal throughout the last half second.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,34 +13,23 @@ from adr.core.arrays import Array, Mask
 from adr.sim.model.robot import Robot
 from adr.tasks import arm
 from adr.tasks.arm import WORKSPACE_CENTER, fingertip, inverse_kinematics, length
-from adr.tasks.task import Senses, Setup, Solid, Start, Truth, hold_until_end
+from adr.tasks.task import Senses, Solid, Start, Truth, hold_until_end
 
 URDF = arm.URDF
 _BLOCK = Solid("block", "box", (0.06, 0.06, 0.04), mass=0.2, friction=0.5)
-_ACTION_SCALE = 0.04
-"""How far from the fingertip an action of 1 puts its target."""
 _STANDOFF = 0.05
 """How far behind the block's center the fingertip is best placed to push."""
 _TOLERANCE = 0.025
 _HOLD_SECONDS = 0.5
 
 
-class Push:
+class Push(arm.ArmTask):
     """Planar pushing, with the block's pose from a tracker."""
 
     duration = 6.0
-    setup = Setup(
-        control="position",
-        floating=False,
-        control_period=0.05,
-        physics_step=0.005,
-        kp=40,
-        kd=2.5,
-        objects=[_BLOCK],
-    )
-
-    def __init__(self, robot: Robot) -> None:
-        arm.require_arm(robot, "push")
+    setup = replace(arm.SETUP, control_period=0.05, objects=[_BLOCK])
+    _name = "push"
+    _action_scale = 0.04
 
     def start(self, rng: np.random.Generator) -> Start:
         block = WORKSPACE_CENTER + rng.uniform(-0.04, 0.04, size=2)
@@ -47,9 +37,6 @@ class Push:
         goal = block + _random_offset(rng, 0.1, 0.15)
         pose = (*block, _BLOCK.size[2] / 2, 0, 0, rng.uniform(-np.pi, np.pi))
         return Start(inverse_kinematics(finger[None])[0], goal=goal, objects={"block": pose})
-
-    def command(self, action: Array, senses: Senses) -> Array:
-        return inverse_kinematics(fingertip(senses.position) + _ACTION_SCALE * action)
 
     def observe(self, senses: Senses) -> Array:
         finger = fingertip(senses.position)
@@ -75,9 +62,6 @@ class Push:
     def on_track(self, truth: Truth) -> Mask:
         distance = length(truth.goal - truth.objects["block"].position[:, :2])
         return hold_until_end(distance <= _TOLERANCE, truth, self.duration, _HOLD_SECONDS)
-
-    def target(self, truth: Truth) -> Array:
-        return np.pad(truth.goal, ((0, 0), (0, 1)))
 
 
 def default_parameters(robot: Robot) -> dict[str, Any]:

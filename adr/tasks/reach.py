@@ -4,6 +4,7 @@ An episode lasts 2 s. Disc and finger start anywhere in a rectangle of 24 by 30 
 the fingertip is within 3 cm of the disc's middle throughout the last 0.3 s.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,39 +14,26 @@ from adr.sim.model.camera import Camera
 from adr.sim.model.robot import Robot
 from adr.tasks import arm
 from adr.tasks.arm import WORKSPACE_CENTER, fingertip, inverse_kinematics, length
-from adr.tasks.task import Senses, Setup, Start, Truth, hold_until_end
+from adr.tasks.task import Senses, Start, Truth, hold_until_end
 
 URDF = arm.URDF
 _HALF_SIDES = np.array([0.12, 0.15])
-_ACTION_SCALE = 0.06
-"""How far from the fingertip an action of 1 puts its target."""
 _TOLERANCE = 0.03
 _HOLD_SECONDS = 0.3
+_CAMERA = Camera(position=(0.8, 0, 0.6), looks_at=(0.42, 0, 0), marker=_TOLERANCE)
 
 
-class Reach:
+class Reach(arm.ArmTask):
     """Reaching from pixels: the policy sees the goal in the camera's frames alone."""
 
     duration = 2.0
-    setup = Setup(
-        control="position",
-        floating=False,
-        control_period=0.1,
-        physics_step=0.005,
-        kp=40,
-        kd=2.5,
-        camera=Camera(position=(0.8, 0, 0.6), looks_at=(0.42, 0, 0), marker=_TOLERANCE),
-    )
-
-    def __init__(self, robot: Robot) -> None:
-        arm.require_arm(robot, "reach")
+    setup = replace(arm.SETUP, control_period=0.1, camera=_CAMERA)
+    _name = "reach"
+    _action_scale = 0.06
 
     def start(self, rng: np.random.Generator) -> Start:
         finger, goal = WORKSPACE_CENTER + _HALF_SIDES * rng.uniform(-1, 1, size=(2, 2))
         return Start(inverse_kinematics(finger[None])[0], goal=goal)
-
-    def command(self, action: Array, senses: Senses) -> Array:
-        return inverse_kinematics(fingertip(senses.position) + _ACTION_SCALE * action)
 
     def observe(self, senses: Senses) -> Array:
         return fingertip(senses.position)
@@ -60,9 +48,6 @@ class Reach:
     def on_track(self, truth: Truth) -> Mask:
         distance = length(truth.goal - fingertip(truth.position))
         return hold_until_end(distance <= _TOLERANCE, truth, self.duration, _HOLD_SECONDS)
-
-    def target(self, truth: Truth) -> Array:
-        return np.pad(truth.goal, ((0, 0), (0, 1)))
 
 
 def default_parameters(robot: Robot) -> dict[str, Any]:

@@ -1,19 +1,14 @@
 """Finds the task that a config names: a built-in one, or the user's own."""
 
-from types import ModuleType
-
 from adr.core import plugins
 from adr.core.errors import InputError
 from adr.sim.model.robot import Robot
 from adr.tasks import cartpole, pendulum, push, quadruped, reach
 from adr.tasks.task import Setup, Task, check_positive, setup_of
 
-BUILT_INS: dict[str, ModuleType] = {
-    "pendulum": pendulum,
-    "cartpole": cartpole,
-    "push": push,
-    "quadruped": quadruped,
-    "reach": reach,
+BUILT_INS = {
+    module.__name__.removeprefix("adr.tasks."): module
+    for module in (pendulum, cartpole, push, quadruped, reach)
 }
 """Each module has a `URDF`, `default_parameters(robot)`, and a class of its own name."""
 

@@ -1,20 +1,35 @@
-"""The geometry of the swing-up tasks, `pendulum` and `cartpole`."""
+"""What the swing-up tasks, `pendulum` and `cartpole`, share."""
 
 import numpy as np
 
-from adr.core.arrays import Array
+from adr.core.arrays import Array, Mask
 from adr.core.errors import InputError
 from adr.sim.model.kinematics import frames
 from adr.sim.model.robot import Joint, Robot
+from adr.tasks.task import Truth, hold_until_end
+
+TOLERANCE = 0.2  # rad
+_HOLD_SECONDS = 1.0
 
 
-def wrap_angle(angle: Array) -> Array:
-    """Return the same angle from −π to π."""
-    return (angle + np.pi) % (2 * np.pi) - np.pi
+class SwingUp:
+    """A task in which the robot's last joint must end upright, where its load is highest."""
+
+    duration: float
+
+    def __init__(self, robot: Robot) -> None:
+        self._upright = _upright_angle(robot, robot.movable_joints[-1])
+
+    def on_track(self, truth: Truth) -> Mask:
+        is_upright = np.abs(self._tilt(truth)) <= TOLERANCE
+        return hold_until_end(is_upright, truth, self.duration, _HOLD_SECONDS)
+
+    def _tilt(self, truth: Truth) -> Array:
+        """Return the angle from upright, from −π to π."""
+        return (truth.position[:, -1] - self._upright + np.pi) % (2 * np.pi) - np.pi
 
 
-def upright_angle(robot: Robot, joint: Joint) -> float:
-    """Return the angle at which the joint holds its load highest."""
+def _upright_angle(robot: Robot, joint: Joint) -> float:
     link_frames = frames(robot, np.zeros(len(robot.movable_joints)))
     pivot = link_frames[joint.child]
     axis = pivot[:3, :3] @ joint.axis

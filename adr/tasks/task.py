@@ -45,13 +45,9 @@ class Solid:
         else:
             mean_squares = size[[0, 0, 1]] ** 2 / (4, 4, 12)
         x, y, z = (self.mass * mean_squares).tolist()
-        return Link(
-            self.name,
-            self.mass,
-            inertia=(y + z, 0.0, 0.0, x + z, 0.0, x + y),
-            collisions=(Shape(self.shape, tuple(size.tolist())),),
-            friction=self.friction,
-        )
+        inertia = (y + z, 0.0, 0.0, x + z, 0.0, x + y)
+        body = (Shape(self.shape, tuple(size.tolist())),)
+        return Link(self.name, self.mass, inertia=inertia, collisions=body, friction=self.friction)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,7 +148,6 @@ class Task(Protocol):
 
 
 def setup_of(task: Task | None) -> Setup:
-    """Return the task's `setup`, or the default one if it has none."""
     return getattr(task, "setup", Setup())
 
 

@@ -1,6 +1,5 @@
 """The `adaptive` strategy: sequential tests on a success model that learns from every episode."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,25 +27,21 @@ _GROUP_TEST_RISK = 0.35
 
 Much less and it nearly always succeeds; much more and its failure has too many possible causes.
 """
-_STORED_KEYS = ("step", "direction", "doubt", "fade", "edge", "trials", "successes")
-"""The keys under which a run stores the fields of `_Sides`, in their order."""
+_STORED_AS = {"uncertainty": "doubt", "success_factor": "fade"}
+"""The attributes of `_Sides` that a run stores under another key than their name."""
 
 
-@dataclass
 class _Sides:
     """The state of each side's sequential test, in arrays shaped (sides, parameters)."""
 
-    step: Array
-    direction: Array
-    """1 after widening, −1 after narrowing, and 0 before either."""
-    uncertainty: Array
-    """The probability that the next verdict would be wrong, were it made now."""
-    success_factor: Array
-    """The share of the base rate that is left at the edge."""
-    edge: Array
-    """Where `trials` and `successes` were counted."""
-    trials: Array
-    successes: Array
+    def __init__(self, edges: Array) -> None:
+        zeros: Array = np.zeros(edges.shape)
+        self.step = zeros + _FIRST_STEP
+        self.direction = zeros  # 1 after widening, −1 after narrowing, and 0 before either.
+        self.uncertainty = zeros + 0.5  # The probability that a verdict made now would be wrong.
+        self.success_factor = zeros + 0.9  # The share of the base rate that is left at the edge.
+        self.edge = edges  # Where `trials` and `successes` were counted.
+        self.trials = self.successes = zeros
 
 
 class Adaptive:
@@ -56,16 +51,7 @@ class Adaptive:
         self._widen_above = settings.widen_above
         self._narrow_below = settings.narrow_below
         self._model = SuccessModel(box.center)
-        zeros = np.zeros(box.edges.shape)
-        self._sides = _Sides(
-            step=zeros + _FIRST_STEP,
-            direction=zeros,
-            uncertainty=zeros + 0.5,
-            success_factor=zeros + 0.9,
-            edge=box.edges,
-            trials=zeros,
-            successes=zeros,
-        )
+        self._sides = _Sides(box.edges)
         self._buffer = np.empty((0, len(box.center) + 1))
 
     def draw(self, box: Box, count: int, rng: np.random.Generator) -> Array:
@@ -99,16 +85,15 @@ class Adaptive:
         return self._decide(box)
 
     def state(self) -> dict[str, Any]:
-        arrays = zip(_STORED_KEYS, vars(self._sides).values(), strict=True)
-        return {
-            "model": self._model.state(),
-            "sides": {key: array.tolist() for key, array in arrays},
-            "waiting": self._buffer.tolist(),
+        sides = {
+            _STORED_AS.get(name, name): array.tolist() for name, array in vars(self._sides).items()
         }
+        return {"model": self._model.state(), "sides": sides, "waiting": self._buffer.tolist()}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._model.restore(state["model"])
-        self._sides = _Sides(*(np.array(state["sides"][key]) for key in _STORED_KEYS))
+        for name in vars(self._sides):
+            setattr(self._sides, name, np.array(state["sides"][_STORED_AS.get(name, name)]))
         self._buffer = np.reshape(state["waiting"], (-1, self._buffer.shape[1]))
 
     def _draw_group_tests(

@@ -64,20 +64,14 @@ class Strategy(Protocol):
 
 
 class Settings(Protocol):
-    """The config's `adaptation` section."""
+    """What strategies read of the config's `adaptation` section."""
 
-    @property
-    def strategy(self) -> str: ...
-    @property
-    def widen_above(self) -> float: ...
-    @property
-    def narrow_below(self) -> float: ...
-    @property
-    def buffer(self) -> int: ...
-    @property
-    def step(self) -> float: ...
-    @property
-    def kl_step(self) -> float: ...
+    strategy: str
+    widen_above: float
+    narrow_below: float
+    buffer: int
+    step: float
+    kl_step: float
 
 
 def clip_edges(edges: Array, inner: Array, outer: Array) -> Array:

@@ -7,8 +7,6 @@ over a grid of such curves. A failure counts against a side only so far as the o
 have let the episode succeed.
 """
 
-from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,28 +38,15 @@ _JUMP = 1e-5
 """That a side is suddenly anywhere."""
 _BASE_RATE_JUMP = 1e-3
 
-
-@dataclass(frozen=True)
-class _Tables:
-    """The success factor, the log likelihoods and the prior of every curve on the grid."""
-
-    factor: Array
-    """Shaped (distances, curves), as `log_success` is."""
-    log_success: Array
-    log_failure: Array
-    """Shaped (levels × distances, curves)."""
-    prior: Array
-
-
-@cache
-def _tables() -> _Tables:
-    relative = _DISTANCES[:, None, None] / _MIDPOINTS[:, None]
-    logistic = (expit((1 - relative) / _WIDTHS) / expit(1 / _WIDTHS)).reshape(len(_DISTANCES), -1)
-    factor = (_MIN_FACTOR + (1 - _MIN_FACTOR) * logistic).astype(np.float32)
-    failure = 1 - _LEVELS[:, None, None].astype(np.float32) * factor
-    log_failure = np.log(failure).reshape(-1, factor.shape[1])
-    prior = np.repeat(np.sqrt(np.minimum(_MIDPOINTS, 0.3)), len(_WIDTHS))
-    return _Tables(factor, np.log(factor), log_failure, (prior / prior.sum()).astype(np.float32))
+# Tables with a column for each curve on the grid, and a row for each distance.
+_RELATIVE = _DISTANCES[:, None, None] / _MIDPOINTS[:, None]
+_LOGISTIC = (expit((1 - _RELATIVE) / _WIDTHS) / expit(1 / _WIDTHS)).reshape(len(_DISTANCES), -1)
+_FACTOR = (_MIN_FACTOR + (1 - _MIN_FACTOR) * _LOGISTIC).astype(np.float32)
+_LOG_SUCCESS = np.log(_FACTOR)
+_LOG_FAILURE = np.concatenate(np.log(1 - _LEVELS[:, None, None].astype(np.float32) * _FACTOR))
+"""The rows of all distances, once for each level."""
+_PRIOR = np.repeat(np.sqrt(np.minimum(_MIDPOINTS, 0.3)), len(_WIDTHS))
+_PRIOR = (_PRIOR / _PRIOR.sum()).astype(np.float32)
 
 
 class SuccessModel:
@@ -69,8 +54,7 @@ class SuccessModel:
 
     def __init__(self, anchor: Array) -> None:
         self.anchor = anchor.copy()
-        self._tables = _tables()
-        self._curve_weights = np.tile(self._tables.prior, (2, len(anchor), 1))
+        self._curve_weights = np.tile(_PRIOR, (2, len(anchor), 1))
         self._base_weights = np.full(len(_BASE_RATES), 1 / len(_BASE_RATES))
 
     @property
@@ -81,12 +65,12 @@ class SuccessModel:
     def move_anchor(self, parameters: Mask, anchor: Array) -> None:
         """Forget all about these parameters, and measure from a new place."""
         self.anchor[parameters] = anchor[parameters]
-        self._curve_weights[:, parameters] = self._tables.prior
+        self._curve_weights[:, parameters] = _PRIOR
 
     def posterior_at(self, places: Array) -> tuple[Array, Array]:
         """Return every curve's weight, and its factor at `places`: (sides, parameters, curves)."""
         distances = _grid_index(OUTWARD * (places - self.anchor))
-        return self._curve_weights, self._tables.factor[distances]
+        return self._curve_weights, _FACTOR[distances]
 
     def median_crossing(self, factor: float) -> Array:
         """Return the median of where each side falls to `factor`, shaped (sides, parameters)."""
@@ -101,7 +85,6 @@ class SuccessModel:
 
     def update(self, points: Array, success: Mask) -> None:
         """Take a batch of episodes, small enough that one pass assigns its failures well."""
-        tables = self._tables
         episodes, parameters = points.shape
         offset = points - self.anchor
         distances = _grid_index(np.abs(offset))
@@ -113,17 +96,17 @@ class SuccessModel:
         failed = ~succeeded
 
         # Successes first: they clear their sides, which narrows down the causes of the failures.
-        weights = self._diffuse(episodes).reshape(2 * parameters, len(tables.prior))
-        weights = _observe(weights, tables.log_success, side[succeeded], distance[succeeded])
+        weights = self._diffuse(episodes).reshape(2 * parameters, len(_PRIOR))
+        weights = _observe(weights, _LOG_SUCCESS, side[succeeded], distance[succeeded])
         # Not a matrix product, whose threads take ten times as long when a trainer holds the cores.
-        factor = np.einsum("ec,ec->e", weights[side], tables.factor[distance])
+        factor = np.einsum("ec,ec->e", weights[side], _FACTOR[distance])
         joint_factor = np.exp(np.bincount(episode, np.log(factor), episodes))
         self._update_base_rate(joint_factor, success)
 
         rate_of_others = self.base_rate * joint_factor[episode[failed]] / factor[failed]
         level = np.rint(rate_of_others / _LEVELS[1]).astype(np.intp).clip(max=len(_LEVELS) - 1)
         rows = level * len(_DISTANCES) + distance[failed]
-        weights = _observe(weights, tables.log_failure, side[failed], rows)
+        weights = _observe(weights, _LOG_FAILURE, side[failed], rows)
         self._curve_weights = weights.reshape(self._curve_weights.shape)
 
     def state(self) -> dict[str, Any]:
@@ -146,7 +129,7 @@ class SuccessModel:
         flow = np.float32(_DRIFT * episodes) * (weights[..., neighbor:] - weights[..., :-neighbor])
         weights[..., :-neighbor] += flow
         weights[..., neighbor:] -= flow
-        weights += np.float32(_JUMP * episodes) * (self._tables.prior - weights)
+        weights += np.float32(_JUMP * episodes) * (_PRIOR - weights)
         return weights
 
     def _update_base_rate(self, joint_factor: Array, success: Mask) -> None:
