@@ -1,8 +1,6 @@
 """Reads a config file, or makes the config of a built-in task."""
 
-import contextlib
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +8,7 @@ from adr.config.channels import channels
 from adr.config.parameters import resolve_parameters
 from adr.config.resolved import Config, Simulation
 from adr.config.rig import resolve_rig
-from adr.config.schema import Document, RobotSection, validate
-from adr.config.syntax import parse_yaml
+from adr.config.schema import Document, RobotSection, error_prefix, parse_document, validate
 from adr.core import plugins
 from adr.core.errors import InputError, suggest
 from adr.core.files import decode_text, read_file
@@ -39,15 +36,15 @@ def load_config(source: str | os.PathLike[str]) -> Config:
 
 def parse_config(text: str, path: Path) -> Config:
     """Load YAML as if it were the content of the file at `path`."""
-    with _error_prefix(str(path)):
-        return _resolve(validate(parse_yaml(text)), path)
+    with error_prefix(str(path)):
+        return _resolve(parse_document(text), path)
 
 
 def _resolve(document: Document, path: Path) -> Config:
     strategy = document.adaptation.strategy
     actuator = document.robot.actuator if document.robot else None
     modules = plugins.local_modules(filter(None, (document.task, strategy, actuator)), path.parent)
-    with _error_prefix("adaptation.strategy"):
+    with error_prefix("adaptation.strategy"):
         plugins.check_name(strategy, STRATEGIES, "strategy")
         if strategy not in STRATEGIES:
             plugins.load(strategy)
@@ -58,9 +55,8 @@ def _resolve(document: Document, path: Path) -> Config:
             raise InputError("the config has no task, robot or parameters. Try task: pendulum.")
     else:
         simulation, task = _resolve_robot(document, path.parent)
-        space = simulation.model.space
-        rig = simulation.model.rig
-    with _error_prefix("columns"):
+        space, rig = simulation.model.space, simulation.model.rig
+    with error_prefix("columns"):
         check_mapping(document.columns, channels(rig, space))
     return Config(
         source=str(path),
@@ -79,11 +75,11 @@ def _resolve(document: Document, path: Path) -> Config:
 
 def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task | None]:
     if document.task is not None:
-        with _error_prefix("task"):
+        with error_prefix("task"):
             plugins.check_name(document.task, BUILT_INS, "task")
     built_in = BUILT_INS.get(document.task or "")
     section = document.robot or RobotSection()
-    with _error_prefix("robot.urdf"):
+    with error_prefix("robot.urdf"):
         if section.urdf is not None:
             urdf_path = folder / Path(section.urdf).expanduser()
         elif built_in is not None:
@@ -91,13 +87,13 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
         else:
             raise InputError("missing. Give the URDF's path, relative to this file.")
         urdf = read_urdf(urdf_path)
-    with _error_prefix("task"):
+    with error_prefix("task"):
         task = None if document.task is None else make_task(document.task, urdf.robot)
     rig = resolve_rig(section, urdf.robot, setup_of(task))
     network_path = None
     if section.network is not None:
         network_path = folder / Path(section.network).expanduser()
-        with _error_prefix("robot.network"):
+        with error_prefix("robot.network"):
             rig = replace(rig, network=read_network(network_path, rig))
 
     sections = document.parameters
@@ -113,15 +109,5 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
 def read_network(path: Path, rig: Rig) -> ActuatorNetwork:
     """Read a learned actuator, which must be for the joints of this rig."""
     content = read_file(path)
-    with _error_prefix(str(path)):
+    with error_prefix(str(path)):
         return unpack_network(content, [joint.name for joint in rig.robot.movable_joints])
-
-
-@contextlib.contextmanager
-def _error_prefix(where: str) -> Iterator[None]:
-    """Start every line of an error with `where`."""
-    try:
-        yield
-    except InputError as error:
-        lines = (f"{where}: {line}" for line in str(error).splitlines())
-        raise InputError("\n".join(lines)) from error.__cause__

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from adr.config.schema import ParameterSection
+from adr.config.schema import ParameterSection, error_prefix
 from adr.core.errors import InputError
 from adr.core.parameters import Parameter, Space
 from adr.sim.model.catalogue import Quantity
@@ -26,7 +26,7 @@ def resolve_parameters(
                 parameters.append(_make_parameter(key, section, _midpoint(section), targets=()))
                 continue
             defaults = _claim_targets(key, rig, owners)
-            _check_possible(quantity_of(key, rig), section.limits or [_fixed_value(section)])
+            _check_physical(quantity_of(key, rig), section.limits or [_fixed_value(section)])
             if section.limits is None:
                 fixed.update(dict.fromkeys(defaults, _fixed_value(section)))
             elif section.shared:
@@ -54,13 +54,11 @@ def with_fixed_values(model: Model, values: Mapping[str, float]) -> Model:
     for parameter in space.parameters:
         fixed.update(dict.fromkeys(parameter.targets, parameter.nominal))
     for name, value in values.items():
-        try:
+        with error_prefix(name):
             targets = expand(name, model.rig)
             is_default = set(targets.values()) == {value}
             if not is_default and name not in space.names:
-                _check_possible(quantity_of(name, model.rig), [value])
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+                _check_physical(quantity_of(name, model.rig), [value])
         if name in space.names:
             targets = dict.fromkeys(space.parameters[space.index(name)].targets, value)
         for parameter in space.parameters:
@@ -87,8 +85,7 @@ def _claim_targets(key: str, rig: Rig, owners: dict[str, str]) -> dict[str, floa
     return claimed
 
 
-def _check_possible(quantity: Quantity, values: Iterable[float]) -> None:
-    """Refuse values that are physically impossible, such as a negative mass."""
+def _check_physical(quantity: Quantity, values: Iterable[float]) -> None:
     lowest, highest = quantity.possible
     for value in values:
         if not math.isfinite(value):
@@ -112,10 +109,8 @@ def _fixed_value(section: ParameterSection) -> float:
 
 def _common_default(section: ParameterSection, defaults: Mapping[str, float]) -> float:
     if section.nominal is None and len(set(defaults.values())) > 1:
-        listed = ", ".join(f"{name} = {value:g}" for name, value in defaults.items())
-        raise InputError(
-            f"a shared draw needs one nominal, and the URDF has {listed}. Set nominal."
-        )
+        urdf = ", ".join(f"{name} = {value:g}" for name, value in defaults.items())
+        raise InputError(f"a shared draw needs one nominal, and the URDF has {urdf}. Set nominal.")
     return next(iter(defaults.values()))
 
 

@@ -20,8 +20,7 @@ class Simulation:
 
     model: Model
     urdf: Urdf
-    urdf_path: Path | None
-    """None for a built-in task's own robot."""
+    urdf_path: Path | None  # None for a built-in task's own robot.
     actuator_name: str | None
     network_path: Path | None
 
@@ -33,8 +32,7 @@ class Config:
     The `require_*` methods refuse a config that lacks something, and name the `purpose` it is for.
     """
 
-    source: str
-    """The file or built-in task that it came from, for messages."""
+    source: str  # The file or built-in task that it came from, for messages.
     name: str
     seed: int
     space: Space
@@ -43,12 +41,10 @@ class Config:
     simulation: Simulation | None
     task_name: str | None
     task: Task | None
-    local_modules: tuple[Path, ...]
-    """The files and packages of a user's task, strategy and actuator, if not installed."""
+    local_modules: tuple[Path, ...]  # The user's task, strategy and actuator, if not installed.
     tracking_uri: str | None
 
     def with_network(self, network: ActuatorNetwork, path: Path) -> "Config":
-        """Return the config with this learned actuator, which is stored at `path`."""
         simulation = self.require_simulation("a learned actuator")
         model = simulation.model.with_network(network)
         return replace(self, simulation=replace(simulation, model=model, network_path=path))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from adr.config.schema import RobotSection
+from adr.config.schema import RobotSection, error_prefix
 from adr.core import plugins
 from adr.core.errors import InputError, suggest
 from adr.sim.actuators.pipeline import Actuator
@@ -13,13 +13,13 @@ from adr.sim.model.robot import Robot
 from adr.tasks.task import Setup
 
 _DEFAULT_CONTROL_PERIOD = 0.02
-_BASES = {None: None, False: "fixed", True: "floating"}
+_BASES = {None: None, False: "fixed", True: "floating"}  # By a setup's `floating`.
 
 
 def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
     """Take each setting from the section, else from the task's setup, else from the defaults."""
-    control = _agreed_setting("control", section.control, setup.control)
-    base = _agreed_setting("base", section.base, _BASES[setup.floating])
+    control = _require_agreement("control", section.control, setup.control)
+    base = _require_agreement("base", section.base, _BASES[setup.floating])
     floating = robot.floating if base is None else base == "floating"
     joints = tuple(replace(joint, kp=setup.kp, kd=setup.kd) for joint in robot.joints)
     robot = replace(robot, joints=joints, floating=floating)
@@ -54,8 +54,7 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
     )
 
 
-def _agreed_setting(key: str, given: str | None, needed: str | None) -> Any:
-    """Return what the config gives or the task needs. They must not differ."""
+def _require_agreement(key: str, given: str | None, needed: str | None) -> Any:
     if given and needed and given != needed:
         raise InputError(f"robot.{key}: the task needs {needed}, not {given}.")
     return given or needed
@@ -65,13 +64,11 @@ def _load_actuator(name: str | None, joints: int) -> Any:
     """Return the class of a user's actuator model, after building one to check it."""
     if name is None:
         return None
-    try:
+    with error_prefix("robot.actuator"):
         plugins.check_name(name, (), "actuator")
         plugins.build(name, Actuator, 1, joints)
         actuator = plugins.load(name)
         _check_parameters(getattr(actuator, "parameters", {}))
-    except InputError as error:
-        raise InputError(f"robot.actuator: {error}") from error.__cause__
     return actuator
 
 

@@ -1,14 +1,19 @@
-"""The keys of a config and the types of their values."""
+"""The keys of a config and the types of their values, and how YAML is checked against them."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, Literal
 
+import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import ErrorDetails, ValidationError
 
 from adr.core.errors import InputError, suggest
 from adr.core.parameters import Scale
 from adr.sim.model.rig import LONGEST_STEP, Control
+
+_MAX_VALUES = 100_000  # Aliases of aliases multiply: a few lines could otherwise fill any memory.
 
 
 def _refuse_boolean(value: Any) -> Any:
@@ -128,6 +133,17 @@ class Document(Section):
 _SECTIONS = {"robot": RobotSection, "parameters": ParameterSection, "adaptation": Adaptation}
 
 
+def parse_document(text: str) -> Document:
+    try:
+        data = yaml.load(text, _StrictLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise InputError(f"{line}not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"not valid YAML: {str(error).splitlines()[0]}.") from None
+    return validate({} if data is None else data)
+
+
 def validate(data: object) -> Document:
     """Check keys and types. The error has a line for each mistake."""
     if isinstance(data, dict):
@@ -140,10 +156,20 @@ def validate(data: object) -> Document:
         raise InputError("\n".join(map(_describe_error, error.errors()))) from None
 
 
+@contextmanager
+def error_prefix(where: str) -> Iterator[None]:
+    """Start every line of an error with `where`."""
+    try:
+        yield
+    except InputError as error:
+        lines = (f"{where}: {line}" for line in str(error).splitlines())
+        raise InputError("\n".join(lines)) from error.__cause__
+
+
 def _describe_error(error: ErrorDetails) -> str:
     path = error["loc"]
     if error["type"] == "extra_forbidden":
-        section = _SECTIONS[str(path[0])] if len(path) > 1 else Document
+        section: Any = _SECTIONS[str(path[0])] if len(path) > 1 else Document
         text = f"unknown key. {suggest(str(path[-1]), section.model_fields, 'Keys')}"
     elif error["type"] == "value_error":
         text = f"{error['ctx']['error']}."
@@ -155,3 +181,36 @@ def _describe_error(error: ErrorDetails) -> str:
         text = f"{error['msg'].replace('Input should', 'should')}, not {error['input']!r:.60}."
     where = ".".join(part for part in path if isinstance(part, str))
     return f"{where}: {text}" if where else text
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """A safe loader that also refuses repeated keys, and aliases that recurse or grow too big."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._sizes: dict[yaml.Node, int] = {}
+
+    def compose_sequence_node(self, anchor: Any) -> yaml.SequenceNode:
+        node = super().compose_sequence_node(anchor)
+        self._check_size(node, node.value)
+        return node
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """Refuse a repeated key, where PyYAML silently keeps the last."""
+        node = super().compose_mapping_node(anchor)
+        self._check_size(node, [child for pair in node.value for child in pair])
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise InputError(f'line {key.start_mark.line + 1}: "{key.value}" appears twice.')
+            seen.add(str(key.value))
+        return node
+
+    def _check_size(self, node: yaml.Node, children: list[yaml.Node]) -> None:
+        where = f"line {node.start_mark.line + 1}"
+        collections = (child for child in children if isinstance(child, yaml.CollectionNode))
+        if any(child not in self._sizes for child in collections):
+            raise InputError(f"{where}: an alias refers to something that it is part of.")
+        self._sizes[node] = 1 + sum(self._sizes.get(child, 1) for child in children)
+        if self._sizes[node] > _MAX_VALUES:
+            raise InputError(f"{where}: holds more than {_MAX_VALUES:,} values, aliases expanded.")

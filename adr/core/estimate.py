@@ -8,12 +8,9 @@ import numpy as np
 from adr.core.arrays import Array, Mask
 from adr.core.parameters import Space
 
-Z_95 = 1.959964
-"""Half the width of a Gaussian's 95% interval, in standard deviations."""
-OVERSAMPLING = 8
-"""How many candidates are drawn for each robot that is kept."""
-_AT_LIMIT = 1e-4
-"""How near to a limit, in unit coordinates, counts as at it."""
+Z_95 = 1.959964  # Half the width of a Gaussian's 95% interval, in standard deviations.
+OVERSAMPLING = 8  # How many candidates are drawn for each robot that is kept.
+_AT_LIMIT = 1e-4  # How near to a limit, in unit coordinates, counts as at it.
 
 
 @dataclass(frozen=True)
@@ -27,8 +24,7 @@ class Evidence:
     names: list[str]
     mean: list[float]
     precision: list[list[float]]
-    fitted: bool = False
-    """Whether it comes from a fit to logs."""
+    fitted: bool = False  # Whether it comes from a fit to logs.
 
 
 @dataclass(frozen=True)
@@ -37,14 +33,10 @@ class Estimate:
 
     value: float
     low: float
-    high: float
-    """`low` to `high` is a 95% credible interval for the mean over robots."""
-    spread: float
-    """The standard deviation between robots; 0 until two of them differ."""
-    identified: bool
-    """Whether the data determines the value. If not, its range is not tightened."""
-    at_limit: bool
-    """Whether the value sits at a limit, so that the truth may lie beyond."""
+    high: float  # `low` to `high` is a 95% credible interval for the mean over robots.
+    spread: float  # The standard deviation between robots; 0 until two of them differ.
+    identified: bool  # Whether the data determines the value. If not, its range is not tightened.
+    at_limit: bool  # Whether the value sits at a limit, so that the truth may lie beyond.
 
 
 @dataclass(frozen=True)
@@ -64,21 +56,14 @@ class HardwareEstimate:
 
     mean: Array
     stderr: Array
-    spread: Array
-    """The standard deviation between robots."""
-    reach: Array
-    """Half the width of the prediction interval for any one robot, which a range must cover."""
-    robot_covariance: Array
-    """The covariance of one robot's values: that of the mean, plus the spread around it."""
-    measured: Mask
-    """Which parameters any measurement is about."""
-    identified: Mask
-    """Which parameters the data determines."""
-    located: Mask
-    """Which parameters are identified, or part of a combination that is."""
+    spread: Array  # The standard deviation between robots.
+    reach: Array  # Half of the prediction interval for one robot, which a range must cover.
+    robot_covariance: Array  # Of one robot's values: the mean's, plus the spread around it.
+    measured: Mask  # Which parameters any measurement is about.
+    identified: Mask  # Which parameters the data determines.
+    located: Mask  # Which parameters are identified, or part of a combination that is.
     combinations: list[Combination]
-    extra_margin: float = 0.0
-    """What the outcomes of real episodes add to `max_margin`."""
+    extra_margin: float = 0.0  # What the outcomes of real episodes add to `max_margin`.
 
     def located_values(self, space: Space) -> dict[str, float]:
         """Return the means of the parameters that are identified, alone or in combination."""

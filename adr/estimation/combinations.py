@@ -12,8 +12,7 @@ from adr.estimation.likelihood import LOOSE_LIMITS_PRECISION, Likelihood
 
 _MAX_VARIANCE = (0.25 / 2 / Z_95) ** 2
 """An identified combination's 95% interval spans at most a quarter of its parts' limits."""
-_MIN_UNEXPLAINED = 0.2
-"""The share of a combination's variance that those found before it must leave."""
+_MIN_UNEXPLAINED = 0.2  # The share of a combination's variance that earlier ones must leave.
 _MIN_WEIGHT = 0.1
 _MAX_TERMS = 4
 _MAX_SUBSETS = 2000
@@ -25,8 +24,7 @@ class _Candidate:
     """A weighted sum of the parameters at `axes`, or their product with these `powers`."""
 
     axes: list[int]
-    direction: Array
-    """Its gradient over all parameters, of length 1."""
+    direction: Array  # Its gradient over all parameters, of length 1.
     powers: tuple[int, int] | None
 
 

@@ -15,8 +15,7 @@ from adr.estimation.likelihood import Likelihood, pool, pool_one_robot
 _PREDICTION_LEVEL = 0.99
 """The probability that the next robot lies within the prediction interval. With 95%, half of all
 fleets of 20 would have two outside."""
-_MAX_T_FACTOR = 4.0
-"""Two or three robots say next to nothing of the spread, and would call for the whole limits."""
+_MAX_T_FACTOR = 4.0  # Two or three robots would otherwise call for the whole limits.
 
 
 def evidence_of(value: Value) -> Evidence:

@@ -44,15 +44,11 @@ class SimulatedTrials:
     """The results of one policy on simulated robots that were drawn from the estimate."""
 
     step: int
-    wins: dict[str, list[int]]
-    """The successes of each robot, by engine."""
-    episodes: int
-    """How many each robot ran."""
-    measured: dict[str, float]
-    """The estimate that the robots were drawn from."""
+    wins: dict[str, list[int]]  # The successes of each robot, by engine.
+    episodes: int  # How many each robot ran.
+    measured: dict[str, float]  # The estimate that the robots were drawn from.
     unmeasured: list[str]
-    refusals: dict[str, str]
-    """Why an engine is missing from `wins`."""
+    refusals: dict[str, str]  # Why an engine is missing from `wins`.
 
 
 @dataclass(frozen=True)

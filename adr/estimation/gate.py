@@ -17,10 +17,8 @@ from adr.core.estimate import Evidence
 from adr.core.parameters import Space
 from adr.estimation.likelihood import LIMITS, Likelihood, pool_one_robot
 
-_FALSE_ALARM_RATE = 1e-5
-"""The rate per measurement, if errors were Gaussian. Real ones have longer tails."""
-_MIN_Z_SCORE = 3.0
-"""The shift, in standard errors, that is enough to name a parameter as the one that differs."""
+_FALSE_ALARM_RATE = 1e-5  # Per measurement, for Gaussian errors. Real ones have longer tails.
+_MIN_Z_SCORE = 3.0  # A parameter that shifts by more standard errors is named in messages.
 _FORGETTING_VARIANCE = 1e4
 
 
@@ -54,12 +52,9 @@ class _Readings:
 class GateDecision:
     """What the gate made of one measurement."""
 
-    held: str = ""
-    """Why it does not count, unless a later one confirms it."""
-    change: str = ""
-    """How the robot has changed, if it has."""
-    confirmed: tuple[str, ...] = ()
-    """The ids of the held measurements that showed the change first."""
+    held: str = ""  # Why it does not count, unless a later one confirms it.
+    change: str = ""  # How the robot has changed, if it has.
+    confirmed: tuple[str, ...] = ()  # The ids of the held measurements that showed it first.
 
 
 @dataclass(frozen=True)
@@ -67,8 +62,7 @@ class Gate:
     """An immutable state of the gate: the measurements that count, and the outliers held back."""
 
     space: Space
-    measured_names: frozenset[str] = frozenset()
-    """The parameters that the measurements which count are about."""
+    measured_names: frozenset[str] = frozenset()  # What the measurements that count are about.
     _fits: tuple[Likelihood, ...] = ()
     _readings: Mapping[str, _Readings] = field(default_factory=dict)
     _outliers: Mapping[str, _Measurement] = field(default_factory=dict)

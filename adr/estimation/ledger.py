@@ -86,7 +86,6 @@ class Ledger:
         return None
 
     def ruled(self, id: str, verdict: Review) -> StoredMeasurement:
-        """Return an entry with a user's verdict on it."""
         entry = self[id]
         if verdict == "retract":
             return replace(entry, verdict=verdict)

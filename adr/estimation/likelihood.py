@@ -17,10 +17,8 @@ LIMITS = Z_95**2
 """The precision of the prior that the limits give: a value lies within one span of any other."""
 LOOSE_LIMITS_PRECISION = LIMITS / 4**2
 """Limits are guesses, so a value is not identified just because another's are somewhat narrow."""
-_MAX_IDENTIFIED_WIDTH = 0.5
-"""A 95% interval that spans more of the limits than this determines nothing."""
-_MODEL_ERROR_SHARE = 0.2
-"""The share of a fit's variance that comes from the model, so that more logs do not reduce it."""
+_MAX_IDENTIFIED_WIDTH = 0.5  # The share of the limits that a 95% interval may span.
+_MODEL_ERROR_SHARE = 0.2  # The share of a fit's variance that more logs do not reduce.
 _MIN_EIGENVALUE = 0.01
 _TINY = 1e-9
 
@@ -32,8 +30,7 @@ class Likelihood:
     space: Space
     mean: Array
     precision: Array
-    fitted: bool = False
-    """Whether it comes from a fit to logs, and so is the linearization of something curved."""
+    fitted: bool = False  # Whether it is from a fit to logs, and so a linearization.
 
     @classmethod
     def from_evidence(cls, space: Space, evidence: Evidence) -> "Likelihood":

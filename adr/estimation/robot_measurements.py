@@ -77,7 +77,6 @@ class RobotMeasurements:
 
     @property
     def changes(self) -> list[Change]:
-        """The latest changes that were detected in the robot."""
         latest = list(self._timeline.changes.items())[-_CHANGES_SHOWN:]
         return [Change(self._entries[id].time, id, summary) for id, summary in latest]
 

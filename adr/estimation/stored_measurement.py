@@ -23,12 +23,9 @@ class StoredMeasurement:
     reason: str = ""
     """Why it has that state. Both follow from all of the robot's measurements, unless pending."""
     evidence: Evidence | None = None
-    fault: str = ""
-    """What is wrong with it on its own."""
-    verdict: Review | None = None
-    """A user's decision, which overrules the gate."""
-    step: int | None = None
-    """How far training had got when it was first applied or held."""
+    fault: str = ""  # What is wrong with it on its own.
+    verdict: Review | None = None  # A user's decision, which overrules the gate.
+    step: int | None = None  # How far training had got when it was first applied or held.
 
     @property
     def log_digests(self) -> set[str]:

@@ -30,8 +30,7 @@ class Timeline:
 
     def __init__(self, space: Space) -> None:
         self.gate = Gate(space)
-        self.changes: dict[str, str] = {}
-        """What changed, by the id of the first measurement that showed it."""
+        self.changes: dict[str, str] = {}  # By the id of the first measurement to show each.
         self._entries: list[TimedEvidence] = []
         self._by_id: dict[str, TimedEvidence] = {}
         self._decisions: dict[str, GateDecision] = {}
@@ -86,8 +85,7 @@ class Timeline:
 
     def why_held(self, id: str) -> str:
         """Return the gate's reason to hold a measurement, or "" if it has none."""
-        is_decided = id in self._decisions and id not in self._confirmed
-        return self._decisions[id].held if is_decided else ""
+        return "" if id in self._confirmed else self._decisions.get(id, GateDecision()).held
 
 
 def _is_checkpoint(count: int, end: int) -> bool:

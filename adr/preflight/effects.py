@@ -10,7 +10,7 @@ import numpy as np
 from adr.config import Config
 from adr.core.arrays import Array
 from adr.core.parameters import Space
-from adr.preflight.probe import make_probe_environment, run_probe
+from adr.preflight.probe import Probe
 from adr.sim.model.catalogue import OF_CAMERA
 
 _ROUNDS = ((1, 0.6), (3, 1), (10, 1), (30, 1), (3, 4), (10, 4), (30, 4), (100, 4))
@@ -18,8 +18,7 @@ _ROUNDS = ((1, 0.6), (3, 1), (10, 1), (30, 1), (3, 4), (10, 4), (30, 4), (100, 4
 
 A torque limit shows only under a hard command, and a rare push only in a long episode.
 """
-_MIN_MOTION = 1e-4
-"""In rad or m. The solver's own tolerance leaves differences of up to a tenth of this."""
+_MIN_MOTION = 1e-4  # In rad or m: ten times the differences that the solver's tolerance leaves.
 _MIN_READING = 1e-9
 
 
@@ -28,8 +27,7 @@ class Effect:
     """The effect that a parameter was seen to have, if any."""
 
     changes: Literal["motion", "readings"] | None
-    size: float
-    """The largest difference that it made to any position, or else to any observation."""
+    size: float  # The largest difference that it made to any position, or else to any observation.
 
 
 def find_effects(config: Config) -> dict[str, Effect]:
@@ -41,12 +39,11 @@ def find_unreached_caps(config: Config) -> dict[str, float]:
     space = config.space
     midpoints = space.named(space.from_unit(np.full(len(space), 0.5)))
     caps = [name for name in space.names if name.endswith((".torque_limit", ".saturation"))]
-    upper_halves = []
-    for parameter in space.parameters:
-        if parameter.name in caps:
-            high = parameter.limits[1]
-            parameter = replace(parameter, limits=(midpoints[parameter.name], high), nominal=high)
-        upper_halves.append(parameter)
+    upper_halves = list(space.parameters)
+    for name in caps:
+        cap = upper_halves[space.index(name)]
+        high = cap.limits[1]
+        upper_halves[space.index(name)] = replace(cap, limits=(midpoints[name], high), nominal=high)
     effects = _probe_one_at_a_time(config, Space(upper_halves), caps)
     return {name: midpoints[name] for name in caps if effects[name].changes is None}
 
@@ -81,8 +78,7 @@ def _probe_one_at_a_time(config: Config, space: Space, names: Sequence[str]) -> 
 
 
 def _affects_sensors(name: str) -> bool:
-    kind = name.partition(".")[0]
-    attribute = name.rpartition(".")[2]
+    kind, *_, attribute = name.split(".")
     return kind == "sensor" or any(quantity.key == f"{kind}.{attribute}" for quantity in OF_CAMERA)
 
 
@@ -90,16 +86,15 @@ def _max_deviations(
     config: Config, values: Array, seed: int, intensity: float, seconds: float
 ) -> Array:
     """Return how far each later row's episode gets from the first's: in motion, and in readings."""
-    period = config.require_rig("a check").control_period
     robots = len(values)
     largest = np.zeros((2, robots - 1))
     running = np.ones(robots, dtype=bool)
-    with closing(make_probe_environment(config, robots, intensity, seconds)) as environment:
-        for step in run_probe(environment, values, seed, period):
-            bodies = environment.world.bodies()
+    with closing(Probe(config, robots, intensity, seconds)) as probe:
+        for step in probe.run(values, seed):
+            bodies = probe.world.bodies()
             poses = np.concatenate([bodies.position[..., None], bodies.rotation], axis=-1)
-            motion = np.hstack([environment.world.joints().position, poses.reshape(robots, -1)])
-            frames = environment.render(np.arange(robots)).reshape(robots, -1)
+            motion = np.hstack([probe.world.joints().position, poses.reshape(robots, -1)])
+            frames = probe.render(np.arange(robots)).reshape(robots, -1)
             readings = np.hstack([step.observation, frames / 255])
             deviations = [np.abs(rows[1:] - rows[0]).max(axis=1) for rows in (motion, readings)]
             largest = np.where(running[0] & running[1:], np.fmax(largest, deviations), largest)

@@ -14,29 +14,26 @@ _MIN_HZ = 0.3
 _MAX_HZ = 2.5
 
 
-def make_probe_environment(
-    config: Config, robots: int, intensity: float, seconds: float
-) -> Environment:
-    """Return an environment that lets robots diverge.
+class Probe(Environment):
+    """An environment whose robots may diverge.
 
     It runs the config's task if there is one, since only what that does and observes counts.
     """
-    model = config.require_model("a check")
-    task = config.task or ProbeTask(model, intensity, seconds)
-    environment = Environment(task, model, robots, "pybullet")
-    environment.on_physics_step = lambda: None
-    return environment
 
+    def __init__(self, config: Config, robots: int, intensity: float, seconds: float) -> None:
+        model = config.require_model("a check")
+        task = config.task or ProbeTask(model, intensity, seconds)
+        super().__init__(task, model, robots, "pybullet")
+        self.on_physics_step = lambda: None
 
-def run_probe(
-    environment: Environment, values: Array, seed: int, period: float
-) -> Iterator[Transition]:
-    """Yield each step of an episode. Odd seeds are gentler, so that a robot that can fall lasts."""
-    rng = np.random.default_rng(seed)
-    frequency = _MIN_HZ * (_MAX_HZ / _MIN_HZ) ** rng.random((2, environment.action_size))
-    amplitude = 0.15 if seed % 2 and environment.can_terminate else 0.7
-    phase = rng.random(frequency.shape)
-    environment.reset(np.arange(environment.robots), values, [seed] * environment.robots)
-    for step in range(environment.episode_steps):
-        action = amplitude * np.sin(2 * np.pi * (frequency * step * period + phase)).sum(axis=0)
-        yield environment.step(np.tile(action, (environment.robots, 1)))
+    def run(self, values: Array, seed: int) -> Iterator[Transition]:
+        """Yield each step of an episode. Odd seeds are gentler, so that robots do not fall."""
+        rng = np.random.default_rng(seed)
+        period = self._model.rig.control_period
+        frequency = _MIN_HZ * (_MAX_HZ / _MIN_HZ) ** rng.random((2, self.action_size))
+        amplitude = 0.15 if seed % 2 and self.can_terminate else 0.7
+        phase = rng.random(frequency.shape)
+        self.reset(np.arange(self.robots), values, [seed] * self.robots)
+        for step in range(self.episode_steps):
+            action = amplitude * np.sin(2 * np.pi * (frequency * step * period + phase)).sum(axis=0)
+            yield self.step(np.tile(action, (self.robots, 1)))

@@ -8,7 +8,7 @@ import numpy as np
 from adr.config import Config
 from adr.core.arrays import Array, Mask
 from adr.core.parameters import Space
-from adr.preflight.probe import make_probe_environment, run_probe
+from adr.preflight.probe import Probe
 from adr.sim.model.robot import Joint
 from adr.sim.world import RUNAWAY_SPEED
 
@@ -16,8 +16,7 @@ CORNERS = 24
 _SECONDS = 1.5
 _INERTIAL = ("mass", "inertia_scale", "payload", "armature")
 _STABILIZING = (*_INERTIAL, "friction", "load_friction", "damping")
-_CHATTER = 0.5
-"""The change of velocity within one physics step that is chatter if the next step reverses it."""
+_CHATTER = 0.5  # A velocity that jumps by this in one physics step, and then back, chatters.
 _MAX_CHATTER_SHARE = 0.3
 
 
@@ -28,17 +27,16 @@ class Instability:
     joint: str
     corners: int
     at_nominal: bool
-    values: dict[str, float]
-    """The values of this joint's parameters at the first such corner."""
+    values: dict[str, float]  # The values of this joint's parameters at the first such corner.
 
 
 def find_instabilities(config: Config) -> list[Instability]:
-    rig = config.require_rig("a check")
+    joints = config.require_rig("a check").robot.movable_joints
     corners = _corners(config.space)
     velocities = []
-    with closing(make_probe_environment(config, len(corners), 1, _SECONDS)) as environment:
-        environment.on_physics_step = lambda: velocities.append(environment.world.joints().velocity)
-        for _ in run_probe(environment, corners, seed=0, period=rig.control_period):
+    with closing(Probe(config, len(corners), 1, _SECONDS)) as probe:
+        probe.on_physics_step = lambda: velocities.append(probe.world.joints().velocity)
+        for _ in probe.run(corners, seed=0):
             pass
     unstable_by_joint = _is_unstable(np.array(velocities)).T
     return [
@@ -48,7 +46,7 @@ def find_instabilities(config: Config) -> list[Instability]:
             at_nominal=bool(unstable[0]),
             values=_values_of_joint(joint, config.space, corners[unstable.argmax()]),
         )
-        for joint, unstable in zip(rig.robot.movable_joints, unstable_by_joint, strict=True)
+        for joint, unstable in zip(joints, unstable_by_joint, strict=True)
         if unstable.any()
     ]
 

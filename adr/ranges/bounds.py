@@ -73,7 +73,6 @@ class RangeBounds:
         self._enforce_bounds()
 
     def target_center(self) -> Array:
-        """Return where the centers are heading."""
         if self.frozen:
             return self.center
         target = np.where(self.estimate.located, self.estimate.mean, self.space.nominal)
@@ -106,7 +105,6 @@ class RangeBounds:
         self.take({name: Range(low, high, float(np.clip(self.center[index], low, high)))})
 
     def hold(self, *, frozen: bool, pinned: Mask) -> None:
-        """Set whether all ranges are frozen, and which are pinned."""
         self.frozen, self.pinned = frozen, pinned
         self._enforce_bounds()
 

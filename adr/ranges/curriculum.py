@@ -12,7 +12,6 @@ from adr.core.estimate import OVERSAMPLING
 from adr.core.status import SIDES, ParameterStatus, Side
 from adr.ranges.bounds import RangeBounds
 from adr.ranges.performance import CENTER, OTHER, RecentEpisodes, roles_of
-from adr.ranges.recentering import CenterUpdater
 from adr.ranges.strategies.protocol import Settings
 from adr.ranges.widening import EdgeUpdater
 
@@ -22,16 +21,16 @@ _ESTIMATE_SHARE = 0.15
 _CONFLICT_SHARE = 0.25
 # How many recent episodes at the center tell whether the policy fails there.
 _MIN_AT_CENTER, _MAX_AT_CENTER = 10, 30
+_EPISODES_PER_CENTER_STEP = 4
+_MAX_CENTER_STEP = 0.05  # In unit coordinates, taken when all episodes at the center succeed.
 
 
 @dataclass(frozen=True)
 class Draws:
     """The parameter values of a batch of episodes, shaped (episodes, parameters)."""
 
-    values: Array
-    """In SI units."""
-    points: Array
-    """In unit coordinates."""
+    values: Array  # In SI units.
+    points: Array  # In unit coordinates.
     roles: Indices
 
 
@@ -47,7 +46,7 @@ class Curriculum:
     def start_over(self) -> None:
         """Forget what the strategy has learned, so that the current edges are tested anew."""
         self._edge_updater = EdgeUpdater(self.rule, self._settings)
-        self._center_updater = CenterUpdater(self.rule)
+        self._outcomes_since_recentering: list[bool] = []
         self._center_outcomes: deque[bool] = deque(maxlen=_MAX_AT_CENTER)
 
     def draw(self, count: int, rng: np.random.Generator) -> Draws:
@@ -84,7 +83,7 @@ class Curriculum:
         self.record.add(points, roles, success, returns)
         self._center_outcomes.extend(success[roles == CENTER].tolist())
         causes = self._edge_updater.update(points, success)
-        return causes + self._center_updater.update(points, success)
+        return causes + self._recenter(points, success)
 
     def parameters(self) -> dict[str, ParameterStatus]:
         """Return each parameter's range, its estimate, and the policy's performance along it."""
@@ -120,14 +119,38 @@ class Curriculum:
             "strategy": self._edge_updater.strategy.state(),
             "verdicts": self._edge_updater.verdicts.tolist(),
             "at_center": list(self._center_outcomes),
-            "on_the_way": self._center_updater.outcomes,
+            "on_the_way": self._outcomes_since_recentering,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._edge_updater.strategy.restore(state["strategy"])
         self._edge_updater.verdicts = np.array(state["verdicts"])
         self._center_outcomes.extend(state["at_center"])
-        self._center_updater.outcomes = state["on_the_way"]
+        self._outcomes_since_recentering = state["on_the_way"]
+
+    def _recenter(self, points: Array, success: Mask) -> list[str]:
+        """Move the centers toward the estimate, by a step in proportion to the success at them.
+
+        Where the policy fails they wait, so that the ranges keep what it can still learn from.
+        """
+        bounds, before = self.rule, self.rule.center
+        if (before == bounds.target_center()).all():
+            return []
+        at_center = (points == bounds.box.center).all(axis=1)
+        outcomes = self._outcomes_since_recentering
+        outcomes += success[at_center].tolist()
+        successes, episodes = sum(outcomes), len(outcomes)
+        if episodes < _EPISODES_PER_CENTER_STEP:
+            return []
+        self._outcomes_since_recentering = []
+        if successes:
+            bounds.move_center(_MAX_CENTER_STEP * successes / episodes)
+        return [
+            f"recentered {name} from {old:.4g} to {new:.4g}: "
+            f"{successes} of {episodes} episodes at the center succeeded"
+            for name, old, new in zip(bounds.space.names, before, bounds.center, strict=True)
+            if old != new
+        ]
 
     def _fails_at_center(self) -> bool:
         successes, episodes = sum(self._center_outcomes), len(self._center_outcomes)

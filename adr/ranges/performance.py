@@ -19,13 +19,11 @@ _ROLE, _SUCCESS, _RETURN, _POINT = range(4)
 
 _MAX_EPISODES = 2048
 _BINS = 8
-_NEAR_EDGE = 0.05
-"""Episodes at an earlier edge count while it is within this share of the range from today's."""
+_NEAR_EDGE = 0.05  # An edge's episodes count until it has moved by this share of the range.
 _MIN_PER_BIN = 20
 _NO_EFFECT_P_VALUE = 0.002
 
-_Interval = tuple[float, float, float] | tuple[None, None, None]
-"""An estimate, and the ends of its 95% confidence interval."""
+_Interval = tuple[float, float, float] | tuple[None, None, None]  # A mean, and its 95% interval.
 
 
 def roles_of(box: Box, points: Array) -> Indices:

@@ -24,8 +24,7 @@ _JOINT_EFFECTS = {
     catalogue.VELOCITY_NOISE: {"revolute": 0.05, "prismatic": 0.01},
 }
 _TIMING_EFFECTS = {catalogue.JITTER.key: 0.001, catalogue.MISSED.key: 0.01}
-_RESET_SECONDS = 1.0
-"""The time that it takes to put the robot back between episodes."""
+_RESET_SECONDS = 1.0  # The time that it takes to put the robot back between episodes.
 
 
 def hidden_model(config: Config, values: Mapping[str, float]) -> Model:

@@ -17,8 +17,7 @@ from adr.tasks.task import Senses, Solid, Start, Truth, hold_until_end
 
 URDF = arm.URDF
 _BLOCK = Solid("block", "box", (0.06, 0.06, 0.04), mass=0.2, friction=0.5)
-_STANDOFF = 0.05
-"""How far behind the block's center the fingertip is best placed to push."""
+_STANDOFF = 0.05  # How far behind the block's center the fingertip is best placed to push.
 _TOLERANCE = 0.025
 _HOLD_SECONDS = 0.5
 

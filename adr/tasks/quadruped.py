@@ -20,12 +20,10 @@ URDF = Path(__file__).with_suffix(".urdf")
 _LEGS = ("front_left", "front_right", "rear_left", "rear_right")
 _JOINTS = [f"{leg}_{joint}" for leg in _LEGS for joint in ("roll", "hip", "knee")]
 _STANCE = np.tile([0.0, 0.7, -1.4], 4)
-_HEIGHT = 0.335
-_ACTION_SCALE = np.tile([0.15, 0.35, 0.35], 4)
-"""How far an action of 1 moves a target."""
-_TROT_SIGNS = np.outer([1, -1, -1, 1], np.ones(3)).ravel()
-_LIFT = np.tile([0.0, 0.25, -0.5], 4)
-"""Diagonal feet are lifted in turn, which spares the policy the search for a gait."""
+_STANDING_HEIGHT = 0.335
+_ACTION_SCALE = np.tile([0.15, 0.35, 0.35], 4)  # How far an action of 1 moves a target.
+_TROT_SIGNS = np.repeat([1.0, -1.0, -1.0, 1.0], 3)  # Diagonal feet are lifted in turn.
+_FOOT_LIFT = np.tile([0.0, 0.25, -0.5], 4)  # It spares the policy the search for a gait.
 _STRIDES_PER_SECOND = 2.5
 _TOLERANCE = 0.15
 _TOLERANCE_PER_METER = 0.2
@@ -48,12 +46,12 @@ class Quadruped:
         return Start(
             _STANCE + rng.uniform(-0.05, 0.05, size=len(_JOINTS)),
             goal=[rng.uniform(0.3, 0.8), rng.uniform(-0.2, 0.2)],
-            base=(0, 0, _HEIGHT, 0, 0, rng.uniform(-0.1, 0.1)),
+            base=(0, 0, _STANDING_HEIGHT, 0, 0, rng.uniform(-0.1, 0.1)),
         )
 
     def command(self, action: Array, senses: Senses) -> Array:
         swing = np.maximum(_TROT_SIGNS * np.sin(_gait_phase(senses)), 0)
-        targets: Array = _STANCE + swing * _LIFT + _ACTION_SCALE * action
+        targets: Array = _STANCE + swing * _FOOT_LIFT + _ACTION_SCALE * action
         return targets
 
     def observe(self, senses: Senses) -> Array:

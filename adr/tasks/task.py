@@ -24,13 +24,11 @@ class Solid:
 
     name: str
     shape: Literal["box", "sphere", "cylinder"]
-    size: tuple[float, ...]
-    """A box's three sides, a sphere's radius, or a cylinder's radius and height."""
+    size: tuple[float, ...]  # A box's sides, a sphere's radius, or a cylinder's radius and height.
     mass: float
     friction: float = 1.0
 
     def link(self) -> Link:
-        """Return the object as a link, with the inertia of its shape."""
         if self.shape not in _SIZE_COUNTS:
             choices = suggest(self.shape, _SIZE_COUNTS, "Shapes")
             raise InputError(f'no shape "{self.shape}". {choices}')
@@ -59,15 +57,11 @@ class Setup:
     control_period: float | None = None
     physics_step: float | None = None
     kp: float = 0.0
-    kd: float = 0.0
-    """The PD gains of every joint, unless the config has others."""
-    actions: int | None = None
-    """The number of actions that the policy gives, if not one for each joint."""
+    kd: float = 0.0  # The PD gains of every joint, unless the config has others.
+    actions: int | None = None  # How many actions the policy gives, if not one for each joint.
     objects: Sequence[Solid] = ()
-    urdf_limits: bool = True
-    """Whether the URDF's limits of position and effort apply."""
-    passive: Sequence[str] = ()
-    """The names of the joints without a motor."""
+    urdf_limits: bool = True  # Whether the URDF's limits of position and effort apply.
+    passive: Sequence[str] = ()  # The names of the joints without a motor.
     camera: Camera | None = None
 
     def __post_init__(self) -> None:
@@ -89,8 +83,7 @@ class Start:
 
     position: ArrayLike
     velocity: ArrayLike = 0.0
-    goal: ArrayLike = ()
-    """Any numbers that the task wants back throughout the episode."""
+    goal: ArrayLike = ()  # Any numbers that the task wants back throughout the episode.
     base: Sequence[float] | None = None
     """The pose of a floating base. Without one it stands level, just on the ground."""
     objects: Mapping[str, Sequence[float]] = field(default_factory=dict)
@@ -128,8 +121,7 @@ class Task(Protocol):
     `target(truth)`, a point to mark in animations and in a camera's frames.
     """
 
-    duration: float
-    """The length of an episode, in seconds."""
+    duration: float  # The length of an episode, in seconds.
 
     def start(self, rng: np.random.Generator) -> Start:
         """Draw the initial state of one robot."""

@@ -10,17 +10,13 @@ from adr.ranges.strategies.success_model import SuccessModel
 
 _MIN_BATCH, _MAX_BATCH = 16, 64
 _CONFIDENCE = 0.85
-_NARROWING_CONFIDENCE = 0.97
-"""Higher, since any side may have caused any failure, and some will seem to by chance."""
-_MIN_SUCCESSES = 2
-"""The successes that an edge needs to widen. The model alone would extrapolate past its data."""
+_NARROWING_CONFIDENCE = 0.97  # Higher, since some sides will seem to cause failures by chance.
+_MIN_SUCCESSES = 2  # At an edge, before it widens. The model alone would extrapolate.
 _FIRST_STEP, _MIN_STEP, _MAX_STEP = 0.03, 0.005, 0.15
 _STEP_GROWTH, _STEP_SHRINKAGE = 2.5, 0.5
-_TOLERANCE = 0.07
-"""An edge is not moved by less than this share of its distance from the anchor."""
+_TOLERANCE = 0.07  # An edge is not moved by less than this share of its distance from the anchor.
 _UNTRIED_UNCERTAINTY = 0.25
-_PROBE_SHARE = 0.2
-"""The share of boundary samples, which cover all sides for ever, since the policy changes."""
+_PROBE_SHARE = 0.2  # Boundary samples cover all sides for ever, since the policy changes.
 _MAX_GROUP_TEST_SHARE = 0.55
 _GROUP_TEST_RISK = 0.35
 """The expected −log of the product of the success factors at a group test's edges.
@@ -48,8 +44,7 @@ class Adaptive:
     """A strategy that moves each edge by its *own success*: its rate if no other interfered."""
 
     def __init__(self, box: Box, settings: Settings) -> None:
-        self._widen_above = settings.widen_above
-        self._narrow_below = settings.narrow_below
+        self._settings = settings
         self._model = SuccessModel(box.center)
         self._sides = _Sides(box.edges)
         self._buffer = np.empty((0, len(box.center) + 1))
@@ -119,12 +114,12 @@ class Adaptive:
         left_behind = (OUTWARD * (self._model.anchor - halfway) > 0).any(axis=0)
         if left_behind.any():
             weights, factors = self._model.posterior_at(box.center)
-            p_succeeds = (weights * (factors > self._widen_above)).sum(axis=-1).min(axis=0)
+            p_succeeds = (weights * (factors > self._settings.widen_above)).sum(axis=-1).min(axis=0)
             may_move = (p_succeeds > _CONFIDENCE) | (not self._succeeds_at_anchor())
             self._model.move_anchor(left_behind & may_move, box.center)
 
     def _succeeds_at_anchor(self) -> bool:
-        return self._model.base_rate > self._narrow_below
+        return self._model.base_rate > self._settings.narrow_below
 
     def _decide(self, box: Box) -> list[Verdict]:
         """Give each side a verdict as soon as the posterior is sure of one."""
@@ -185,13 +180,13 @@ class Adaptive:
             mean: Array = np.einsum("spc,spc->sp", weights, by_curve).astype(float)
             return mean
 
-        narrow = expectation(factors < self._narrow_below / base_rate)
-        widen = expectation(factors > self._widen_above / base_rate)
+        narrow = expectation(factors < self._settings.narrow_below / base_rate)
+        widen = expectation(factors > self._settings.widen_above / base_rate)
         return base_rate * expectation(factors), np.array([narrow, 1 - narrow - widen, widen])
 
     def _target_edges(self) -> Array:
         """Return where each side's own success most likely lies midway between the thresholds."""
         if not self._succeeds_at_anchor():
             return np.tile(self._model.anchor, (2, 1))
-        midway = (self._widen_above + self._narrow_below) / 2
+        midway = (self._settings.widen_above + self._settings.narrow_below) / 2
         return self._model.median_crossing(min(midway / self._model.base_rate, 0.9))

@@ -10,8 +10,7 @@ from scipy.special import betainc, betaincinv, betaln, digamma, ndtri, softmax
 from adr.core.arrays import Array, Mask
 from adr.ranges.strategies.protocol import Box, Settings, Verdict, clip_edges
 
-_EDGE_QUANTILES = np.array([[0.005], [0.995]])
-"""The quantiles of the distribution that are the edges of the range."""
+_EDGE_QUANTILES = np.array([[0.005], [0.995]])  # Where a distribution's range ends.
 _MAX_LOG_SHAPE = 12.0
 
 

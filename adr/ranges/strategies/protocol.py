@@ -8,8 +8,7 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask
 
-OUTWARD = np.array([[-1.0], [1.0]])
-"""The direction in which each side widens, the low side first."""
+OUTWARD = np.array([[-1.0], [1.0]])  # The direction in which each side widens, the low side first.
 
 
 @dataclass(frozen=True)
@@ -18,10 +17,8 @@ class Box:
 
     center: Array
     edges: Array
-    inner: Array
-    """No edge narrows past this: the center, and whatever was measured."""
-    outer: Array
-    """No edge widens past this: the limit, or `max_margin` beyond what was measured."""
+    inner: Array  # No edge narrows past this: the center, and whatever was measured.
+    outer: Array  # No edge widens past this: the limit, or `max_margin` beyond what was measured.
 
     def uniform(self, count: int, rng: np.random.Generator) -> Array:
         """Draw points uniformly from the ranges, shaped (count, parameters)."""
@@ -41,8 +38,7 @@ class Box:
 class Verdict(NamedTuple):
     """A strategy's decision on where an edge belongs. If it is there already, it has settled."""
 
-    side: int
-    """0 for low, 1 for high."""
+    side: int  # 0 for low, 1 for high.
     parameter: int
     edge: float
     evidence: str = ""
@@ -75,7 +71,6 @@ class Settings(Protocol):
 
 
 def clip_edges(edges: Array, inner: Array, outer: Array) -> Array:
-    """Bring each edge between its inner and its outer bound."""
     lower, upper = np.sort([inner, outer], axis=0)
     clipped: Array = np.clip(edges, lower, upper)
     return clipped

@@ -21,21 +21,16 @@ _DISTANCES = np.r_[0, np.geomspace(0.001, 1, 175)]
 """Distances from the anchor, in unit coordinates. Log-spaced, so that no scale is special."""
 _MIDPOINTS = np.geomspace(0.002, 8, 108)
 """Where a curve has fallen by half. Beyond 1 it stands for a side that hardly matters."""
-_WIDTHS = np.array([0.03, 0.1, 0.3])
-"""A curve's width, relative to its midpoint."""
+_WIDTHS = np.array([0.03, 0.1, 0.3])  # A curve's width, relative to its midpoint.
 _BASE_RATES = np.linspace(0.01, 0.99, 50)
-_LEVELS = np.linspace(0, 0.99, 12)
-"""The rate of success that the other sides allow."""
+_LEVELS = np.linspace(0, 0.99, 12)  # The rate of success that the other sides allow.
 
-_MIN_FACTOR = 0.01
-"""The floor of every curve, so that no single episode is decisive."""
+_MIN_FACTOR = 0.01  # The floor of every curve, so that no single episode is decisive.
 _EASY_FACTOR = 0.9
 
 # The policy changes as it learns. These are probabilities per episode.
-_DRIFT = 1e-3
-"""That a midpoint moves to its neighbor on the grid."""
-_JUMP = 1e-5
-"""That a side is suddenly anywhere."""
+_DRIFT = 1e-3  # That a midpoint moves to its neighbor on the grid.
+_JUMP = 1e-5  # That a side is suddenly anywhere.
 _BASE_RATE_JUMP = 1e-3
 
 # Tables with a column for each curve on the grid, and a row for each distance.
