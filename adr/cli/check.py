@@ -12,8 +12,7 @@ _FAILED = 3
 def check(source: ConfigSource, as_json: Json = False) -> None:
     """Show that each parameter has an effect, and that the limits simulate stably."""
     from adr.config import load_config
-    from adr.preflight.check import check_config
-    from adr.preflight.stability import CORNERS
+    from adr.preflight.check import CORNERS, check_config
 
     config = load_config(source)
     report = check_config(config)

@@ -1,11 +1,11 @@
 """The YAML config: read, checked in full against the robot, and resolved."""
 
+from adr.config.load import Config as Config
+from adr.config.load import Simulation as Simulation
 from adr.config.load import load_config as load_config
 from adr.config.load import parse_config as parse_config
 from adr.config.load import read_network as read_network
 from adr.config.parameters import with_fixed_values as with_fixed_values
-from adr.config.resolved import Config as Config
-from adr.config.resolved import Simulation as Simulation
 from adr.config.save import NETWORK as NETWORK
 from adr.config.save import companions as companions
 from adr.config.save import config_document as config_document

@@ -1,26 +1,89 @@
-"""Reads a config file, or makes the config of a built-in task."""
+"""A resolved config, with defaults filled in and the URDF read, and how one is loaded."""
 
 import os
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from adr.config.channels import channels
 from adr.config.parameters import resolve_parameters
-from adr.config.resolved import Config, Simulation
 from adr.config.rig import resolve_rig
-from adr.config.schema import Document, RobotSection, error_prefix, parse_document, validate
+from adr.config.schema import (
+    Adaptation,
+    Document,
+    RobotSection,
+    error_prefix,
+    parse_document,
+    validate,
+)
 from adr.core import plugins
 from adr.core.errors import InputError, suggest
 from adr.core.files import decode_text, read_file
+from adr.core.parameters import Space
 from adr.logs.columns import check_mapping
 from adr.ranges.strategies import STRATEGIES
 from adr.sim.model.actuator_network import ActuatorNetwork, unpack_network
 from adr.sim.model.names import unmet_needs
 from adr.sim.model.physics import Model
 from adr.sim.model.rig import Rig
-from adr.sim.model.urdf.reader import read_urdf
+from adr.sim.model.urdf.reader import Urdf, read_urdf
 from adr.tasks.registry import BUILT_INS, make_task
 from adr.tasks.task import Task, setup_of
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """The simulated robot of a config, and the files that it came from."""
+
+    model: Model
+    urdf: Urdf
+    urdf_path: Path | None  # None for a built-in task's own robot.
+    actuator_name: str | None
+    network_path: Path | None
+
+
+@dataclass(frozen=True)
+class Config:
+    """A checked and resolved config, as `adr.load_config` makes it. Its fields are private.
+
+    The `require_*` methods refuse a config that lacks something, and name the `purpose` it is for.
+    """
+
+    source: str  # The file or built-in task that it came from, for messages.
+    name: str
+    seed: int
+    space: Space
+    adaptation: Adaptation
+    columns: Mapping[str, str]
+    simulation: Simulation | None
+    task_name: str | None
+    task: Task | None
+    local_modules: tuple[Path, ...]  # The user's task, strategy and actuator, if not installed.
+    tracking_uri: str | None
+
+    def with_network(self, network: ActuatorNetwork, path: Path) -> "Config":
+        simulation = self.require_simulation("a learned actuator")
+        model = simulation.model.with_network(network)
+        return replace(self, simulation=replace(simulation, model=model, network_path=path))
+
+    def require_simulation(self, purpose: str) -> Simulation:
+        if self.simulation is None:
+            raise InputError(f"{self.source}: {purpose} needs a robot. Add robot: {{urdf: FILE}}.")
+        return self.simulation
+
+    def require_model(self, purpose: str) -> Model:
+        return self.require_simulation(purpose).model
+
+    def require_rig(self, purpose: str) -> Rig:
+        return self.require_model(purpose).rig
+
+    def require_task(self, purpose: str) -> tuple[Task, Simulation]:
+        if self.task is None:
+            raise InputError(
+                f"{self.source}: {purpose} needs a task, such as task: pendulum. "
+                "To train with your own code, use adr serve."
+            )
+        return self.task, self.require_simulation(purpose)
 
 
 def load_config(source: str | os.PathLike[str]) -> Config:

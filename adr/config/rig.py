@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from adr.config.schema import RobotSection, error_prefix
+from adr.config.schema import RobotSection
 from adr.core import plugins
 from adr.core.errors import InputError, suggest
 from adr.sim.actuators.pipeline import Actuator
@@ -64,11 +64,13 @@ def _load_actuator(name: str | None, joints: int) -> Any:
     """Return the class of a user's actuator model, after building one to check it."""
     if name is None:
         return None
-    with error_prefix("robot.actuator"):
+    try:
         plugins.check_name(name, (), "actuator")
         plugins.build(name, Actuator, 1, joints)
         actuator = plugins.load(name)
         _check_parameters(getattr(actuator, "parameters", {}))
+    except InputError as error:
+        raise InputError(f"robot.actuator: {error}") from error.__cause__
     return actuator
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from adr.config.resolved import Config
+from adr.config.load import Config
 from adr.core.files import read_file, write_output
 from adr.core.parameters import Parameter
 from adr.core.plugins import files_of

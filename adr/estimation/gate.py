@@ -7,7 +7,6 @@ with it, the robot has changed, and the two take the place of what they contradi
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -20,13 +19,6 @@ from adr.estimation.likelihood import LIMITS, Likelihood, pool_one_robot
 _FALSE_ALARM_RATE = 1e-5  # Per measurement, for Gaussian errors. Real ones have longer tails.
 _MIN_Z_SCORE = 3.0  # A parameter that shifts by more standard errors is named in messages.
 _FORGETTING_VARIANCE = 1e4
-
-
-class _Measurement(NamedTuple):
-    """A measurement's evidence, and the same as a likelihood over all parameters."""
-
-    evidence: Evidence
-    likelihood: Likelihood
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -65,7 +57,7 @@ class Gate:
     measured_names: frozenset[str] = frozenset()  # What the measurements that count are about.
     _fits: tuple[Likelihood, ...] = ()
     _readings: Mapping[str, _Readings] = field(default_factory=dict)
-    _outliers: Mapping[str, _Measurement] = field(default_factory=dict)
+    _outliers: Mapping[str, Evidence] = field(default_factory=dict)
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -86,39 +78,38 @@ class Gate:
         """
         old = self.likelihood
         new = Likelihood.from_evidence(self.space, evidence)
-        measurement = _Measurement(evidence, new)
         distance = _gate_distance(old, new)
         unrelated, confirmed = {}, {}
         for outlier_id, outlier in self._outliers.items():
-            if not (outlier.likelihood.informed & new.informed).any():
+            held = Likelihood.from_evidence(self.space, outlier)
+            if not (held.informed & new.informed).any():
                 unrelated[outlier_id] = outlier
-            elif _gate_distance(outlier.likelihood, new) < min(distance, 1):
+            elif _gate_distance(held, new) < min(distance, 1):
                 confirmed[outlier_id] = outlier
         gate = replace(self, _outliers=unrelated)
 
-        agreeing = [*confirmed.values(), measurement]
-        likelihoods = [member.likelihood for member in agreeing]
-        pooled = pool_one_robot(self.space, likelihoods) if confirmed else new
+        outliers = [Likelihood.from_evidence(self.space, outlier) for outlier in confirmed.values()]
+        pooled = pool_one_robot(self.space, [*outliers, new]) if confirmed else new
         if (confirmed or accepted) and _gate_distance(old, pooled) > 1:
             gate = gate._without_contradictions(pooled)
-            for member in agreeing:
+            for member in (*confirmed.values(), evidence):
                 gate = gate._with_measurement(member)
             change = _describe_shift(old, pooled)
             return gate, GateDecision(change=change, confirmed=tuple(confirmed))
         if distance <= 1:
-            return gate._with_measurement(measurement), GateDecision()
+            return gate._with_measurement(evidence), GateDecision()
         reason = (
             f"it contradicts this robot's earlier measurements: {_describe_shift(old, new)}. "
             "Check its units, and which robot it is of. If the robot has changed, "
             "a second measurement that agrees with it will be followed."
         )
-        return replace(self, _outliers=unrelated | {id: measurement}), GateDecision(held=reason)
+        return replace(self, _outliers=unrelated | {id: evidence}), GateDecision(held=reason)
 
-    def _with_measurement(self, measurement: _Measurement) -> "Gate":
-        evidence, likelihood = measurement
+    def _with_measurement(self, evidence: Evidence) -> "Gate":
         names = self.measured_names.union(evidence.names)
         if evidence.fitted:
-            return replace(self, measured_names=names, _fits=(*self._fits, likelihood))
+            fit = Likelihood.from_evidence(self.space, evidence)
+            return replace(self, measured_names=names, _fits=(*self._fits, fit))
         return replace(self, measured_names=names, _readings=_add_value(self._readings, evidence))
 
     def _without_contradictions(self, new: Likelihood) -> "Gate":

@@ -48,8 +48,7 @@ class Likelihood:
     @cached_property
     def informed(self) -> Mask:
         """Which parameters it says anything about, if only in combination."""
-        informed: Mask = np.diag(self.precision) > LIMITS
-        return informed
+        return np.diag(self.precision) > LIMITS
 
     @cached_property
     def posterior_covariance(self) -> Array:
@@ -59,8 +58,7 @@ class Likelihood:
     @cached_property
     def posterior_mean(self) -> Array:
         offset = self.space.nominal / self.space.span - self.mean
-        mean: Array = self.mean + self.posterior_covariance @ (self._prior_precision * offset)
-        return mean
+        return self.mean + self.posterior_covariance @ (self._prior_precision * offset)
 
     @cached_property
     def posterior_variance(self) -> Array:
@@ -96,8 +94,7 @@ class Likelihood:
 
     @property
     def _prior_precision(self) -> Array:
-        precision: Array = (self.space.span / self.space.prior) ** 2
-        return precision
+        return (self.space.span / self.space.prior) ** 2
 
 
 def pool_one_robot(space: Space, parts: Sequence[Likelihood]) -> Likelihood:
@@ -174,8 +171,7 @@ def _normalize(precision: Array) -> tuple[Array, Array]:
 def _inverse(precision: Array) -> Array:
     # Normalized first, since one value may be known a billion times as well as another.
     normalized, scale = _normalize(precision)
-    inverse: Array = np.linalg.inv(normalized + 1e-14 * np.eye(len(scale))) / np.outer(scale, scale)
-    return inverse
+    return np.linalg.inv(normalized + 1e-14 * np.eye(len(scale))) / np.outer(scale, scale)
 
 
 def _symmetrize(matrix: Array) -> Array:

@@ -36,7 +36,7 @@ class RobotMeasurements:
         self._dirty_ids: set[str] = set()
         self._superseded_by: dict[str, str] = {}
         self._timeline = Timeline(space)
-        self._successes = self._episodes = 0
+        self._outcomes: list[dict[str, Any]] = []  # The reports that count, in order of time.
         self.extra_margin = 0.0
 
     def of_kind(self, kind: str) -> list[StoredMeasurement]:
@@ -59,7 +59,9 @@ class RobotMeasurements:
             self._superseded_by = _find_superseded(self.of_kind("logs"))
             ids.update(self._ids_by_kind["logs"])
         if "outcomes" in kinds:
-            self._count_outcomes()
+            usable = filter(_is_usable, self.of_kind("outcomes"))
+            self._outcomes = [entry.data for entry in sorted(usable, key=lambda entry: entry.time)]
+            self.extra_margin = _extra_margin(self._outcomes)
         for entry in self._in_order_of_arrival(ids):
             self._timeline.put(entry.id, self._timed_evidence(entry))
         ids |= self._timeline.replay()
@@ -86,8 +88,8 @@ class RobotMeasurements:
         estimates = fleet_estimate(space, [self.likelihood], self.measured).estimates(space)
         return RobotStatus(
             measurements=len(self._entries),
-            episodes=self._episodes,
-            successes=self._successes,
+            episodes=sum(report["episodes"] for report in self._outcomes),
+            successes=sum(report["successes"] for report in self._outcomes),
             estimates={name: estimate for name, estimate in estimates.items() if estimate},
             changes=self.changes,
         )
@@ -104,12 +106,6 @@ class RobotMeasurements:
 
     def _in_order_of_arrival(self, ids: set[str]) -> list[StoredMeasurement]:
         return [self._entries[id] for id in sorted(ids, key=self._arrival.__getitem__)]
-
-    def _count_outcomes(self) -> None:
-        entries = sorted(filter(_is_usable, self.of_kind("outcomes")), key=lambda entry: entry.time)
-        self.extra_margin = _extra_margin([entry.data for entry in entries])
-        self._successes = sum(entry.data["successes"] for entry in entries)
-        self._episodes = sum(entry.data["episodes"] for entry in entries)
 
     def _timed_evidence(self, entry: StoredMeasurement) -> TimedEvidence | None:
         if entry.evidence is None or not _is_usable(entry) or entry.id in self._superseded_by:

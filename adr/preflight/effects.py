@@ -10,14 +10,12 @@ import numpy as np
 from adr.config import Config
 from adr.core.arrays import Array
 from adr.core.parameters import Space
-from adr.preflight.probe import Probe
 from adr.sim.model.catalogue import OF_CAMERA
+from adr.tasks.probe import Probe, ProbeTask
 
+# Each probe's intensity and seconds. A torque limit shows only under a hard command, and a rare
+# push only in a long episode.
 _ROUNDS = ((1, 0.6), (3, 1), (10, 1), (30, 1), (3, 4), (10, 4), (30, 4), (100, 4))
-"""The intensity and seconds of each probe.
-
-A torque limit shows only under a hard command, and a rare push only in a long episode.
-"""
 _MIN_MOTION = 1e-4  # In rad or m: ten times the differences that the solver's tolerance leaves.
 _MIN_READING = 1e-9
 
@@ -86,10 +84,12 @@ def _max_deviations(
     config: Config, values: Array, seed: int, intensity: float, seconds: float
 ) -> Array:
     """Return how far each later row's episode gets from the first's: in motion, and in readings."""
+    model = config.require_model("a check")
+    task = config.task or ProbeTask(model, intensity, seconds)  # Only what a task uses counts.
     robots = len(values)
     largest = np.zeros((2, robots - 1))
     running = np.ones(robots, dtype=bool)
-    with closing(Probe(config, robots, intensity, seconds)) as probe:
+    with closing(Probe(task, model, robots)) as probe:
         for step in probe.run(values, seed):
             bodies = probe.world.bodies()
             poses = np.concatenate([bodies.position[..., None], bodies.rotation], axis=-1)

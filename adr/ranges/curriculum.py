@@ -167,5 +167,4 @@ class Curriculum:
         shift = in_conflict * (estimate.mean - bounds.center) * rng.random((candidates, 1))
         uniform = bounds.space.from_unit(bounds.box.uniform(candidates, rng))
         values = estimate.condition(uniform, bounds.center + shift + deviations, bounds.edges)
-        points: Array = np.clip(bounds.space.to_unit(values), *bounds.box.edges)
-        return points
+        return np.clip(bounds.space.to_unit(values), *bounds.box.edges)

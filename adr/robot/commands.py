@@ -20,8 +20,7 @@ from adr.tasks.task import Senses, Task, setup_of
 _REST_SECONDS = 3.0
 _MAX_SECONDS = 600.0
 _ROUNDING = 1e-6  # How far off a time in a file may be, in seconds.
-_MIN_HZ = 0.5
-_MAX_HZ = 3.0
+_MIN_HZ, _MAX_HZ = 0.5, 3.0
 _PRISMATIC_CORNER_HZ = 2.2
 """Slower swings are weaker for a prismatic joint, which nothing brings back if it runs off."""
 _BURST_SECONDS = 5.4  # At a steady amplitude, friction would look like delay.

@@ -38,8 +38,7 @@ class ArmTask:
 
 
 def length(vectors: Array) -> Array:
-    lengths: Array = np.hypot(vectors[:, 0], vectors[:, 1])
-    return lengths
+    return np.hypot(vectors[:, 0], vectors[:, 1])
 
 
 def fingertip(angles: Array) -> Array:

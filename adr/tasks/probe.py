@@ -1,13 +1,17 @@
-"""The task by which a config that has none is tested."""
+"""Probe episodes, which test a config: all robots take the same actions, a sum of two sines."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask
+from adr.core.episodes import Transition
 from adr.sim.model import catalogue
 from adr.sim.model.kinematics import joint_inertias, rest_pose
 from adr.sim.model.physics import Model
+from adr.tasks.environment import Environment
 from adr.tasks.starts import standing_pose
-from adr.tasks.task import Senses, Start, Truth
+from adr.tasks.task import Senses, Start, Task, Truth
 
 # The motion of a revolute joint at an intensity of 1, in rad/s², rad/s and rad.
 _ACCELERATION = 10.0
@@ -15,6 +19,7 @@ _SPEED = 2.0
 _SWING = 0.3
 _METERS_PER_RADIAN = 0.1
 _DROP_HEIGHT = 0.02
+_MIN_HZ, _MAX_HZ = 0.3, 2.5
 
 
 class ProbeTask:
@@ -53,3 +58,23 @@ class ProbeTask:
 
     def on_track(self, truth: Truth) -> Mask:
         return np.ones(len(truth.time), dtype=bool)
+
+
+class Probe(Environment):
+    """An environment that runs probe episodes, and whose robots may diverge."""
+
+    def __init__(self, task: Task, model: Model, robots: int) -> None:
+        super().__init__(task, model, robots, "pybullet")
+        self.on_physics_step = lambda: None
+
+    def run(self, values: Array, seed: int) -> Iterator[Transition]:
+        """Yield each step of an episode. Odd seeds are gentler, so that robots do not fall."""
+        rng = np.random.default_rng(seed)
+        period = self._model.rig.control_period
+        frequency = _MIN_HZ * (_MAX_HZ / _MIN_HZ) ** rng.random((2, self.action_size))
+        amplitude = 0.15 if seed % 2 and self.can_terminate else 0.7
+        phase = rng.random(frequency.shape)
+        self.reset(np.arange(self.robots), values, [seed] * self.robots)
+        for step in range(self.episode_steps):
+            action = amplitude * np.sin(2 * np.pi * (frequency * step * period + phase)).sum(axis=0)
+            yield self.step(np.tile(action, (self.robots, 1)))

@@ -18,11 +18,9 @@ _TOLERANCE = 0.07  # An edge is not moved by less than this share of its distanc
 _UNTRIED_UNCERTAINTY = 0.25
 _PROBE_SHARE = 0.2  # Boundary samples cover all sides for ever, since the policy changes.
 _MAX_GROUP_TEST_SHARE = 0.55
+# The expected −log of the product of the success factors at a group test's edges. Much less and it
+# nearly always succeeds; much more and its failure has too many possible causes.
 _GROUP_TEST_RISK = 0.35
-"""The expected −log of the product of the success factors at a group test's edges.
-
-Much less and it nearly always succeeds; much more and its failure has too many possible causes.
-"""
 _STORED_AS = {"uncertainty": "doubt", "success_factor": "fade"}
 """The attributes of `_Sides` that a run stores under another key than their name."""
 

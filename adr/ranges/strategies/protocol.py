@@ -72,5 +72,4 @@ class Settings(Protocol):
 
 def clip_edges(edges: Array, inner: Array, outer: Array) -> Array:
     lower, upper = np.sort([inner, outer], axis=0)
-    clipped: Array = np.clip(edges, lower, upper)
-    return clipped
+    return np.clip(edges, lower, upper)
