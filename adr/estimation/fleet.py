@@ -30,7 +30,6 @@ def estimate_from(space: Space, *evidence: Evidence) -> HardwareEstimate:
 
 
 def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -> HardwareEstimate:
-    """Pool the robots, allowing for how much they differ."""
     rows = [_heterogeneity(robots, axis) for axis in range(len(space))]
     between_variance, observed_variance, robot_count = np.reshape(rows, (-1, 3)).T
     if len(robots) == 1:

@@ -45,7 +45,6 @@ class CheckReport:
 
 
 def check_config(config: Config) -> CheckReport:
-    """Test that each parameter has an effect, and that the limits simulate stably."""
     if config.simulation is None:
         warning = "The config is valid, and has no robot to try its parameters on."
         return CheckReport(warnings=[warning])

@@ -14,7 +14,6 @@ BUILT_INS = {
 
 
 def make_task(name: str, robot: Robot) -> Task:
-    """Build the named task for this robot, and check its duration and setup."""
     if name in BUILT_INS:
         task: Task = getattr(BUILT_INS[name], name.capitalize())(robot)
     else:

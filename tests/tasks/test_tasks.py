@@ -26,7 +26,7 @@ class FunctionPolicy:
     """A policy that is a function of the newest observation."""
 
     def __init__(self, act):
-        self.act = lambda features, images: act(features)
+        self.mean = lambda features, images: act(features)
 
 
 def outcomes(source, act, engine="pybullet", robots=16):
