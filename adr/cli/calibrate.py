@@ -18,11 +18,13 @@ from adr.cli.options import (
     print_json,
 )
 from adr.cli.service_options import LearnActuator
+from adr.core.files import write_output
 
 if TYPE_CHECKING:
     from adr.config import Config
+    from adr.core.estimate import HardwareEstimate
+    from adr.sysid.actuator.learning import LearnedActuator
     from adr.sysid.identification import Calibration
-    from adr.sysid.offline import OfflineResult
 
 
 def calibrate(
@@ -46,11 +48,12 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Fit the parameters to logs, without a service."""
-    from adr.cli.terminal.status import progress_bar
+    from adr.cli.terminal.status import print_estimate_lines, progress_bar
     from adr.config import load_config
-    from adr.core.files import write_output
     from adr.core.measurements import LogFiles
-    from adr.sysid.offline import calibrate_offline, network_path
+    from adr.estimation.fleet import estimate_from
+    from adr.sysid import identification
+    from adr.sysid.actuator.learning import learn_actuator_network
 
     config = load_config(source)
     files = LogFiles.read(logs, parse_columns(columns))
@@ -58,42 +61,76 @@ def calibrate(
     check_output(output, "-o", inputs)
     check_output(plot, "--plot", [*inputs, Path(source), output])
     if output and learn_actuator:
-        check_output(network_path(output), "-o", [*inputs, plot])
+        check_output(_network_path(output), "-o", [*inputs, plot])
 
-    result = calibrate_offline(config, files, output, learn_actuator, progress_bar, cores())
+    with progress_bar("Fitting") as progress:
+        calibration = identification.calibrate(config, files, progress, cores())
+    estimate = estimate_from(config.space, calibration.evidence)
+    learned = None
+    if learn_actuator:
+        with progress_bar("Learning") as progress:
+            learned = learn_actuator_network(config, [files], calibration.values, progress)
 
-    traces = result.calibration.traces
-    if plot and traces:
+    written = _write_config(config, calibration.values, learned, output) if output else []
+    if plot and calibration.traces:
         from adr.report.fit_plot import fit_picture
 
-        write_output(plot, fit_picture(config, traces))
+        write_output(plot, fit_picture(config, calibration.traces))
+        written.append(plot)
+
     if as_json:
-        print_json(_document(config, result))
+        print_json(_document(config, calibration, estimate, learned))
     else:
-        _print_result(config, result)
-        if plot:
-            print(f"Wrote {plot}." if traces else "There is no motion to plot.")
-    if fault := result.calibration.fault:
+        print_estimate_lines(estimate.estimates(config.space), config.space, estimate.combinations)
+        _print_statistics(config, calibration)
+        if learned:
+            print(learned)
+        for path in written:
+            print(f"Wrote {path}.")
+        if plot and not calibration.traces:
+            print("There is no motion to plot.")
+    if fault := calibration.fault:
         print(f"Do not trust these values. A service would hold the logs: {fault}", file=sys.stderr)
         raise typer.Exit(HELD)
 
 
-def _document(config: "Config", result: "OfflineResult") -> dict[str, Any]:
-    calibration = result.calibration
-    learned_actuator = None
-    if learned := result.learned:
-        learned_actuator = {
-            "kept": learned.network is not None,
-            "source": learned.source,
-            "error_before": learned.before,
-            "error": learned.after,
-        }
+def _network_path(config_path: Path) -> Path:
+    return config_path.with_name(f"{config_path.stem}.actuator.npz")
+
+
+def _write_config(
+    config: "Config", values: dict[str, float], learned: "LearnedActuator | None", path: Path
+) -> list[Path]:
+    """Write the fitted config, and beside it a network that was kept. Return the files."""
+    from adr.config import write_fitted_config
+
+    if not (learned and learned.network):
+        write_fitted_config(config, values, path)
+        return [path]
+    network_path = _network_path(path)
+    write_output(network_path, learned.network.pack())
+    write_fitted_config(config.with_network(learned.network, network_path), values, path)
+    return [network_path, path]
+
+
+def _document(
+    config: "Config",
+    calibration: "Calibration",
+    estimate: "HardwareEstimate",
+    learned: "LearnedActuator | None",
+) -> dict[str, Any]:
+    learned_actuator = learned and {
+        "kept": learned.network is not None,
+        "source": learned.source,
+        "error_before": learned.before,
+        "error": learned.after,
+    }
     return {
         "parameters": {
-            name: {"estimate": asdict(estimate) if estimate else None}
-            for name, estimate in result.estimate.estimates(config.space).items()
+            name: {"estimate": asdict(marginal) if marginal else None}
+            for name, marginal in estimate.estimates(config.space).items()
         },
-        "combinations": list(map(asdict, result.estimate.combinations)),
+        "combinations": list(map(asdict, estimate.combinations)),
         "sensors": {name: asdict(statistic) for name, statistic in calibration.sensors.items()},
         "position_rmse_before": calibration.rmse_before,
         "position_rmse": calibration.rmse_after,
@@ -103,29 +140,19 @@ def _document(config: "Config", result: "OfflineResult") -> dict[str, Any]:
     }
 
 
-def _print_result(config: "Config", result: "OfflineResult") -> None:
-    from adr.cli.terminal.status import print_estimate_lines
+def _print_statistics(config: "Config", calibration: "Calibration") -> None:
+    """Print the replay errors of a robot in motion, or else what its sensors showed at rest."""
     from adr.sysid.reading import position_unit
 
-    estimate = result.estimate
-    print_estimate_lines(estimate.estimates(config.space), config.space, estimate.combinations)
-    if result.calibration.traces:
-        _print_errors(result.calibration, position_unit(config))
-    elif sensors := result.calibration.sensors:
+    if calibration.median_rmse:
+        change = "{:.4g} before, {:.4g} after.".format
+        overall = change(calibration.rmse_before, calibration.rmse_after)
+        print(f"Position RMSE in {position_unit(config)}: {overall}")
+        print(f"  In the median window with motion: {change(*calibration.median_rmse)}")
+        if (left_out := calibration.rmse_left_out) is not None:
+            print(f"  In every fifth of those, before the fit had seen them: {left_out:.4g}.")
+    elif sensors := calibration.sensors:
         print("At rest, in SI units, with standard errors:")
         width = max(map(len, sensors))
         for name, statistic in sensors.items():
             print(f"  {name:<{width}}  {statistic.value:.4g} ± {statistic.stderr:.2g}")
-    if result.learned:
-        print(result.learned)
-    for path in result.written:
-        print(f"Wrote {path}.")
-
-
-def _print_errors(calibration: "Calibration", unit: str) -> None:
-    change = "{:.4g} before, {:.4g} after.".format
-    print(f"Position RMSE in {unit}: {change(calibration.rmse_before, calibration.rmse_after)}")
-    if calibration.median_rmse is not None:
-        print(f"  In the median window with motion: {change(*calibration.median_rmse)}")
-    if (left_out := calibration.rmse_left_out) is not None:
-        print(f"  In every fifth of those, before the fit had seen them: {left_out:.4g}.")

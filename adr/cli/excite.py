@@ -8,6 +8,7 @@ import typer
 
 from adr.cli.options import Json, check_output, parse_value, print_json
 from adr.core.errors import InputError
+from adr.core.files import write_output
 
 if TYPE_CHECKING:
     from adr.config import Config
@@ -46,7 +47,6 @@ def excite(
 ) -> None:
     """Design commands that determine what is least known and matters most."""
     from adr.cli.terminal.status import progress_bar
-    from adr.core.files import write_output
     from adr.sysid.excitation import experiment
 
     limits = experiment.Limits(
@@ -80,7 +80,7 @@ def _read_source(source: str, robot: str | None) -> "tuple[Config, HardwareEstim
     from adr.config import load_config
     from adr.estimation.ledger import Ledger
     from adr.store import RunDirectory
-    from adr.sysid.excitation.importance import importance
+    from adr.sysid.excitation.experiment import importance
 
     directory = RunDirectory(Path(source))
     if not directory.database.exists():

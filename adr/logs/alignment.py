@@ -39,7 +39,9 @@ def align(
     command = np.zeros((len(command_time), len(joints)))
     powered = np.zeros_like(command)
     for column, (joint, signal, switch) in enumerate(zip(joints, positions, switches, strict=True)):
-        values = _unwrap(signal.values) if joint.revolute else signal.values
+        # Angles that span more than a turn were never wrapped, and their jumps must stay visible.
+        wraps = joint.revolute and np.ptp(signal.values) <= 1.001 * _TURN
+        values = np.unwrap(signal.values) if wraps else signal.values
         position[:, column] = np.interp(time, signal.time, values)
         if not joint.passive:
             command[:, column] = log.signals[f"{joint.name}.command"].held_at(command_time)
@@ -75,7 +77,6 @@ def require_channels(log: Log, channels: Sequence[str]) -> None:
 
 
 def check_sampling(log: Log, signal: Signal) -> None:
-    """Refuse a signal whose samples are too few, or too far apart."""
     if (count := len(signal.time)) < _MIN_SAMPLES:
         raise InputError(f"{log.name}: {count} samples are too few; a log needs {_MIN_SAMPLES}.")
     if (period := float(np.median(np.diff(signal.time)))) > _MAX_PERIOD:
@@ -102,11 +103,6 @@ def _shared_time(log: Log, positions: Sequence[Signal], commands: Sequence[Signa
     return shared
 
 
-def _unwrap(angles: Array) -> Array:
-    # Angles that span more than a turn were never wrapped, and their jumps must stay visible.
-    return np.unwrap(angles) if np.ptp(angles) <= 1.001 * _TURN else angles
-
-
 def _split_at_gaps(time: Array, positions: Sequence[Signal]) -> list[Indices]:
     """Return the rows of each segment in which every joint is sampled steadily."""
     before_gap = np.zeros(len(time), dtype=bool)
@@ -119,7 +115,6 @@ def _split_at_gaps(time: Array, positions: Sequence[Signal]) -> list[Indices]:
 
 
 def _constant(log: Log, channel: str) -> float:
-    """Return the value of a channel that must not change."""
     signal = log.signals[channel]
     changes = signal.time[signal.values != signal.values[0]]
     if len(changes):

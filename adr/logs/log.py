@@ -9,7 +9,6 @@ from adr.core.arrays import Array, Indices
 
 
 def no_samples() -> Array:
-    """Return an empty array, as the default of a field."""
     return np.empty(0)
 
 
@@ -52,25 +51,17 @@ class Log:
     """
 
     name: str
-    signals: Mapping[str, Signal] = field(default_factory=dict)
-    """Every channel of the file, by name, on the file's own clock."""
-    headers: Sequence[str] = ()
-    """Every header of the file, for messages."""
-    mapping_keys: frozenset[str] = frozenset()
-    """The entries of the column mapping that matched a header."""
+    signals: Mapping[str, Signal] = field(default_factory=dict)  # By channel, on the file's clock.
+    headers: Sequence[str] = ()  # Every header of the file, for messages.
+    mapping_keys: frozenset[str] = frozenset()  # The mapping's entries that matched a header.
 
-    segment: int = 0
-    """Which of the file's logs this is, counted from 0."""
-    origin: float = 0.0
-    """What the file's clock shows when `time` and `command_time` are 0."""
+    segment: int = 0  # Which of the file's logs this is, counted from 0.
+    origin: float = 0.0  # What the file's clock shows when `time` and `command_time` are 0.
     time: Array = field(default_factory=no_samples)
-    position: Array = field(default_factory=no_samples)
-    """A row for each `time`. Angles are unwrapped."""
+    position: Array = field(default_factory=no_samples)  # By `time`. Angles are unwrapped.
     command_time: Array = field(default_factory=no_samples)
-    command: Array = field(default_factory=no_samples)
-    """A row for each `command_time`, which holds until the next."""
-    powered: Array = field(default_factory=no_samples)
-    """Beside each command: 1 where the motor is on, and 0 where it is off."""
+    command: Array = field(default_factory=no_samples)  # By `command_time`, held until the next.
+    powered: Array = field(default_factory=no_samples)  # Beside each command: 1 is on, 0 is off.
     settings: Mapping[str, float] = field(default_factory=dict)
     """Parameter values that the log itself gives, such as the gain that a servo was set to."""
 
@@ -91,5 +82,4 @@ class Log:
         return np.asarray(np.interp(time + self.origin, signal.time, signal.values))
 
     def crop(self, rows: slice | Indices) -> "Log":
-        """Return the log with only these samples of the positions."""
         return replace(self, time=self.time[rows], position=self.position[rows])

@@ -10,13 +10,12 @@ from adr.core.arrays import Array, Indices
 from adr.core.errors import InputError, suggest
 from adr.core.files import decode_text
 from adr.core.measurements import LogFile
-from adr.logs.cells import Locate, parse_numbers, parse_times
 from adr.logs.columns import TIME, Channels, Column, ColumnMatcher, check_mapping
 from adr.logs.formats.bags import bag_suffix, read_bag
 from adr.logs.formats.csv_table import read_csv
 from adr.logs.formats.json_table import read_json
 from adr.logs.log import Log, Signal
-from adr.logs.table import Table
+from adr.logs.table import Table, parse_numbers, parse_times
 
 _COMMENTS_BEFORE_JSON = re.compile(r"(?:\s*+(?:#|//).*\n)*+(?=\s*(?:\{|\[\s*[{\[\]]))")
 _MAX_COMMENT_LENGTH = 4096
@@ -63,7 +62,7 @@ def _join(positions: Log, commands: Log) -> Log:
     first_channel = next(name for name in positions.signals if name.endswith(".position"))
     clock = positions.signals[first_channel].time
     signals = {
-        channel: Signal(clock, signal.values) if _is_planned(signal.time, clock) else signal
+        channel: Signal(clock, signal.values) if _is_schedule(signal.time, clock) else signal
         for channel, signal in commands.signals.items()
     }
     return Log(
@@ -74,8 +73,8 @@ def _join(positions: Log, commands: Log) -> Log:
     )
 
 
-def _is_planned(time: Array, clock: Array) -> bool:
-    """Tell whether commands bear the even times at which they were meant to be sent."""
+def _is_schedule(time: Array, clock: Array) -> bool:
+    """Tell whether commands are stamped with their even schedule, not with when they were sent."""
     periods = np.diff(time)
     return bool(
         len(time) == len(clock) > 1
@@ -102,13 +101,6 @@ def _read_tables(content: bytes, matcher: ColumnMatcher, control: str) -> list[T
 
 def _parse_signals(table: Table, matcher: ColumnMatcher) -> Iterator[tuple[Column, Signal]]:
     """Yield a signal in SI units for each column that has values."""
-
-    def locate(column: Column) -> Locate:
-        return lambda row: f"{table.locate(row)}: {column.target.channel}"
-
-    def scale(column: Column) -> float | None:
-        return matcher.scale(column, table.units.get(column.index))
-
     clocks = [column for column in table.cells if column.target.channel == TIME]
     columns = [column for column in table.cells if column not in clocks]
     if len(clocks) > 1:
@@ -119,9 +111,9 @@ def _parse_signals(table: Table, matcher: ColumnMatcher) -> Iterator[tuple[Colum
         hint = suggest(TIME, filter(None, map(str.strip, table.headers)), "Columns")
         raise InputError(f"no column for time. {hint} Name it with --column HEADER=time.")
     [clock] = clocks
-    time = parse_times(table.cells[clock], scale(clock), locate(clock))
+    time = parse_times(table, clock, matcher.scale(clock, table.units))
     for column in columns:
-        values = parse_numbers(table.cells[column], locate(column)) * (scale(column) or 1)
+        values = parse_numbers(table, column) * (matcher.scale(column, table.units) or 1)
         rows = np.flatnonzero(~np.isnan(values))
         _check_times(table, column, time, rows)
         # Of samples with one timestamp, the last holds the command that stayed in force.

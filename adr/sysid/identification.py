@@ -13,27 +13,18 @@ from adr.core.arrays import Array
 from adr.core.errors import InputError, listed
 from adr.core.estimate import Evidence
 from adr.core.measurements import LogFiles
-from adr.core.parameters import Space
 from adr.estimation.fleet import estimate_from
 from adr.logs.log import Log
+from adr.sysid import reading
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.stages import Progress, fit
 from adr.sysid.fit.validation import FitValidation, never_moves
 from adr.sysid.parallel_replay import ParallelReplay
-from adr.sysid.reading import (
-    holds_frames,
-    read_frames,
-    read_logs,
-    read_motion_logs,
-    require_commands,
-    used_columns,
-)
-from adr.sysid.replay import diverged, errors_at, rmse
+from adr.sysid.replay import DIVERGED, errors_at, median_rmse, rmse
 from adr.sysid.replay_simulator import ReplaySimulator
-from adr.sysid.sensor_evidence import Statistics, pooled_statistics, sensor_evidence, sensor_fault
-from adr.sysid.sensors.at_rest import SensorStatistic
+from adr.sysid.sensors.at_rest import SensorStatistic, pooled_statistics, sensor_evidence
 from adr.sysid.sensors.camera import fit_camera
-from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
+from adr.sysid.windows import WINDOW, Window, cut_windows, subsample, with_motion
 
 _MAX_TRACES = 400
 _NO_EVIDENCE = Evidence([], [], [], fitted=True)
@@ -54,26 +45,23 @@ class Trace:
 class Calibration:
     """The result of identifying a config's parameters from one set of logs."""
 
-    evidence: Evidence
-    values: dict[str, float] = field(default_factory=dict)
-    """The best fit, with the priors."""
-    fault: str = ""
-    """Why the evidence must not count, if it must not."""
+    evidence: Evidence = _NO_EVIDENCE
+    values: dict[str, float] = field(default_factory=dict)  # The best fit, with the priors.
+    fault: str = ""  # Why the evidence must not count, if it must not.
     sensors: dict[str, SensorStatistic] = field(default_factory=dict)
     rmse_before: float | None = None
     rmse_after: float | None = None
     rmse_left_out: float | None = None
     median_rmse: tuple[float, float] | None = None
-    """The RMSE of the median window with motion, before and after: pushes leave it alone."""
+    """The RMSE of the median window with motion, before and after. A push hardly changes it."""
     traces: Sequence[Trace] = ()
     simulator_steps: int = 0
-    columns: dict[str, str] = field(default_factory=dict)
-    """The part of the mapping that the logs have headers for."""
+    columns: dict[str, str] = field(default_factory=dict)  # The column mapping that the logs used.
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """The part of a calibration that an experiment keeps."""
+    """The part of a calibration that an experiment keeps, small enough to send to a process."""
 
     evidence: Evidence | None = None
     fault: str = ""
@@ -83,17 +71,16 @@ class Assessment:
 def replay_error(config: Config, files: LogFiles, window: float = WINDOW) -> float:
     """Return the position RMSE at the nominal values."""
     model = config.require_simulation("a replay").model
-    logs = read_motion_logs(config, files)
+    logs = reading.read_motion_logs(config, files)
     with closing(ReplaySimulator(model, [log.settings for log in logs])) as simulator:
         windows = cut_windows(logs, simulator, window)
         errors = errors_at(simulator, windows, config.space.nominal)
-    if diverged(errors):
+    if any(np.abs(error).max() >= DIVERGED for error in errors):
         raise InputError(f"{config.source}: the simulation diverged on {files}. Try adr check.")
     return rmse(errors)
 
 
 def assess(config: Config, files: LogFiles, progress: Progress = lambda _: None) -> Assessment:
-    """Calibrate, and return only what an experiment keeps."""
     calibration = calibrate(config, files, progress)
     evidence = calibration.evidence if calibration.evidence.names else None
     return Assessment(evidence, calibration.fault, calibration.columns)
@@ -103,39 +90,35 @@ def calibrate(
     config: Config, files: LogFiles, progress: Progress = lambda _: None, cores: int = 1
 ) -> Calibration:
     """Fit the motion, and measure the sensors wherever the robot is at rest. Or fit a camera."""
-    if holds_frames(files):
-        evidence, fault = fit_camera(config, read_frames(config, files))
+    if reading.holds_frames(files):
+        evidence, fault = fit_camera(config, reading.read_frames(config, files))
         return Calibration(evidence, _means(evidence), fault)
-    logs = read_logs(config, files)
+    logs = reading.read_logs(config, files)
     sensors = pooled_statistics(logs)
-    if aligned := [log for log in logs if log.aligned]:
-        motion = _fit_motion(config, aligned, progress, cores, has_sensors=bool(sensors))
-    elif sensors:
-        motion = Calibration(_NO_EVIDENCE)
-    else:
+    aligned = [log for log in logs if log.aligned]
+    if not aligned and not sensors:
         if config.simulation and any(log.has("position") for log in logs):
-            require_commands(config, logs)
-        return Calibration(_NO_EVIDENCE, fault=f"{files}: the sensors are never at rest for 2 s.")
+            reading.read_motion_logs(config, files)  # Its refusal names the missing commands.
+        return Calibration(fault=f"{files}: the sensors are never at rest for 2 s.")
 
-    at_rest = sensor_evidence(config.space, sensors)
-    evidence = Evidence(
-        motion.evidence.names + at_rest.names,
-        motion.evidence.mean + at_rest.mean,
-        block_diag(_precision(motion.evidence), _precision(at_rest)).tolist(),
-        fitted=True,
-    )
-    fault = (
-        motion.fault
-        or sensor_fault(config.space, sensors)
-        or _why_uninformative(config.space, evidence, sensors, moved=bool(motion.values))
-    )
+    motion = Calibration()
+    if aligned:
+        motion = _fit_motion(config, aligned, progress, cores, has_sensors=bool(sensors))
+    at_rest, sensor_fault = sensor_evidence(config.space, sensors)
+    evidence = _join(motion.evidence, at_rest)
+    fault = motion.fault or sensor_fault
+    if not fault and not estimate_from(config.space, evidence).located.any():
+        fault = "the logs determine no parameter. Record more motion, with a varied command."
+        if sensors and not motion.values:
+            shown = listed(list(sensors), 4)
+            fault = (
+                f"the robot is at rest, which shows {shown}, and that determines no parameter of "
+                "the config. List one of them, or record the robot in motion."
+            )
+    values = motion.values | _means(at_rest)
+    columns = reading.used_columns(config, files, logs)
     return replace(
-        motion,
-        evidence=evidence,
-        values=motion.values | _means(at_rest),
-        fault=fault,
-        sensors=sensors,
-        columns=used_columns(config, files, logs),
+        motion, evidence=evidence, values=values, fault=fault, sensors=sensors, columns=columns
     )
 
 
@@ -145,12 +128,12 @@ def _fit_motion(
     model = config.require_simulation("a fit").model
     joints = logged_joints(model.rig)
     with closing(ParallelReplay(model, [log.settings for log in logs], cores)) as simulator:
-        windows = cut_windows(logs, simulator, WINDOW)
-        if not any(window.moves.any() for window in windows):
-            return Calibration(_NO_EVIDENCE, fault=never_moves(logs, joints))
+        windows = cut_windows(logs, simulator)
+        if not with_motion(windows):
+            return Calibration(fault=never_moves(logs, joints))
         if not simulator.affects_replay.any():
             if has_sensors:
-                return Calibration(_NO_EVIDENCE)
+                return Calibration()
             raise InputError(
                 f"{config.source}: no parameter changes the motion in a way that a log can tell. "
                 "List some under parameters, with limits."
@@ -170,15 +153,10 @@ def _fit_motion(
         rmse_before=rmse(before),
         rmse_after=rmse(after),
         rmse_left_out=result.rmse_left_out,
-        median_rmse=(_median_rmse(windows, before), _median_rmse(windows, after)),
+        median_rmse=(median_rmse(windows, before), median_rmse(windows, after)),
         traces=[_trace(*replayed, simulator.time_step) for replayed in traced],
         simulator_steps=simulator.steps_taken,
     )
-
-
-def _median_rmse(windows: Sequence[Window], errors: Sequence[Array]) -> float:
-    moving = (error for window, error in zip(windows, errors, strict=True) if window.moves.any())
-    return float(np.median([rmse([error]) for error in moving]))
 
 
 def _trace(window: Window, before: Array, after: Array, time_step: float) -> Trace:
@@ -191,18 +169,8 @@ def _means(evidence: Evidence) -> dict[str, float]:
     return dict(zip(evidence.names, evidence.mean, strict=True))
 
 
-def _precision(evidence: Evidence) -> Array:
-    """Return the precision as a square matrix, even if it is empty."""
-    size = len(evidence.names)
-    return np.reshape(evidence.precision, (size, size))
-
-
-def _why_uninformative(space: Space, evidence: Evidence, sensors: Statistics, moved: bool) -> str:
-    if estimate_from(space, evidence).located.any():
-        return ""
-    if sensors and not moved:
-        return (
-            f"the robot is at rest, which shows {listed(list(sensors), 4)}, and that determines no "
-            "parameter of the config. List one of them, or record the robot in motion."
-        )
-    return "the logs determine no parameter. Record more motion, with a varied command."
+def _join(first: Evidence, second: Evidence) -> Evidence:
+    """Join independent evidence on different parameters. Either may be empty."""
+    blocks = [np.reshape(part.precision, (len(part.names),) * 2) for part in (first, second)]
+    precision = block_diag(*blocks).tolist()
+    return Evidence(first.names + second.names, first.mean + second.mean, precision, fitted=True)

@@ -1,7 +1,7 @@
 """Shares a fit's replays among the cores. The result is the same on any number of them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from adr.core.arrays import Array
 from adr.core.process import ChildProcess
 from adr.sim.model.physics import Model
 from adr.sysid.replay import Trajectories
-from adr.sysid.replay_simulator import ROBOTS, ReplaySimulator
+from adr.sysid.replay_simulator import ROBOTS, ReplaySimulator, Settings
 from adr.sysid.windows import Window
 
 _MAX_CORES = 8
@@ -18,28 +18,21 @@ _MAX_CORES = 8
 class ParallelReplay(ReplaySimulator):
     """A replay simulator with copies in child processes. It works alone until they have started."""
 
-    def __init__(
-        self,
-        model: Model,
-        settings: Sequence[Mapping[str, float]],
-        cores: int,
-        ground: bool = False,
-    ) -> None:
+    def __init__(self, model: Model, settings: Settings, cores: int, ground: bool = False) -> None:
         children = min(cores, _MAX_CORES) - 1
-        self._starting = [
-            ChildProcess(ReplaySimulator, model, settings, ground) for _ in range(children)
-        ]
-        self._others: list[ChildProcess] = []
-        super().__init__(model, settings, ground)
+        arguments = (model, settings, ground)
+        self._starting = [ChildProcess(ReplaySimulator, *arguments) for _ in range(children)]
+        self._ready: list[ChildProcess] = []
+        super().__init__(*arguments)
 
     def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
         for child in [child for child in self._starting if child.has_answer()]:
             child.receive()
             self._starting.remove(child)
-            self._others.append(child)
-        size = ROBOTS * math.ceil(len(windows) / ROBOTS / (len(self._others) + 1))
+            self._ready.append(child)
+        size = ROBOTS * math.ceil(len(windows) / ROBOTS / (len(self._ready) + 1))
         local, *shares = (slice(first, first + size) for first in range(0, len(windows), size))
-        busy = self._others[: len(shares)]
+        busy = self._ready[: len(shares)]
         for child, share in zip(busy, shares, strict=True):
             child.send(ReplaySimulator.simulate, _without_logs(windows[share]), values[share])
         parts = [super().simulate(windows[local], values[local])]
@@ -48,7 +41,7 @@ class ParallelReplay(ReplaySimulator):
         return Trajectories(*map(np.concatenate, zip(*parts, strict=True)))
 
     def close(self) -> None:
-        for child in self._starting + self._others:
+        for child in self._starting + self._ready:
             child.close()
         super().close()
 

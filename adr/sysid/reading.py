@@ -38,26 +38,23 @@ def read_logs(config: Config, files: LogFiles) -> list[Log]:
             f'{files}: no column "{header}" to read as {mapping[header]}. Check its spelling.'
         )
     logs = [segment for log in unaligned for segment in _segments(log, rig, known_channels)]
-    _check_same_settings([log for log in logs if log.aligned])
+    aligned = [log for log in logs if log.aligned]
+    for log in aligned:
+        if names := log.settings.keys() ^ aligned[0].settings.keys():
+            raise InputError(f"only one of {aligned[0].name} and {log.name} gives {names.pop()}.")
     return logs
 
 
 def read_motion_logs(config: Config, files: LogFiles) -> list[Log]:
     """Read logs that must all have commands and positions, as a replay needs."""
     logs = read_logs(config, files)
-    require_commands(config, logs)
-    return [log for log in logs if log.aligned]
-
-
-def require_commands(config: Config, logs: Sequence[Log]) -> None:
-    """Refuse logs that lack the command of a driven joint."""
     joints = logged_joints(config.require_simulation("a replay").model.rig)
     for log in logs:
         require_channels(log, [f"{joint.name}.command" for joint in joints if not joint.passive])
+    return [log for log in logs if log.aligned]
 
 
 def holds_frames(files: LogFiles) -> bool:
-    """Tell whether the files are for `read_frames`, and not for `read_logs`."""
     return any(map(is_image, files.files))
 
 
@@ -114,9 +111,3 @@ def _segments(log: Log, rig: Rig | None, known_channels: Channels) -> list[Log]:
     require_channels(log, sensors or list(known_channels)[:1])
     check_sampling(log, log.signals[sensors[0]])
     return [log]
-
-
-def _check_same_settings(logs: Sequence[Log]) -> None:
-    for log in logs:
-        if names := log.settings.keys() ^ logs[0].settings.keys():
-            raise InputError(f"only one of {logs[0].name} and {log.name} gives {names.pop()}.")

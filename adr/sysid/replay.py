@@ -9,8 +9,7 @@ from adr.core.arrays import Array, Mask
 from adr.sysid.windows import Stepping, Window
 
 _RUNS_AT_ONCE = 512
-_DIVERGED = 1e3
-"""The error that stands for a simulation that blew up."""
+DIVERGED = 1e3  # The error that stands for a simulation that blew up.
 
 
 class Trajectories(NamedTuple):
@@ -18,17 +17,14 @@ class Trajectories(NamedTuple):
 
     position: Array
     velocity: Array
-    torque: Array
-    """The motors' torque in the step that led there."""
-    force: Array
-    """The force on the ground. Its columns are the links that can touch it, and not the joints."""
+    torque: Array  # The motors' torque in the step that led there.
+    force: Array  # On the ground. Its columns are the links that can touch it, and not the joints.
 
 
 class Simulator(Stepping, Protocol):
     """A simulation that plays windows open loop."""
 
-    affects_replay: Mask
-    """Which parameters can change a replay."""
+    affects_replay: Mask  # Which parameters can change a replay.
 
     def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
         """Run windows of one length, each with its row of parameter `values`."""
@@ -37,7 +33,7 @@ class Simulator(Stepping, Protocol):
 def replay(simulator: Simulator, windows: Sequence[Window], candidates: Array) -> list[Array]:
     """Simulate every window with every row of parameter values in `candidates`.
 
-    Returns each window's simulated less measured positions, shaped (candidates, samples, joints).
+    Returns each window's simulated minus measured positions, shaped (candidates, samples, joints).
     """
     batch_size = max(_RUNS_AT_ONCE // len(candidates), 1)
     errors: list[Array] = []
@@ -59,13 +55,15 @@ def rmse(errors: Sequence[Array]) -> float:
     return float(np.sqrt(np.mean(np.vstack(errors) ** 2)))
 
 
-def diverged(errors: Sequence[Array]) -> bool:
-    return any(np.abs(error).max() >= _DIVERGED for error in errors)
+def median_rmse(windows: Sequence[Window], errors: Sequence[Array]) -> float:
+    """Return the median RMSE of the windows with motion, or of all if none has any."""
+    moving = [error for window, error in zip(windows, errors, strict=True) if window.moves.any()]
+    return float(np.median([rmse([error]) for error in moving or errors]))
 
 
-def _position_error(window: Window, paths: Array) -> Array:
-    """Interpolate simulated paths at the samples' times, and subtract what was measured."""
-    before = np.clip(window.sample_steps.astype(int), 0, paths.shape[1] - 2)
+def _position_error(window: Window, simulated: Array) -> Array:
+    """Interpolate simulated positions at the samples' times, and subtract what was measured."""
+    before = np.clip(window.sample_steps.astype(int), 0, simulated.shape[1] - 2)
     share = (window.sample_steps - before)[:, None]
-    error = (1 - share) * paths[:, before] + share * paths[:, before + 1] - window.measured
-    return np.asarray(np.clip(np.nan_to_num(error, nan=_DIVERGED), -_DIVERGED, _DIVERGED))
+    error = (1 - share) * simulated[:, before] + share * simulated[:, before + 1] - window.measured
+    return np.asarray(np.clip(np.nan_to_num(error, nan=DIVERGED), -DIVERGED, DIVERGED))

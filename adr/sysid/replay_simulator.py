@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,9 @@ ROBOTS = 32
 _LAGS_TO_SETTLE = 5
 _THERMAL_TIMES_TO_SETTLE = 3
 _MAX_WARMING_SECONDS = 20.0
-_GEAR_SETTLING_SECONDS = 0.3
-"""How long a rotor takes to cross its backlash, and a user's own actuator may remember."""
+_GEAR_SETTLING_SECONDS = 0.3  # For a rotor to cross its backlash, or a user's actuator to forget.
+
+Settings = Sequence[Mapping[str, float]]  # The `Log.settings` of each log to replay.
 
 
 class ReplaySimulator:
@@ -37,46 +39,42 @@ class ReplaySimulator:
     def __init__(
         self,
         model: Model,
-        settings: Sequence[Mapping[str, float]] = (),
+        settings: Settings = (),
         ground: bool = False,
         robots: int = ROBOTS,
         learning: bool = False,
     ) -> None:
-        """Build a world for the logs that have these `settings`.
-
-        With `learning`, leads are as long as a learned actuator will need them.
-        """
+        """With `learning`, leads are as long as a learned actuator will need them."""
+        self.settings = settings
         self._setting_names = list(settings[0]) if settings else []
         self._model = fixed_base_model(model, settings, ground)
         self._robots = robots
         self.time_step = model.rig.physics_step
         self.holds_position = model.rig.control == "position"
         self.lead_steps = math.ceil(_memory_seconds(self._model, learning) / self.time_step)
-        self.affects_replay: Mask = np.array(
-            [
-                bool(parameter.targets) and quantity_of(parameter.name, model.rig).replayed
-                for parameter in self._model.space.parameters[: len(model.space)]
-            ],
-            dtype=bool,
-        )
+        affects_replay = [
+            bool(parameter.targets) and quantity_of(parameter.name, model.rig).replayed
+            for parameter in self._model.space.parameters[: len(model.space)]
+        ]
+        self.affects_replay: Mask = np.array(affects_replay, dtype=bool)
         self.steps_taken = 0
         self._world = World(self._model, robots, time_step=self.time_step)
 
     def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
-        """Run windows of one length, each with its row of `values`. Positions are as measured."""
+        """Run windows of one length, each with its row of `values`. Positions include the bias."""
         runs = len(windows)
         steps = len(windows[0].command) - self.lead_steps
         joints = windows[0].command.shape[1]
         self.steps_taken += runs * steps
-        paths = np.empty((runs, steps + 1, 3 * joints + len(self._model.rig.colliders)))
+        columns = np.empty((runs, steps + 1, 3 * joints + len(self._model.rig.colliders)))
         for first in range(0, runs, self._robots):
             # Robots that the last batch leaves over repeat its last run.
             batch = np.minimum(first + np.arange(self._robots), runs - 1)
-            paths[batch] = self._run([windows[run] for run in batch], values[batch])
-        return Trajectories(*np.split(paths, joints * np.arange(1, 4), axis=2))
+            columns[batch] = self._run([windows[run] for run in batch], values[batch])
+        return Trajectories(*np.split(columns, joints * np.arange(1, 4), axis=2))
 
     def analytic_torques(self, windows: Sequence[Window], values: Array) -> Array:
-        """Return the analytic motors' torques, (runs, steps, joints), in windows of only lead."""
+        """Return the analytic motors' torques, (runs, steps, joints), along the windows' leads."""
         physics, states, command = self._prepare(windows, np.tile(values, (len(windows), 1)))
         motors = Actuators(self._model.with_network(None), len(windows), self.time_step)
         motors.reset(np.arange(len(windows)), physics, states[0])
@@ -96,8 +94,8 @@ class ReplaySimulator:
         world.reset(np.arange(self._robots), physics, start, no_bodies)
         world.warm_up(physics, states, command[:lead], powered[:lead])
 
-        forced_velocity = _optional_by_step(windows, "forced_velocity")
-        extra_torque = _optional_by_step(windows, "extra_torque")
+        forced_velocity = _by_step(windows, "forced_velocity")
+        extra_torque = _by_step(windows, "extra_torque")
         bias = physics[catalogue.BIAS]
         rows = [(start.position + bias, start.velocity, 0 * bias, 0 * world.contact_forces())]
         for step in range(len(command) - lead):
@@ -109,8 +107,7 @@ class ReplaySimulator:
             )
             joints = world.joints()
             rows.append((joints.position + bias, joints.velocity, torque, world.contact_forces()))
-        fields = [np.stack(field, axis=1) for field in zip(*rows, strict=True)]
-        return np.concatenate(fields, axis=2)
+        return np.dstack([np.stack(field, axis=1) for field in zip(*rows, strict=True)])
 
     def _prepare(
         self, windows: Sequence[Window], values: Array
@@ -125,24 +122,17 @@ class ReplaySimulator:
         return physics, states, _delay(_by_step(windows, "command"), delay_steps)
 
 
-def _by_step(windows: Sequence[Window], field: str) -> Array:
-    """Stack a field of the windows, shaped (steps, windows, joints)."""
-    return np.stack([getattr(window, field) for window in windows], axis=1)
+def _by_step(windows: Sequence[Window], field: str) -> Any:
+    """Stack a field of the windows, shaped (steps, windows, joints). None if it is not set."""
+    arrays = [getattr(window, field) for window in windows]
+    return None if arrays[0] is None else np.stack(arrays, axis=1)
 
 
-def _optional_by_step(windows: Sequence[Window], field: str) -> Array | None:
-    return None if getattr(windows[0], field) is None else _by_step(windows, field)
-
-
-def fixed_base_model(
-    model: Model, settings: Sequence[Mapping[str, float]], ground: bool = False
-) -> Model:
+def fixed_base_model(model: Model, settings: Settings, ground: bool = False) -> Model:
     """Return the model to replay. Its parameters are the config's, and then the settings."""
     rig = model.rig
-    needs_limit = model.uses(
-        catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING
-    ).any()
-    keep_efforts = rig.control != "torque" or bool(needs_limit)
+    relative_to_limit = (catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING)
+    keep_efforts = rig.control != "torque" or bool(model.uses(*relative_to_limit).any())
     robot = replace(rig.robot.without_limits(keep_efforts=keep_efforts), floating=False)
     rig = replace(rig, robot=robot, ground=ground, objects=(), camera=None)
     setting_names = list(settings[0]) if settings else []
@@ -166,13 +156,11 @@ def _memory_seconds(model: Model, learning: bool) -> float:
     """Return how much of the past shapes what the motors do."""
     delay = model.maximum(catalogue.DELAY) + model.maximum(catalogue.SENSOR_DELAY)
     geared = model.uses(catalogue.BACKLASH, catalogue.COMPLIANCE) | (model.rig.actuator is not None)
-    warming = np.minimum(
-        _THERMAL_TIMES_TO_SETTLE * model.maximum(catalogue.THERMAL_TIME), _MAX_WARMING_SECONDS
-    )
+    warming = _THERMAL_TIMES_TO_SETTLE * model.maximum(catalogue.THERMAL_TIME)
     settling = [
         _LAGS_TO_SETTLE * model.maximum(catalogue.LAG),
         _GEAR_SETTLING_SECONDS * geared,
-        warming * model.uses(catalogue.DERATING),
+        np.minimum(warming, _MAX_WARMING_SECONDS) * model.uses(catalogue.DERATING),
     ]
     network_memory = _LAGS_TO_SETTLE * MEMORY * (learning or model.rig.network is not None)
     return float(np.max(delay + np.max(settling, axis=0, initial=network_memory)))

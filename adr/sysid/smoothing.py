@@ -6,15 +6,11 @@ Logged velocities are too noisy, or lag too much, to start a simulation from.
 import numpy as np
 from scipy.signal import savgol_filter
 
-from adr.core.arrays import Array, Mask
+from adr.core.arrays import Array, Indices, Mask
 
 _DEGREE = 3
-_MIN_REACH_SAMPLES = 3
-_MIN_REACH, _MAX_REACH = 0.015, 0.13
-"""How far a fit extends to either side, in seconds."""
-_MOTION_TO_NOISE = 6.0
-_MIN_THRESHOLD, _MAX_THRESHOLD = 2e-4, 0.02
-"""For the standard deviation of a position that counts as moving."""
+_MIN_HALF_WIDTH_SAMPLES = 3
+_MIN_HALF_WIDTH, _MAX_HALF_WIDTH = 0.015, 0.13  # seconds
 
 
 class SmoothedMotion:
@@ -27,10 +23,10 @@ class SmoothedMotion:
     def __init__(self, time: Array, position: Array) -> None:
         self._time, period = np.linspace(time[0], time[-1], len(time), retstep=True)
         resampled = interpolate(self._time, time, position)
-        reaches = [max(_MIN_REACH, _MIN_REACH_SAMPLES * float(period))]
-        while len(reaches) < 2 or reaches[-1] * np.sqrt(2) < _MAX_REACH:
-            reaches.append(reaches[-1] * np.sqrt(2))
-        widths = [2 * min(round(reach / period), (len(time) - 1) // 2) + 1 for reach in reaches]
+        half_widths = [max(_MIN_HALF_WIDTH, _MIN_HALF_WIDTH_SAMPLES * float(period))]
+        while len(half_widths) < 2 or half_widths[-1] * np.sqrt(2) < _MAX_HALF_WIDTH:
+            half_widths.append(half_widths[-1] * np.sqrt(2))
+        widths = [2 * min(round(half / period), (len(time) - 1) // 2) + 1 for half in half_widths]
         velocities = [
             savgol_filter(resampled, width, _DEGREE, deriv=1, delta=period, axis=0)
             for width in widths
@@ -61,11 +57,9 @@ def sample_noise(samples: Array) -> Array:
     """Return each column's noise std, from second differences, which smooth motion hardly has."""
     if len(samples) < 4:
         return np.zeros(samples.shape[1:])
-    noise: Array = np.sqrt(np.mean(np.diff(samples, 2, axis=0) ** 2, axis=0) / 6)
-    return noise
+    return np.asarray(np.sqrt(np.mean(np.diff(samples, 2, axis=0) ** 2, axis=0) / 6))
 
 
-def moves(position: Array) -> Mask:
-    """Tell for each column whether it varies by more than a sensor's noise could explain."""
-    threshold = np.clip(_MOTION_TO_NOISE * sample_noise(position), _MIN_THRESHOLD, _MAX_THRESHOLD)
-    return np.asarray(position.std(axis=0) > threshold)
+def true_runs(mask: Mask) -> Indices:
+    """Return where each run of true values begins and ends, shaped (runs, 2)."""
+    return np.flatnonzero(np.diff(np.r_[False, mask, False])).reshape(-1, 2)

@@ -15,10 +15,12 @@ import numpy as np
 from adr.core.arrays import Array, Mask
 from adr.core.errors import InputError
 from adr.logs.log import Log, no_samples
-from adr.sysid.smoothing import SmoothedMotion, interpolate, moves
+from adr.sysid.smoothing import SmoothedMotion, interpolate, sample_noise
 
-WINDOW = 0.5
-"""The default length of a window, in seconds."""
+WINDOW = 0.5  # seconds
+_MOTION_TO_NOISE = 6.0
+_MIN_MOTION_STD, _MAX_MOTION_STD = 2e-4, 0.02  # Bounds on the std from which a joint moves.
+_LEAVE_OUT_EVERY = 5
 _NO_LOG = Log("")
 
 Item = TypeVar("Item")
@@ -28,10 +30,8 @@ class Stepping(Protocol):
     """What must be known of a simulator to cut windows for it."""
 
     time_step: float
-    lead_steps: int
-    """How many physics steps of the past the motors remember."""
-    holds_position: bool
-    """Whether commands are positions, so that before a log the robot was told to stay."""
+    lead_steps: int  # How many physics steps of the past the motors remember.
+    holds_position: bool  # Commands are positions, so before a log the robot was told to stay.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,27 +44,19 @@ class Window:
     """
 
     lead_position: Array
-    lead_velocity: Array
-    """Shaped (lead + 1, joints). The last row is the state to start from."""
+    lead_velocity: Array  # Shaped (lead + 1, joints). The last row is the state to start from.
     command: Array
-    powered: Array
-    """The mean in each physics step, shaped (lead + steps, joints)."""
-    settings: Mapping[str, float] = field(default_factory=dict)
-    """Parameter values that override the config's."""
+    powered: Array  # The mean in each physics step, shaped (lead + steps, joints).
+    settings: Mapping[str, float] = field(default_factory=dict)  # These override the config's.
     forced_velocity: Array | None = None
     """The velocity that each joint is made to have after each step, or NaN where it is free."""
-    extra_torque: Array | None = None
-    """A torque that adds to the motors' in each step."""
+    extra_torque: Array | None = None  # A torque that adds to the motors' in each step.
 
     log: Log = _NO_LOG
-    start: float = 0.0
-    """In seconds, on the clock of `log.time`."""
-    sample_steps: Array = field(default_factory=no_samples)
-    """When each sample was taken, in physics steps since the start."""
-    measured: Array = field(default_factory=no_samples)
-    """The logged positions, shaped (samples, joints)."""
-    start_std: Array = field(default_factory=no_samples)
-    """About how far off the start's positions and velocities may be, shaped (2, joints)."""
+    start: float = 0.0  # In seconds, on the clock of `log.time`.
+    sample_steps: Array = field(default_factory=no_samples)  # In physics steps since the start.
+    measured: Array = field(default_factory=no_samples)  # The logged positions: (samples, joints).
+    start_std: Array = field(default_factory=no_samples)  # The start's uncertainty: (2, joints).
 
     @property
     def steps(self) -> int:
@@ -73,13 +65,13 @@ class Window:
 
     @cached_property
     def position_std(self) -> Array:
-        """How far each joint moved: the standard deviation of its measured position."""
         return np.asarray(self.measured.std(axis=0))
 
     @cached_property
     def moves(self) -> Mask:
         """Which joints moved by more than noise."""
-        return moves(self.measured)
+        threshold = _MOTION_TO_NOISE * sample_noise(self.measured)
+        return np.asarray(self.position_std > np.clip(threshold, _MIN_MOTION_STD, _MAX_MOTION_STD))
 
     def sample_times(self, time_step: float) -> Array:
         """Return when each sample was taken, on the clock of `log.time`."""
@@ -110,7 +102,7 @@ class Window:
         return replace(self, log=_NO_LOG, sample_steps=empty, measured=empty, start_std=empty)
 
 
-def cut_windows(logs: Sequence[Log], simulator: Stepping, length: float) -> list[Window]:
+def cut_windows(logs: Sequence[Log], simulator: Stepping, length: float = WINDOW) -> list[Window]:
     """Cut logs into consecutive windows of `length` seconds. A log's last one may be shorter."""
     step = simulator.time_step
     if not step <= length < math.inf:
@@ -119,9 +111,20 @@ def cut_windows(logs: Sequence[Log], simulator: Stepping, length: float) -> list
     return [window for log in logs for window in _cut(log, simulator, length)]
 
 
-def subsample(items: Sequence[Item], most: int) -> list[Item]:
-    """Return at most so many of the items, evenly spaced."""
-    picks = np.linspace(0, len(items) - 1, min(most, len(items)))
+def with_motion(windows: Sequence[Window]) -> list[Window]:
+    return [window for window in windows if window.moves.any()]
+
+
+def holdout_split(windows: Sequence[Window]) -> tuple[list[Window], list[Window]]:
+    """Return the windows to fit, and every fifth one to validate on, if there are so many."""
+    enough = len(windows) >= _LEAVE_OUT_EVERY
+    left_out = list(windows[_LEAVE_OUT_EVERY // 2 :: _LEAVE_OUT_EVERY]) if enough else []
+    return [window for window in windows if window not in left_out], left_out
+
+
+def subsample(items: Sequence[Item], max_count: int) -> list[Item]:
+    """Pick evenly spaced items."""
+    picks = np.linspace(0, len(items) - 1, min(max_count, len(items)))
     return [items[round(pick)] for pick in picks]
 
 

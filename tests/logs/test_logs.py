@@ -43,6 +43,7 @@ def near_midnight(step):
 
 
 RECORDS = [{"time": i / 100, "hinge": {"command": i / 2, "position": -i / 8}} for i in range(12)]
+HINGE_COLUMNS = {key: [record["hinge"][key] for record in RECORDS] for key in RECORDS[0]["hinge"]}
 JSON_LINES = "".join(f"{json.dumps(record)}\n" for record in RECORDS)
 
 
@@ -91,14 +92,7 @@ SAVED_AS = {
     "row of dashes": "\n".join([HEADER, "-,-,-", *ROWS]),
     "JSON records": json.dumps(RECORDS, indent=2),
     "JSON with a heading": json.dumps({"robot": "a", "tags": ["x"], "entries": RECORDS}),
-    "JSON columns": json.dumps(
-        {
-            "time": [i / 100 for i in range(12)],
-            "hinge": {
-                key: [record["hinge"][key] for record in RECORDS] for key in RECORDS[0]["hinge"]
-            },
-        }
-    ),
+    "JSON columns": json.dumps({"time": [i / 100 for i in range(12)], "hinge": HINGE_COLUMNS}),
     "JSON below a comment": f"// exported today\n{json.dumps(RECORDS)}",
     "JSON Lines": JSON_LINES,
     "JSON Lines, cr": JSON_LINES.replace("\n", "\r"),
@@ -117,9 +111,8 @@ def test_a_log_reads_the_same_however_it_was_saved(text):
 
 
 def test_a_mapping_wins_over_a_column_with_the_channel_s_name():
-    text = "\n".join(
-        ["time,hinge.torque,hinge.position,hinge.command", *(f"{row},7" for row in ROWS)]
-    )
+    header = "time,hinge.torque,hinge.position,hinge.command"
+    text = "\n".join([header, *(f"{row},7" for row in ROWS)])
     assert_is_the_sample(read(text, columns={"hinge.torque": "hinge.command"}))
 
 
@@ -138,23 +131,18 @@ def test_speeds_are_converted_too():
 def test_only_angles_are_unwrapped_and_a_passive_joint_needs_no_command():
     angles = np.arange(12.0)
     wrapped = (angles + np.pi) % (2 * np.pi) - np.pi
-    text = table(
-        "time,slider.command,slider.position,hinge.position",
-        lambda i: (i / 100, 1, wrapped[i], wrapped[i]),
-    )
+    header = "time,slider.command,slider.position,hinge.position"
+    text = table(header, lambda i: (i / 100, 1, wrapped[i], wrapped[i]))
     log = read(text, config=CARTPOLE)
     assert log.position == pytest.approx(np.c_[wrapped, angles])
     assert log.powered[0].tolist() == [1, 0]
 
 
 def test_position_commands_are_unwrapped_with_their_angles(make_config):
-    config = make_config(
-        robot={"urdf": str(URDF), "control": "position"},
-        parameters={"actuator.hinge.kp": {"nominal": 5}},
-    )
-    log = read(
-        table(HEADER, lambda i: (i / 100, (i + 0.5) % math.tau, i % math.tau)), config=config
-    )
+    robot = {"urdf": str(URDF), "control": "position"}
+    config = make_config(robot=robot, parameters={"actuator.hinge.kp": {"nominal": 5}})
+    text = table(HEADER, lambda i: (i / 100, (i + 0.5) % math.tau, i % math.tau))
+    log = read(text, config=config)
     assert log.command - log.position == pytest.approx(0.5)
 
 

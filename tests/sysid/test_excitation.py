@@ -50,9 +50,8 @@ def test_it_gives_narrower_intervals_than_a_chirp_that_moves_as_far(make_config,
         header = "time hinge.command hinge.position"
         np.savetxt(tmp_path / "log.csv", np.c_[times, commands, angle], header=header)
         calibration = calibrate(config, LogFiles.read(tmp_path / "log.csv"))
-        return np.linalg.norm(
-            estimate_from(config.space, calibration.evidence).stderr / config.space.span
-        )
+        stderr = estimate_from(config.space, calibration.evidence).stderr
+        return np.linalg.norm(stderr / config.space.span)
 
     chirp = np.sin(2 * np.pi * (0.2 * times + 0.14 * times**2))
     chirp *= 0.6 / np.abs(reference.swing(times, 0.1 * chirp, mass=0.4) / 0.1).max()

@@ -23,6 +23,7 @@ from support import reference
 from support.processes import until
 
 PLANTED = {"mass": 0.85, "friction": 0.12, "damping": 0.04, "armature": 0.02, "delay": 0.023}
+HEADER = "time hinge.command hinge.position"
 
 
 def with_nominal(config, values):
@@ -31,6 +32,11 @@ def with_nominal(config, values):
         for parameter in config.space.parameters
     )
     return replace(config, space=space)
+
+
+def mass_and_gain(**gain):
+    mass = {"link.arm.mass": {"limits": [0.3, 1.2]}}
+    return mass | {"actuator.hinge.gain": {"limits": [0.5, 1.5], **gain}}
 
 
 def fitted(config, *paths):
@@ -56,7 +62,7 @@ def test_replay_follows_the_log_s_own_timestamps_and_exceeds_the_task_s_torque(t
     times = np.r_[0, np.cumsum(rng.uniform(0.001, 0.006, 800))]
     commands = 6 * np.sin(9 * times)
     table = np.c_[times, commands, reference.swing(times, commands, (1.0, 0))]
-    np.savetxt(tmp_path / "uneven.csv", table, header="time hinge.command hinge.position")
+    np.savetxt(tmp_path / "uneven.csv", table, header=HEADER)
     error = replay_error(adr.load_config("pendulum"), LogFiles.read(tmp_path / "uneven.csv"))
     assert error < 0.005
 
@@ -76,18 +82,14 @@ def test_pushes_that_the_log_does_not_show_leave_the_fit_alone(log, tmp_path):
     table = np.loadtxt(log, delimiter=",", skiprows=1)
     for first in (420, 1020, 1520):
         table[first : first + 50, 1] -= 3  # The robot felt a torque that is no longer in the log.
-    np.savetxt(tmp_path / "pushed.csv", table, header="time hinge.command hinge.position")
+    np.savetxt(tmp_path / "pushed.csv", table, header=HEADER)
     _, estimates = fitted(adr.load_config("pendulum"), tmp_path / "pushed.csv")
     assert estimates["mass"].value == pytest.approx(0.85, abs=0.03)
     assert estimates["friction"].value == pytest.approx(0.12, abs=0.03)
 
 
 def test_mass_and_gain_together_are_not_determined(make_config, tmp_path):
-    parameters = {
-        "link.arm.mass": {"limits": [0.3, 1.2]},
-        "actuator.hinge.gain": {"limits": [0.5, 1.5]},
-    }
-    config = make_config(task="pendulum", parameters=parameters)
+    config = make_config(task="pendulum", parameters=mass_and_gain())
     _, estimates = fitted(config, reference.write_log(tmp_path / "swing.csv", 4, mass=0.8))
     assert not estimates["mass"].identified
     assert not estimates["gain"].identified
@@ -98,7 +100,7 @@ def test_mass_and_gain_together_are_not_determined(make_config, tmp_path):
 def test_a_robot_at_rest_says_nothing_of_its_dynamics(tmp_path, angle, flicker):
     position = angle + flicker * np.random.default_rng(0).integers(2, size=1000)
     table = np.c_[np.arange(1000) / 200, np.zeros(1000), position]
-    np.savetxt(tmp_path / "rest.csv", table, header="time hinge.command hinge.position")
+    np.savetxt(tmp_path / "rest.csv", table, header=HEADER)
     _, estimates = fitted(adr.load_config("pendulum"), tmp_path / "rest.csv")
     identified = {name for name, estimate in estimates.items() if estimate and estimate.identified}
     assert identified <= {"noise"}
@@ -113,9 +115,8 @@ def test_a_config_with_nothing_to_fit(make_config, log):
 def test_a_replay_keeps_the_effort_that_a_motor_s_curve_is_measured_from(make_config, tmp_path):
     urdf = pendulum.URDF.read_text().replace("<axis", '<limit effort="1.2"/><axis')
     (tmp_path / "weak.urdf").write_text(urdf)
-    config = make_config(
-        robot={"urdf": "weak.urdf"}, parameters={"actuator.hinge.no_load_speed": {"nominal": 4}}
-    )
+    parameters = {"actuator.hinge.no_load_speed": {"nominal": 4}}
+    config = make_config(robot={"urdf": "weak.urdf"}, parameters=parameters)
     log = reference.write_log(tmp_path / "log.csv", noise=0, torque_limit=1.2, no_load_speed=4)
     assert replay_error(config, LogFiles.read(log, {})) < 0.01
 
@@ -142,45 +143,33 @@ def test_every_control_mode_and_hidden_state_is_fitted(
 
     truth = {attribute: 0.6 * low + 0.4 * high for attribute, (low, high) in limits.items()}
     parameters = {name(attribute): {"nominal": value} for attribute, value in given.items()}
-    parameters |= {
-        name(key): {"limits": list(ends), "nominal": ends[1]} for key, ends in limits.items()
-    }
-    config = make_config(
-        robot={"urdf": str(pendulum.URDF), "control": control}, parameters=parameters
-    )
+    for attribute, (low, high) in limits.items():
+        parameters[name(attribute)] = {"limits": [low, high], "nominal": high}
+    robot = {"urdf": str(pendulum.URDF), "control": control}
+    config = make_config(robot=robot, parameters=parameters)
     log = reference.write_log(tmp_path / "log.csv", 5, control=control, **given | truth)
     fit, estimates = fitted(config, log)
     assert not fit.fault
     for attribute, (low, high) in limits.items():
         assert estimates[attribute].identified
-        assert estimates[attribute].value == pytest.approx(
-            truth[attribute], abs=0.05 * (high - low)
-        )
+        expected = pytest.approx(truth[attribute], abs=0.05 * (high - low))
+        assert estimates[attribute].value == expected
 
 
 def test_an_encoder_s_bias_is_fitted_and_its_delay_only_with_the_motor_s(make_config, tmp_path):
-    table = np.loadtxt(
-        reference.write_log(tmp_path / "log.csv", delay=0.03), delimiter=",", skiprows=1
-    )
-    np.savetxt(
-        tmp_path / "log.csv",
-        table + np.array([0, 0, 0.04]),
-        header="time hinge.command hinge.position",
-    )
+    log = reference.write_log(tmp_path / "log.csv", delay=0.03)
+    table = np.loadtxt(log, delimiter=",", skiprows=1)
+    np.savetxt(log, table + np.array([0, 0, 0.04]), header=HEADER)
     delays = {f"{kind}.hinge.delay": {"limits": [0, 0.05]} for kind in ("actuator", "sensor")}
-    config = make_config(
-        task="pendulum", parameters={"sensor.hinge.bias": {"limits": [-0.1, 0.1]}} | delays
-    )
-    estimate = estimate_from(config.space, fitted(config, tmp_path / "log.csv")[0].evidence)
+    bias = {"sensor.hinge.bias": {"limits": [-0.1, 0.1]}}
+    config = make_config(task="pendulum", parameters=bias | delays)
+    estimate = estimate_from(config.space, fitted(config, log)[0].evidence)
     assert estimate.identified.tolist() == [True, False, False]
     assert (estimate.mean[0], estimate.mean[1:].sum()) == pytest.approx((0.04, 0.03), abs=0.002)
 
 
 def test_a_prior_on_the_gain_determines_the_mass(make_config, tmp_path):
-    parameters = {
-        "link.arm.mass": {"limits": [0.3, 1.2]},
-        "actuator.hinge.gain": {"limits": [0.5, 1.5], "nominal": 1.1, "prior": 0.02},
-    }
+    parameters = mass_and_gain(nominal=1.1, prior=0.02)
     log = reference.write_log(tmp_path / "swing.csv", 4, mass=0.8, gain=1.1)
     mass = fitted(make_config(task="pendulum", parameters=parameters), log)[1]["mass"]
     assert (mass.identified, mass.value) == (True, pytest.approx(0.8, abs=0.01))
@@ -193,9 +182,8 @@ def test_a_floating_robot_is_replayed_on_a_stand(tmp_path):
     with closing(ReplaySimulator(config.simulation.model)) as simulator:
         replayed = set(np.compress(simulator.affects_replay, config.space.names))
     assert replayed
-    assert not [
-        name for name in replayed if "trunk" in name or name.startswith(("world.push", "link.foot"))
-    ]
+    assert not any("trunk" in name for name in replayed)
+    assert not any(name.startswith(("world.push", "link.foot")) for name in replayed)
     time = np.arange(300)[:, None] / 200
     commands = 0.2 * np.sin(3 * time + 0 * np.arange(len(joints)))
     headers = ["time", *(f"{j}.{signal}" for signal in ("command", "position") for j in joints)]
@@ -222,14 +210,12 @@ def test_several_cores_replay_exactly_as_one_does(log):
     config = adr.load_config("pendulum")
     model, logs = config.simulation.model, read_logs(config, LogFiles.read(log))
     candidates = config.space.from_unit(np.random.default_rng(0).random((7, len(config.space))))
-    with (
-        closing(ReplaySimulator(model)) as serial,
-        closing(ParallelReplay(model, (), cores=3)) as parallel,
-    ):
+    parallel = ParallelReplay(model, (), cores=3)
+    with closing(parallel), closing(ReplaySimulator(model)) as serial:
         until(lambda: all(child.has_answer() for child in parallel._starting), "the processes")
         windows = cut_windows(logs, serial, 0.5)
         one = np.hstack(replay(serial, windows, candidates))
         several = np.hstack(replay(parallel, windows, candidates))
-        assert len(parallel._others) == 2
+        assert len(parallel._ready) == 2
     np.testing.assert_allclose(several, one, atol=1e-9)
     assert parallel.steps_taken == serial.steps_taken

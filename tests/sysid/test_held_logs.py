@@ -13,6 +13,7 @@ from support import reference
 MASS = "link.arm.mass"
 PLANTED = {"mass": 0.8, "friction": 0.1, "damping": 0.03}
 HEADER = "time hinge.command hinge.position"
+TWO_JOINTS = "time {0}.command {1}.command {0}.position {1}.position".format
 
 
 @pytest.fixture(scope="module")
@@ -56,44 +57,40 @@ def test_another_robot_s_log_is_held(tmp_path, other):
     assert "another robot" in message or "of this robot" in message
 
 
+def double_swing(folder, rows, mass, damping):
+    """Write the double pendulum's URDF, and return the table of a log of it."""
+    (folder / "double.urdf").write_text(reference.DOUBLE_PENDULUM_URDF)
+    times, none = np.arange(rows) / 200, np.zeros(2)
+    commands = np.sin(np.outer(times, [3.0, 7.0])) * [1.0, 0.3]
+    angles = reference.double_swing(times, commands, [0] * 4, mass, none, damping, none, none, 1)
+    return np.c_[times, commands, angles]
+
+
 @pytest.mark.slow
 def test_swapped_joints_are_held_and_the_same_log_in_order_is_not(make_config, tmp_path):
-    (tmp_path / "double.urdf").write_text(reference.DOUBLE_PENDULUM_URDF)
+    log = double_swing(tmp_path, 1000, (0.9, 0.45), np.array([0.05, 0.02]))
     parameters = {"link.*arm.mass": {"limits": [0.3, 1.2]}, "joint.*.damping": {"limits": [0, 0.1]}}
     config = make_config(robot={"urdf": "double.urdf"}, parameters=parameters)
-    times = np.arange(1000) / 200
-    commands = np.sin(np.outer(times, [3.0, 7.0])) * [1.0, 0.3]
-    none, mass, damping = np.zeros(2), (0.9, 0.45), np.array([0.05, 0.02])
-    angles = reference.double_swing(times, commands, [0] * 4, mass, none, damping, none, none, 1)
-    header = "time {0}.command {1}.command {0}.position {1}.position".format
-    log = np.c_[times, commands, angles]
-    assert fault(config, tmp_path, log, header("shoulder", "elbow")) == ""
-    assert "seem swapped" in fault(config, tmp_path, log, header("elbow", "shoulder"))
+    assert fault(config, tmp_path, log, TWO_JOINTS("shoulder", "elbow")) == ""
+    assert "seem swapped" in fault(config, tmp_path, log, TWO_JOINTS("elbow", "shoulder"))
 
 
 @pytest.mark.slow
 def test_the_one_joint_that_is_in_degrees_is_named(make_config, tmp_path):
-    (tmp_path / "double.urdf").write_text(reference.DOUBLE_PENDULUM_URDF)
+    log = double_swing(tmp_path, 600, (0.8, 0.5), np.full(2, 0.02))
+    log[:, -1] = np.degrees(log[:, -1])
     parameters = {"joint.*.damping": {"limits": [0, 0.1]}}
     config = make_config(robot={"urdf": "double.urdf"}, parameters=parameters)
-    times, none = np.arange(600) / 200, np.zeros(2)
-    commands = np.sin(np.outer(times, [3.0, 7.0])) * [1.0, 0.3]
-    angles = reference.double_swing(
-        times, commands, [0] * 4, (0.8, 0.5), none, none + 0.02, none, none, 1
-    )
-    header = "time shoulder.command elbow.command shoulder.position elbow.position"
-    log = np.c_[times, commands, angles[:, 0], np.degrees(angles[:, 1])]
-    assert "positions of elbow seem to be in degrees" in fault(config, tmp_path, log, header)
+    message = fault(config, tmp_path, log, TWO_JOINTS("shoulder", "elbow"))
+    assert "positions of elbow seem to be in degrees" in message
 
 
 def test_a_sensor_far_beyond_its_limits_is_held(make_config, tmp_path):
     config = make_config(task="pendulum", parameters={"sensor.hinge.noise": {"limits": [0, 0.002]}})
     times, noise = np.arange(1000) / 100, np.random.default_rng(0).normal(size=1000)
-    faults = [
-        fault(config, tmp_path, np.c_[times, 0 * times, std * noise]) for std in (0.001, 0.005)
-    ]
-    assert faults[0] == ""
-    assert "far beyond its limit of 0.002" in faults[1]
+    assert fault(config, tmp_path, np.c_[times, 0 * times, 0.001 * noise]) == ""
+    message = fault(config, tmp_path, np.c_[times, 0 * times, 0.005 * noise])
+    assert "far beyond its limit of 0.002" in message
 
 
 def test_a_floor_plays_no_part_in_a_fit(make_config, table, tmp_path):

@@ -23,7 +23,7 @@ from adr.sim.model.actuator_network import HIDDEN, MEMORY, SIGNALS, forward, unp
 from adr.store import RunDirectory
 from adr.sysid.actuator import training
 from adr.sysid.actuator.learning import learn_actuator_network
-from adr.sysid.actuator.quadratic_loss import SEGMENTS, QuadraticLoss
+from adr.sysid.actuator.loss import SEGMENTS, QuadraticLoss
 
 from support import odd_motor, reference
 from support.driving import ENGINES

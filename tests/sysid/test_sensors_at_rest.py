@@ -54,10 +54,9 @@ def test_creeping_a_varying_command_and_turning_are_no_rest(readings):
 
 def test_a_tilt_is_not_taken_for_an_accelerometer_s_bias():
     rng, tilt = np.random.default_rng(0), 0.05
-    acceleration = {"x": 9.81 * np.sin(tilt), "y": 0, "z": 9.81 * np.cos(tilt) + 0.1}
-    measured = statistics_of(
-        **{f"accelerometer_{a}": rng.normal(v, 0.02, len(TIME)) for a, v in acceleration.items()}
-    )
+    acceleration = [9.81 * np.sin(tilt), 0, 9.81 * np.cos(tilt) + 0.1]
+    x, y, z = (rng.normal(mean, 0.02, len(TIME)) for mean in acceleration)
+    measured = statistics_of(accelerometer_x=x, accelerometer_y=y, accelerometer_z=z)
     assert measured["accelerometer_z.bias"].value == pytest.approx(0.1, abs=0.005)
     assert "accelerometer_x.bias" not in measured
 

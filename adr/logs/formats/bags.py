@@ -47,7 +47,7 @@ def read_bag(content: bytes, matcher: ColumnMatcher, control: str) -> list[Table
     matched = {column.header for column in matcher.match(list(defaults), defaults)}
     defaults = {header: channel for header, channel in defaults.items() if header in matched}
     return [
-        tabulate(records, matcher, f"{topic}, message", range(1, len(records) + 1), defaults)
+        tabulate(dict(enumerate(records, 1)), matcher, f"{topic}, message", defaults)
         for topic, records in topics.items()
     ]
 

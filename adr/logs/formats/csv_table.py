@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from adr.core.errors import InputError
-from adr.logs.columns import Column, ColumnMatcher
+from adr.logs.columns import Column, ColumnMatcher, is_unit
 from adr.logs.table import Table, check_row_count
-from adr.logs.units import is_unit
 
 _SEPARATORS = ",;\t| "
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # But not a spreadsheet's error, as in #DIV/0!

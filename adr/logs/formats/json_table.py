@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from adr.core.errors import InputError
@@ -11,40 +11,33 @@ from adr.logs.table import Table, check_row_count
 
 _NOT_SPACE = re.compile(r"[^ \t\n\r]")
 
-Record = dict[str, Any]
-"""One row, by header. The keys of nested values are joined by dots."""
+Record = dict[str, Any]  # One row, by header. The keys of nested values are joined by dots.
 
 
 def read_json(text: str, matcher: ColumnMatcher) -> list[Table]:
     try:
         documents = dict(_documents(text))
         if len(documents) > 1:
-            records = [dict(_flatten(document)) for document in documents.values()]
-            return [tabulate(records, matcher, "line", list(documents))]
+            records = {line: dict(_flatten(document)) for line, document in documents.items()}
+            return [tabulate(records, matcher, "line")]
         [document] = documents.values()
-        return [
-            tabulate(records, matcher, "record", range(1, len(records) + 1))
-            for records in _record_lists(document)
-        ]
+        tables = [dict(enumerate(records, 1)) for records in _record_lists(document)]
+        return [tabulate(records, matcher, "record") for records in tables]
     except RecursionError:
         raise InputError("the JSON is nested too deeply to be a log.") from None
 
 
 def tabulate(
-    records: Sequence[Record],
-    matcher: ColumnMatcher,
-    row_word: str,
-    row_numbers: Sequence[int],
-    defaults: Mapping[str, str] = {},
+    rows: dict[int, Record], matcher: ColumnMatcher, row_word: str, defaults: Mapping[str, str] = {}
 ) -> Table:
-    """Make a table of flat records. One that lacks a key has no sample of it."""
-    check_row_count(len(records))
-    headers = list({key: None for record in records for key in record})
+    """Make a table of numbered, flat records. One that lacks a key has no sample of it."""
+    check_row_count(len(rows))
+    headers = list({key: None for record in rows.values() for key in record})
     cells = {
-        column: [record.get(headers[column.index]) for record in records]
+        column: [record.get(headers[column.index]) for record in rows.values()]
         for column in matcher.match(headers, defaults)
     }
-    return Table(headers, cells, row_word, row_numbers)
+    return Table(headers, cells, row_word, list(rows))
 
 
 def _documents(text: str) -> Iterator[tuple[int, Any]]:

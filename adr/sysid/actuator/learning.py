@@ -15,32 +15,27 @@ from adr.core.measurements import LogFiles
 from adr.logs.log import Log, LoggedJoint
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import ActuatorNetwork
-from adr.sysid.actuator.residuals import ResidualSimulation, mean_log_rmse
-from adr.sysid.fit.stages import Progress, holdout_split
+from adr.sysid.actuator.loss import ResidualSimulation, mean_log_rmse
+from adr.sysid.fit.stages import Progress
 from adr.sysid.reading import holds_frames, read_logs
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.smoothing import SmoothedMotion
-from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
+from adr.sysid.windows import WINDOW, Window, cut_windows, holdout_split, subsample, with_motion
 
 _MIN_SECONDS = 10
 _MAX_WINDOWS = 160
-_MAX_TYPICAL_ERROR_RATIO = 0.85
-"""The most of the error that may remain in a typical window that was left out."""
-_MAX_TOTAL_ERROR_RATIO = 1.05
-"""The same for all those windows together, whose error one push can make up nearly alone."""
+_MAX_TYPICAL_ERROR_RATIO = 0.85  # What may remain of the error in a typical left-out window.
+_MAX_TOTAL_ERROR_RATIO = 1.05  # And in all together, where one push can make up nearly all of it.
 
 
 @dataclass(frozen=True)
 class LearnedActuator:
     """The outcome of learning an actuator network."""
 
-    network: ActuatorNetwork | None
-    """None if it did not win."""
-    source: str
-    """`motion`, `torque`, or `torque and motion`."""
+    network: ActuatorNetwork | None  # None if it did not win.
+    source: str  # `motion`, `torque`, or `torque and motion`.
     before: float
-    after: float
-    """The geometric mean of the left-out windows' RMSE, beyond what their starts explain."""
+    after: float  # The geometric mean of the left-out windows' RMSE, beyond what starts explain.
 
     def __str__(self) -> str:
         change = (
@@ -69,13 +64,10 @@ def learn_actuator_network(
         raise InputError("the logs do not all give the same settings, such as a servo's gain.")
     full_strength = with_fixed_values(model, {catalogue.LEARNED.name("*"): 1.0})
 
-    def open_simulator(network: ActuatorNetwork) -> closing[ReplaySimulator]:
-        return closing(ReplaySimulator(full_strength.with_network(network), settings))
-
     with closing(ReplaySimulator(model, settings, learning=True)) as baseline:
         left_in, left_out = holdout_split(_moving_windows(logs, baseline))
-        training_set = ResidualSimulation(open_simulator, left_in, baseline)
-        validation_set = ResidualSimulation(open_simulator, left_out, baseline)
+        training_set = ResidualSimulation(full_strength, left_in, baseline)
+        validation_set = ResidualSimulation(full_strength, left_out, baseline)
         baseline_errors = validation_set.errors_in(baseline)
         position, velocity, torque = _measured_by_step(left_in, joints, baseline.time_step)
         signals = training_set.signals(baseline, position, velocity)
@@ -97,12 +89,9 @@ def learn_actuator_network(
         source = "motion"
         network = training.train_on_motion(network, training_set, progress)
         errors = validation_set.errors(network)
-    return LearnedActuator(
-        network if _wins(errors, baseline_errors) else None,
-        source,
-        before=math.exp(mean_log_rmse(baseline_errors)),
-        after=math.exp(mean_log_rmse(errors)),
-    )
+    kept = network if _wins(errors, baseline_errors) else None
+    before = math.exp(mean_log_rmse(baseline_errors))
+    return LearnedActuator(kept, source, before, after=math.exp(mean_log_rmse(errors)))
 
 
 def _wins(errors: Sequence[Array], baseline: Sequence[Array]) -> bool:
@@ -116,8 +105,8 @@ def _moving_windows(logs: Sequence[Log], simulator: ReplaySimulator) -> list[Win
     windows = [
         window
         for log in logs
-        for window in cut_windows([log], simulator, WINDOW)
-        if window.moves.any() and window.steps * simulator.time_step >= WINDOW - 1e-9
+        for window in with_motion(cut_windows([log], simulator))
+        if window.steps * simulator.time_step >= WINDOW - 1e-9
     ]
     if (seconds := len(windows) * WINDOW) < _MIN_SECONDS:
         raise InputError(

@@ -26,9 +26,13 @@ from adr.sim.model.actuator_network import (
     Features,
     forward,
 )
-from adr.sysid.actuator.quadratic_loss import QuadraticLoss, segment_means
-from adr.sysid.actuator.residuals import ResidualSimulation, mean_log_rmse
-from adr.sysid.actuator.ripples import choose_ripples
+from adr.sysid.actuator.loss import (
+    SEGMENTS,
+    QuadraticLoss,
+    ResidualSimulation,
+    mean_log_rmse,
+    segment_means,
+)
 from adr.sysid.fit.objective import CAUCHY_TUNING
 from adr.sysid.fit.stages import Progress
 
@@ -36,11 +40,12 @@ _ROUNDS = 3
 _ATTEMPTS_PER_ROUND = 3
 _INITIAL_DAMPING = 10.0
 _DAMPING_GROWTH = 30.0
-_WEIGHT_DECAY = 0.3
-"""The cost of a weight of 1, where a typical window's error costs 1."""
+_WEIGHT_DECAY = 0.3  # The cost of a weight of 1, where a typical window's error costs 1.
 _LBFGS_OPTIONS = {"maxiter": 300, "maxcor": 30}
 _MIN_REACH = 1e-6
-_NO_PERIOD = 1e9
+_NO_PERIOD = 1e9  # A sliding joint's position never repeats.
+_LOWEST_FREQUENCY, _HIGHEST_FREQUENCY = 2.0, 64.0  # Of a ripple, in multiples of the base's.
+_MAX_CANDIDATES = 1000
 
 
 def blank_network(
@@ -74,7 +79,7 @@ def train_on_torque(network: ActuatorNetwork, signals: Array, torque: Array) -> 
     selections = [np.eye(len(row))[row] for row in measured[usable]]
     targets = [row[np.isfinite(row)] for row in residual_torque[usable]]
     loss = QuadraticLoss.from_least_squares(signals[:, usable], selections, targets)
-    network = choose_ripples(network, loss)
+    network = _choose_ripples(network, loss)
     for _ in range(_ROUNDS):  # Weights cost less each time, against the error that is left.
         network = train(network, loss)
     return network
@@ -83,13 +88,12 @@ def train_on_torque(network: ActuatorNetwork, signals: Array, torque: Array) -> 
 def train_on_motion(
     network: ActuatorNetwork, simulation: ResidualSimulation, progress: Progress
 ) -> ActuatorNetwork:
-    """Reduce the simulation's replay errors by damped Gauss-Newton steps."""
     errors = simulation.errors(network)
     damping = _INITIAL_DAMPING
     for iteration in range(_ROUNDS):
         loss = simulation.linearize(network, errors)
         if not network.frequencies[:, 1:].any():
-            network = choose_ripples(network, loss)
+            network = _choose_ripples(network, loss)
         for attempt in range(_ATTEMPTS_PER_ROUND):
             progress((iteration + (1 + attempt) / (1 + _ATTEMPTS_PER_ROUND)) / _ROUNDS)
             trial = train(network, loss, damping)
@@ -163,3 +167,54 @@ def _unflatten(weights: Array) -> tuple[Array, Array]:
     joints = len(weights) // (INPUTS * (HIDDEN + GATES) + HIDDEN * GATES)
     split = len(weights) - joints * HIDDEN * GATES
     return weights[:split].reshape(joints, INPUTS, -1), weights[split:].reshape(joints, HIDDEN, -1)
+
+
+def _choose_ripples(network: ActuatorNetwork, loss: QuadraticLoss) -> ActuatorNetwork:
+    """Search greedily for the torque ripples that help most, beside all that is linear.
+
+    This comes first, since hidden units would take up a part of a ripple, and leave a false one.
+    """
+    inputs, gates, _ = network.features(loss.samples)
+    weights = 1 / (CAUCHY_TUNING**2 * np.median(loss.constant) + loss.constant + 1e-30)
+    frequencies = network.frequencies.copy()
+    for joint, signals in enumerate(loss.signals):
+        block = slice(joint * SEGMENTS, (joint + 1) * SEGMENTS)
+        quadratic = weights[:, None, None] * loss.quadratic[:, block, block]
+        linear = weights[:, None] * loss.linear[:, block]
+        # Each input, alone and times the direction of motion.
+        gated_inputs = inputs[joint].T * gates[joint].T[:2, None]
+        regressors = _by_segment(gated_inputs.reshape(-1, *signals.shape[:2]))
+        candidates = _candidate_frequencies(network, joint)
+        for ripple in range(1, 1 + RIPPLES):
+            trials = (_add_ripple(regressors, frequency, signals) for frequency in candidates)
+            best = candidates[np.argmax([_explained(trial, quadratic, linear) for trial in trials])]
+            frequencies[joint, ripple] = best
+            regressors = _add_ripple(regressors, best, signals)
+    return replace(network, frequencies=frequencies)
+
+
+def _candidate_frequencies(network: ActuatorNetwork, joint: int) -> Array:
+    """Return a grid so fine that one of its frequencies stays in phase over all of the travel."""
+    base = network.frequencies[joint, 0]
+    needed = np.ceil(4 * base * network.reach[joint, POSITION])
+    per_multiple = min(needed, _MAX_CANDIDATES // _HIGHEST_FREQUENCY)
+    return np.asarray(base * np.arange(_LOWEST_FREQUENCY, _HIGHEST_FREQUENCY, 1 / per_multiple))
+
+
+def _add_ripple(regressors: Array, frequency: float, signals: Array) -> Array:
+    """Append the regressors of a steady ripple, and of one that grows with the torque."""
+    phase = frequency * signals[..., POSITION]
+    waves = np.array([np.sin(phase), np.cos(phase)])
+    return np.hstack([regressors, _by_segment(np.vstack([waves, waves * signals[..., TORQUE]]))])
+
+
+def _by_segment(regressors: Array) -> Array:
+    """Average (regressors, windows, steps) to (windows, regressors, SEGMENTS)."""
+    return segment_means(regressors).reshape(regressors.shape[1], len(regressors), SEGMENTS)
+
+
+def _explained(regressors: Array, quadratic: Array, linear: Array) -> float:
+    """Return how much error the best linear combination of the regressors removes."""
+    gram = (regressors @ quadratic @ regressors.mT).sum(axis=0)
+    moments = np.matvec(regressors, linear).sum(axis=0)
+    return float(moments @ np.linalg.lstsq(gram, moments)[0])

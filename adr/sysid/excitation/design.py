@@ -4,8 +4,7 @@ A window's Fisher information comes from its Jacobian, as a fit would find it. T
 weighted sum of the parameters' variances, so it turns by itself to whatever is still least known.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,38 +16,19 @@ from adr.sysid.fit.stages import Progress
 from adr.sysid.replay import Simulator
 from adr.sysid.windows import WINDOW
 
-_ASSUMED_ERROR = 0.003
-"""The replay error that a fit of the experiment is taken to leave, in rad or m."""
+_ASSUMED_ERROR = 0.003  # The replay error that a fit is taken to leave, in rad or m.
 _CANDIDATES = 16
 _ATTEMPTS = 3
-_LEVEL_COUNTS = (1, 1, 2, 2, 3, 5, 8)
-_SQUARE_WAVE_SHARE = 0.5
-"""The share of candidates that go evenly to and fro, which moves little and so may push harder."""
-_SAFETY_ROBOTS = 128
-_SCREENING_ROBOTS = 32
-"""Most unsafe windows show on the first few robots, which spares running the others."""
-_DESIGN_ROBOTS = 3
-"""An open loop that suits one robot's resonance would miss another's, so a few are scored."""
+_LEVEL_COUNTS = (1, 1, 2, 2, 3, 5, 8)  # How many levels a candidate holds: drawn from these.
+_SQUARE_WAVE_SHARE = 0.5  # Going evenly to and fro moves little, and so may push harder.
+_SCREENING_ROBOTS = 32  # Most unsafe commands show on the first few robots.
+_DESIGN_ROBOTS = 3  # Commands that suit one robot's resonance would miss another's.
 _MAX_PARAMETERS_FOR_SEVERAL_ROBOTS = 10
 _SHARE_OF_LIMITS = 0.98
 _SHARE_OF_LIMITS_FOR_TARGETS = 0.8
 _INITIAL_AMPLITUDE = 0.7
 _MAX_AMPLITUDE = 1.5
-_BACKOFF = 0.6
-
-
-@dataclass(frozen=True)
-class AOptimality:
-    """The criterion of a design: a weighted sum of posterior variances, in unit coordinates."""
-
-    precision: Array
-    """What is known so far."""
-    weights: Array
-
-    def cost(self, information: Array) -> Array:
-        covariance = np.linalg.inv(self.precision + information)
-        cost: Array = np.linalg.diagonal(covariance) @ self.weights
-        return cost
+_BACKOFF = 0.6  # The factor on the amplitude when no candidate is safe.
 
 
 @dataclass(frozen=True)
@@ -59,33 +39,29 @@ class Designer:
     free_parameters: FreeParameters
     limits: SafetyLimits
     control_period: float
-    draw_robots: Callable[[int], Array]
-    """Draws values that the robot may have: the likeliest first, two likely, and then extremes."""
+    robots: Array  # Plausible values: the likeliest first, two likely ones, and then extremes.
+    weights: Array  # How much each free parameter matters.
     rng: np.random.Generator
 
     @property
-    def _window_length(self) -> int:
-        """The length of a window, in control periods."""
+    def _window_periods(self) -> int:
         return max(round(WINDOW / self.control_period), 1)
 
-    def design(
-        self, criterion: AOptimality, seconds: float, progress: Progress
-    ) -> tuple[Array, Array]:
-        """Return a command for each control period, and the information that they should give."""
+    def design(self, prior: Array, seconds: float, progress: Progress) -> tuple[Array, Array]:
+        """Return a command for each control period, and what they should add to the precision."""
         length = round(seconds / self.control_period)
-        at_start = Ensemble.at_start(self.simulator, self.draw_robots(_SAFETY_ROBOTS), self.limits)
-        idle = np.tile(self.limits.idle, (2 * self._window_length, 1))
+        at_start = Ensemble.at_start(self.simulator, self.robots, self.limits)
+        idle = np.tile(self.limits.idle, (2 * self._window_periods, 1))
         made_safe(idle, self.control_period, at_start, self.limits)  # Refuses an unsafe start.
 
         commands = idle[:1]
         ensemble = at_start
         amplitude = _INITIAL_AMPLITUDE
-        information = np.zeros_like(criterion.precision)[None]
+        information = np.zeros_like(prior)[None]
         while len(commands) <= length:
-            progress(len(commands) / (length + self._window_length))
-            so_far = replace(criterion, precision=criterion.precision + information)
+            progress(len(commands) / (length + self._window_periods))
             window, gained, ensemble, amplitude = self._next_window(
-                ensemble, commands[-1], amplitude, so_far
+                ensemble, commands[-1], amplitude, prior + information
             )
             commands = np.vstack([commands, window])
             information = information + gained
@@ -95,7 +71,7 @@ class Designer:
         return safe, scale**2 * information.mean(axis=0)
 
     def _next_window(
-        self, ensemble: Ensemble, last_command: Array, amplitude: float, criterion: AOptimality
+        self, ensemble: Ensemble, last_command: Array, amplitude: float, precision: Array
     ) -> tuple[Array, Array, Ensemble, float]:
         """Return the best safe window, its information, and the ensemble and amplitude after it.
 
@@ -105,29 +81,30 @@ class Designer:
         for _ in range(_ATTEMPTS):
             windows = [self._draw_window(last_command, amplitude) for _ in range(_CANDIDATES)]
             information = self._fisher_information(ensemble, windows)
-            ranking = np.argsort(np.log(criterion.cost(information)).mean(axis=1))
+            variances = np.linalg.diagonal(np.linalg.inv(precision + information))
+            ranking = np.argsort(np.log(variances @ self.weights).mean(axis=1))
             for rank, index in enumerate(ranking):
                 steps = self._to_steps(windows[index])
-                rest = self._to_steps(self._rest(windows[index][-1], 2 * self._window_length))
+                rest = self._to_steps(self._rest(windows[index][-1], 2 * self._window_periods))
                 steps_and_rest = np.vstack([steps, rest])
                 if limits.violation(ensemble.run(steps_and_rest, _SCREENING_ROBOTS)):
                     continue
-                paths = ensemble.run(steps_and_rest)
-                if not limits.violation(paths):
+                motion = ensemble.run(steps_and_rest)
+                if not limits.violation(motion):
                     growth = 1.2 if rank < _CANDIDATES / 4 else 0.9
                     amplitude = min(amplitude * growth, _MAX_AMPLITUDE)
-                    ensemble = ensemble.advance(steps, paths)
+                    ensemble = ensemble.advance(steps, motion)
                     return windows[index], information[index], ensemble, amplitude
             amplitude *= _BACKOFF
         # Nothing is safe from here, so the robots rest. The next window backs off only once.
-        window = self._rest(last_command, self._window_length)
+        window = self._rest(last_command, self._window_periods)
         steps = self._to_steps(window)
         ensemble = ensemble.advance(steps, ensemble.run(steps))
         return window, 0 * information[0], ensemble, amplitude / _BACKOFF ** (_ATTEMPTS - 1)
 
     def _draw_window(self, last_command: Array, amplitude: float) -> Array:
         """Return commands that hold a few random levels in turn: of torque, or of speed."""
-        limits, length = self.limits, self._window_length
+        limits, length = self.limits, self._window_periods
         count = self.rng.choice(_LEVEL_COUNTS)
         shape = (count, len(last_command))
         levels = self.rng.choice([-1, 1], shape) * self.rng.uniform(0.2, 1.3, shape) * amplitude
@@ -164,12 +141,11 @@ class Designer:
             for robot in range(robots):
                 runs += [ensemble.window(robot, self._to_steps(window))] * (count + 1)
         rows = np.tile(values.reshape(-1, len(space)), (len(windows), 1))
-        paths = np.nan_to_num(self.simulator.simulate(runs, rows).position)
-        _, samples, joints = paths.shape
-        paths = paths.reshape(len(windows), robots, count + 1, samples, joints)
-        jacobians = (paths[:, :, 1:] - paths[:, :, :1]) / steps[:, 0, :, None, None]
+        positions = np.nan_to_num(self.simulator.simulate(runs, rows).position)
+        _, samples, joints = positions.shape
+        positions = positions.reshape(len(windows), robots, count + 1, samples, joints)
+        jacobians = (positions[:, :, 1:] - positions[:, :, :1]) / steps[:, 0, :, None, None]
         # An offset and a drift could as well come from the window's initial state.
         trends = np.linalg.qr(np.vander(np.arange(samples), 2)).Q
         jacobians = (jacobians - trends @ (trends.T @ jacobians)).reshape(*jacobians.shape[:3], -1)
-        information: Array = jacobians @ jacobians.mT / samples / _ASSUMED_ERROR**2
-        return information
+        return np.asarray(jacobians @ jacobians.mT / samples / _ASSUMED_ERROR**2)

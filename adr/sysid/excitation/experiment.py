@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import starmap
 
 import numpy as np
+from scipy.special import chdtri
 
 from adr.config import Config
 from adr.config.channels import logged_joints
@@ -15,18 +16,21 @@ from adr.core.arrays import Array
 from adr.core.errors import InputError, suggest
 from adr.core.estimate import Z_95, HardwareEstimate
 from adr.core.parameters import Space
+from adr.core.status import ParameterStatus, Status
 from adr.sim.model.kinematics import rest_pose
-from adr.sysid.excitation.design import AOptimality, Designer
+from adr.sysid.excitation.design import Designer
 from adr.sysid.excitation.safety import SafetyLimits
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.stages import Progress
 from adr.sysid.replay_simulator import ReplaySimulator
 
 EVERY_JOINT = "*"
+_SAFETY_ROBOTS = 128
 _MIN_SECONDS = 1.0
 _MAX_SECONDS = 600.0
-_EXTREME_BETA = 0.25
-"""The shape of a beta distribution that draws mostly near its ends."""
+_EXTREME_BETA = 0.25  # The shape of a beta distribution that draws mostly near its ends.
+_MIN_WEIGHT = 0.05  # What has not mattered so far may yet, to a better policy.
+_MIN_WIDTH = 0.05  # Of a range, in unit coordinates.
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def excite(
     space = config.space
     model = config.require_simulation("an experiment").model
     period = model.rig.control_period
-    safety_limits = envelope_of(config, limits)
+    safety = envelope_of(config, limits)
     rng = np.random.default_rng(config.seed)
     with closing(ReplaySimulator(model)) as simulator:
         free = simulator.affects_replay
@@ -91,17 +95,16 @@ def excite(
         si_per_unit = space.slope(estimate.mean)[free]
         covariance = estimate.robot_covariance[np.ix_(free, free)]
         prior = np.linalg.inv(covariance / np.outer(si_per_unit, si_per_unit))
-        draw_robots = plausible(space, estimate, rng)
-        designer = Designer(simulator, free_parameters, safety_limits, period, draw_robots, rng)
-        criterion = AOptimality(prior, weights[free])
-        commands, information = designer.design(criterion, seconds, progress)
+        robots = plausible(space, estimate, rng)(_SAFETY_ROBOTS)
+        designer = Designer(simulator, free_parameters, safety, period, robots, weights[free], rng)
+        commands, information = designer.design(prior, seconds, progress)
 
     def reach(precision: Array) -> Array:
         half_width = Z_95 * si_per_unit * np.diag(np.linalg.inv(precision)) ** 0.5
         return np.asarray(np.minimum(half_width, space.span[free] / 2))
 
     rows = np.column_stack([reach(prior), reach(prior + information), weights[free]]).tolist()
-    by_joint = zip(safety_limits.joints, commands.T, strict=True)
+    by_joint = zip(safety.joints, commands.T, strict=True)
     return Excitation(
         period * np.arange(len(commands)),
         {joint.name: command for joint, command in by_joint if not joint.passive},
@@ -157,3 +160,26 @@ def envelope_of(config: Config, limits: Limits) -> SafetyLimits:
                 f"{low[column]:g} to {high[column]:g}. Set --start or --position."
             )
     return SafetyLimits(logged_joints(rig), rig.control, start, low, high, speed, torque)
+
+
+def importance(status: Status, space: Space) -> Array:
+    """Weigh the parameters by the squared slope of the policy's success along their ranges."""
+    parameters = [status.parameters[name] for name in space.names]
+    low = space.to_unit([parameter.low for parameter in parameters])
+    high = space.to_unit([parameter.high for parameter in parameters])
+    variances = [_variance_of_success(parameter) for parameter in parameters]
+    squared_slopes = variances / np.maximum(high - low, _MIN_WIDTH) ** 2
+    if not squared_slopes.any():
+        return np.ones(len(space))
+    return np.asarray(np.maximum(squared_slopes / squared_slopes.max(), _MIN_WEIGHT))
+
+
+def _variance_of_success(parameter: ParameterStatus) -> float:
+    """Return the variance between the bins, beyond what chance gives 19 times in 20."""
+    bins = [(bin.success_rate, bin.episodes) for bin in parameter.bins if bin.episodes]
+    if len(bins) < 2:
+        return 0.0
+    rates, episodes = np.array(bins, dtype=float).T
+    mean = np.average(rates, weights=episodes)
+    by_chance = mean * (1 - mean) * chdtri(len(bins) - 1, 0.05)
+    return float(max(episodes @ (rates - mean) ** 2 - by_chance, 0) / episodes.sum())

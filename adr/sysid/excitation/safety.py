@@ -12,8 +12,7 @@ from adr.sysid.replay import Simulator, Trajectories
 from adr.sysid.windows import Window
 
 _SHRINK_FACTOR = 0.9
-_MAX_SHRINKS = 50
-"""Enough for a 200th: a joint without friction gathers speed from very little, at its resonance."""
+_MAX_SHRINKS = 50  # To a 200th: at its resonance, a frictionless joint needs very little.
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,12 @@ class SafetyLimits:
         low, high = (self.start + share * (end - self.start) for end in (self.low, self.high))
         return replace(self, low=low, high=high, speed=share * self.speed)
 
-    def violation(self, paths: Trajectories) -> str:
-        """Name a limit that any of the paths passes, if one does."""
+    def violation(self, motion: Trajectories) -> str:
+        """Name a limit that any robot passes, if one does."""
         inside = {
-            "position": (self.low <= paths.position) & (paths.position <= self.high),
-            "speed": np.abs(paths.velocity) <= self.speed,
-            "torque": np.abs(paths.torque) <= self.torque * (1 + 1e-9),
+            "position": (self.low <= motion.position) & (motion.position <= self.high),
+            "speed": np.abs(motion.velocity) <= self.speed,
+            "torque": np.abs(motion.torque) <= self.torque * (1 + 1e-9),
         }
         for limit, holds in inside.items():
             if not holds.all():
@@ -61,8 +60,7 @@ class Ensemble:
     position: Array
     velocity: Array
     """The past that the motors remember, and the present, shaped (robots, lead + 1, joints)."""
-    command: Array
-    """The commands of that past, shaped (lead, joints)."""
+    command: Array  # The commands of that past, shaped (lead, joints).
 
     @classmethod
     def at_start(cls, simulator: Simulator, values: Array, limits: SafetyLimits) -> "Ensemble":
@@ -75,25 +73,23 @@ class Ensemble:
         command = np.vstack([self.command, steps])
         return Window(self.position[robot], self.velocity[robot], command, np.ones_like(command))
 
-    def run(self, steps: Array, count: int | None = None) -> Trajectories:
-        """Simulate the first `count` robots, or all."""
-        values = self.values[:count]
+    def run(self, steps: Array, max_robots: int | None = None) -> Trajectories:
+        values = self.values[:max_robots]
         windows = [self.window(robot, steps) for robot in range(len(values))]
         return self.simulator.simulate(windows, values)
 
-    def advance(self, steps: Array, paths: Trajectories) -> "Ensemble":
-        """Move on by these steps, with which `paths` began."""
+    def advance(self, steps: Array, motion: Trajectories) -> "Ensemble":
+        """Move on by these steps, with which `motion` began."""
         count = len(steps)
         return replace(
             self,
-            position=np.hstack([self.position, paths.position[:, 1 : count + 1]])[:, count:],
-            velocity=np.hstack([self.velocity, paths.velocity[:, 1 : count + 1]])[:, count:],
+            position=np.hstack([self.position, motion.position[:, 1 : count + 1]])[:, count:],
+            velocity=np.hstack([self.velocity, motion.velocity[:, 1 : count + 1]])[:, count:],
             command=np.vstack([self.command, steps])[count:],
         )
 
 
 def to_physics_steps(commands: Array, period: float, time_step: float) -> Array:
-    """Return the command in force in each physics step."""
     middles = (np.arange(round(len(commands) * period / time_step)) + 0.5) * time_step
     return np.take(commands, (middles / period).astype(int), axis=0, mode="clip")
 
@@ -101,8 +97,8 @@ def to_physics_steps(commands: Array, period: float, time_step: float) -> Array:
 def made_safe(commands: Array, period: float, ensemble: Ensemble, limits: SafetyLimits) -> Array:
     """Scale commands down until every robot stays within the limits."""
     for _ in range(_MAX_SHRINKS):
-        paths = ensemble.run(to_physics_steps(commands, period, ensemble.simulator.time_step))
-        if not (violation := limits.violation(paths)):
+        motion = ensemble.run(to_physics_steps(commands, period, ensemble.simulator.time_step))
+        if not (violation := limits.violation(motion)):
             return commands
         commands = limits.idle + _SHRINK_FACTOR * (commands - limits.idle)
     raise InputError(

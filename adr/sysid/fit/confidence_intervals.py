@@ -4,8 +4,7 @@ Intervals from JᵀJ alone take every sample to be independent, and replay error
 Here a window counts as one observation, and what the model gets wrong does not average out.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -14,69 +13,50 @@ from scipy.stats import truncnorm
 from adr.core.arrays import Array
 from adr.core.estimate import Z_95
 from adr.estimation.likelihood import LIMITS
-from adr.sysid.fit.least_squares import (
-    DIFFERENCE_STEP,
-    normal_equations,
-    normal_equations_by_window,
-)
+from adr.sysid.fit import least_squares
+from adr.sysid.fit.least_squares import ByWindow
 from adr.sysid.fit.objective import Objective, outlier_weight
 
-_MIN_STD = 0.001
-"""The floor in unit coordinates: no model is so right that a fit could be surer than this."""
-_SIMULATOR_ERROR = 4e-4
-"""About what the time step costs in a window, in rad or m, which noise may hide."""
-_INDEPENDENT_MODEL_ERRORS = 60
-"""How many independent errors a wrong model is taken to make, however long the log is."""
+_MIN_STD = 0.001  # In unit coordinates: no model is so right that a fit could be surer.
+_SIMULATOR_ERROR = 4e-4  # The time step's, in rad or m in a window, which noise may hide.
+_INDEPENDENT_MODEL_ERRORS = 60  # A wrong model makes so many, however long the log is.
+_REGULARIZATION = 24.0  # The precision of a value within a fifth of its limits from the nominal.
 _MAX_NOISE_CORRELATION = 0.95
 _NOISE_ALLOWANCE = 1.5
-_MIN_EIGENVALUE = 1e-5
-"""A combination whose effects cancel to this share of their squares has no effect."""
+_MIN_EIGENVALUE = 1e-5  # A combination whose effects cancel to this share has none.
 _MIN_AGREEMENT = 0.2
 
-
-@dataclass(frozen=True)
-class TwoSidedJacobians:
-    """Each window's Jacobian at a point, by backward and by forward differences."""
-
-    backward: list[Array]
-    forward: list[Array]
-
-    @classmethod
-    def at(
-        cls, point: Array, objective: Objective, residuals: Sequence[Array]
-    ) -> "TwoSidedJacobians":
-        """Take both sets of differences, which at a limit are both on its inner side."""
-        down = DIFFERENCE_STEP * np.where(point < DIFFERENCE_STEP, 2, -1)
-        up = DIFFERENCE_STEP * np.where(point > 1 - DIFFERENCE_STEP, -2, 1)
-        perturbed = objective.errors(point + np.vstack([np.diag(down), np.diag(up)]))
-        changes = [np.split(new - old, 2) for new, old in zip(perturbed, residuals, strict=True)]
-        return cls([below.T / down for below, _ in changes], [above.T / up for _, above in changes])
-
-    @property
-    def central(self) -> list[Array]:
-        pairs = zip(self.backward, self.forward, strict=True)
-        return [(backward + forward) / 2 for backward, forward in pairs]
+Sides = list[ByWindow]  # The Jacobians by backward, and by forward differences.
 
 
-def fit_precision(
-    objective: Objective, residuals: Sequence[Array], jacobians: TwoSidedJacobians, pieces: int
-) -> Array:
+def two_sided_jacobians(objective: Objective, point: Array, residuals: ByWindow) -> Sides:
+    """Take both differences, which at a limit are both on its inner side."""
+    step = least_squares.DIFFERENCE_STEP
+    down = step * np.where(point < step, 2, -1)
+    up = step * np.where(point > 1 - step, -2, 1)
+    return least_squares.finite_differences(objective, point, residuals, down, up)
+
+
+def central_jacobians(backward: ByWindow, forward: ByWindow) -> ByWindow:
+    return [(below + above) / 2 for below, above in zip(backward, forward, strict=True)]
+
+
+def fit_precision(objective: Objective, residuals: ByWindow, sides: Sides, pieces: int) -> Array:
     """Return the inverse covariance of the fit, which is zero along what the logs leave open.
 
     Each window counts as so many `pieces`: several, if it is long and its residuals are noise.
     """
     residuals, backward, forward = (
-        _split_windows(arrays, pieces, objective.joint_count)
-        for arrays in (residuals, jacobians.backward, jacobians.forward)
+        _split_windows(arrays, pieces, objective.joint_count) for arrays in (residuals, *sides)
     )
-    jacobians = TwoSidedJacobians(backward, forward)
-    full_hessian, _ = normal_equations(residuals, jacobians.central)
-    basis = _identifiable_basis(full_hessian, residuals, jacobians)
+    jacobians = central_jacobians(backward, forward)
+    full_hessian, _ = least_squares.normal_equations(residuals, jacobians)
+    basis = _identifiable_basis(full_hessian, residuals, backward, forward)
     if not basis.size:
         return np.zeros_like(full_hessian)
     # In these coordinates the Hessian is about 1 in every direction.
-    reduced = [jacobian @ basis for jacobian in jacobians.central]
-    hessians, gradients = normal_equations_by_window(residuals, reduced)
+    reduced: ByWindow = [jacobian @ basis for jacobian in jacobians]
+    hessians, gradients = least_squares.normal_equations_by_window(residuals, reduced)
     covariance = _covariance(objective, residuals, hessians, gradients)
     to_basis = np.linalg.solve(hessians.sum(axis=0), basis.T @ full_hessian)
     covariance += _MIN_STD**2 * to_basis @ to_basis.T
@@ -92,17 +72,18 @@ def truncate_at_zero(precision: Array, overshoot: Array) -> Array:
     variance = np.diag(np.linalg.inv(precision + LIMITS * np.eye(len(overshoot))))
     z_scores = np.minimum(overshoot / np.sqrt(variance), 5)
     variance_share = np.array([truncnorm(z, np.inf, loc=-z).moment(2) for z in z_scores])
-    tightened: Array = precision + np.diag((overshoot > 0) * (1 / variance_share - 1) / variance)
-    return tightened
+    return np.asarray(precision + np.diag((overshoot > 0) * (1 / variance_share - 1) / variance))
 
 
-def model_error_variance(residuals: Sequence[Array], joint_count: int) -> float:
-    """Return the variance that a wrong model adds to a fit, where the Hessian of the loss is 1."""
+def regularize(objective: Objective, residuals: ByWindow) -> Objective:
+    """Strengthen the priors in proportion to the variance that a wrong model adds to the fit."""
     squares = sum(outlier_weight(residual) * residual @ residual for residual in residuals)
-    return float(model_error_share(residuals, joint_count) * squares / _INDEPENDENT_MODEL_ERRORS)
+    share = model_error_share(residuals, objective.joint_count)
+    variance = share * squares / _INDEPENDENT_MODEL_ERRORS
+    return replace(objective, regularization=_REGULARIZATION * float(variance))
 
 
-def model_error_share(residuals: Sequence[Array], joint_count: int) -> float:
+def model_error_share(residuals: ByWindow, joint_count: int) -> float:
     """Return the share of the squared residuals that the sensors' noise does not account for.
 
     Noise shows in the changes from sample to sample, and a wrong model in slow departures.
@@ -121,7 +102,7 @@ def model_error_share(residuals: Sequence[Array], joint_count: int) -> float:
 
 
 def _covariance(
-    objective: Objective, residuals: Sequence[Array], hessians: Array, gradients: Array
+    objective: Objective, residuals: ByWindow, hessians: Array, gradients: Array
 ) -> Array:
     """Return the jackknife's covariance plus the model's error, from each window's JᵀJ and Jᵀr."""
     count = len(residuals)
@@ -144,7 +125,7 @@ def _covariance(
 
 
 def _identifiable_basis(
-    hessian: Array, residuals: Sequence[Array], jacobians: TwoSidedJacobians
+    hessian: Array, residuals: ByWindow, backward: ByWindow, forward: ByWindow
 ) -> Array:
     """Return as columns the directions in which the error rises on both sides of the fit.
 
@@ -158,15 +139,14 @@ def _identifiable_basis(
     strong = eigenvalues > _MIN_EIGENVALUE
     whitened = scale[:, None] * directions[:, strong] / np.sqrt(eigenvalues[strong])
 
-    sides = zip(map(outlier_weight, residuals), jacobians.backward, jacobians.forward, strict=True)
-    product = np.sum([weight * backward.T @ forward for weight, backward, forward in sides], axis=0)
+    sides = zip(map(outlier_weight, residuals), backward, forward, strict=True)
+    product = np.sum([weight * below.T @ above for weight, below, above in sides], axis=0)
     agreement, rotation = np.linalg.eigh(whitened.T @ (product + product.T) / 2 @ whitened)
     real = agreement > _MIN_AGREEMENT
-    basis: Array = whitened @ rotation[:, real] / np.sqrt(agreement[real])
-    return basis
+    return np.asarray(whitened @ rotation[:, real] / np.sqrt(agreement[real]))
 
 
-def _split_windows(arrays: Sequence[Array], count: int, joint_count: int) -> list[Array]:
+def _split_windows(arrays: ByWindow, count: int, joint_count: int) -> ByWindow:
     """Cut each window's rows into `count` pieces of whole samples, each scaled like a window."""
     pieces = []
     for array in arrays:

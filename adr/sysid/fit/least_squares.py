@@ -1,10 +1,9 @@
 """The local stage of a fit: Levenberg-Marquardt within the limits, on finite differences.
 
 Simulation is all of the cost, so one Jacobian serves for as many steps as it keeps gaining.
-Residuals and Jacobians are lists by window. A Jacobian is shaped (residuals, parameters).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -12,12 +11,12 @@ from scipy.optimize import lsq_linear
 from adr.core.arrays import Array
 from adr.sysid.fit.objective import Objective, outlier_weight
 
-DIFFERENCE_STEP = 0.004
-"""The step in unit coordinates. Stiction makes the error jagged at a finer grain."""
+DIFFERENCE_STEP = 0.004  # In unit coordinates. Stiction makes the error jagged at a finer grain.
 _STEPS_PER_JACOBIAN = 4
-_COST_TOLERANCE = 0.01
-"""The scale of a gain that is worth going on for, as a share of the cost."""
+_COST_TOLERANCE = 0.01  # The share of the cost that a gain must be, roughly, to go on.
 _INITIAL_DAMPING = 1e-3
+
+ByWindow = list[Array]  # Each window's residuals, or its Jacobian shaped (residuals, parameters).
 
 
 def levenberg_marquardt(
@@ -28,10 +27,8 @@ def levenberg_marquardt(
     for _ in range(max_jacobians):
         tick()
         cost_before = objective.cost(point, residuals)
-        steps = difference_steps(point)
-        pairs = zip(objective.errors(point + np.diag(steps)), residuals, strict=True)
-        jacobians = [(perturbed - residual).T / steps for perturbed, residual in pairs]
-        point, residuals = damped_steps(objective, point, residuals, jacobians)
+        [jacobians] = finite_differences(objective, point, residuals, difference_steps(point))
+        point, residuals = damped_steps(objective, point, residuals, jacobians, min_damping=0)
         if objective.cost(point, residuals) > (1 - 3 * _COST_TOLERANCE) * cost_before:
             break
     return point
@@ -42,13 +39,19 @@ def difference_steps(point: Array) -> Array:
     return np.where(point + DIFFERENCE_STEP > 1, -DIFFERENCE_STEP, DIFFERENCE_STEP)
 
 
+def finite_differences(
+    objective: Objective, point: Array, residuals: ByWindow, *steps: Array
+) -> list[ByWindow]:
+    """Return the Jacobians for each vector of steps, all from one batch of simulations."""
+    perturbed = objective.errors(point + np.vstack([np.diag(step) for step in steps]))
+    pairs = zip(perturbed, residuals, strict=True)
+    changes = [np.split(new - old, len(steps)) for new, old in pairs]
+    return [[change[side].T / step for change in changes] for side, step in enumerate(steps)]
+
+
 def damped_steps(
-    objective: Objective,
-    point: Array,
-    residuals: list[Array],
-    jacobians: Sequence[Array],
-    min_damping: float = 0.0,
-) -> tuple[Array, list[Array]]:
+    objective: Objective, point: Array, residuals: ByWindow, jacobians: ByWindow, min_damping: float
+) -> tuple[Array, ByWindow]:
     """Take a few steps on the same Jacobians. Return the best point, and its residuals."""
     damping = _INITIAL_DAMPING
     cost = objective.cost(point, residuals)
@@ -71,15 +74,13 @@ def damped_steps(
     return point, residuals
 
 
-def normal_equations(residuals: Sequence[Array], jacobians: Sequence[Array]) -> tuple[Array, Array]:
+def normal_equations(residuals: ByWindow, jacobians: ByWindow) -> tuple[Array, Array]:
     """Return JᵀWJ and JᵀWr: half the Gauss-Newton Hessian and half the gradient of the loss."""
     hessians, gradients = normal_equations_by_window(residuals, jacobians)
     return hessians.sum(axis=0), gradients.sum(axis=0)
 
 
-def normal_equations_by_window(
-    residuals: Sequence[Array], jacobians: Sequence[Array]
-) -> tuple[Array, Array]:
+def normal_equations_by_window(residuals: ByWindow, jacobians: ByWindow) -> tuple[Array, Array]:
     hessians, gradients = [], []
     for residual, jacobian in zip(residuals, jacobians, strict=True):
         weighted = outlier_weight(residual) * jacobian.T

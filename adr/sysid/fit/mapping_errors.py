@@ -30,7 +30,6 @@ class MappingError:
 def candidate_errors(
     log: Log, joints: Sequence[LoggedJoint], control: str
 ) -> Iterator[MappingError]:
-    """Yield every mistake that is worth trying on this log."""
     names = [joint.name for joint in joints]
     same = np.eye(len(joints))
     factors = np.array([math.radians(1) if joint.revolute else 1e-3 for joint in joints])

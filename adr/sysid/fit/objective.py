@@ -12,17 +12,14 @@ import numpy as np
 from adr.core.arrays import Array, Mask
 from adr.core.estimate import Evidence
 from adr.core.parameters import Space
-from adr.sysid.replay import Simulator, errors_at, replay, rmse
+from adr.sysid.replay import Simulator, errors_at, median_rmse, replay
 from adr.sysid.windows import Window
 
-CAUCHY_TUNING = 2.385
-"""The usual multiple of the typical error, which costs 5% of efficiency on clean data."""
+CAUCHY_TUNING = 2.385  # In typical errors. The usual value: 95% efficient on clean data.
 _MIN_SCALE = 2e-5
 _MIN_START_STD = np.array([[1e-4], [2e-3]])
-_START_STD_INFLATION = 30.0
-"""A generous factor, since smoothing cannot see correlated noise, which passes for motion."""
-_WEAK_PRIOR_PRECISION = 0.3**2
-"""Keeps what the logs do not determine near its nominal value, and is too weak to do more."""
+_START_STD_INFLATION = 30.0  # Generous, since smoothing takes correlated noise for motion.
+_WEAK_PRIOR_PRECISION = 0.3**2  # Only keeps what the logs leave open near its nominal value.
 
 
 @dataclass(frozen=True)
@@ -70,12 +67,10 @@ class Objective:
     simulator: Simulator
     unknowns: FreeParameters
     windows: Sequence[Window]
-    scale: float
-    """The typical error, in rad or m."""
+    scale: float = 1.0  # The typical error, in rad or m.
     start_projections: Sequence[Array] = ()
     """For each window, the rows that span what an error in its initial state can explain."""
-    regularization: float = 0.0
-    """A precision that adds to the priors', where the model is too poor to be followed far."""
+    regularization: float = 0.0  # Adds to the priors' precision, where the model is poor.
 
     @classmethod
     def near(
@@ -87,7 +82,9 @@ class Objective:
     ) -> "Objective":
         """Return an objective whose scale is the typical error at `point`."""
         errors = errors_at(simulator, windows, free_parameters.values(point))
-        return cls(simulator, free_parameters, windows, _typical_error(windows, errors))
+        return cls(
+            simulator, free_parameters, windows, max(median_rmse(windows, errors), _MIN_SCALE)
+        )
 
     @property
     def prior_precision(self) -> Array:
@@ -108,9 +105,9 @@ class Objective:
     def residuals_at(self, point: Array) -> list[Array]:
         return [residuals[0] for residuals in self.errors(point[None])]
 
-    def cost(self, point: Array, residuals: Sequence[Array]) -> float:
-        """Return the loss of the residuals at `point`, plus the priors' penalty."""
-        return float(loss(residuals) + self.prior_precision @ (point - self.unknowns.nominal) ** 2)
+    def cost(self, points: Array, residuals: Sequence[Array]) -> Array:
+        """Return the loss of the residuals plus the priors' penalty, at one point or at several."""
+        return loss(residuals) + (points - self.unknowns.nominal) ** 2 @ self.prior_precision
 
     def forgiving(self, point: Array) -> "Objective":
         """Treat the windows' initial states as nuisance parameters, and project their effect out.
@@ -125,7 +122,7 @@ class Objective:
             remainder = residual - rows.T @ (rows @ residual)
             projections.append(rows)
             errors.append(remainder * self.scale * np.sqrt(len(remainder)))
-        scale = _typical_error(self.windows, errors)
+        scale = max(median_rmse(self.windows, errors), _MIN_SCALE)
         return replace(self, scale=scale, start_projections=projections)
 
     def with_fitted_starts(self, point: Array) -> "Objective":
@@ -139,7 +136,7 @@ class Objective:
         return replace(self, windows=windows, start_projections=())
 
     def _start_sensitivities(self, point: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """Yield each window's residual, offsets of its start, and the most that each can change."""
+        """Yield each window's residual, some offsets of its start, and their effects on it."""
         states = 2 * self.joint_count
         # The first run has no offset. Each of the others moves one position or one velocity.
         axes = np.eye(states + 1, states, -1).reshape(-1, 2, self.joint_count)
@@ -165,16 +162,9 @@ def project_out(errors: Sequence[Array], projections: Sequence[Array]) -> list[A
 def loss(residuals: Sequence[Array]) -> Array:
     """Sum the windows' Cauchy losses, for each point. A typical window adds about 1."""
     squares = np.array([np.sum(residual**2, axis=-1) for residual in residuals])
-    total: Array = CAUCHY_TUNING**2 * np.log1p(squares / CAUCHY_TUNING**2).sum(axis=0)
-    return total
+    return np.asarray(CAUCHY_TUNING**2 * np.log1p(squares / CAUCHY_TUNING**2).sum(axis=0))
 
 
 def outlier_weight(residual: Array) -> float:
     """Return a window's weight in reweighted least squares: near 0 for a disturbed one."""
     return float(1 / (1 + residual @ residual / CAUCHY_TUNING**2))
-
-
-def _typical_error(windows: Sequence[Window], errors: Sequence[Array]) -> float:
-    """Return the median RMS error of the windows with motion, or of all if none has any."""
-    moving = [error for window, error in zip(windows, errors, strict=True) if window.moves.any()]
-    return max(float(np.median([rmse([error]) for error in moving or errors])), _MIN_SCALE)

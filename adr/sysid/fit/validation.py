@@ -9,11 +9,11 @@ from adr.core.arrays import Array
 from adr.estimation.fleet import estimate_from
 from adr.logs.log import Log, LoggedJoint
 from adr.sysid.fit.mapping_errors import candidate_errors
-from adr.sysid.fit.objective import FreeParameters
+from adr.sysid.fit.objective import FreeParameters, Objective
 from adr.sysid.fit.stages import Fit, coarse_fit
 from adr.sysid.replay import Simulator, replay
-from adr.sysid.smoothing import sample_noise
-from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
+from adr.sysid.smoothing import sample_noise, true_runs
+from adr.sysid.windows import Window, cut_windows, subsample, with_motion
 
 # The error, as a share of the motion. Real logs leave 0.02 to 0.2 together, and slow ones more.
 _MAX_UNEXPLAINED = 0.35
@@ -24,8 +24,7 @@ _MAX_UNEXPLAINED_WITHOUT_TRIALS = 0.04
 FAR_BEYOND = 0.2
 _FAR_BELOW_ZERO = 0.6
 _MAX_OVERFIT = 4.0
-_NOISE_GAIN = 1.7
-"""The replay error that a unit of noise causes, since it also spoils a window's initial state."""
+_NOISE_GAIN = 1.7  # Replay error per unit of noise, which also spoils a window's start.
 
 # Trials of mapping errors.
 _TRIAL_WINDOWS = 12
@@ -36,12 +35,11 @@ _DECISIVE_ERROR_RATIO = 0.6
 # Stuck sensors.
 _MIN_FROZEN_SECONDS = 1.0
 _MIN_FROZEN_SHARE = 0.1
-_SUDDEN_SHARE_OF_MEAN_CHANGE = 0.3
+_SUDDEN_SHARE_OF_MEAN = 0.3
 _SUDDEN_ENCODER_STEPS = 3.5
 _MIN_MISSING_MOTION = 0.02
 
-Replays = Sequence[tuple[Window, Array]]
-"""Windows, each with its errors."""
+Replays = Sequence[tuple[Window, Array]]  # Windows, each with its errors.
 
 
 @dataclass(frozen=True)
@@ -124,13 +122,11 @@ class FitValidation:
         refitted = {}
         for message in sorted(ratios, key=ratios.__getitem__)[:_MAX_TRIAL_FITS]:
             if ratios[message] < 1 or unexplained_share > _MAX_UNEXPLAINED:
-                point = coarse_fit(self.simulator, trials[message], free, free.nominal)
+                point = coarse_fit(Objective(self.simulator, free, trials[message]), free.nominal)
                 [refitted[message]] = self._unexplained(trials[message], free.values(point[None]))
-        if not refitted:
-            return ""
-        best = min(refitted, key=refitted.__getitem__)
+        best = min(refitted, key=refitted.__getitem__, default=None)
         _, before = as_logged
-        if refitted[best] < min(_DECISIVE_ERROR_RATIO * before, _MAX_UNEXPLAINED):
+        if best and refitted[best] < min(_DECISIVE_ERROR_RATIO * before, _MAX_UNEXPLAINED):
             return (
                 f"{best} The error is {before:.0%} of the motion as it is, "
                 f"and {refitted[best]:.0%} that way."
@@ -138,9 +134,8 @@ class FitValidation:
         return ""
 
     def _trial_windows(self, log: Log) -> list[Window]:
-        windows = cut_windows([log], self.simulator, WINDOW)
-        moving = [window for window in windows if window.moves.any()]
-        return subsample(moving or windows, _TRIAL_WINDOWS)
+        windows = cut_windows([log], self.simulator)
+        return subsample(with_motion(windows) or windows, _TRIAL_WINDOWS)
 
     def _unexplained(self, windows: Sequence[Window], candidates: Array) -> Array:
         """Return the unexplained share of the motion for each row of parameter values."""
@@ -155,9 +150,9 @@ class FitValidation:
         if excess[worst] < 1:
             return ""
         side = "above" if fit.overshoot[worst] > 0 else "below"
+        name = self.free_parameters.space.names[worst]
         return (
-            f"the logs call for {self.free_parameters.space.names[worst]} to be far "
-            f"{side} its limit of {fit.values[worst]:g}. "
+            f"the logs call for {name} to be far {side} its limit of {fit.values[worst]:g}. "
             "They are of another robot or in other units, or the config's limits exclude this one."
         )
 
@@ -216,11 +211,9 @@ def _freeze_times(log: Log, column: int) -> Iterator[float]:
     nonzero = change[change > 0]
     if not len(nonzero):
         return
-    sudden = max(
-        _SUDDEN_SHARE_OF_MEAN_CHANGE * nonzero.mean(), _SUDDEN_ENCODER_STEPS * nonzero.min()
-    )
+    sudden = max(_SUDDEN_SHARE_OF_MEAN * nonzero.mean(), _SUDDEN_ENCODER_STEPS * nonzero.min())
     min_seconds = max(_MIN_FROZEN_SECONDS, _MIN_FROZEN_SHARE * float(np.ptp(log.time)))
-    runs = np.flatnonzero(np.diff(np.r_[False, change == 0, False])).reshape(-1, 2)
+    runs = true_runs(change == 0)
     seconds = np.diff(log.time[runs])[:, 0]
     padded = np.pad(change, 2)
     for first, end in runs[seconds >= min_seconds]:

@@ -1,18 +1,20 @@
 """Measures sensors while the robot is at rest: their noise, bias, drift and quantization."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.fft import dst
 
 from adr.core.arrays import Array, Mask
-from adr.logs.log import Signal
-from adr.sysid.smoothing import sample_noise
+from adr.core.estimate import Z_95, Evidence
+from adr.core.parameters import Space
+from adr.logs.log import Log, Signal
+from adr.sysid.fit.validation import FAR_BEYOND
+from adr.sysid.smoothing import sample_noise, true_runs
 
-_BLOCK_SECONDS = 0.5
-"""The length of the blocks of samples that are judged, and averaged, as one."""
+_BLOCK_SECONDS = 0.5  # Samples are judged, and averaged, in blocks of this length.
 _MIN_BLOCKS = 4
 _MIN_BLOCK_SAMPLES = 4
 
@@ -24,8 +26,8 @@ _MAX_STD_OVER_NOISE = 6.0
 _WHITE_STD_OVER_NOISE = 1.3
 _MAX_WHITE_STD = 0.1
 
-_MIN_RELATIVE_ERROR = 0.05
-"""A floor, since a sensor is no more like itself than this from one day to the next."""
+_MIN_RELATIVE_ERROR = 0.05  # A sensor changes by this much from one day to the next.
+_MIN_STDERR = 1e-4  # As a share of the span of a parameter's limits.
 _GRAVITY = 9.81
 _GRAVITY_STD = 0.02
 
@@ -36,6 +38,35 @@ class SensorStatistic:
 
     value: float
     stderr: float
+
+
+def pooled_statistics(logs: Sequence[Log]) -> dict[str, SensorStatistic]:
+    """Measure the sensors wherever the robot is at rest, and average over the files."""
+    # The segments of a file share its signals, which must count once.
+    by_file = [sensor_statistics(log.signals) for log in logs if log.segment == 0]
+    names = dict.fromkeys(name for file in by_file for name in file)
+    return {name: _average([file[name] for file in by_file if name in file]) for name in names}
+
+
+def sensor_evidence(space: Space, statistics: dict[str, SensorStatistic]) -> tuple[Evidence, str]:
+    """Return the evidence on the parameters that were measured, and its fault, if it has one."""
+    names, means, precisions = [], [], []
+    fault = ""
+    for parameter, span in zip(space.parameters, space.span, strict=True):
+        targets = parameter.targets or [parameter.name]
+        if not (measured := [statistics[name] for name in targets if name in statistics]):
+            continue
+        statistic = _average(measured)
+        clipped = float(np.clip(statistic.value, *parameter.limits))
+        names.append(parameter.name)
+        means.append(clipped)
+        precisions.append(max(statistic.stderr, _MIN_STDERR * span) ** -2)
+        if abs(statistic.value - clipped) > FAR_BEYOND * span + Z_95 * statistic.stderr:
+            fault = fault or (
+                f"at rest, {parameter.name} is {statistic.value:.3g}, far beyond its limit of "
+                f"{clipped:g}. Check the log's units, or widen the limits."
+            )
+    return Evidence(names, means, np.diag(precisions).tolist()), fault
 
 
 def sensor_statistics(signals: Mapping[str, Signal]) -> dict[str, SensorStatistic]:
@@ -52,14 +83,15 @@ def sensor_statistics(signals: Mapping[str, Signal]) -> dict[str, SensorStatisti
     }
     commands = [signal for name, signal in signals.items() if name.endswith(".command")]
     quiet = [_is_quiet(_kind(name), blocks[name]) for name in sensors]
-    steady = [_is_steady(command, edges) for command in commands]
-    rests = list(_rest_periods(np.all(quiet + steady, axis=0)))
-    if not rests:
+    changes = [command.time[1:][np.diff(command.values) != 0] for command in commands]
+    steady = [np.diff(np.searchsorted(times, edges)) == 0 for times in changes]
+    rest_periods = list(_rest_periods(np.all(quiet + steady, axis=0)))
+    if not rest_periods:
         return {}
 
-    statistics, means = {}, {}
+    statistics, mean_readings = {}, {}
     for name, signal in sensors.items():
-        periods = [blocks[name][rest] for rest in rests]
+        periods = [blocks[name][rest] for rest in rest_periods]
         resting_blocks = [block for period in periods for block in period]
         if _kind(name) == "velocity":
             joint = name.removesuffix(".velocity")
@@ -69,11 +101,14 @@ def sensor_statistics(signals: Mapping[str, Signal]) -> dict[str, SensorStatisti
         if (step := quantization_step(signal.values)) is not None:
             statistics[f"{sensor}.quantization"] = step
         statistics[f"{sensor}.noise"] = _noise(resting_blocks, step.value if step else 0)
-        levels = [np.array([block.mean() for block in period]) for period in periods]
-        if any(np.ptp(level) > 0 for level in levels):
-            statistics[f"{sensor}.drift"] = _drift(levels)
-        means[name] = _mean(np.concatenate(levels) if _kind(name) == "gyro" else levels[0])
-    statistics |= _biases(means)
+        block_means = [np.array([block.mean() for block in period]) for period in periods]
+        if any(np.ptp(means) > 0 for means in block_means):
+            statistics[f"{sensor}.drift"] = _drift(block_means)
+        level = np.concatenate(block_means) if _kind(name) == "gyro" else block_means[0]
+        # The error is that of only a few blocks, since a bias wanders.
+        stderr = float(level.std(ddof=1)) / math.sqrt(_MIN_BLOCKS)
+        mean_readings[name] = SensorStatistic(float(level.mean()), stderr)
+    statistics |= _biases(mean_readings)
     return {f"sensor.{name}": statistic for name, statistic in statistics.items()}
 
 
@@ -116,17 +151,9 @@ def _is_quiet(kind: str, blocks: list[Array]) -> Mask:
     return quiet
 
 
-def _is_steady(command: Signal, edges: Array) -> Mask:
-    """Tell in which blocks a command does not change."""
-    changes = command.time[1:][np.diff(command.values) != 0]
-    steady: Mask = np.diff(np.searchsorted(changes, edges)) == 0
-    return steady
-
-
 def _rest_periods(quiet: Mask) -> Iterator[slice]:
     """Yield the long runs of quiet blocks, without the block next to any motion."""
-    runs = np.flatnonzero(np.diff(np.r_[False, quiet, False])).reshape(-1, 2)
-    for first, end in runs.tolist():
+    for first, end in true_runs(quiet).tolist():
         inner = slice(first + (first > 0), end - (end < len(quiet)))
         if inner.stop - inner.start >= _MIN_BLOCKS:
             yield inner
@@ -142,14 +169,14 @@ def _noise(blocks: list[Array], step: float) -> SensorStatistic:
     return SensorStatistic(noise, stderr)
 
 
-def _drift(levels: list[Array]) -> SensorStatistic:
+def _drift(block_means: list[Array]) -> SensorStatistic:
     """Fit a random walk under white noise to each period's block means, by maximum likelihood.
 
     The sine transform makes their differences independent, each with a variance that is the walk's
     and a known share of the noise's.
     """
-    power = np.concatenate([dst(np.diff(level), 1, norm="ortho") for level in levels]) ** 2
-    angles = np.concatenate([np.pi * np.arange(1, len(level)) / len(level) for level in levels])
+    power = np.hstack([dst(np.diff(means), 1, norm="ortho") for means in block_means]) ** 2
+    angles = np.hstack([np.pi * np.arange(1, len(means)) / len(means) for means in block_means])
     noise_share = 2 - 2 * np.cos(angles)
     # Each ratio of the walk's variance to the noise's has its best overall size in closed form.
     ratios = np.r_[0, np.geomspace(1e-8, 1e3, 200)]
@@ -163,11 +190,6 @@ def _drift(levels: list[Array]) -> SensorStatistic:
     return SensorStatistic(float(best), stderr)
 
 
-def _mean(levels: Array) -> SensorStatistic:
-    """Return the mean, with the error of only a few blocks, since a bias wanders."""
-    return SensorStatistic(float(levels.mean()), float(levels.std(ddof=1)) / math.sqrt(_MIN_BLOCKS))
-
-
 def _biases(means: Mapping[str, SensorStatistic]) -> dict[str, SensorStatistic]:
     """Return the biases where the truth is known: of gyros, and a vertical accelerometer."""
     biases = {f"{name}.bias": mean for name, mean in means.items() if _kind(name) == "gyro"}
@@ -178,3 +200,13 @@ def _biases(means: Mapping[str, SensorStatistic]) -> dict[str, SensorStatistic]:
             bias = math.copysign(1, mean.value) * (magnitude - _GRAVITY)
             biases[f"{name}.bias"] = SensorStatistic(bias, math.hypot(mean.stderr, _GRAVITY_STD))
     return biases
+
+
+def _average(statistics: Sequence[SensorStatistic]) -> SensorStatistic:
+    """Weigh by precision. The error is never below the best one's, nor below the scatter."""
+    values = np.array([statistic.value for statistic in statistics])
+    stderrs = np.array([statistic.stderr for statistic in statistics])
+    weights = 1 / np.maximum(stderrs, 1e-12) ** 2
+    mean = np.average(values, weights=weights)
+    scatter = np.sqrt(np.average((values - mean) ** 2, weights=weights))
+    return SensorStatistic(float(mean), float(max(stderrs.min(), scatter)))

@@ -1,4 +1,4 @@
-"""Renders a config's simulated camera, to fit its parameters to real frames."""
+"""Fits a camera's response, so that simulated frames have the statistics of real ones."""
 
 import io
 from collections.abc import Callable, Iterator, Mapping
@@ -6,6 +6,8 @@ from contextlib import closing, contextmanager
 from dataclasses import astuple
 
 import numpy as np
+from scipy.ndimage import convolve1d, uniform_filter
+from scipy.optimize import OptimizeResult, least_squares
 
 from adr.config import Config
 from adr.core.arrays import Array, Images
@@ -14,7 +16,7 @@ from adr.core.estimate import Evidence
 from adr.core.parameters import Range
 from adr.sim.model.catalogue import BLUR, EXPOSURE, GRAIN
 from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.sensors.camera_response import fit_response
+from adr.sysid.fit.validation import FAR_BEYOND
 from adr.tasks.environment import Environment
 
 _ROWS = 4
@@ -22,18 +24,35 @@ _COLUMNS = 8
 _SHEET_WIDTH = 1200
 _IDENTIFIABLE = [quantity.key for quantity in (*EXPOSURE, GRAIN, BLUR)]
 """What frames determine. They cannot tell a brighter lamp or table from a brighter camera."""
+_DIFFERENCE_STEP = 0.05
+_MAX_INDEPENDENT_FRAMES = 8  # Frames from one recording are much alike.
+_MIN_STATISTIC_STD = 2e-4
+_SCENE_STD = 0.02  # In unit coordinates: the real scene is never quite the simulated one.
 
 
 def fit_camera(config: Config, frames: Images) -> tuple[Evidence, str]:
-    """Return the evidence of real frames, and why it must not count, if it must not."""
+    """Return the evidence of real frames, and its fault, if it has one."""
     free = np.isin(config.space.names, _IDENTIFIABLE)
     if not free.any():
         raise InputError(
             f"{config.source}: frames determine {listed(_IDENTIFIABLE)}. "
             "List some under parameters."
         )
+    free_parameters = FreeParameters(config.space, free)
     with first_frame_renderer(config) as render:
-        return fit_response(frames, render, FreeParameters(config.space, free))
+        result = _match_statistics(frames, render, free_parameters)
+    identity = np.eye(len(result.x))
+    covariance = np.linalg.inv(result.jac.T @ result.jac + identity)
+    precision = np.linalg.inv(covariance + _SCENE_STD**2 * identity)
+    evidence = free_parameters.evidence(result.x, precision)
+    unbounded = result.x - covariance @ result.jac.T @ result.fun
+    overshoot = np.abs(unbounded - np.clip(unbounded, 0, 1)) - 2 * np.sqrt(np.diag(covariance))
+    if overshoot.max() > FAR_BEYOND:
+        return evidence, (
+            f"the frames would take {evidence.names[np.argmax(overshoot)]} far beyond its limits. "
+            "Check that they are RGB and show the task's scene, or widen the limits."
+        )
+    return evidence, ""
 
 
 def contact_sheet(config: Config, ranges: Mapping[str, Range]) -> bytes:
@@ -66,3 +85,47 @@ def first_frame_renderer(config: Config) -> Iterator[Callable[[Array], Images]]:
             return environment.render(robots)
 
         yield render
+
+
+def _match_statistics(
+    real: Images, render: Callable[[Array], Images], free_parameters: FreeParameters
+) -> OptimizeResult:
+    """Minimize the whitened difference between rendered and real frames' mean statistics."""
+    target = _frame_statistics(real).mean(axis=0)
+
+    def simulate(point: Array) -> Array:
+        return _frame_statistics(render(free_parameters.values(point)))
+
+    at_nominal = simulate(free_parameters.nominal)
+    sampling_share = 1 / len(at_nominal) + 1 / min(len(real), _MAX_INDEPENDENT_FRAMES)
+    scatter = sampling_share * np.cov(at_nominal.T) + _MIN_STATISTIC_STD**2 * np.eye(len(target))
+    whitening = np.linalg.inv(np.linalg.cholesky(scatter))
+
+    def residual(point: Array) -> Array:
+        return np.asarray(whitening @ (simulate(point).mean(axis=0) - target))
+
+    def jacobian(point: Array) -> Array:
+        steps = np.where(point > 0.5, -_DIFFERENCE_STEP, _DIFFERENCE_STEP)
+        at_point = residual(point)
+        changes = [residual(perturbed) - at_point for perturbed in point + np.diag(steps)]
+        return np.asarray(np.transpose(changes) / steps)
+
+    # From the middle, since a little blur or noise changes nothing at first.
+    middle = np.full(len(free_parameters.names), 0.5)
+    return least_squares(residual, middle, jacobian, (0, 1), xtol=0.01, ftol=0.01, max_nfev=8)
+
+
+def _frame_statistics(frames: Images) -> Array:
+    """Return each frame's brightness, contrast, tint, noise and sharpness, shaped (frames, 5)."""
+    pixels = frames / 255
+    image_axes = (1, 2)
+    brightness = pixels.mean(axis=3).mean(axis=image_axes)
+    contrast = np.sqrt(uniform_filter(pixels, (1, 3, 3, 1)).var(axis=image_axes).mean(axis=1))
+    tint = (pixels[..., 0] - pixels[..., 2]).mean(axis=image_axes)
+    # Second differences both ways leave little of an edge, and six times the noise.
+    high_pass = convolve1d(convolve1d(pixels, [1, -2, 1], axis=1), [1, -2, 1], axis=2)
+    magnitudes = np.sort(np.abs(high_pass[:, 1:-1, 1:-1]).reshape(len(frames), -1), axis=1)
+    noise = magnitudes[:, : magnitudes.shape[1] * 2 // 3].mean(axis=1) / 6
+    gradients = np.hypot(*np.gradient(pixels, axis=image_axes)).max(axis=3).reshape(len(frames), -1)
+    sharpness = np.sort(gradients, axis=1)[:, -gradients.shape[1] // 50 :].mean(axis=1)
+    return np.transpose([brightness, contrast, tint, noise, sharpness])

@@ -1,8 +1,12 @@
-"""Replays windows with an actuator network, and linearizes the residuals in its torque."""
+"""The loss of an actuator network: a quadratic in its mean torque over each segment of a window.
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+Measured torque and measured motion both lead to such a loss, so one trainer serves both.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
@@ -10,16 +14,52 @@ from scipy.signal import lfilter
 from adr.core.arrays import Array
 from adr.core.parameters import Space
 from adr.sim.model.actuator_network import MEMORY, TORQUE, ActuatorNetwork
-from adr.sysid.actuator.quadratic_loss import QuadraticLoss, segment_means, segment_membership
+from adr.sim.model.physics import Model
 from adr.sysid.fit.objective import FreeParameters, Objective, project_out
 from adr.sysid.replay import errors_at
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.windows import Window
 
-_PULSE_SIZE = 0.1
-"""A share of the motor's RMS torque. Stiction would swallow a much smaller pulse."""
+SEGMENTS = 12
+_PULSE_SIZE = 0.1  # Of the motor's RMS torque. Stiction would swallow a much smaller pulse.
 _NO_VALUES = np.empty(0)
 _NO_PARAMETERS = FreeParameters(Space([]), np.empty(0, dtype=bool))
+
+
+class QuadraticLoss(NamedTuple):
+    """Each window's mean squared error, `mᵀ quadratic m − 2 linearᵀ m + constant`.
+
+    `m` holds the window's mean torques, by joint and then by segment.
+    """
+
+    signals: Array  # What the network reads, shaped (joints, windows, steps, SIGNALS).
+    quadratic: Array
+    linear: Array
+    constant: Array
+
+    @classmethod
+    def from_least_squares(
+        cls, signals: Array, jacobians: Sequence[Array], targets: Sequence[Array]
+    ) -> "QuadraticLoss":
+        """Return the loss that asks of each window that `jacobian @ m` equal its target."""
+        pairs = list(zip(jacobians, targets, strict=True))
+        return cls(
+            signals,
+            np.array([jacobian.T @ jacobian / len(target) for jacobian, target in pairs]),
+            np.array([jacobian.T @ target / len(target) for jacobian, target in pairs]),
+            np.array([np.mean(target**2) for target in targets]),
+        )
+
+    @property
+    def samples(self) -> Array:
+        """The signals of all windows in a row, shaped (joints, samples, SIGNALS)."""
+        return self.signals.reshape(len(self.signals), -1, self.signals.shape[-1])
+
+    def window_errors(self, torque: Any, xp: Any = np) -> Any:
+        """Return the errors under torques shaped (joints, samples). `xp` is NumPy or JAX's."""
+        means = segment_means(torque.reshape(self.signals.shape[:3]))
+        errors = xp.vecdot(means, xp.matvec(self.quadratic, means) - 2 * self.linear)
+        return xp.maximum(errors + self.constant, 0)
 
 
 class ResidualSimulation:
@@ -29,13 +69,9 @@ class ResidualSimulation:
     balance, that is most of them.
     """
 
-    def __init__(
-        self,
-        open_simulator: Callable[[ActuatorNetwork], AbstractContextManager[ReplaySimulator]],
-        windows: Sequence[Window],
-        baseline: ReplaySimulator,
-    ) -> None:
-        self._open_simulator = open_simulator
+    def __init__(self, model: Model, windows: Sequence[Window], baseline: ReplaySimulator) -> None:
+        self._model = model
+        self._settings = baseline.settings
         self._windows = windows
         objective = Objective.near(_NO_VALUES, baseline, _NO_PARAMETERS, windows)
         self._start_projections = objective.forgiving(_NO_VALUES).start_projections
@@ -57,11 +93,12 @@ class ResidualSimulation:
         """
         position = np.hstack([[window.lead_position[:-1] for window in self._windows], position])
         velocity = np.hstack([[window.lead_velocity[:-1] for window in self._windows], velocity])
-        all_lead = [
+        # The motors follow a lead without simulating it, so the whole motion is given as one.
+        as_leads = [
             replace(window, lead_position=position[index], lead_velocity=velocity[index])
             for index, window in enumerate(self._windows)
         ]
-        torque = simulator.analytic_torques(all_lead, _NO_VALUES)
+        torque = simulator.analytic_torques(as_leads, _NO_VALUES)
         position, velocity = position[:, :-1], velocity[:, :-1]
         decay = np.exp(-simulator.time_step / MEMORY)
         filtered = lfilter([1 - decay], [1, -decay], [torque, velocity], axis=2)
@@ -71,8 +108,8 @@ class ResidualSimulation:
     def linearize(self, network: ActuatorNetwork, errors: Sequence[Array]) -> QuadraticLoss:
         """Return the Gauss-Newton loss at a network, from a torque pulse in each segment."""
         with self._open_simulator(network) as simulator:
-            paths = simulator.simulate(self._windows, np.empty((len(self._windows), 0)))
-            signals = self.signals(simulator, paths.position, paths.velocity)
+            simulated = simulator.simulate(self._windows, np.empty((len(self._windows), 0)))
+            signals = self.signals(simulator, simulated.position, simulated.velocity)
             joints, windows, steps, _ = signals.shape
             rms_torque = np.sqrt(np.mean(signals[..., TORQUE] ** 2, axis=(1, 2)))
             pulses = [
@@ -92,7 +129,23 @@ class ResidualSimulation:
             targets.append(jacobian @ means[window] - error)
         return QuadraticLoss.from_least_squares(signals, jacobians, targets)
 
+    def _open_simulator(self, network: ActuatorNetwork) -> closing[ReplaySimulator]:
+        return closing(ReplaySimulator(self._model.with_network(network), self._settings))
+
 
 def mean_log_rmse(errors: Sequence[Array]) -> float:
     """Return the mean logarithm of the windows' RMS errors, which a push hardly moves."""
     return float(np.mean([np.log(np.mean(error**2) + 1e-12) for error in errors]) / 2)
+
+
+def segment_membership(steps: int) -> Array:
+    """Return 1 where a step is in a segment, shaped (steps, SEGMENTS)."""
+    return np.eye(SEGMENTS)[np.arange(steps) * SEGMENTS // steps]
+
+
+def segment_means(torque: Array) -> Array:
+    """Average torques shaped (joints, windows, steps) to (windows, joints × SEGMENTS)."""
+    _, windows, steps = torque.shape
+    membership = segment_membership(steps)
+    means: Array = torque @ (membership / membership.sum(axis=0))
+    return means.swapaxes(0, 1).reshape(windows, -1)
