@@ -16,7 +16,7 @@ import psutil
 from watched_run import ADR
 
 from adr.core.measurements import LogFiles
-from adr.diagnosis.examination import Subject, examine
+from adr.diagnosis.diagnose import Subject, diagnose_logs
 
 from support import faulty
 
@@ -38,7 +38,7 @@ def trial(number: int, count: int, first_seed: int) -> tuple[list[str], list, st
     with tempfile.TemporaryDirectory() as folder:
         subject = Subject.load(str(faulty.write_config(robot, folder)))
         logs = LogFiles.read(faulty.write_log(robot, faults, Path(folder, "log.csv"), seed))
-    findings = examine(subject, logs).findings
+    findings = diagnose_logs(subject, logs).findings
     planted = ", ".join(f"{kind} of {joint} {size:.3g}" for (kind, joint), size in faults.items())
     found = "; ".join(map(describe, findings))
     return causes, findings, f"{seed}, {robot}, {planted or 'faithful'}: {found or 'nothing'}"

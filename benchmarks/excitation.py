@@ -13,12 +13,12 @@ from scipy.signal import chirp
 
 from adr.estimation.fleet import estimate_from
 from adr.sysid.excitation import experiment
-from adr.sysid.excitation.safety import Ensemble, made_safe
+from adr.sysid.excitation.safety import Ensemble, scale_to_limits
 from adr.sysid.identification import calibrate
 from adr.sysid.replay_simulator import ReplaySimulator
 
 SECONDS, PERIOD, ROBOTS = 10, 0.02, 8
-LIMITS = experiment.Limits({"*": (-1.5, 1.5)}, {"*": 10.0}, {"*": 1.5})
+LIMITS = experiment.RequestedLimits({"*": (-1.5, 1.5)}, {"*": 10.0}, {"*": 1.5})
 CHIRPS = ((0.1, 2), (0.2, 5), (1, 4), (0.5, 10))
 """From and to, in Hz."""
 
@@ -26,20 +26,20 @@ CHIRPS = ((0.1, 2), (0.2, 5), (1, 4), (0.5, 10))
 def designed(chain: Chain) -> np.ndarray:
     config = chain.config()
     weights, estimate = np.ones(len(config.space)), estimate_from(config.space)
-    result = experiment.excite(config, estimate, weights, LIMITS, SECONDS)
+    result = experiment.design_experiment(config, estimate, weights, LIMITS, SECONDS)
     return np.column_stack(list(result.commands.values()))
 
 
 def swept(chain: Chain, band: tuple[float, float]) -> np.ndarray:
     """As strong as the same check allows. A second joint's sweep runs the other way."""
     config, time = chain.config(), np.arange(0, SECONDS, PERIOD)
-    envelope, space = experiment.envelope_of(config, LIMITS), config.space
+    envelope, space = experiment.resolve_limits(config, LIMITS), config.space
     bands = (band, band[::-1])[: len(chain.joints)]
     full = np.transpose([chirp(time, low, SECONDS, high, phi=-90) for low, high in bands])
-    robots = experiment.plausible(space, estimate_from(space), np.random.default_rng(0))(128)
+    robots = experiment.robot_sampler(space, estimate_from(space), np.random.default_rng(0))(128)
     with closing(ReplaySimulator(config.simulation.model)) as simulator:
         ensemble = Ensemble.at_start(simulator, robots, envelope)
-        return made_safe(envelope.torque * full, PERIOD, ensemble, envelope)
+        return scale_to_limits(envelope.torque * full, PERIOD, ensemble, envelope)
 
 
 def outcome(chain: Chain, commands: np.ndarray, seed: int) -> tuple[float, float, float]:

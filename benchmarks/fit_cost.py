@@ -16,7 +16,7 @@ from planted import DELAYED_PENDULUM
 from adr.config import Config
 from adr.core.measurements import LogFiles
 from adr.sim.model.physics import Model
-from adr.sysid.fit.global_search import search
+from adr.sysid.fit.global_search import cma_es
 from adr.sysid.fit.objective import FreeParameters, Objective, loss
 from adr.sysid.fit.stages import fit
 from adr.sysid.identification import calibrate
@@ -84,7 +84,7 @@ def race(name: str, config: Config, logs: LogFiles, unseen: LogFiles, seed: int)
         goal, simulator.steps_taken = rmse(errors_at(scorer, windows, ours)), 0
         level = five_times = None
         start = free_parameters.nominal
-        for best in search(lambda points: loss(objective.errors(points)), start, seed):
+        for best in cma_es(lambda points: loss(objective.residuals(points)), start, seed):
             times = simulator.steps_taken / result.simulator_steps
             theirs = free_parameters.values(best)
             if level is None and rmse(errors_at(scorer, windows, theirs)) <= CLOSE * goal:

@@ -58,7 +58,7 @@ def collect(
         batches += [next_batch() for _ in range(size)]
     costs = np.array([time.monotonic() - began, time.process_time() - spent]) / len(batches)
     for worker in workers:
-        worker.dismiss()
+        worker.stop()
     return *costs, batches
 
 
@@ -78,7 +78,7 @@ def row(task: str) -> str:
         tempfile.TemporaryDirectory() as folder,
         adr.Controller(config, directory=folder) as controller,
         contextlib.closing(LearnerProcess(TrainingHooks())) as learner,
-        Cluster(None).joined(config, WorkerLimits(2, 2)) as cluster,
+        Cluster(None).join(config, WorkerLimits(2, 2)) as cluster,
     ):
         shapes = make_sampler(config, [0]).shapes
         learner.start(shapes, learner_config_for(config, {}), {})

@@ -94,7 +94,7 @@ def full_loop(robot: HiddenRobot, seed: int) -> dict:
             )
             [log], (_, estimate, step) = controller.measurements(), controller.forecast_inputs()
         result["log"] = log.reason or log.state
-        result["point"] = estimate.located_values(config.space)
+        result["point"] = estimate.constrained_values(config.space)
         if log.state == "held":  # The rivals have no gate, and use the fit all the same.
             result["point"] = calibrate(config, LogFiles.read((run / "logs").glob("*"), {})).values
     forecaster = Forecaster(run_trials(config, policy, estimate, step))

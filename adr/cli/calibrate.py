@@ -73,9 +73,9 @@ def calibrate(
 
     written = _write_config(config, calibration.values, learned, output) if output else []
     if plot and calibration.traces:
-        from adr.report.fit_plot import fit_picture
+        from adr.report.fit_plot import plot_fit
 
-        write_output(plot, fit_picture(config, calibration.traces))
+        write_output(plot, plot_fit(config, calibration.traces))
         written.append(plot)
 
     if as_json:

@@ -13,7 +13,7 @@ from adr.cli.options import Columns, Json, check_output, cores, parse_columns, p
 from adr.core.errors import InputError
 
 if TYPE_CHECKING:
-    from adr.diagnosis.examination import Diagnosis
+    from adr.diagnosis.diagnose import Diagnosis
 
 _WIDTH_STEPS = 300_000
 
@@ -52,7 +52,7 @@ def diagnose(
     from adr.core.measurements import LogFiles
     from adr.diagnosis.advice import corrected_document
     from adr.diagnosis.checks.width import WidthRequest
-    from adr.diagnosis.examination import Subject, examine
+    from adr.diagnosis.diagnose import Subject, diagnose_logs
     from adr.report.pages import diagnosis_page
     from adr.sysid.reading import position_unit
 
@@ -70,7 +70,7 @@ def diagnose(
     check_output(report, "--report", [*inputs, Path(config.source), output])
     with progress_bar("Diagnosing") as progress:
         request = WidthRequest(steps or _WIDTH_STEPS, Controller) if width else None
-        diagnosis = examine(subject, files, progress, cores(), request)
+        diagnosis = diagnose_logs(subject, files, progress, cores(), request)
     if output is not None:
         document = corrected_document(config, subject.ranges, diagnosis.findings, output)
         write_output(output, dump_config(document).encode())

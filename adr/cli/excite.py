@@ -49,7 +49,7 @@ def excite(
     from adr.cli.terminal.status import progress_bar
     from adr.sysid.excitation import experiment
 
-    limits = experiment.Limits(
+    limits = experiment.RequestedLimits(
         position=dict(map(_parse_interval, position or ())),
         speed=_parse_by_joint(speed, "--speed"),
         torque=_parse_by_joint(torque, "--torque"),
@@ -58,7 +58,9 @@ def excite(
     config, estimate, weights = _read_source(source, robot)
     check_output(output, "-o", [Path(source), config.require_simulation("an experiment").urdf_path])
     with progress_bar("Designing") as progress:
-        excitation = experiment.excite(config, estimate, weights, limits, seconds, progress)
+        excitation = experiment.design_experiment(
+            config, estimate, weights, limits, seconds, progress
+        )
     write_output(output, excitation.csv())
 
     if as_json:
@@ -87,10 +89,10 @@ def _read_source(source: str, robot: str | None) -> "tuple[Config, HardwareEstim
         if robot is not None:
             raise InputError("--robot goes with a run directory, which has the measurements.")
         config = load_config(source)
-        return config, Ledger(config.space, []).belief, np.ones(len(config.space))
+        return config, Ledger(config.space, []).estimate, np.ones(len(config.space))
     status = directory.read_status()
     config = directory.config_with_actuator()
-    estimate = Ledger(config.space, directory.measurements(robot)).belief
+    estimate = Ledger(config.space, directory.measurements(robot)).estimate
     return config, estimate, importance(status, config.space)
 
 

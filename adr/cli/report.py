@@ -1,6 +1,5 @@
 """`adr report`: a run in one HTML file."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -29,10 +28,10 @@ def report(
     from adr.config import load_config
     from adr.core.files import write_output
     from adr.core.measurements import LogFiles
-    from adr.diagnosis.examination import Subject, examine
+    from adr.diagnosis.diagnose import Subject, diagnose_logs
     from adr.report.pages import run_page
     from adr.report.run_charts import Run
-    from adr.store import RunDirectory, Store, stored_logs
+    from adr.store import RunDirectory, stored_logs
 
     directory = RunDirectory(path)
     status = directory.read_status()
@@ -41,7 +40,7 @@ def report(
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"-o {output}: the report is a web page. Name it FILE.html.")
     check_output(output, "-o", logs or ())
-    with closing(Store.existing(directory.database)) as store:
+    with directory.open_store() as store:
         samples = store.overview(about=_SAMPLES)
         entries = store.measurements()
     submitted = [entry for entry in entries if entry.kind == "logs" and entry.state != "retracted"]
@@ -54,7 +53,9 @@ def report(
             files = stored_logs(directory.logs, submitted[-1])
         try:
             with progress_bar("Diagnosing") as progress:
-                diagnosis = examine(Subject.of_run(config, directory), files, progress, cores())
+                diagnosis = diagnose_logs(
+                    Subject.of_run(config, directory), files, progress, cores()
+                )
         except InputError as error:
             if logs:
                 raise

@@ -34,7 +34,7 @@ class _SavedRun:
         return self._directory.read_status()
 
     def measurements(self) -> list[MeasurementSummary]:
-        return [entry.listing() for entry in self._directory.measurements()]
+        return [entry.to_summary() for entry in self._directory.measurements()]
 
     def history(self, after: int) -> list[Ranges]:
         with self._directory.open_store() as store:

@@ -17,7 +17,7 @@ def logged_joints(rig: Rig) -> list[LoggedJoint]:
     ]
 
 
-def settings(rig: Rig) -> list[str]:
+def loggable_parameters(rig: Rig) -> list[str]:
     """Return the parameters that a log may give a value of, such as a servo's gain."""
     return [
         quantity.name(part)
@@ -27,14 +27,14 @@ def settings(rig: Rig) -> list[str]:
     ]
 
 
-def channels(rig: Rig | None, space: Space) -> Channels:
+def channel_units(rig: Rig | None, space: Space) -> Channels:
     """Return the unit of every channel. Without a robot, the sensor parameters name the joints."""
     if rig is None:
         sensors = [name.split(".")[1] for name in space.names if name.startswith("sensor.")]
         joints = [LoggedJoint(sensor, revolute=True) for sensor in sensors if sensor not in _IMU]
         return _joint_channels(joints, "torque") | _IMU
     forces = {f"{link.name}.force": "N" for link in rig.robot.moving_links}
-    unitless = dict.fromkeys(settings(rig))
+    unitless = dict.fromkeys(loggable_parameters(rig))
     return _joint_channels(logged_joints(rig), rig.control) | forces | _IMU | unitless
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from adr.config.channels import channels
+from adr.config.channels import channel_units
 from adr.config.parameters import resolve_parameters
 from adr.config.rig import resolve_rig
 from adr.config.schema import (
@@ -120,7 +120,7 @@ def _resolve(document: Document, path: Path) -> Config:
         simulation, task = _resolve_robot(document, path.parent)
         space, rig = simulation.model.space, simulation.model.rig
     with error_prefix("columns"):
-        check_mapping(document.columns, channels(rig, space))
+        check_mapping(document.columns, channel_units(rig, space))
     return Config(
         source=str(path),
         name=document.name or path.stem,
@@ -173,4 +173,4 @@ def read_network(path: Path, rig: Rig) -> ActuatorNetwork:
     """Read a learned actuator, which must be for the joints of this rig."""
     content = read_file(path)
     with error_prefix(str(path)):
-        return unpack_network(content, [joint.name for joint in rig.robot.movable_joints])
+        return unpack_network(content, rig.robot.joint_names)

@@ -34,7 +34,7 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
     needs_ground = floating or bool(objects)
 
     passive = tuple(setup.passive if section.passive is None else section.passive)
-    movable = [joint.name for joint in robot.movable_joints]
+    movable = robot.joint_names
     for name in passive:
         if name not in movable:
             choices = suggest(name, movable, "Joints")

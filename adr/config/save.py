@@ -11,7 +11,7 @@ from adr.core.files import read_file, write_output
 from adr.core.parameters import Parameter
 from adr.core.plugins import files_of
 
-NETWORK = "actuator.npz"
+NETWORK_FILE = "actuator.npz"
 """The file name of a learned actuator, beside a saved config."""
 
 
@@ -32,7 +32,7 @@ def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
             "physics_step": rig.physics_step,
             "actuator": config.simulation.actuator_name,
             "passive": list(rig.passive),
-            "network": NETWORK if rig.network else None,
+            "network": NETWORK_FILE if rig.network else None,
         }
         document["robot"] = {key: value for key, value in robot.items() if value is not None}
         for name, value in config.simulation.model.fixed.items():
@@ -46,11 +46,11 @@ def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
     return document
 
 
-def companions(config: Config) -> dict[str, bytes]:
+def companion_files(config: Config) -> dict[str, bytes]:
     """Return the files that a copy of the config needs beside it, but for the URDF's."""
     files = {name: read_file(file) for name, file in files_of(config.local_modules).items()}
     if config.simulation and (network := config.simulation.model.rig.network):
-        files[NETWORK] = network.pack()
+        files[NETWORK_FILE] = network.pack()
     return files
 
 

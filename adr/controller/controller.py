@@ -151,12 +151,12 @@ class Controller(Endpoint):
 
     def measurements_page(self, after: int) -> list[MeasurementSummary]:
         with self._locked() as experiment:
-            return [entry.listing() for entry in experiment.ledger.page(after, _PAGE_SIZE)]
+            return [entry.to_summary() for entry in experiment.ledger.page(after, _PAGE_SIZE)]
 
     def forecast_inputs(self) -> tuple[SimulatedTrials | None, HardwareEstimate, int]:
         """Return the latest trials, and the estimate and the step that new ones would be for."""
         with self._locked() as experiment:
-            return experiment.forecaster.trials, experiment.ledger.belief, experiment.step
+            return experiment.forecaster.trials, experiment.ledger.estimate, experiment.step
 
     def held_logs(self) -> list[StoredMeasurement]:
         with self._locked() as experiment:
@@ -167,7 +167,7 @@ class Controller(Endpoint):
         with self._locked() as experiment:
             entries = experiment.ledger.applied_logs()
             logs = [stored_logs(self._log_store.folder, entry) for entry in entries]
-            return logs, experiment.ledger.belief.fitted_values(self._config.space)
+            return logs, experiment.ledger.estimate.fitted_values(self._config.space)
 
     def record_trials(self, trials: SimulatedTrials) -> None:
         with self._locked() as experiment:
@@ -186,7 +186,9 @@ class Controller(Endpoint):
 
     def _review(self, id: str, verdict: Review) -> Receipt:
         with self._locked() as experiment:
-            experiment.put_measurements([experiment.ledger.ruled(id, verdict)], f"{verdict}ed ")
+            experiment.put_measurements(
+                [experiment.ledger.with_verdict(id, verdict)], f"{verdict}ed "
+            )
             return experiment.ledger[id].receipt()
 
     def submit(self, measurement: Measurement) -> Receipt:

@@ -63,7 +63,7 @@ class Experiment:
         self._results = ResultBuffer()
         self._reserved_ids = store.document("reserved_ids") or 1
         self._assignments = Assignments(next_id=self._reserved_ids)
-        self._bounds = RangeBounds(config.space, config.adaptation.max_margin, self.ledger.belief)
+        self._bounds = RangeBounds(config.space, config.adaptation.max_margin, self.ledger.estimate)
         if (latest := store.latest_version()) is None:
             self._curriculum = Curriculum(self._bounds, config.adaptation)
             self.ranges = Ranges({}, 0, "", 0.0, 0)
@@ -79,8 +79,8 @@ class Experiment:
         self.stats.restore(self.store.document("tally"))
         holds = self.store.document("holds")
         pinned = np.isin(self._config.space.names, holds["pinned"])
-        self._bounds.hold(frozen=holds["frozen"], pinned=pinned)
-        self._bounds.take({name: latest[name] for name in latest.keys() - changes.restarted})
+        self._bounds.set_holds(frozen=holds["frozen"], pinned=pinned)
+        self._bounds.set_ranges({name: latest[name] for name in latest.keys() - changes.restarted})
         self._curriculum = Curriculum(self._bounds, self._config.adaptation)
         if changes.keys:
             self._add_version(f"resumed with changes to {', '.join(changes.keys)}")
@@ -135,7 +135,7 @@ class Experiment:
         self._journal.entries.update((entry.id, entry) for entry in self.ledger.put(entries))
         vars(self).pop("_forecast", None)
         # Before the first episode there is no policy that a jump could lose.
-        self._bounds.follow(self.ledger.belief, at_once=self.stats.episodes == 0)
+        self._bounds.set_estimate(self.ledger.estimate, at_once=self.stats.episodes == 0)
         warnings = [
             f"robot {robot} has changed: {change.summary}"
             for robot, change in self.ledger.changes(robots)
@@ -197,7 +197,7 @@ class Experiment:
             cause=self.ranges.cause,
             frozen=self._bounds.frozen,
             max_margin=self._bounds.max_margin,
-            parameters=self._curriculum.parameters(),
+            parameters=self._curriculum.parameter_statuses(),
             forecast=self._forecast,
             **self.stats.summary(self._clock()),
             **self.ledger.summary(),
@@ -213,11 +213,11 @@ class Experiment:
 
     @cached_property
     def _forecast(self) -> Forecast | None:
-        return self.forecaster.forecast(self.ledger.reports())
+        return self.forecaster.forecast(self.ledger.real_episodes())
 
     def _saved_at_stop(self) -> dict[str, Assignments | ResultBuffer | RecentEpisodes]:
         """Return the parts that are too large to save every second, and that a crash may lose."""
-        recent = self._curriculum.record
+        recent = self._curriculum.recent_episodes
         return {"assignments": self._assignments, "arrivals": self._results, "record": recent}
 
     def _with_step(self, entry: StoredMeasurement) -> StoredMeasurement:

@@ -16,9 +16,9 @@ from adr.config import Config
 from adr.controller.experiment import Experiment
 from adr.core.errors import DiskFullError, InputError, ProcessDiedError, UnavailableError
 from adr.core.measurements import LogFiles
+from adr.core.progress import Progress
 from adr.core.retry import retry
 from adr.store import StoredMeasurement, stored_logs
-from adr.sysid.fit.stages import Progress
 from adr.sysid.identification import Assessment, assess
 
 _ATTEMPTS = 3

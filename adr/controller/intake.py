@@ -50,7 +50,7 @@ def find_duplicate(
     known = ledger[entry.id] if entry.id in ledger else batch.get(entry.id)
     if known is not None and (known.robot, known.digest) != (entry.robot, entry.digest):
         raise InputError(f'the id "{entry.id}" belongs to another measurement. Use a new id.')
-    return known or ledger.earlier(entry)
+    return known or ledger.find_duplicate(entry)
 
 
 def revalidate(config: Config, entry: StoredMeasurement) -> StoredMeasurement:

@@ -51,10 +51,10 @@ def suggest(unknown: str, known: Iterable[str], plural: str) -> str:
     by_lowercase = {name.lower(): name for name in names}
     closest = difflib.get_close_matches(unknown.lower(), by_lowercase, n=1)
     guess = f'Did you mean "{by_lowercase[closest[0]]}"? ' if closest else ""
-    return f"{guess}{plural}: {listed(names, _MAX_NAMES_LISTED)}."
+    return f"{guess}{plural}: {join_names(names, _MAX_NAMES_LISTED)}."
 
 
-def listed(names: Sequence[str], most: int = 6) -> str:
+def join_names(names: Sequence[str], most: int = 6) -> str:
     """Join names for a message, as in "a, b and 3 more"."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return f"{', '.join(names[:most]) or 'none'}{more}"

@@ -57,17 +57,17 @@ class HardwareEstimate:
     mean: Array
     stderr: Array
     spread: Array  # The standard deviation between robots.
-    reach: Array  # Half of the prediction interval for one robot, which a range must cover.
+    half_width: Array  # Half of the prediction interval for one robot, which a range must cover.
     robot_covariance: Array  # Of one robot's values: the mean's, plus the spread around it.
     measured: Mask  # Which parameters any measurement is about.
     identified: Mask  # Which parameters the data determines.
-    located: Mask  # Which parameters are identified, or part of a combination that is.
+    constrained: Mask  # Which parameters are identified, or part of a combination that is.
     combinations: list[Combination]
     extra_margin: float = 0.0  # What the outcomes of real episodes add to `max_margin`.
 
-    def located_values(self, space: Space) -> dict[str, float]:
+    def constrained_values(self, space: Space) -> dict[str, float]:
         """Return the means of the parameters that are identified, alone or in combination."""
-        return dict(itertools.compress(space.named(self.mean).items(), self.located))
+        return dict(itertools.compress(space.named(self.mean).items(), self.constrained))
 
     def fitted_values(self, space: Space) -> dict[str, float]:
         """Return the means of all measured parameters, identified or not: they fit best as one."""
@@ -78,7 +78,7 @@ class HardwareEstimate:
         low = np.maximum(self.mean - Z_95 * self.stderr, space.lower)
         high = np.minimum(self.mean + Z_95 * self.stderr, space.upper)
         unit = space.to_unit(self.mean)
-        at_limit = self.located & (np.minimum(unit, 1 - unit) < _AT_LIMIT)
+        at_limit = self.constrained & (np.minimum(unit, 1 - unit) < _AT_LIMIT)
         columns = (self.mean, low, high, self.spread, self.identified, at_limit)
         rows = zip(*(column.tolist() for column in columns), strict=True)
         return {
@@ -86,7 +86,7 @@ class HardwareEstimate:
             for name, measured, row in zip(space.names, self.measured, rows, strict=True)
         }
 
-    def plausible(self, space: Space, count: int, rng: np.random.Generator) -> Array:
+    def draw_robots(self, space: Space, count: int, rng: np.random.Generator) -> Array:
         """Draw robots from the posterior. A parameter with neither data nor prior is uniform."""
         gaussian = self.mean + self.draw_deviations(count * OVERSAMPLING, rng)
         uniform = space.from_unit(rng.random(gaussian.shape))
@@ -114,7 +114,9 @@ class HardwareEstimate:
         prior_variance = np.where(self.identified, 1e6, uniform_variance)
         total_covariance = correlation + np.diag(prior_variance + 1e-12)
         gain = np.linalg.solve(total_covariance, np.diag(prior_variance))
-        values = np.where(self.located, uniform + (gaussian - uniform) / std @ gain * std, uniform)
+        values = np.where(
+            self.constrained, uniform + (gaussian - uniform) / std @ gain * std, uniform
+        )
         # Clipping would break a combination, so the rows that lie within the edges go first.
         outside = ((values < edges[0]) | (values > edges[1])) & ~self.identified
         order = np.argsort(outside.sum(axis=1), kind="stable")

@@ -8,12 +8,12 @@ from itertools import compress
 import numpy as np
 
 from adr.core.arrays import Array, Mask
-from adr.core.errors import InputError, listed
+from adr.core.errors import InputError, join_names
 from adr.core.parameters import Parameter, Scale, Space
 from adr.diagnosis.findings import Cause
 from adr.logs.log import Log, LoggedJoint, Signal
 from adr.sim.model.rig import Rig
-from adr.sysid.fit.validation import never_moves
+from adr.sysid.fit.validation import no_motion_fault
 from adr.sysid.replay import Simulator, errors_at, rmse
 from adr.sysid.smoothing import SmoothedMotion
 from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
@@ -95,10 +95,10 @@ class Case:
         """Cut the logs into windows and replay them. Refuses logs with too little motion."""
         windows = cut_windows(robot.logs, simulator, WINDOW)
         moving = np.array([window.moves.any() for window in windows])
-        logs = listed(robot.log_names)
+        logs = join_names(robot.log_names)
         if not moving.any():
             raise InputError(
-                never_moves(robot.logs, robot.joints)
+                no_motion_fault(robot.logs, robot.joints)
                 or f"{logs}: the robot is at rest, and a diagnosis needs motion. Record it under a "
                 "command from adr excite. To measure its sensors at rest, use adr calibrate."
             )

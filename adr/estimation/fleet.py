@@ -54,11 +54,11 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
         mean=np.clip(fleet.posterior_mean * space.span, space.lower, space.upper),
         stderr=stderr,
         spread=np.sqrt(between_variance) * space.span,
-        reach=np.hypot(Z_95 * stderr, max_deviation),
+        half_width=np.hypot(Z_95 * stderr, max_deviation),
         robot_covariance=robot_covariance * np.outer(space.span, space.span),
         measured=measured,
         identified=identified,
-        located=identified | np.isin(space.names, combined_names),
+        constrained=identified | np.isin(space.names, combined_names),
         combinations=combinations,
     )
 

@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtri
 
-from adr.core.errors import listed
+from adr.core.errors import join_names
 from adr.core.estimate import Evidence
 from adr.core.parameters import Space
-from adr.estimation.likelihood import LIMITS, Likelihood, pool_one_robot
+from adr.estimation.likelihood import LIMITS_PRECISION, Likelihood, pool_one_robot
 
 _FALSE_ALARM_RATE = 1e-5  # Per measurement, for Gaussian errors. Real ones have longer tails.
 _MIN_Z_SCORE = 3.0  # A parameter that shifts by more standard errors is named in messages.
@@ -138,9 +138,11 @@ def _gate_distance(one: Likelihood, other: Likelihood) -> float:
 
     Above 1 is a contradiction.
     """
-    covariance = one.regularized_covariance(LIMITS) + other.regularized_covariance(LIMITS)
+    covariance = one.regularized_covariance(LIMITS_PRECISION) + other.regularized_covariance(
+        LIMITS_PRECISION
+    )
     variances, directions = np.linalg.eigh(covariance)
-    shared = variances < 0.5 / LIMITS
+    shared = variances < 0.5 / LIMITS_PRECISION
     if not shared.any():
         return 0.0
     squares = (directions.T @ (other.mean - one.mean)) ** 2 / np.maximum(variances, 1e-24)
@@ -159,6 +161,6 @@ def _describe_shift(old: Likelihood, new: Likelihood) -> str:
         if z_scores[axis] > _MIN_Z_SCORE
     ]
     if shifts:
-        return listed(shifts, 4)
+        return join_names(shifts, 4)
     shared = np.compress(old.informed & new.informed, space.names).tolist()
-    return f"a combination of {listed(shared)} differs"
+    return f"a combination of {join_names(shared)} differs"

@@ -64,10 +64,10 @@ class Ledger:
         measured = np.any([none_measured, *(robot.measured for robot in robots)], axis=0)
         estimate = fleet_estimate(self._space, likelihoods, measured)
         margin = max((robot.extra_margin for robot in robots), default=0.0)
-        self.belief: HardwareEstimate = replace(estimate, extra_margin=margin)
+        self.estimate: HardwareEstimate = replace(estimate, extra_margin=margin)
         return changed
 
-    def earlier(self, entry: StoredMeasurement) -> StoredMeasurement | None:
+    def find_duplicate(self, entry: StoredMeasurement) -> StoredMeasurement | None:
         """Return a measurement of another id that already says all that this one does."""
         logs = entry.log_digests
         if not logs or entry.robot not in self.robots:
@@ -85,7 +85,7 @@ class Ledger:
                 )
         return None
 
-    def ruled(self, id: str, verdict: Review) -> StoredMeasurement:
+    def with_verdict(self, id: str, verdict: Review) -> StoredMeasurement:
         entry = self[id]
         if verdict == "retract":
             return replace(entry, verdict=verdict)
@@ -111,7 +111,7 @@ class Ledger:
         applied = (entry for entry in logs if entry.state == "applied")
         return sorted(applied, key=lambda entry: entry.time)
 
-    def reports(self) -> list[list[RealEpisodes]]:
+    def real_episodes(self) -> list[list[RealEpisodes]]:
         """Return the reports of real episodes that count, robot by robot."""
         return [robot.real_episodes for robot in self.robots.values()]
 
@@ -121,7 +121,7 @@ class Ledger:
             "measurements": len(self._entries),
             "pending_measurements": len(self.pending),
             "held_measurements": len(self._by_state["held"]),
-            "combinations": self.belief.combinations,
+            "combinations": self.estimate.combinations,
             "robots": {name: robot.status for name, robot in self.robots.items()},
         }
 

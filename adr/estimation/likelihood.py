@@ -13,9 +13,9 @@ from adr.core.arrays import Array, Mask
 from adr.core.estimate import Z_95, Evidence
 from adr.core.parameters import Space
 
-LIMITS = Z_95**2
+LIMITS_PRECISION = Z_95**2
 """The precision of the prior that the limits give: a value lies within one span of any other."""
-LOOSE_LIMITS_PRECISION = LIMITS / 4**2
+LOOSE_LIMITS_PRECISION = LIMITS_PRECISION / 4**2
 """Limits are guesses, so a value is not identified just because another's are somewhat narrow."""
 _MAX_IDENTIFIED_WIDTH = 0.5  # The share of the limits that a 95% interval may span.
 _MODEL_ERROR_SHARE = 0.2  # The share of a fit's variance that more logs do not reduce.
@@ -48,12 +48,12 @@ class Likelihood:
     @cached_property
     def informed(self) -> Mask:
         """Which parameters it says anything about, if only in combination."""
-        return np.diag(self.precision) > LIMITS
+        return np.diag(self.precision) > LIMITS_PRECISION
 
     @cached_property
     def posterior_covariance(self) -> Array:
         """The covariance given the priors and the limits, which bound what the data leaves open."""
-        return _inverse(self.precision + np.diag(self._prior_precision + LIMITS))
+        return _inverse(self.precision + np.diag(self._prior_precision + LIMITS_PRECISION))
 
     @cached_property
     def posterior_mean(self) -> Array:
@@ -63,7 +63,7 @@ class Likelihood:
     @cached_property
     def posterior_variance(self) -> Array:
         """Each parameter's variance, which the limits of the others bound, but never its own."""
-        return _remove_prior(np.diag(self.posterior_covariance), LIMITS)
+        return _remove_prior(np.diag(self.posterior_covariance), LIMITS_PRECISION)
 
     @cached_property
     def identified(self) -> Mask:

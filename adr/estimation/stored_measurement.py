@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from adr.core.errors import listed
+from adr.core.errors import join_names
 from adr.core.estimate import Evidence
 from adr.core.measurements import MeasurementSummary, Outcomes, Receipt, Review, State, Value
 
@@ -34,7 +34,7 @@ class StoredMeasurement:
     @property
     def summary(self) -> str:
         if self.kind == "logs":
-            return listed([file["name"] for file in self.data["files"]])
+            return join_names([file["name"] for file in self.data["files"]])
         if self.kind == "value":
             return str(Value(**self.data))
         return str(Outcomes(self.data["successes"], self.data["episodes"]))
@@ -42,7 +42,7 @@ class StoredMeasurement:
     def receipt(self, duplicate: bool = False) -> Receipt:
         return Receipt(self.id, self.state, self.reason, duplicate)
 
-    def listing(self) -> MeasurementSummary:
+    def to_summary(self) -> MeasurementSummary:
         return MeasurementSummary(
             self.id, self.robot, self.time, self.kind, self.summary, self.state, self.reason
         )

@@ -55,8 +55,8 @@ def export_run(
         files["ranges.yaml"] = dump_config(document).encode()
         files["ranges.json"] = f"{json.dumps(document, indent=2)}\n".encode()
     if Part.twin in parts:
-        estimate = Ledger(config.space, run.measurements(robot)).belief
-        if not estimate.located.any():
+        estimate = Ledger(config.space, run.measurements(robot)).estimate
+        if not estimate.constrained.any():
             warn("No measurement determines a parameter, so the twin is nominal.")
         files |= twin_files(config, estimate)
     _write({output / name: content for name, content in files.items()}, output)

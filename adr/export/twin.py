@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from adr.config import Config, companions, config_document, dump_config, with_fixed_values
+from adr.config import Config, companion_files, config_document, dump_config, with_fixed_values
 from adr.core.estimate import HardwareEstimate
 from adr.sim.model import catalogue
 from adr.sim.model.names import gains_of, ineffective_names
@@ -14,7 +14,7 @@ from adr.sim.model.robot import Pose, Robot
 from adr.sim.model.urdf.write import portable_urdf
 
 _URDF = "twin.urdf"
-_IN_LINKS = (catalogue.MASS, catalogue.INERTIA_SCALE, *catalogue.CENTER, catalogue.PAYLOAD)
+_IN_LINKS = (catalogue.MASS, catalogue.INERTIA_SCALE, *catalogue.CENTER_OF_MASS, catalogue.PAYLOAD)
 _IN_JOINTS = (catalogue.FRICTION, catalogue.DAMPING)
 _HEADING = f"# What {_URDF} cannot hold, in SI units. This is also a config for adr.\n"
 
@@ -23,7 +23,9 @@ def twin_files(config: Config, estimate: HardwareEstimate) -> dict[str, bytes]:
     """Return the twin's files by their names. What the measurements leave open is nominal."""
     simulation = config.require_simulation("a twin")
     # A learned actuator belongs with the best fit, and so comes with all of that fit's values.
-    values_in = estimate.fitted_values if simulation.model.rig.network else estimate.located_values
+    values_in = (
+        estimate.fitted_values if simulation.model.rig.network else estimate.constrained_values
+    )
     fitted = values_in(config.space)
     model = with_fixed_values(simulation.model, fitted)
     physics = model.physics(np.empty((1, 0)))
@@ -36,7 +38,7 @@ def twin_files(config: Config, estimate: HardwareEstimate) -> dict[str, bytes]:
     origins = f"Fitted: {', '.join(fitted) or 'none'}. Nominal: {', '.join(nominal) or 'none'}."
     comment = _HEADING + textwrap.indent(textwrap.fill(origins, 98), "# ")
     twin_config = f"{comment}\n{dump_config(document)}".encode()
-    return {_URDF: urdf, "twin.yaml": twin_config} | meshes | companions(config)
+    return {_URDF: urdf, "twin.yaml": twin_config} | meshes | companion_files(config)
 
 
 def _with_physics(robot: Robot, physics: Physics) -> Robot:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from adr.core.errors import InputError, listed, suggest
+from adr.core.errors import InputError, join_names, suggest
 
 TIME = "time"
 _TIME_HEADERS = ("timestamp", "time stamp", "stamp", "t", "datetime", "%time", "__time")
@@ -185,7 +185,7 @@ def is_unit(text: str) -> bool:
 
 def _factor_to(si_unit: str, unit: str) -> float:
     if (factor := _FACTORS[si_unit].get(_normalize_unit(unit))) is None:
-        known = listed([names.split()[0] for names in _SPELLINGS[si_unit]])
+        known = join_names([names.split()[0] for names in _SPELLINGS[si_unit]])
         raise InputError(f'"{unit}" is no unit that converts to {si_unit}, as these do: {known}.')
     return factor
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from adr.config import Config
 from adr.core.arrays import Array, Mask
-from adr.core.errors import listed
+from adr.core.errors import join_names
 from adr.core.parameters import Space
 from adr.preflight.effects import Effect, find_effects, find_unreached_caps
+from adr.sim.model.inertias import inertia_warnings
 from adr.sim.model.robot import Joint
-from adr.sim.model.urdf.inertias import inertia_warnings
 from adr.sim.world import RUNAWAY_SPEED
 from adr.tasks.probe import Probe, ProbeTask
 
@@ -64,7 +64,7 @@ def check_config(config: Config) -> CheckReport:
     problems = [_describe(instability) for instability in unstable]
     if no_effect := [name for name, effect in effects.items() if effect.changes is None]:
         problems.append(
-            f"No effect was seen of {listed(no_effect, 30)}. Such a range would widen to its "
+            f"No effect was seen of {join_names(no_effect, 30)}. Such a range would widen to its "
             "limits and pass for robustness. Remove it, or give it limits that matter."
         )
     assumptions = list(config.simulation.urdf.assumptions)

@@ -10,7 +10,7 @@ import numpy as np
 from adr.config import Config
 from adr.core.arrays import Array
 from adr.core.parameters import Space
-from adr.sim.model.catalogue import OF_CAMERA
+from adr.sim.model.catalogue import CAMERA_QUANTITIES
 from adr.tasks.probe import Probe, ProbeTask
 
 # Each probe's intensity and seconds. A torque limit shows only under a hard command, and a rare
@@ -77,7 +77,9 @@ def _probe_one_at_a_time(config: Config, space: Space, names: Sequence[str]) -> 
 
 def _affects_sensors(name: str) -> bool:
     kind, *_, attribute = name.split(".")
-    return kind == "sensor" or any(quantity.key == f"{kind}.{attribute}" for quantity in OF_CAMERA)
+    return kind == "sensor" or any(
+        quantity.key == f"{kind}.{attribute}" for quantity in CAMERA_QUANTITIES
+    )
 
 
 def _max_deviations(

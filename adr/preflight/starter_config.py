@@ -16,7 +16,13 @@ from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.core.files import write_output
 from adr.preflight.effects import find_effects
-from adr.sim.model.kinematics import frames, joint_inertias, lowest_points, mass_matrix, rest_pose
+from adr.sim.model.kinematics import (
+    joint_inertias,
+    link_transforms,
+    lowest_points,
+    mass_matrix,
+    rest_pose,
+)
 from adr.sim.model.rig import Control, default_step
 from adr.sim.model.robot import Robot
 from adr.sim.model.urdf.reader import read_urdf
@@ -126,7 +132,7 @@ def _propose_parameters(robot: Robot, control: Control) -> dict[str, dict[str, s
 
 def _typical_torques(robot: Robot) -> list[float]:
     """Return what it takes each joint to hold its load out level, within its effort limit."""
-    link_frames = frames(robot, rest_pose(robot))
+    link_frames = link_transforms(robot, rest_pose(robot))
     torques = []
     for joint, inertia in zip(robot.movable_joints, joint_inertias(robot), strict=True):
         pivot = link_frames[joint.child]

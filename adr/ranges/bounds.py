@@ -47,7 +47,7 @@ class RangeBounds:
         rows = np.vstack([self.edges, self.center]).T.tolist()
         return {name: Range(*row) for name, row in zip(self.space.names, rows, strict=True)}
 
-    def take(self, ranges: Mapping[str, Range]) -> None:
+    def set_ranges(self, ranges: Mapping[str, Range]) -> None:
         """Adopt these ranges, as far as the current limits and measurements allow."""
         for index, parameter in enumerate(self.space.parameters):
             if (new := ranges.get(parameter.name)) is not None:
@@ -55,7 +55,7 @@ class RangeBounds:
                 self.center[index] = np.clip(new.center, *parameter.limits)
         self._enforce_bounds()
 
-    def follow(self, estimate: HardwareEstimate, at_once: bool) -> None:
+    def set_estimate(self, estimate: HardwareEstimate, at_once: bool) -> None:
         """Cover a new estimate. The centers will move to it in steps, or jump if `at_once`."""
         self.estimate = estimate
         self._enforce_bounds()
@@ -75,7 +75,7 @@ class RangeBounds:
     def target_center(self) -> Array:
         if self.frozen:
             return self.center
-        target = np.where(self.estimate.located, self.estimate.mean, self.space.nominal)
+        target = np.where(self.estimate.constrained, self.estimate.mean, self.space.nominal)
         return np.where(self.pinned, np.clip(target, *self.edges), target)
 
     def move_center(self, max_step: float) -> None:
@@ -102,9 +102,9 @@ class RangeBounds:
                 "Pin it wider than that."
             )
         self.pinned[index] = True
-        self.take({name: Range(low, high, float(np.clip(self.center[index], low, high)))})
+        self.set_ranges({name: Range(low, high, float(np.clip(self.center[index], low, high)))})
 
-    def hold(self, *, frozen: bool, pinned: Mask) -> None:
+    def set_holds(self, *, frozen: bool, pinned: Mask) -> None:
         self.frozen, self.pinned = frozen, pinned
         self._enforce_bounds()
 
@@ -121,7 +121,7 @@ class RangeBounds:
         """
         space, estimate = self.space, self.estimate
         limits = np.array([space.lower, space.upper])
-        interval = estimate.mean + OUTWARD * estimate.reach
+        interval = estimate.mean + OUTWARD * estimate.half_width
         self.measured_interval = np.where(estimate.identified, interval, self.center).clip(*limits)
         inner = _outermost(self.measured_interval, self.center)
         with_margin = space.from_unit(space.to_unit(inner) + OUTWARD * self.max_margin)

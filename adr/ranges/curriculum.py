@@ -38,20 +38,20 @@ class Curriculum:
     """The loop of automatic domain randomization: `draw` episodes, then `learn` from them."""
 
     def __init__(self, bounds: RangeBounds, settings: Settings) -> None:
-        self.rule = bounds
-        self.record = RecentEpisodes(bounds.space)
+        self.bounds = bounds
+        self.recent_episodes = RecentEpisodes(bounds.space)
         self._settings = settings
-        self.start_over()
+        self.reset_strategy()
 
-    def start_over(self) -> None:
+    def reset_strategy(self) -> None:
         """Forget what the strategy has learned, so that the current edges are tested anew."""
-        self._edge_updater = EdgeUpdater(self.rule, self._settings)
+        self._edge_updater = EdgeUpdater(self.bounds, self._settings)
         self._outcomes_since_recentering: list[bool] = []
         self._center_outcomes: deque[bool] = deque(maxlen=_MAX_AT_CENTER)
 
     def draw(self, count: int, rng: np.random.Generator) -> Draws:
         """Draw most episodes from the strategy, some at the center and some from the estimate."""
-        bounds, box = self.rule, self.rule.box
+        bounds, box = self.bounds, self.bounds.box
         points = np.asarray(self._edge_updater.strategy.draw(box, count, rng), dtype=float)
         if points.shape != (count, len(bounds.space)) or np.isnan(points).any():
             shape = f"{count} × {len(bounds.space)}"
@@ -63,7 +63,7 @@ class Curriculum:
         at_center = selector < _CENTER_SHARE
         points[at_center] = box.center
         roles[at_center] = CENTER
-        if bounds.estimate.located.any():
+        if bounds.estimate.constrained.any():
             in_conflict = np.logical_or(*self._edge_updater.conflicts(self._fails_at_center()))
             conflict_share = _CONFLICT_SHARE if in_conflict.any() else 0
             from_estimate = selector > 1 - _ESTIMATE_SHARE - conflict_share
@@ -80,15 +80,15 @@ class Curriculum:
 
     def learn(self, points: Array, roles: Indices, success: Mask, returns: Array) -> list[str]:
         """Take the outcomes of episodes. Return a line for each change that they make."""
-        self.record.add(points, roles, success, returns)
+        self.recent_episodes.add(points, roles, success, returns)
         self._center_outcomes.extend(success[roles == CENTER].tolist())
         causes = self._edge_updater.update(points, success)
         return causes + self._recenter(points, success)
 
-    def parameters(self) -> dict[str, ParameterStatus]:
+    def parameter_statuses(self) -> dict[str, ParameterStatus]:
         """Return each parameter's range, its estimate, and the policy's performance along it."""
-        bounds = self.rule
-        profile = self.record.profile(bounds.box)
+        bounds = self.bounds
+        profile = self.recent_episodes.profile(bounds.box)
         ranges = bounds.ranges()
         estimates = bounds.estimate.estimates(bounds.space)
         reasons = self._edge_updater.reasons(self._fails_at_center())
@@ -133,7 +133,7 @@ class Curriculum:
 
         Where the policy fails they wait, so that the ranges keep what it can still learn from.
         """
-        bounds, before = self.rule, self.rule.center
+        bounds, before = self.bounds, self.bounds.center
         if (before == bounds.target_center()).all():
             return []
         at_center = (points == bounds.box.center).all(axis=1)
@@ -161,7 +161,7 @@ class Curriculum:
 
         Parameters in conflict are shifted toward the measured robot, by any share of the way.
         """
-        bounds, estimate = self.rule, self.rule.estimate
+        bounds, estimate = self.bounds, self.bounds.estimate
         candidates = count * OVERSAMPLING
         deviations = estimate.draw_deviations(candidates, rng)
         shift = in_conflict * (estimate.mean - bounds.center) * rng.random((candidates, 1))

@@ -19,7 +19,7 @@ _STYLES = {
 }
 
 
-def fit_picture(config: Config, traces: Sequence[Trace]) -> bytes:
+def plot_fit(config: Config, traces: Sequence[Trace]) -> bytes:
     """Plot a row for each log and joint. Simulated lines start anew with each window."""
     joints = logged_joints(config.require_rig("a plot"))
     logs = dict.fromkeys(trace.log for trace in traces)

@@ -9,7 +9,7 @@ from adr.core.arrays import Array
 from adr.diagnosis.case import Case, window_rmse
 from adr.diagnosis.checks.divergence import Divergence
 from adr.report.chart import Chart, Line
-from adr.sim.model.kinematics import frames, tips
+from adr.sim.model.kinematics import link_tips, link_transforms
 from adr.sim.model.robot import Robot
 
 _FRAME_SECONDS = 1 / 30
@@ -47,7 +47,7 @@ def animation(robot: Robot, replay: Divergence) -> dict[str, Any]:
     time = np.arange(replay.time[0], replay.time[-1], _FRAME_SECONDS)
     rows = np.searchsorted(replay.time, time)
     poses = np.stack([replay.real[rows], replay.simulated[rows], replay.corrected[rows]])
-    transforms, ends = frames(robot, poses), tips(robot, poses)
+    transforms, ends = link_transforms(robot, poses), link_tips(robot, poses)
     links = [link.name for link in robot.links]
     leaves = [name for name in ends if all(joint.parent != name for joint in robot.joints)]
     origins = [transforms[name][..., :3, 3] for name in links]

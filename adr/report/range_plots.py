@@ -18,7 +18,7 @@ _MAX_PANELS = 60
 _MAX_MARKS = 200
 
 
-def ranges_picture(
+def plot_ranges(
     samples: Sequence[Sample],
     measurements: Sequence[StoredMeasurement],
     hidden: Mapping[str, float] | None = None,
@@ -50,7 +50,7 @@ def ranges_picture(
     return png(figure)
 
 
-def performance_picture(status: Status) -> bytes:
+def plot_performance(status: Status) -> bytes:
     """Plot the success and the return of recent episodes along each parameter."""
     figure, panels = _grid(status)
     for name, axes in panels.items():

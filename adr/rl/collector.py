@@ -16,8 +16,8 @@ _log = logging.getLogger(__name__)
 class WorkerLimits:
     """How many remote workers a run uses."""
 
-    least: int  # The cluster must have room for so many at the start.
-    most: int
+    minimum: int  # The cluster must have room for so many at the start.
+    maximum: int
 
 
 @dataclass

@@ -78,8 +78,8 @@ class Evaluation:
 
     def forecast(self, ledger: Ledger, attempts: Sequence[int] | None) -> Forecast | None:
         """Forecast this policy's success on hardware, from new trials."""
-        trials = run_trials(self.config, self.policy, ledger.belief, self.status.steps)
-        return Forecaster(trials).forecast(ledger.reports(), attempts or ATTEMPTS)
+        trials = run_trials(self.config, self.policy, ledger.estimate, self.status.steps)
+        return Forecaster(trials).forecast(ledger.real_episodes(), attempts or ATTEMPTS)
 
 
 def score(

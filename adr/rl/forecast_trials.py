@@ -22,7 +22,7 @@ def run_trials(
     config: Config, policy: PolicyNetwork, estimate: HardwareEstimate, step: int
 ) -> SimulatedTrials:
     rng = np.random.default_rng(config.seed)
-    values = estimate.plausible(config.space, _ROBOTS, rng).repeat(_EPISODES, axis=0)
+    values = estimate.draw_robots(config.space, _ROBOTS, rng).repeat(_EPISODES, axis=0)
     seeds = rng.integers(2**32, size=len(values))
     batches = np.arange(len(values)).reshape(-1, ROBOTS_PER_WORKER)
     successes: dict[str, list[int]] = {}
@@ -37,6 +37,6 @@ def run_trials(
             successes[engine] = np.reshape(outcomes, (_ROBOTS, _EPISODES)).sum(axis=1).tolist()
         except InputError as error:
             refusals[engine] = str(error)
-    measured = estimate.located_values(config.space)
+    measured = estimate.constrained_values(config.space)
     unmeasured = [name for name in config.space.names if name not in measured]
     return SimulatedTrials(step, successes, _EPISODES, measured, unmeasured, refusals)

@@ -16,7 +16,7 @@ class Learner:
     """PPO alone, or PPO as the privileged teacher of a student."""
 
     def __init__(self, shapes: Shapes, config: LearnerConfig, saved: Mapping[str, Array]) -> None:
-        self._reference = config.anchor
+        self._reference = config.reference_policy
         rng = np.random.default_rng(config.seed)
         distills = config.method == "student"
         self._ppo = Ppo(shapes, config, rng, teacher_arrays(saved) if distills else saved)

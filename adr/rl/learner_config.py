@@ -24,7 +24,9 @@ class LearnerConfig:
     control_period: float
     seed: int
     method: Method = "ppo"
-    anchor: PolicyNetwork | None = None  # A reference policy to stay close to, in fine-tuning
+    reference_policy: PolicyNetwork | None = (
+        None  # A reference policy to stay close to, in fine-tuning
+    )
 
 
 @dataclass(frozen=True)

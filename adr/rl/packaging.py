@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adr.config import Config
+from adr.config.channels import logged_joints
 from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.policy.formulas import Formulas
@@ -49,14 +50,14 @@ def package_policy(checkpoint: Mapping[str, Array], config: Config) -> PackagedP
         observe = formulas_of(symbolic_input("observation", sizes["observation"]))
         command = formulas_of(symbolic_input("action", network.action_size))
     used_inputs = observe.inputs | command.inputs
-    quantities = (*gains_of(rig), *catalogue.own_quantities(rig))
+    quantities = (*gains_of(rig), *catalogue.user_actuator_quantities(rig))
     gains = {quantity.key: model.nominal(quantity).tolist() for quantity in quantities}
     manifest = Manifest(
         experiment=config.name,
         task=str(config.task_name),
         steps=int(checkpoint["features/count"]),
         joints=[joint.name for joint in joints],
-        units=["rad" if joint.kind == "revolute" else "m" for joint in joints],
+        units=[joint.unit for joint in logged_joints(rig)],
         control=ACTION_CONTROL if tracing_error else rig.control,
         control_period=model.nominal(catalogue.PERIOD).item(),
         kp=gains.get(catalogue.KP.key, [0.0] * len(joints)),

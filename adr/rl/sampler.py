@@ -63,9 +63,6 @@ class Sampler:
         features, state = self._runner.features().shape[1], self._state.shape[1]
         self.shapes = Shapes(features, state, actions, space.names, environment.image_size)
 
-    def introduce(self) -> tuple[Shapes, int]:
-        return self.shapes, self.assignments_needed()
-
     def assignments_needed(self) -> int:
         """Return how many make a stock for a few more episodes than the last rollout started."""
         min_started = self.environment.robots * ROLLOUT_STEPS / self.environment.episode_steps

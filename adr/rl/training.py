@@ -75,6 +75,8 @@ class Trainer:
         seed = (config.seed, endpoint.status().episodes)
         pool = None
         if options.cluster is not None:
-            pool = WorkerPool(options.cluster, config, limits.most, endpoint, seed, options.hooks)
+            pool = WorkerPool(
+                options.cluster, config, limits.maximum, endpoint, seed, options.hooks
+            )
         sampler = make_sampler(config, (*seed, 0))
-        return RolloutCollector(endpoint, sampler, pool, min_batches=max(limits.least, 1))
+        return RolloutCollector(endpoint, sampler, pool, min_batches=max(limits.minimum, 1))

@@ -35,10 +35,10 @@ class RemoteWorker(Protocol):
     def collect(self, policies: RolloutPolicies, assignments: list[Assignment], /) -> Future[Any]:
         """Ask for a `RolloutBatch`."""
 
-    def answer(self, call: Future[Any]) -> Any:
+    def result_of(self, call: Future[Any]) -> Any:
         """Return a finished call's result, or raise `ProcessDiedError` if the worker is gone."""
 
-    def dismiss(self) -> None: ...
+    def stop(self) -> None: ...
 
 
 WorkerFactory = Callable[[Config], RemoteWorker]
@@ -112,7 +112,7 @@ class WorkerPool:
         try:
             if not slot.call.done():
                 raise ProcessDiedError("it stopped answering")
-            answer = slot.worker.answer(slot.call)
+            answer = slot.worker.result_of(slot.call)
         except ProcessDiedError as error:
             self._remove_dead(slot, error)
             return None
@@ -141,7 +141,7 @@ class WorkerPool:
         self._slots.append(slot)
 
     def _stop(self, slot: _Slot) -> None:
-        slot.worker.dismiss()
+        slot.worker.stop()
         self.endpoint.abandon(slot.episode_ids)
         self.hooks.on_worker_count(self.active_count)
 

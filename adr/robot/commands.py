@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from adr.config import Config
-from adr.config.channels import channels
+from adr.config.channels import channel_units
 from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.core.files import read_file
@@ -63,8 +63,8 @@ def from_file(config: Config, path: Path) -> Array:
     task, simulation = config.require_task("a stand-in robot")
     rig = simulation.model.rig
     file = LogFile(str(path), read_file(path))
-    log = read_log(file, channels(rig, config.space), {}, rig.control)
-    joints = [joint.name for joint in rig.robot.movable_joints]
+    log = read_log(file, channel_units(rig, config.space), {}, rig.control)
+    joints = rig.robot.joint_names
     driven = {joints.index(name): f"{name}.command" for name in joints if name not in rig.passive}
     if not all(name in log.signals and len(log.signals[name].time) > 1 for name in driven.values()):
         raise InputError(

@@ -49,7 +49,7 @@ class StandIn:
         self._model = hidden_model(config, values)
         self._rng = np.random.default_rng(seed)
         self._period = simulation.model.nominal(catalogue.PERIOD).item()
-        self.joints: Sequence[str] = [joint.name for joint in self._model.rig.robot.movable_joints]
+        self.joints: Sequence[str] = self._model.rig.robot.joint_names
         self.control: str = self._model.rig.control
         self._task_environment = Environment(self._task, self._model, 1, "mujoco")
         self._environment = self._task_environment

@@ -21,7 +21,7 @@ from adr.service.service import Display, Service, ServiceSetup, open_service
 from adr.service.training import train
 from adr.store import RunDirectory
 
-EXAMPLE = {
+EXAMPLE_VALUES = {
     "link.arm.mass": 0.9,
     "joint.hinge.friction": 0.15,
     "joint.hinge.damping": 0.02,
@@ -57,7 +57,7 @@ def run_demo(
     os.environ.setdefault("NPROC", "1")  # XLA's threads would only fight the sampler.
     config = parse_config(f"task: {_TASK}", Path(_TASK))
     model = config.require_model("the demo")
-    values = values or EXAMPLE
+    values = values or EXAMPLE_VALUES
     fixed = with_fixed_values(model, values).fixed
     hidden = {name: value for name, value in fixed.items() if value != model.fixed.get(name)}
     directory = RunDirectory(path)
@@ -141,7 +141,10 @@ def _has_converged(status: Status, min_steps: int) -> bool:
 
 
 def _save_picture(directory: RunDirectory, report: DemoReport) -> None:
-    from adr.report.range_plots import SAMPLES_DRAWN, ranges_picture  # Slow to import.
+    from adr.report.range_plots import (
+        SAMPLES_DRAWN,
+        plot_ranges,  # Slow to import.
+    )
 
     caption = (
         f"Success on the stand-in robot: {report.before.success_rate:.0%} before it was measured, "
@@ -149,5 +152,5 @@ def _save_picture(directory: RunDirectory, report: DemoReport) -> None:
     )
     with directory.open_store() as store:
         samples = store.overview(SAMPLES_DRAWN)
-        content = ranges_picture(samples, store.measurements(), report.hidden_values, caption)
+        content = plot_ranges(samples, store.measurements(), report.hidden_values, caption)
     write_output(report.picture, content)

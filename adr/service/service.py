@@ -17,7 +17,7 @@ from adr.core.status import Status
 from adr.service.addresses import check_address, check_exposure
 from adr.service.grpc.authorization import AccessPolicy
 from adr.service.grpc.limits import DEFAULT_RATE, CallLimits
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 from adr.service.jobs.actuator import ActuatorJob
 from adr.service.jobs.diagnosis import DiagnosisJob
 from adr.service.jobs.fit import ProcessFitExecutor
@@ -129,7 +129,7 @@ def open_service(setup: ServiceSetup, fit_executor: FitExecutor | None = None) -
         for job in jobs:
             stack.enter_context(periodic(job.PERIOD, job(config, directory, controller).poll))
         limits = CallLimits(setup.rate_limit)
-        server = serving(controller, setup.listen, setup.access, limits, metrics)
+        server = serve_grpc(controller, setup.listen, setup.access, limits, metrics)
         address = stack.enter_context(server)
         gc.freeze()  # Under load, going through the imports again and again took a tenth of a core.
         monitor.ready = True

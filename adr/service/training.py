@@ -41,7 +41,7 @@ def worker_limits(
     if ray_address is None:
         # XLA sizes its thread pool by this. Leave it the cores that the workers leave.
         os.environ.setdefault("NPROC", str(max(cores - count, 1)))
-    return WorkerLimits(least=0 if elastic else count, most=count)
+    return WorkerLimits(minimum=0 if elastic else count, maximum=count)
 
 
 def serve_and_train(
@@ -71,7 +71,7 @@ def serve_and_train(
         with display.live_status(controller.status, total_steps):
             if keep_going():
                 joined = (
-                    cluster.joined(config, workers) if workers.most else contextlib.nullcontext()
+                    cluster.join(config, workers) if workers.maximum else contextlib.nullcontext()
                 )
                 worker_factory = ray_stack.enter_context(joined)
                 train(service, TrainingOptions(learner, workers, worker_factory), keep_going)
@@ -82,7 +82,7 @@ def serve_and_train(
 def train(service: Service, options: TrainingOptions, keep_going: Callable[[], bool]) -> None:
     """Train from the directory's checkpoint for as long as `keep_going` says, then save."""
     config, directory = service.setup.config, service.setup.directory
-    actuator_stamp = directory.learned_at()
+    actuator_stamp = directory.actuator_stamp()
     hooks = TrainingHooks(service.metrics.count_death, service.metrics.workers.set)
     trainer = Trainer(
         directory.config_with_actuator(config),
@@ -100,9 +100,9 @@ def train(service: Service, options: TrainingOptions, keep_going: Callable[[], b
             saved_at = time.monotonic()
         if not keep_going():
             return False
-        if directory.learned_at() != actuator_stamp:
+        if directory.actuator_stamp() != actuator_stamp:
             _log.info("The workers start anew, since the learned actuator has changed.")
-            actuator_stamp = directory.learned_at()
+            actuator_stamp = directory.actuator_stamp()
             trainer.restart_workers(directory.config_with_actuator(config))
         return True
 
@@ -128,7 +128,7 @@ def finetune_policy(
     checkpoint = directory.trained_checkpoint()
     config = load_config(directory.config)
     learner = learner_config_for(config, checkpoint)
-    learner = replace(learner, anchor=PolicyNetwork.from_checkpoint(checkpoint))
+    learner = replace(learner, reference_policy=PolicyNetwork.from_checkpoint(checkpoint))
 
     def correct_simulator(controller: Controller) -> None:
         if logs:
@@ -136,7 +136,7 @@ def finetune_policy(
         _require_applied_logs(controller)
         with display.progress_bar("Learning") as progress:
             display.announce(str(ActuatorJob(config, directory, controller).run_now(progress)))
-        number = directory.keep_policy()
+        number = directory.archive_policy()
         display.announce(f"The policy is kept. To go back to it: adr restore {path} {number}")
         display.catch_stop_signals()  # Until now there was no training to save.
 

@@ -10,7 +10,7 @@ from adr.sim.model.physics import Model, Physics
 from adr.sim.state import Seeds
 
 
-class Timing:
+class CommandTiming:
     """The jitter and the missed deadlines of commands. Until one arrives, the last one holds."""
 
     def __init__(self, model: Model, robots: int) -> None:

@@ -16,7 +16,7 @@ from adr.sim.model.physics import BatchPhysics, Model, Physics
 from adr.sim.state import BodyState, JointState
 
 RUNAWAY_SPEED = 3000.0  # rad/s. No robot's joint is this fast, so the simulation has diverged.
-_GUIDED_ARMATURE_RATIO = 1000.0  # Times the robot's largest inertia, so that nothing disturbs it.
+_FORCED_ARMATURE_RATIO = 1000.0  # Times the robot's largest inertia, so that nothing disturbs it.
 
 
 class World:
@@ -44,7 +44,7 @@ class World:
         self._transmission = Transmission(model, robots) if flexible else None
         self._has_load_friction = model.uses(LOAD_FRICTION).any()
         largest_inertia = mass_matrix(rig.robot, rest_pose(rig.robot)).max(initial=0)
-        self._guided_armature = _GUIDED_ARMATURE_RATIO * largest_inertia
+        self._forced_armature = _FORCED_ARMATURE_RATIO * largest_inertia
         self._joints = JointState(*np.zeros((2, robots, rig.joint_count)))
         self._stale = True  # Whether the engine has moved on since `_joints` was read.
         # Every robot has valid physics from the start, also those that never get an episode.
@@ -83,19 +83,19 @@ class World:
         command: Array,
         push: Array | None = None,
         powered: Array | None = None,
-        guide: Array | None = None,
-        extra: Array | None = None,
+        forced_velocity: Array | None = None,
+        extra_torque: Array | None = None,
     ) -> Array:
         """Advance one physics step, and return the motors' torques.
 
-        `push` is as in `StepInput`. All else is shaped (robots, joints): `powered` is 0 for a motor
-        that is off, and `extra` adds to the motors' torque. `guide` is a prescribed velocity, or
-        NaN. The other joints feel that motion in full. It needs a model whose armature can vary.
+        `push` is as in `StepInput`. All else is shaped (robots, joints). `powered` is 0 for a motor
+        that is off. A joint is made to reach its `forced_velocity`, unless that is NaN, and the
+        other joints feel that motion in full. That needs a model whose armature can vary.
         """
         joints = self.joints() if self._actuators.needs_state else self._joints
         motor_torque = self._actuators.torque(command, joints)
-        if extra is not None:
-            motor_torque = motor_torque + extra
+        if extra_torque is not None:
+            motor_torque = motor_torque + extra_torque
         if powered is not None:
             motor_torque = motor_torque * powered
 
@@ -105,12 +105,12 @@ class World:
             friction = self._physics[FRICTION] + self._physics[LOAD_FRICTION] * np.abs(motor_torque)
         if self._transmission is not None:
             torque, armature = self._transmission.begin_step(motor_torque)
-        if guide is not None:
-            free = np.isnan(guide)
-            acceleration = (guide - self.joints().velocity) / self._physics.time_step
-            torque = np.where(free, torque, self._guided_armature * acceleration)
+        if forced_velocity is not None:
+            free = np.isnan(forced_velocity)
+            acceleration = (forced_velocity - self.joints().velocity) / self._physics.time_step
+            torque = np.where(free, torque, self._forced_armature * acceleration)
             free_armature = self._physics[ARMATURE] if armature is None else armature
-            armature = np.where(free, free_armature, self._guided_armature)
+            armature = np.where(free, free_armature, self._forced_armature)
 
         inputs = StepInput(torque, friction, armature, push)
         after = self._engine.step(inputs, self._actuators.needs_state)

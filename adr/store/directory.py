@@ -9,7 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from adr.config import Config, companions, config_document, dump_config, load_config, read_network
+from adr.config import (
+    Config,
+    companion_files,
+    config_document,
+    dump_config,
+    load_config,
+    read_network,
+)
 from adr.core.arrays import Array, unpack_arrays
 from adr.core.errors import InputError, UnavailableError, suggest
 from adr.core.files import read_file, write_atomically, writing_to
@@ -28,7 +35,7 @@ class RunDirectory:
         self.config = path / "config.yaml"
         self.urdf = path / "robot.urdf"
         self.checkpoint = path / "checkpoint.npz"
-        self.learned = path / "learned.npz"  # the learned actuator
+        self.actuator_file = path / "learned.npz"  # the learned actuator
         self.policies = path / "policies"  # numbered copies of earlier checkpoints
         self.logs = path / "logs"
         self.reports = path / "reports"
@@ -104,22 +111,22 @@ class RunDirectory:
     def config_with_actuator(self, config: Config | None = None) -> Config:
         """Return the run's config, with the actuator that the run has learned, if it has one."""
         config = config or load_config(self.config)
-        if config.simulation is None or not self.learned.exists():
+        if config.simulation is None or not self.actuator_file.exists():
             return config
-        network = read_network(self.learned, config.simulation.model.rig)
-        return config.with_network(network, self.learned)
+        network = read_network(self.actuator_file, config.simulation.model.rig)
+        return config.with_network(network, self.actuator_file)
 
-    def learned_at(self) -> int | None:
+    def actuator_stamp(self) -> int | None:
         """Return a stamp that changes with the learned actuator."""
         with contextlib.suppress(FileNotFoundError):
-            return self.learned.stat().st_mtime_ns
+            return self.actuator_file.stat().st_mtime_ns
         return None
 
     def save_config(self, config: Config) -> None:
         if config.simulation is not None:
             write_atomically(self.urdf, config.simulation.urdf.content)
         meshes = config.simulation.urdf.meshes if config.simulation else {}
-        for name, content in {**meshes, **companions(config)}.items():
+        for name, content in {**meshes, **companion_files(config)}.items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.path / name, content)
         text = dump_config(config_document(config, self.urdf.name))
@@ -130,7 +137,7 @@ class RunDirectory:
         np.savez(content, allow_pickle=False, **arrays)
         write_atomically(self.checkpoint, content.getvalue())
 
-    def keep_policy(self) -> int:
+    def archive_policy(self) -> int:
         """Copy the checkpoint, and return the copy's number."""
         number = 1 + max(self._policy_numbers(), default=0)
         with writing_to(self.policies):
@@ -147,7 +154,7 @@ class RunDirectory:
             choices = suggest("", map(str, kept), "Kept")
             raise InputError(f"{self.path}: has no policy {number}. {choices}")
         arrays = _read_checkpoint(self.policies / f"{number}.npz")
-        replaced = self.keep_policy()
+        replaced = self.archive_policy()
         self.save_checkpoint(arrays)
         return number, replaced
 

@@ -10,15 +10,16 @@ from scipy.linalg import block_diag
 from adr.config import Config
 from adr.config.channels import logged_joints
 from adr.core.arrays import Array
-from adr.core.errors import InputError, listed
+from adr.core.errors import InputError, join_names
 from adr.core.estimate import Evidence
 from adr.core.measurements import LogFiles
+from adr.core.progress import Progress
 from adr.estimation.fleet import estimate_from
 from adr.logs.log import Log
 from adr.sysid import reading
 from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.fit.stages import Progress, fit
-from adr.sysid.fit.validation import FitValidation, never_moves
+from adr.sysid.fit.stages import fit
+from adr.sysid.fit.validation import FitValidation, no_motion_fault
 from adr.sysid.parallel_replay import ParallelReplay
 from adr.sysid.replay import DIVERGED, errors_at, median_rmse, rmse
 from adr.sysid.replay_simulator import ReplaySimulator
@@ -70,7 +71,7 @@ class Assessment:
 
 def replay_error(config: Config, files: LogFiles, window: float = WINDOW) -> float:
     """Return the position RMSE at the nominal values."""
-    model = config.require_simulation("a replay").model
+    model = config.require_model("a replay")
     logs = reading.read_motion_logs(config, files)
     with closing(ReplaySimulator(model, [log.settings for log in logs])) as simulator:
         windows = cut_windows(logs, simulator, window)
@@ -107,10 +108,10 @@ def calibrate(
     at_rest, sensor_fault = sensor_evidence(config.space, sensors)
     evidence = _join(motion.evidence, at_rest)
     fault = motion.fault or sensor_fault
-    if not fault and not estimate_from(config.space, evidence).located.any():
+    if not fault and not estimate_from(config.space, evidence).constrained.any():
         fault = "the logs determine no parameter. Record more motion, with a varied command."
         if sensors and not motion.values:
-            shown = listed(list(sensors), 4)
+            shown = join_names(list(sensors), 4)
             fault = (
                 f"the robot is at rest, which shows {shown}, and that determines no parameter of "
                 "the config. List one of them, or record the robot in motion."
@@ -125,12 +126,12 @@ def calibrate(
 def _fit_motion(
     config: Config, logs: Sequence[Log], progress: Progress, cores: int, has_sensors: bool
 ) -> Calibration:
-    model = config.require_simulation("a fit").model
+    model = config.require_model("a fit")
     joints = logged_joints(model.rig)
     with closing(ParallelReplay(model, [log.settings for log in logs], cores)) as simulator:
         windows = cut_windows(logs, simulator)
         if not with_motion(windows):
-            return Calibration(fault=never_moves(logs, joints))
+            return Calibration(fault=no_motion_fault(logs, joints))
         if not simulator.affects_replay.any():
             if has_sensors:
                 return Calibration()

@@ -9,7 +9,7 @@ from adr.core.arrays import Array
 from adr.core.process import ChildProcess
 from adr.sim.model.physics import Model
 from adr.sysid.replay import Trajectories
-from adr.sysid.replay_simulator import ROBOTS, ReplaySimulator, Settings
+from adr.sysid.replay_simulator import BATCH_SIZE, ReplaySimulator, Settings
 from adr.sysid.windows import Window
 
 _MAX_CORES = 8
@@ -30,7 +30,7 @@ class ParallelReplay(ReplaySimulator):
             child.receive()
             self._starting.remove(child)
             self._ready.append(child)
-        size = ROBOTS * math.ceil(len(windows) / ROBOTS / (len(self._ready) + 1))
+        size = BATCH_SIZE * math.ceil(len(windows) / BATCH_SIZE / (len(self._ready) + 1))
         local, *shares = (slice(first, first + size) for first in range(0, len(windows), size))
         busy = self._ready[: len(shares)]
         for child, share in zip(busy, shares, strict=True):

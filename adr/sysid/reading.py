@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from adr.config import Config
-from adr.config.channels import channels, logged_joints, settings
+from adr.config.channels import channel_units, loggable_parameters, logged_joints
 from adr.core.arrays import Images
 from adr.core.errors import InputError
 from adr.core.measurements import LogFiles
@@ -25,7 +25,7 @@ def read_logs(config: Config, files: LogFiles) -> list[Log]:
         read_frames(config, files)  # A fault of the frames themselves is the more useful message.
         raise InputError("these are a camera's frames, and this needs a log of motion.")
     rig = config.simulation.model.rig if config.simulation else None
-    known_channels = channels(rig, config.space)
+    known_channels = channel_units(rig, config.space)
     control = rig.control if rig else "torque"
     mapping = _column_mapping(config, files)
     distinct = {file.digest(): file for file in files.files}.values()
@@ -48,7 +48,7 @@ def read_logs(config: Config, files: LogFiles) -> list[Log]:
 def read_motion_logs(config: Config, files: LogFiles) -> list[Log]:
     """Read logs that must all have commands and positions, as a replay needs."""
     logs = read_logs(config, files)
-    joints = logged_joints(config.require_simulation("a replay").model.rig)
+    joints = logged_joints(config.require_rig("a replay"))
     for log in logs:
         require_channels(log, [f"{joint.name}.command" for joint in joints if not joint.passive])
     return [log for log in logs if log.aligned]
@@ -88,7 +88,7 @@ def used_columns(config: Config, files: LogFiles, logs: Sequence[Log]) -> dict[s
 
 def position_unit(config: Config) -> str:
     """Return the unit of the joints' positions: `rad`, `m`, or `rad or m`."""
-    joints = logged_joints(config.require_simulation("a position").model.rig)
+    joints = logged_joints(config.require_rig("a position"))
     return " or ".join(sorted({joint.unit for joint in joints}, reverse=True))
 
 
@@ -107,7 +107,7 @@ def _segments(log: Log, rig: Rig | None, known_channels: Channels) -> list[Log]:
     """Align a log of motion. A log of sensors alone is only checked."""
     sensors = [name for name in log.signals if "." not in name or name.endswith(".position")]
     if rig is not None and (log.has("command") or not sensors):
-        return align(log, logged_joints(rig), rig.control, settings(rig))
+        return align(log, logged_joints(rig), rig.control, loggable_parameters(rig))
     require_channels(log, sensors or list(known_channels)[:1])
     check_sampling(log, log.signals[sensors[0]])
     return [log]

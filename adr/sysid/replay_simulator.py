@@ -11,7 +11,7 @@ from adr.core.arrays import Array, Mask
 from adr.core.parameters import Parameter, Space
 from adr.sim.actuators.pipeline import Actuators
 from adr.sim.model import catalogue
-from adr.sim.model.actuator_network import MEMORY
+from adr.sim.model.actuator_network import FILTER_TIME_CONSTANT
 from adr.sim.model.names import quantity_of
 from adr.sim.model.physics import Model, Physics
 from adr.sim.state import BodyState, JointState
@@ -19,7 +19,7 @@ from adr.sim.world import World
 from adr.sysid.replay import Trajectories
 from adr.sysid.windows import Window
 
-ROBOTS = 32
+BATCH_SIZE = 32
 _LAGS_TO_SETTLE = 5
 _THERMAL_TIMES_TO_SETTLE = 3
 _MAX_WARMING_SECONDS = 20.0
@@ -41,7 +41,7 @@ class ReplaySimulator:
         model: Model,
         settings: Settings = (),
         ground: bool = False,
-        robots: int = ROBOTS,
+        robots: int = BATCH_SIZE,
         learning: bool = False,
     ) -> None:
         """With `learning`, leads are as long as a learned actuator will need them."""
@@ -102,8 +102,8 @@ class ReplaySimulator:
             torque = world.step(
                 command[lead + step],
                 powered=powered[lead + step],
-                guide=None if forced_velocity is None else forced_velocity[step],
-                extra=None if extra_torque is None else extra_torque[step],
+                forced_velocity=None if forced_velocity is None else forced_velocity[step],
+                extra_torque=None if extra_torque is None else extra_torque[step],
             )
             joints = world.joints()
             rows.append((joints.position + bias, joints.velocity, torque, world.contact_forces()))
@@ -162,7 +162,9 @@ def _memory_seconds(model: Model, learning: bool) -> float:
         _GEAR_SETTLING_SECONDS * geared,
         np.minimum(warming, _MAX_WARMING_SECONDS) * model.uses(catalogue.DERATING),
     ]
-    network_memory = _LAGS_TO_SETTLE * MEMORY * (learning or model.rig.network is not None)
+    network_memory = (
+        _LAGS_TO_SETTLE * FILTER_TIME_CONSTANT * (learning or model.rig.network is not None)
+    )
     return float(np.max(delay + np.max(settling, axis=0, initial=network_memory)))
 
 

@@ -8,8 +8,8 @@ from adr.core.arrays import Array, Images, Indices, read_only
 from adr.core.episodes import Transition
 from adr.core.errors import InputError
 from adr.sim.actuators.pipeline import idle_command
-from adr.sim.camera.vision import Vision, poses_of
-from adr.sim.disturbances import Pushes, Timing
+from adr.sim.camera.vision import SimulatedCamera, visual_poses
+from adr.sim.disturbances import CommandTiming, Pushes
 from adr.sim.engines.protocol import EngineName
 from adr.sim.model import catalogue
 from adr.sim.model.physics import Model
@@ -43,7 +43,7 @@ class Environment:
         """The length of an episode at the nominal control period."""
         self.can_terminate = hasattr(task, "lost")
         self.image_size = model.rig.camera.size if model.rig.camera else (0, 0)
-        self._vision = Vision(model, robots, renderer) if model.rig.camera else None
+        self._vision = SimulatedCamera(model, robots, renderer) if model.rig.camera else None
         self.world = World(model, robots, engine)
         self.on_physics_step: Callable[[], None] | None = None
         """Called after every physics step. With it, a robot that diverges raises nothing."""
@@ -52,7 +52,7 @@ class Environment:
         self._model = model
         self._sensors = Sensors(model, robots)
         has_timing_faults = model.uses(catalogue.JITTER, catalogue.MISSED).any()
-        self._timing = Timing(model, robots) if has_timing_faults else None
+        self._timing = CommandTiming(model, robots) if has_timing_faults else None
         self._pushes = Pushes(robots) if model.uses(catalogue.PUSH).any() else None
         self._values = np.zeros((robots, len(model.space)))
         self._steps = np.zeros(robots)
@@ -130,7 +130,7 @@ class Environment:
     def _scene_poses(self) -> Array:
         joints, bodies = self.world.joints(), self.world.bodies()
         target = self._checked_task.target(self._truth(joints, bodies))
-        return poses_of(self._model, joints, bodies, target)
+        return visual_poses(self._model, joints, bodies, target)
 
     def _step_physics(self, command: Array) -> None:
         push = None if self._pushes is None else self._pushes.force()

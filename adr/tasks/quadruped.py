@@ -39,7 +39,7 @@ class Quadruped:
     setup = Setup(control="position", floating=True, physics_step=0.005, kp=40, kd=0.5)
 
     def __init__(self, robot: Robot) -> None:
-        if [joint.name for joint in robot.movable_joints] != _JOINTS:
+        if robot.joint_names != _JOINTS:
             raise InputError(f"quadruped needs the joints of {URDF.name}: {', '.join(_JOINTS)}.")
 
     def start(self, rng: np.random.Generator) -> Start:

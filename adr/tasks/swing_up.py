@@ -4,7 +4,7 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.core.errors import InputError
-from adr.sim.model.kinematics import frames
+from adr.sim.model.kinematics import link_transforms
 from adr.sim.model.robot import Joint, Robot
 from adr.tasks.task import Truth, hold_until_end
 
@@ -30,7 +30,7 @@ class SwingUp:
 
 
 def _upright_angle(robot: Robot, joint: Joint) -> float:
-    link_frames = frames(robot, np.zeros(len(robot.movable_joints)))
+    link_frames = link_transforms(robot, np.zeros(len(robot.movable_joints)))
     pivot = link_frames[joint.child]
     axis = pivot[:3, :3] @ joint.axis
     moment = sum(

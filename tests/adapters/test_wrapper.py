@@ -11,7 +11,7 @@ import pytest
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 import adr
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 
 from support.paths import CHECKOUT
 from support.processes import until
@@ -147,7 +147,7 @@ def test_a_local_controller_refuses_to_be_copied_into_a_subprocess(controller):
 
 def test_it_goes_on_with_the_last_ranges_while_the_service_is_away(controller, caplog):
     controller.pin("wind", 0.2, 0.4)
-    with serving(controller, "127.0.0.1:0") as address:
+    with serve_grpc(controller, "127.0.0.1:0") as address:
         env = wrapped(adr.connect(address))
         run_episode(env)
     winds = [run_episode(env) for _ in range(300)]
@@ -155,7 +155,7 @@ def test_it_goes_on_with_the_last_ranges_while_the_service_is_away(controller, c
     assert caplog.text.count("Going on with the last ranges") == 1
 
     controller.pin("wind", 0.8, 0.9)
-    with serving(controller, address), env:
+    with serve_grpc(controller, address), env:
         until(lambda: run_episode(env) >= 0.8, "the new ranges")
     assert 2 <= controller.status().episodes < 20
 
@@ -170,7 +170,7 @@ def test_mistakes_are_named(controller):
         pytest.raises(adr.InputError, match="success is None"),
     ):
         run_episode(env)
-    with serving(controller, "127.0.0.1:0") as address:
+    with serve_grpc(controller, "127.0.0.1:0") as address:
         stranger = wrapped(adr.connect(address, experiment="other"))
         with stranger, pytest.raises(adr.InputError, match='not "other"'):
             stranger.reset()

@@ -11,7 +11,7 @@ import pytest
 
 import adr
 from adr.service.addresses import check_address
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 
 from support import reference
 from support.paths import CHECKOUT, FORMATS
@@ -43,7 +43,7 @@ def test_what_was_queued_offline_is_sent_later_with_its_robot_and_time(controlle
 
     restarted = adr.Outbox(tmp_path / "outbox")
     assert len(restarted) == 3
-    with serving(controller, address), adr.connect(address) as service:
+    with serve_grpc(controller, address), adr.connect(address) as service:
         with pytest.raises(adr.InputError, match="runs the experiment"):
             restarted.send(adr.connect(address, experiment="another"))
         receipts = restarted.send(service)
@@ -130,7 +130,7 @@ adr.Controller
 """
     reference.write_log(tmp_path / "log.csv", 1)
     policy = FORMATS / "policy-1/policy.npz"
-    with serving(controller, "127.0.0.1:0") as address:
+    with serve_grpc(controller, "127.0.0.1:0") as address:
         arguments = [sys.executable, "-I", "-S", "-c", script, site, address, policy]
         result = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout == "pending\n", result.stderr

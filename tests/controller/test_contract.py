@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import adr
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 
 from support import reference
 
@@ -22,7 +22,7 @@ def endpoint(request, make_config):
         if request.param == "in process":
             yield controller
         else:
-            with serving(controller, "127.0.0.1:0") as address, adr.connect(address) as client:
+            with serve_grpc(controller, "127.0.0.1:0") as address, adr.connect(address) as client:
                 yield client
 
 

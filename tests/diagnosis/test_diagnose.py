@@ -11,7 +11,7 @@ import adr
 from adr.config import dump_config
 from adr.core.measurements import LogFiles
 from adr.diagnosis.advice import corrected_document
-from adr.diagnosis.examination import Subject, examine
+from adr.diagnosis.diagnose import Subject, diagnose_logs
 from adr.sysid.identification import replay_error
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.windows import Window
@@ -21,7 +21,7 @@ from support.processes import command, refusal
 
 
 def diagnose(config, *logs):
-    return examine(Subject.load(str(config)), LogFiles.read(logs))
+    return diagnose_logs(Subject.load(str(config)), LogFiles.read(logs))
 
 
 def write_corrected(config, diagnosis, path):

@@ -6,7 +6,7 @@ import pytest
 
 import adr
 from adr.core.measurements import LogFiles
-from adr.diagnosis.examination import Subject, examine
+from adr.diagnosis.diagnose import Subject, diagnose_logs
 from adr.robot.program import try_policy
 from adr.robot.stand_in import StandIn
 
@@ -44,7 +44,7 @@ def test_putting_the_robot_back_between_rollouts_is_no_fault_of_its_encoder(run,
     with adr.Controller(config, directory=tmp_path / "other") as controller:
         outbox.send(controller)
     (log,) = (tmp_path / "other/logs").iterdir()
-    diagnosis = examine(Subject.load("pendulum"), LogFiles.read(log))
+    diagnosis = diagnose_logs(Subject.load("pendulum"), LogFiles.read(log))
     assert diagnosis.real["sensor.hinge.dropout"] < 0.005
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import adr
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 from adr.store import RunDirectory
 
 from support.paths import CHECKOUT, FORMATS
@@ -33,7 +33,7 @@ def test_rollouts_correct_the_simulator_and_the_earlier_policy_comes_back(run, w
     hardware = write_config(task="pendulum", robot={"actuator": "lopsided:Lopsided"})
     with (
         adr.Controller(adr.load_config(run.config), directory=run.path) as controller,
-        serving(controller, "127.0.0.1:0") as address,
+        serve_grpc(controller, "127.0.0.1:0") as address,
     ):
         options = ("--server", address, "--episodes", 10, "--rollouts", "--seed", 0, "--wait")
         assert json_of("robot", hardware, *options)["log"]["state"] == "applied"

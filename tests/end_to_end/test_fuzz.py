@@ -16,7 +16,7 @@ import adr
 from adr.config import parse_config
 from adr.core.files import decode_text
 from adr.core.measurements import LogFile, LogFiles
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 from adr.sysid.reading import read_logs
 from adr.v1 import controller_pb2 as pb
 
@@ -219,7 +219,7 @@ def test_the_requests(tmp_path):
         run = tmp_path / str(outcomes.total())
         with (
             adr.Controller(config, directory=run, fit_executor=Endless()) as controller,
-            serving(controller, "127.0.0.1:0") as address,
+            serve_grpc(controller, "127.0.0.1:0") as address,
             grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
         ):
             state = state_of(controller, run)

@@ -10,7 +10,7 @@ from adr.estimation.fleet import estimate_from, evidence_of
 from adr.estimation.forecast import Forecaster, RealEpisodes, SimulatedTrials
 from adr.policy.network import PolicyNetwork
 from adr.rl.forecast_trials import run_trials
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 from adr.store import RunDirectory
 
 from support.mlflow_runs import history
@@ -126,7 +126,7 @@ def test_an_engine_that_refuses_the_config_is_left_out_and_named(make_config):
 def test_outcomes_reach_the_status_and_a_retraction_takes_them_out():
     with (
         adr.Controller(adr.load_config("pendulum")) as controller,
-        serving(controller, "127.0.0.1:0") as address,
+        serve_grpc(controller, "127.0.0.1:0") as address,
         adr.connect(address) as service,
     ):
         assert service.status().forecast is None
@@ -140,7 +140,7 @@ def test_outcomes_reach_the_status_and_a_retraction_takes_them_out():
 def test_outcomes_that_name_an_earlier_policy_fade_though_they_arrive_last(tmp_path):
     with (
         adr.Controller(adr.load_config("pendulum")) as controller,
-        serving(controller, "127.0.0.1:0") as address,
+        serve_grpc(controller, "127.0.0.1:0") as address,
         adr.connect(address) as service,
     ):
         ids = [assignment.id for assignment in service.assign(8)]

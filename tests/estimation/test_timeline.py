@@ -27,7 +27,7 @@ def test_late_arrivals_and_verdicts_in_batches(seed):
         ledger.put(random_entry(rng, count + number) for number in range(size))
         count += size
         verdict = rng.choice(["accept", "retract"])
-        ledger.put([ledger.ruled(str(rng.integers(count)), verdict)])
+        ledger.put([ledger.with_verdict(str(rng.integers(count)), verdict)])
         if batch % 8 == 7:
             rebuilt = Ledger(SPACE, ledger.page(0, count))
             assert rebuilt.page(0, count) == ledger.page(0, count)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import adr
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 from adr.store import RunDirectory
 
 from support.exports import (
@@ -119,7 +119,7 @@ def test_a_damaged_or_newer_file_is_refused(exported, tmp_path):
 def test_a_service_hands_out_its_policy(trained, tmp_path):
     with (
         adr.Controller(adr.load_config(trained / "config.yaml"), directory=trained) as controller,
-        serving(controller, "127.0.0.1:0") as address,
+        serve_grpc(controller, "127.0.0.1:0") as address,
         adr.connect(address) as service,
     ):
         service.policy(joints=["hinge"]).save(tmp_path / "kept.npz")

@@ -146,7 +146,7 @@ def test_a_share_of_the_draws_keeps_the_estimate_s_correlation(config):
     estimate = estimate_from(config.space, evidence)
     curriculum = Curriculum(RangeBounds(config.space, 0.1, estimate), config.adaptation)
     draws = curriculum.draw(4000, np.random.default_rng(0))
-    ends = [*curriculum.rule.edges.ravel(), *curriculum.rule.center]
+    ends = [*curriculum.bounds.edges.ravel(), *curriculum.bounds.center]
     a, b = draws.values[~np.isin(draws.values, ends).any(axis=1)].T
     along, across = (np.mean(np.abs(gap) < 0.005) for gap in (a - b, a + b - 1))
     assert along > max(0.15, 5 * across)

@@ -187,7 +187,7 @@ def test_a_reference_policy_keeps_the_policy_closer_to_where_it_began(config, me
         shapes, settings = sampler.shapes, LearnerConfig(0.2, 0, method)
         reference = policies_of(Learner(shapes, settings, {})).policy
         learner = Learner(
-            shapes, replace(settings, anchor=reference if with_reference else None), {}
+            shapes, replace(settings, reference_policy=reference if with_reference else None), {}
         )
         train(config, sampler, learner, 30)
         features = np.random.default_rng(0).uniform(-1, 1, (500, shapes.features))

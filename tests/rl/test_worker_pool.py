@@ -37,10 +37,10 @@ class ScriptedWorker:
     def deliver(self):
         self.call.set_result(RolloutBatch(self, self.results, assignments_needed=10))
 
-    def answer(self, call):
+    def result_of(self, call):
         return call.result()
 
-    def dismiss(self):
+    def stop(self):
         pass
 
 
@@ -79,7 +79,7 @@ def test_a_slow_worker_is_not_waited_for_and_its_stale_rollout_is_not_learned_fr
 
 def test_workers_that_only_ever_die_stop_the_run(controller):
     class Crashing(ScriptedWorker):
-        def answer(self, call):
+        def result_of(self, call):
             raise ProcessDiedError("its process died")
 
     pool = WorkerPool(done(lambda _: Crashing()), None, 1, controller, [0], TrainingHooks())

@@ -8,7 +8,7 @@ import pytest
 import adr
 from adr.robot import commands, program
 from adr.robot.stand_in import StandIn, hidden_model
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 
 from support.paths import FORMATS
 from support.processes import json_of, refusal
@@ -22,7 +22,7 @@ def service(tmp_path):
     """A new run that has a trained policy, with its address."""
     with (
         adr.Controller(adr.load_config("pendulum"), directory=tmp_path / "run") as controller,
-        serving(controller, "127.0.0.1:0") as address,
+        serve_grpc(controller, "127.0.0.1:0") as address,
     ):
         shutil.copy(STORED_RUN / "checkpoint.npz", tmp_path / "run")
         yield controller, ("--server", address)

@@ -15,7 +15,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 
 import adr
 from adr.service.addresses import check_address
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 from adr.v1 import controller_pb2 as pb
 from adr.v1.controller_pb2_grpc import ControllerStub
 
@@ -34,7 +34,7 @@ def controller():
 
 @pytest.fixture
 def address(controller):
-    with serving(controller, "127.0.0.1:0") as address:
+    with serve_grpc(controller, "127.0.0.1:0") as address:
         yield address
 
 
@@ -125,7 +125,10 @@ def test_a_stream_that_breaks_off_stores_nothing(controller, tmp_path):
         yield Part(chunk=content)
         done.wait(60)
 
-    with serving(controller, "127.0.0.1:0") as address, grpc.insecure_channel(address) as channel:
+    with (
+        serve_grpc(controller, "127.0.0.1:0") as address,
+        grpc.insecure_channel(address) as channel,
+    ):
         with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
             ControllerStub(channel).SubmitLogs(parts(), timeout=0.5)
         done.set()
@@ -135,7 +138,10 @@ def test_a_stream_that_breaks_off_stores_nothing(controller, tmp_path):
 def test_two_servers_cannot_share_a_port(controller, address):
     with pytest.raises(adr.UnavailableError, match="address already in use"):
         check_address(address)
-    with pytest.raises(adr.UnavailableError, match="cannot listen"), serving(controller, address):
+    with (
+        pytest.raises(adr.UnavailableError, match="cannot listen"),
+        serve_grpc(controller, address),
+    ):
         pass
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import adr
 from adr.service.grpc.limits import CallLimits
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 from adr.v1 import controller_pb2 as pb
 from adr.v1.controller_pb2_grpc import ControllerStub
 
@@ -32,7 +32,7 @@ def controller():
 @contextlib.contextmanager
 def served(controller, limits=None):
     with (
-        serving(controller, "127.0.0.1:0", limits=limits) as address,
+        serve_grpc(controller, "127.0.0.1:0", limits=limits) as address,
         grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
     ):
         yield address, ControllerStub(channel)
@@ -146,7 +146,7 @@ def test_values_that_arrive_together_count_once_each(controller):
 
 
 def test_a_client_and_its_watch_outlast_a_break(controller):
-    with serving(controller, "127.0.0.1:0") as address:
+    with serve_grpc(controller, "127.0.0.1:0") as address:
         client = adr.connect(address, timeout=120)
         client.ranges()
         impatient = adr.connect(address, timeout=0.5)
@@ -159,13 +159,13 @@ def test_a_client_and_its_watch_outlast_a_break(controller):
         impatient.ranges()
     waiting = ThreadPoolExecutor(1).submit(client.submit_value, MASS, 0.8, 0.01)
     time.sleep(1)
-    with serving(controller, address):
+    with serve_grpc(controller, address):
         assert waiting.result().state == "applied"
 
 
 def test_silent_calls_of_one_client_leave_threads_for_others(controller):
     with (
-        serving(controller, "127.0.0.1:0") as address,
+        serve_grpc(controller, "127.0.0.1:0") as address,
         grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
     ):
         get_status = channel.stream_unary("/adr.v1.Controller/GetStatus")

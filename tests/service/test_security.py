@@ -13,7 +13,7 @@ import adr
 from adr.core.measurements import LogFile, LogFiles, Measurement
 from adr.service.addresses import check_exposure
 from adr.service.grpc.authorization import AccessPolicy
-from adr.service.grpc.server import serving
+from adr.service.grpc.server import serve_grpc
 from adr.v1 import controller_pb2 as pb
 
 from support import reference
@@ -51,7 +51,7 @@ def controller():
 @pytest.fixture
 def address(controller, secrets):
     access = AccessPolicy.read(*tls(secrets), None, secrets / "tokens")
-    with serving(controller, "127.0.0.1:0", access) as address:
+    with serve_grpc(controller, "127.0.0.1:0", access) as address:
         yield address
 
 
@@ -115,7 +115,9 @@ def test_mutual_tls_accepts_only_clients_that_its_authority_signed(controller, s
     subprocess.run(["sh", CHECKOUT / "deploy/make-secrets.sh", other], check=True)
     ca = secrets / "ca.crt"
     identity = {"cert": secrets / "client.crt", "key": secrets / "client.key"}
-    with serving(controller, "127.0.0.1:0", AccessPolicy.read(*tls(secrets), ca, None)) as address:
+    with serve_grpc(
+        controller, "127.0.0.1:0", AccessPolicy.read(*tls(secrets), ca, None)
+    ) as address:
         for options, hint in [
             ({}, "set ADR_CA"),
             ({"ca": ca}, "ADR_CERT"),
@@ -197,7 +199,7 @@ def test_nothing_from_the_wire_is_used_as_a_path(tmp_path):
     logs = LogFiles((LogFile(name, content), LogFile("../../escaped\n", content + b"\n")), {})
     with (
         adr.Controller(adr.load_config("pendulum"), directory=run) as controller,
-        serving(controller, "127.0.0.1:0") as address,
+        serve_grpc(controller, "127.0.0.1:0") as address,
     ):
         adr.connect(address).submit(Measurement("../escaped", name, 0, logs))
         assert "\n" not in controller.measurements()[0].summary

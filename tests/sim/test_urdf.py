@@ -6,9 +6,9 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import adr
+from adr.sim.model.inertias import inertia_warnings
 from adr.sim.model.kinematics import joint_inertias, lowest_points
 from adr.sim.model.robot import Pose
-from adr.sim.model.urdf.inertias import inertia_warnings
 from adr.sim.model.urdf.reader import read_urdf
 from adr.store import RunDirectory
 

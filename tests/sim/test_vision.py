@@ -12,8 +12,8 @@ from scipy import ndimage
 import adr
 from adr.core.measurements import LogFile, LogFiles
 from adr.rl.environments import make_environment
-from adr.service.grpc.server import serving
-from adr.sim.model.catalogue import OF_CAMERA
+from adr.service.grpc.server import serve_grpc
+from adr.sim.model.catalogue import CAMERA_QUANTITIES
 from adr.store import RunDirectory
 from adr.sysid.identification import calibrate
 from adr.sysid.reading import read_frames
@@ -158,7 +158,7 @@ def test_frames_come_from_the_seed_and_the_values_alone_and_the_goal_from_the_fr
 
 def test_the_docs_list_every_quantity_and_each_default_one_has_an_effect(pytestconfig):
     page = (pytestconfig.rootpath / "docs/reference/camera.md").read_text()
-    names = [quantity.name("<prop>") for quantity in OF_CAMERA]
+    names = [quantity.name("<prop>") for quantity in CAMERA_QUANTITIES]
     assert not [name for name in names if f"`{name}`" not in page]
     report = json_of("check", "reach")
     assert {entry["changes"] for entry in report["parameters"].values()} == {"readings"}
@@ -208,7 +208,7 @@ def test_frames_over_grpc_recenter_brightness_and_noise_and_nothing_that_they_do
     np.save(tmp_path / "frames.npy", photographs(-0.08, 0.03))
     with (
         adr.Controller(adr.load_config("reach")) as controller,
-        serving(controller, "127.0.0.1:0") as address,
+        serve_grpc(controller, "127.0.0.1:0") as address,
         adr.connect(address) as service,
     ):
         assert service.wait(service.submit_logs(tmp_path / "frames.npy").id).state == "applied"

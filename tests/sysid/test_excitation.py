@@ -6,7 +6,7 @@ import pytest
 import adr
 from adr.core.measurements import LogFiles
 from adr.estimation.fleet import estimate_from
-from adr.sysid.excitation.experiment import Limits, envelope_of, excite
+from adr.sysid.excitation.experiment import RequestedLimits, design_experiment, resolve_limits
 from adr.sysid.identification import calibrate
 from adr.tasks import pendulum
 
@@ -18,12 +18,14 @@ PARAMETERS = {
     "joint.hinge.damping": {"limits": [0, 0.1]},
     "actuator.hinge.delay": {"limits": [0, 0.04]},
 }
-LIMITS = Limits({"*": (-0.8, 0.6)}, {"hinge": 3.0}, {"*": 1.5})
+LIMITS = RequestedLimits({"*": (-0.8, 0.6)}, {"hinge": 3.0}, {"*": 1.5})
 SERVO = {"torque": {}, "position": {"kp": 5, "kd": 0.3}, "velocity": {"kd": 0.6}}
 
 
 def design(config, weights=(1, 1, 1), seconds=5):
-    return excite(config, estimate_from(config.space), np.array(weights), LIMITS, seconds)
+    return design_experiment(
+        config, estimate_from(config.space), np.array(weights), LIMITS, seconds
+    )
 
 
 @pytest.mark.parametrize("control", SERVO)
@@ -86,8 +88,8 @@ def test_a_run_says_what_is_known_and_what_the_policy_needs(make_config, tmp_pat
 
 def test_a_start_for_all_joints_leaves_a_passive_one_at_rest():
     def start(**given):
-        limits = Limits(speed={"*": 5}, torque={"*": 5}, start=given)
-        return envelope_of(config, limits).start.tolist()
+        limits = RequestedLimits(speed={"*": 5}, torque={"*": 5}, start=given)
+        return resolve_limits(config, limits).start.tolist()
 
     config = adr.load_config("cartpole")
     [passive] = config.simulation.model.rig.passive

@@ -19,7 +19,13 @@ from adr.core.measurements import LogFiles, Value
 from adr.estimation.fleet import estimate_from, evidence_of
 from adr.export.twin import twin_files
 from adr.rl.environments import make_environment
-from adr.sim.model.actuator_network import HIDDEN, MEMORY, SIGNALS, forward, unpack_network
+from adr.sim.model.actuator_network import (
+    FILTER_TIME_CONSTANT,
+    HIDDEN,
+    SIGNALS,
+    forward,
+    unpack_network,
+)
 from adr.store import RunDirectory
 from adr.sysid.actuator import training
 from adr.sysid.actuator.learning import learn_actuator_network
@@ -89,7 +95,7 @@ def test_from_measured_torque_it_finds_the_motor_itself(tmp_path):
     assert outcome.network.frequencies[0, 1] == pytest.approx(motor.teeth, abs=0.5)
     _, command, angle, _ = np.loadtxt(logs[0], delimiter=",", skiprows=1).T
     speed = savgol_filter(angle, 25, 3, 1, odd_motor.ROW)
-    decay = np.exp(-odd_motor.ROW / MEMORY)
+    decay = np.exp(-odd_motor.ROW / FILTER_TIME_CONSTANT)
     filtered = lfilter([1 - decay], [1, -decay], [command, speed])
     signals = np.transpose([angle, command, speed, *filtered])[None]
     missing = list(map(motor, command, angle)) - command
@@ -119,7 +125,7 @@ def test_a_service_learns_one_trains_on_it_and_drops_it_with_its_logs(start, odd
         exported = json_of("export", run.path, "--only", "twin")["output"]
         assert json_of("replay", f"{exported}/twin.yaml", odd_logs[4])["position_rmse"] < 0.025
         service.retract(receipt.id)
-        running.until(lambda: not run.learned.exists(), "the network to go")
+        running.until(lambda: not run.actuator_file.exists(), "the network to go")
     running.interrupt()
 
 
@@ -197,7 +203,7 @@ def test_a_twin_with_a_network_keeps_a_fitted_value_that_is_not_determined(with_
     damping = {"joint.hinge.damping": {"limits": [0, 0.2]}}
     config = adr.load_config(with_network(steady(0.4, "hinge"), **damping))
     estimate = estimate_from(config.space, evidence_of(Value("joint.hinge.damping", 0.1, 0.2)))
-    assert not estimate.located.any()
+    assert not estimate.constrained.any()
     for name, content in twin_files(config, estimate).items():
         (tmp_path / name).write_bytes(content)
     [hinge] = adr.load_config(tmp_path / "twin.yaml").simulation.urdf.robot.movable_joints

@@ -10,7 +10,7 @@ import pytest
 import adr
 from adr.rl.environments import make_environment
 from adr.rl.sampler import run_episodes
-from adr.sim.model.kinematics import frames
+from adr.sim.model.kinematics import link_transforms
 from adr.sim.model.robot import Pose
 from adr.sim.state import BodyState
 from adr.tasks import pendulum
@@ -125,7 +125,7 @@ def test_the_fingertip_follows_its_target_and_moves_the_block_by_contact_alone(e
             )
         robot, angles = config.simulation.urdf.robot, environment.truth().position[0]
     assert observation[0, :2] == pytest.approx(
-        (frames(robot, angles)["forearm"] @ (0.35, 0, 0, 1))[:2]
+        (link_transforms(robot, angles)["forearm"] @ (0.35, 0, 0, 1))[:2]
     )
     assert np.array(moved)[np.minimum.accumulate(gaps) > 0.06].max() < 1e-3
     assert np.min(gaps) > 0.04  # Half the block, and the finger's radius.

@@ -11,7 +11,7 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
-from adr.core.errors import listed
+from adr.core.errors import join_names
 from adr.core.estimate import Combination, Estimate
 from adr.core.parameters import Parameter, Space
 from adr.core.status import Chance, Forecast, ParameterStatus, Status
@@ -121,11 +121,11 @@ def forecast_lines(forecast: Forecast, measured: Sequence[str] = ()) -> list[str
     if forecast.real_episodes:
         lines.append(f"  The real outcomes are worth {forecast.real_episodes:.3g} of its episodes.")
     if missed := [name for name in forecast.unmeasured if name in measured]:
-        lines.append(f"  It predates the estimates of {listed(missed)}. adr evaluate has them.")
+        lines.append(f"  It predates the estimates of {join_names(missed)}. adr evaluate has them.")
     elif _is_guess(forecast):
         lines.append("  Nothing has been measured, so this is a guess over the whole limits.")
     elif unmeasured := forecast.unmeasured:
-        lines.append(f"  Not measured, and so anywhere in the limits: {listed(unmeasured)}.")
+        lines.append(f"  Not measured, and so anywhere in the limits: {join_names(unmeasured)}.")
     return lines
 
 

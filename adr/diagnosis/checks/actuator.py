@@ -9,7 +9,7 @@ from scipy.optimize import least_squares
 from scipy.signal import lfilter
 
 from adr.core.arrays import Array
-from adr.core.errors import listed
+from adr.core.errors import join_names
 from adr.diagnosis.case import Candidate, Case, LoggedRobot
 from adr.diagnosis.findings import Check, Row
 from adr.logs.log import Log, Signal
@@ -96,10 +96,10 @@ def check_actuators(case: Case, motors: Motors) -> Check:
             if case.value(name) != robot.assumed[name]:
                 faults.append(f"{label.partition(',')[0]} of {joint.name}")
     lacks = (
-        f"A measured torque would tell the motor from its load. Log {listed(unmeasured)} from a "
-        "torque sensor or the motor's current."
+        f"A measured torque would tell the motor from its load. Log {join_names(unmeasured)} from "
+        "a torque sensor or the motor's current."
     )
-    shown = f"another {listed(faults)}" if faults else "no fault of a motor"
+    shown = f"another {join_names(faults)}" if faults else "no fault of a motor"
     return Check("Actuator", f"The motion shows {shown}.", rows, lacks if unmeasured else "")
 
 

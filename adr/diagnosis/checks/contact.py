@@ -8,7 +8,7 @@ import numpy as np
 from adr.core.arrays import Array, Mask
 from adr.diagnosis.case import Case, window_rmse
 from adr.diagnosis.findings import Check, Discrepancy, Finding, Row
-from adr.sim.model.kinematics import tips
+from adr.sim.model.kinematics import link_tips
 
 _NAME = "Contact"
 _MIN_FORCE = 0.1  # In N.
@@ -154,7 +154,7 @@ def _obstacles(case: Case) -> Iterator[Obstacle]:
     coordinates = {}
     for column, joint in enumerate(case.robot.joints):
         coordinates[joint.name] = poses[..., column], joint.unit, 1.1  # The simpler one wins a tie.
-    for link, tip in tips(case.robot.rig.robot, poses).items():
+    for link, tip in link_tips(case.robot.rig.robot, poses).items():
         for index, axis in enumerate("xyz"):
             coordinates[f"{axis} of {link}'s end"] = tip[..., index], "m", 1.0
     window_ends = np.cumsum([len(window.measured) for window in case.windows])[:-1]

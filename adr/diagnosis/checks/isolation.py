@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from adr.core.arrays import Array
-from adr.core.errors import listed
+from adr.core.errors import join_names
 from adr.diagnosis.case import Case, indices
 from adr.diagnosis.findings import Check, Row
 from adr.sysid.replay import errors_at
@@ -53,9 +53,9 @@ def check_isolation(case: Case) -> Check:
         rows.append(row)
     verdict = "No joint is off on its own."
     if local:
-        verdict = f"Alone, the error stays in {listed(local)}."
+        verdict = f"Alone, the error stays in {join_names(local)}."
     if coupled:
-        verdict += f" That of {listed(coupled)} comes from the other joints."
+        verdict += f" That of {join_names(coupled)} comes from the other joints."
     return Check(_NAME, verdict, rows)
 
 

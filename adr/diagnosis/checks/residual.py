@@ -5,11 +5,11 @@ from itertools import compress, groupby
 import numpy as np
 
 from adr.core.arrays import Mask
-from adr.core.errors import listed
+from adr.core.errors import join_names
 from adr.diagnosis.case import Case, window_rmse
 from adr.diagnosis.findings import Discrepancy, Finding
 from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.fit.validation import FitValidation, unexplained
+from adr.sysid.fit.validation import FitValidation, unexplained_share
 from adr.sysid.smoothing import sample_noise
 
 _MAX_MISFIT = 0.12  # Of the motion.
@@ -36,7 +36,7 @@ def find_mapping_error(case: Case, undisturbed: Mask) -> str:
     robot = case.robot
     validation = FitValidation(case.simulator, parameters, robot.joints, robot.rig.control)
     replays = list(zip(case.windows, case.after, strict=True))
-    return validation.slip(robot.logs, replays, case.corrected)
+    return validation.sensor_or_mapping_fault(robot.logs, replays, case.corrected)
 
 
 def fits_poorly(case: Case, undisturbed: Mask) -> bool:
@@ -54,7 +54,7 @@ def residual_findings(case: Case, disturbed: Mask, undisturbed: Mask) -> list[Fi
     if case.remaining_share(disturbed) > _MIN_PUSH_SHARE:
         onsets = compress(case.windows, np.diff(disturbed.astype(int), prepend=0) > 0)
         places = "; ".join(
-            f"{log} near {listed([f'{window.start:.1f}' for window in windows], 10)} s"
+            f"{log} near {join_names([f'{window.start:.1f}' for window in windows], 10)} s"
             for log, windows in groupby(onsets, lambda window: window.log.name)
         )
         sentences.append(f"A force that was not logged, such as a push, acts in {places}.")
@@ -79,4 +79,4 @@ def residual_findings(case: Case, disturbed: Mask, undisturbed: Mask) -> list[Fi
 
 def _misfit(case: Case, selected: Mask) -> float:
     """Return the remaining error in these windows, as a fraction of their motion."""
-    return unexplained(list(compress(zip(case.windows, case.after, strict=True), selected)))
+    return unexplained_share(list(compress(zip(case.windows, case.after, strict=True), selected)))

@@ -12,11 +12,11 @@ from adr.client.endpoint import Endpoint
 from adr.config import Adaptation, Config
 from adr.core.arrays import Array
 from adr.core.parameters import Range, Space
+from adr.core.progress import Progress
 from adr.diagnosis.checks.policy import score_policy
 from adr.diagnosis.findings import Check, Row
 from adr.rl.evaluation import Score
 from adr.rl.training import STEPS_PER_UPDATE, Trainer
-from adr.sysid.fit.stages import Progress
 
 NOT_REQUESTED = Check("Width", lacks="It trains three policies, and so runs only with --width.")
 _FACTORS = {"as they are": 1.0, "doubled": 2.0, "halved": 0.5}

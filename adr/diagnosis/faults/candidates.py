@@ -26,7 +26,7 @@ _CAUSES: dict[Quantity, Cause] = {
 }
 _CAUSES_BY_KIND: dict[str, Cause] = {"actuator": "actuator", "sensor": "sensor"}
 _PENALTIES = {
-    **dict.fromkeys((*catalogue.CENTER, catalogue.INERTIA_SCALE, catalogue.LAG), 1.1),
+    **dict.fromkeys((*catalogue.CENTER_OF_MASS, catalogue.INERTIA_SCALE, catalogue.LAG), 1.1),
     **dict.fromkeys((catalogue.GAIN, catalogue.TORQUE_LIMIT, catalogue.DEADBAND), 1.15),
     **dict.fromkeys((catalogue.KP, catalogue.KD, catalogue.BIAS, catalogue.BACKLASH), 1.2),
     **dict.fromkeys((catalogue.LOAD_FRICTION, catalogue.COMPLIANCE), 1.4),
@@ -34,7 +34,7 @@ _PENALTIES = {
 _CONFIG_PENALTY = 1.2  # For a quantity that is a candidate only because the config varies it.
 _UNITS = {
     catalogue.MASS: "kg",
-    **dict.fromkeys(catalogue.CENTER, "m"),
+    **dict.fromkeys(catalogue.CENTER_OF_MASS, "m"),
     **dict.fromkeys((catalogue.DELAY, catalogue.LAG), "s"),
     **dict.fromkeys((catalogue.BACKLASH, catalogue.BIAS), "{position}"),
     **dict.fromkeys((catalogue.FRICTION, catalogue.DEADBAND, catalogue.TORQUE_LIMIT), "{torque}"),
@@ -129,7 +129,7 @@ class _JointCandidates:
         links = [link for link in rig.robot.moving_links if _parent_joint(rig, link) == joint]
         for link in links:
             if self._robot.ground and link in rig.colliders:
-                yield self._any_possible(catalogue.SLIDING, link.name, 0.01)
+                yield self._any_possible(catalogue.SLIDING_FRICTION, link.name, 0.01)
         link = max(links, key=lambda link: self._assumed(catalogue.MASS, link.name))
         carried_mass = sum(carried.mass for carried in rig.robot.carried_by(joint))
         if self._assumed(catalogue.MASS, link.name) <= _MIN_MASS_FRACTION * carried_mass:
@@ -141,11 +141,13 @@ class _JointCandidates:
         link_inertia = float(link.inertia_tensor() @ joint.axis @ joint.axis)
         probe = scale + min(0.1 * self._inertia / max(link_inertia, 1e-12), 9 * scale)
         yield self._candidate(catalogue.INERTIA_SCALE, link.name, (0.01 * scale, 10 * scale), probe)
-        center = [self._assumed(axis, link.name) for axis in catalogue.CENTER]
+        center = [self._assumed(axis, link.name) for axis in catalogue.CENTER_OF_MASS]
         lever_axis = int(np.argmax(np.abs(center) * (1.001 - np.abs(joint.axis))))
         if lever := center[lever_axis]:
             limits = (lever - abs(lever), lever + abs(lever))
-            yield self._candidate(catalogue.CENTER[lever_axis], link.name, limits, 1.05 * lever)
+            yield self._candidate(
+                catalogue.CENTER_OF_MASS[lever_axis], link.name, limits, 1.05 * lever
+            )
 
     def _assumed(self, quantity: Quantity, part: str) -> float:
         return self._robot.assumed[quantity.name(part)]

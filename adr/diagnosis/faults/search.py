@@ -42,7 +42,7 @@ def correct_faults(case: Case, usable: Mask, tick: Callable[[], None]) -> Case:
         tick()
         runners_up = [rival for rival in proposals if rival.score < best.score + 2 * _PENALTY]
         objective = Objective.near(best.point, case.simulator, parameters, windows)
-        search_round = _Round(case, objective.forgiving(best.point), probes, best)
+        search_round = _Round(case, objective.with_start_projection(best.point), probes, best)
         proposals = search_round.run(runners_up)
         best = min(proposals, key=by_score)
         if best.score > search_round.start.score - _PENALTY / 2:
@@ -81,7 +81,7 @@ class _Round:
         chosen = list(start.chosen)
         steps = probes - point
         steps[chosen] = np.where(point[chosen] + _STEP > 1, -_STEP, _STEP)
-        errors = objective.errors(np.vstack([point, point + np.diag(steps)]))
+        errors = objective.residuals(np.vstack([point, point + np.diag(steps)]))
         self._residuals = [error[0] for error in errors]
         self._jacobians = [(error[1:] - error[0]) / steps[:, None] for error in errors]
         self.start = self._rescore(start, self._residuals)
@@ -94,7 +94,7 @@ class _Round:
         proposals = [distinct[chosen] for chosen in sorted(distinct, key=sorted)]
         scored = [self.start]
         for _ in range(_REFINEMENTS if any(proposal.chosen for proposal in proposals) else 1):
-            errors = self._objective.errors(np.array([proposal.point for proposal in proposals]))
+            errors = self._objective.residuals(np.array([proposal.point for proposal in proposals]))
             for index, proposal in enumerate(proposals):
                 residuals = [error[index] for error in errors]
                 scored.append(self._rescore(proposal, residuals))

@@ -32,7 +32,7 @@ _OPTIONS = [
 
 
 @contextlib.contextmanager
-def serving(
+def serve_grpc(
     controller: Controller,
     address: str,
     access: AccessPolicy | None = None,

@@ -10,9 +10,9 @@ from adr.core.errors import AdrError
 from adr.core.files import write_atomically
 from adr.core.measurements import LogFiles
 from adr.core.process import run_in_process
+from adr.core.progress import Progress
 from adr.service.jobs.periodic import CheckCancelled, Job
 from adr.sysid.actuator.learning import LearnedActuator, learn_actuator_network
-from adr.sysid.fit.stages import Progress
 
 _MAX_MEASUREMENTS = 32  # The latest: a robot wears, and reading more would outlast the learning.
 _NICENESS = 5
@@ -52,6 +52,6 @@ class ActuatorJob(Job):
     def _save(self, learned: LearnedActuator | None) -> None:
         """Replace or remove the earlier network, which was learned on top of another estimate."""
         if learned and learned.network:
-            write_atomically(self.directory.learned, learned.network.pack())
+            write_atomically(self.directory.actuator_file, learned.network.pack())
         else:
-            self.directory.learned.unlink(missing_ok=True)
+            self.directory.actuator_file.unlink(missing_ok=True)

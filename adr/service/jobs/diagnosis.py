@@ -54,12 +54,14 @@ def _report_path(directory: RunDirectory, id: str) -> Path:
 def _diagnose(config: Config, directory: RunDirectory, entry: StoredMeasurement) -> str:
     """Return the report as HTML."""
     # Imported here, since the service's own process needs neither.
-    from adr.diagnosis.examination import Subject, examine
+    from adr.diagnosis.diagnose import Subject, diagnose_logs
     from adr.report.pages import diagnosis_page, refusal_page
 
     notice = f"Robot {entry.robot} sent this as {entry.id}. It is held: {entry.reason}"
     try:
-        diagnosis = examine(Subject.of_run(config, directory), stored_logs(directory.logs, entry))
+        diagnosis = diagnose_logs(
+            Subject.of_run(config, directory), stored_logs(directory.logs, entry)
+        )
     except InputError as error:
         return refusal_page(config, notice, str(error))
     return diagnosis_page(config, diagnosis, notice)

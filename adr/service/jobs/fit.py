@@ -3,7 +3,7 @@
 from adr.config import Config
 from adr.core.measurements import LogFiles
 from adr.core.process import run_in_process
-from adr.sysid.fit.stages import Progress
+from adr.core.progress import Progress
 from adr.sysid.identification import Assessment, assess
 
 

@@ -66,7 +66,7 @@ class ForecastJob(Job):
     def _lags(self, trials: SimulatedTrials, estimate: HardwareEstimate, step: int) -> bool:
         """Tell whether the trials are far behind the training or the estimate."""
         space = self.config.space
-        values = estimate.located_values(space)
+        values = estimate.constrained_values(space)
         if step > 2 * trials.step or values.keys() != trials.measured.keys():
             return True
         return any(

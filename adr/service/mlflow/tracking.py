@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from adr.config import NETWORK, load_config
+from adr.config import NETWORK_FILE, load_config
 from adr.core.errors import InputError, UnavailableError
 from adr.core.status import Status
 from adr.rl.packaging import package_policy
@@ -152,8 +152,8 @@ class MlflowRun:
         status = Status.from_dict(self._store.document("status"))
         artifacts = {
             "config.yaml": self._directory.config.read_bytes(),
-            "ranges.png": range_plots.ranges_picture(samples, self._store.measurements()),
-            "success.png": range_plots.performance_picture(status),
+            "ranges.png": range_plots.plot_ranges(samples, self._store.measurements()),
+            "success.png": range_plots.plot_performance(status),
         }
         with contextlib.suppress(InputError):  # There is none yet, or the trainer is the user's.
             checkpoint = self._directory.trained_checkpoint()
@@ -172,9 +172,9 @@ class MlflowRun:
         """Return the learned actuator and sample frames, if the run has them."""
         config = self._directory.config_with_actuator()
         rig = config.require_rig("artifacts")
-        artifacts = {} if rig.network is None else {NETWORK: rig.network.pack()}
+        artifacts = {} if rig.network is None else {NETWORK_FILE: rig.network.pack()}
         if rig.camera is not None and (ranges := self._store.latest_version()) is not None:
-            from adr.sysid.sensors.camera import contact_sheet  # Late, since it loads PyBullet.
+            from adr.report.contact_sheet import contact_sheet  # Late, since it loads PyBullet.
 
             artifacts["frames.png"] = contact_sheet(config, ranges)
         return artifacts

@@ -16,7 +16,7 @@ class Worker:
 
     def start(self, config: Config, seed: Sequence[int]) -> int:
         self._sampler = make_sampler(config, seed)
-        return self._sampler.introduce()[1]
+        return self._sampler.assignments_needed()
 
     def collect(self, policies: RolloutPolicies, assignments: list[Assignment]) -> RolloutBatch:
         return self._sampler.collect(policies, assignments)

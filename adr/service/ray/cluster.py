@@ -19,6 +19,7 @@ from adr.config import Config
 from adr.core.episodes import Assignment
 from adr.core.errors import AdrError, ProcessDiedError, UnavailableError
 from adr.core.measurements import LogFiles
+from adr.core.progress import Progress
 from adr.core.retry import backoff, retry
 from adr.rl.collector import WorkerLimits
 from adr.rl.learner_config import RolloutPolicies
@@ -26,7 +27,6 @@ from adr.rl.worker_pool import WorkerFactory
 from adr.service.addresses import socket_address
 from adr.service.ray import actors
 from adr.service.ray.head import embedded_head
-from adr.sysid.fit.stages import Progress
 from adr.sysid.identification import Assessment
 
 _POLL_SECONDS = 0.2
@@ -45,7 +45,7 @@ class Cluster:
         self._up = threading.Event()
 
     @contextlib.contextmanager
-    def joined(self, config: Config, workers: WorkerLimits) -> Iterator[Future[WorkerFactory]]:
+    def join(self, config: Config, workers: WorkerLimits) -> Iterator[Future[WorkerFactory]]:
         """Bring Ray up in the background. A cluster with an address is waited for."""
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
@@ -54,7 +54,7 @@ class Cluster:
                 # This Ray listens on loopback alone, and asks for a token.
                 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
                 os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
-                wait_for_head = stack.enter_context(embedded_head(workers.most))
+                wait_for_head = stack.enter_context(embedded_head(workers.maximum))
             elif self._address != "auto":
                 _check_reachable(self._address)
             # Ray's handler takes SIGTERM for a crash, and aborts this process 3 s later.
@@ -102,10 +102,10 @@ class Cluster:
         except AdrError:
             ray.cancel(running, force=True)
             raise
-        return cast(Assessment, _answer(call))
+        return cast(Assessment, _result_of(call))
 
 
-def _answer(call: Future[Any]) -> Any:
+def _result_of(call: Future[Any]) -> Any:
     """Return the result. A death, whose work can be done again, is told from code that raised."""
     errors = _ray().exceptions
     try:
@@ -137,9 +137,9 @@ class _RayWorker:
     def collect(self, policies: RolloutPolicies, assignments: list[Assignment]) -> Future[Any]:
         return cast(Future[Any], self._actor.collect.remote(policies, assignments).future())
 
-    answer = staticmethod(_answer)
+    result_of = staticmethod(_result_of)
 
-    def dismiss(self) -> None:
+    def stop(self) -> None:
         _ray().kill(self._actor)
 
 
@@ -155,17 +155,19 @@ def _check_room(workers: WorkerLimits) -> None:
 
     def free_cpus() -> float:
         free: float = min(ray.available_resources().get("CPU", 0), total)
-        if free < workers.least:
+        if free < workers.minimum:
             raise UnavailableError(
-                f"--workers {workers.least} needs {workers.least} CPUs, and the Ray cluster "
+                f"--workers {workers.minimum} needs {workers.minimum} CPUs, and the Ray cluster "
                 f"has {free:g} free. Ask for fewer, add nodes, or pass --elastic."
             )
         return free
 
     pauses = backoff(_POLL_SECONDS, _POLL_SECONDS, time.monotonic() + _RELEASE_SECONDS)
-    free = retry(free_cpus, UnavailableError, pauses, when=lambda _: total >= workers.least)
-    if free < workers.most:
-        _log.info("The cluster has room for %d of %d workers. More can join.", free, workers.most)
+    free = retry(free_cpus, UnavailableError, pauses, when=lambda _: total >= workers.minimum)
+    if free < workers.maximum:
+        _log.info(
+            "The cluster has room for %d of %d workers. More can join.", free, workers.maximum
+        )
 
 
 def _ray() -> ModuleType:

@@ -12,7 +12,7 @@ from adr.core.arrays import Array, Indices, read_only
 from adr.core.errors import InputError
 from adr.sim.delay import DelayLine
 from adr.sim.model import catalogue
-from adr.sim.model.actuator_network import MEMORY, SIGNALS, ActuatorNetwork
+from adr.sim.model.actuator_network import FILTER_TIME_CONSTANT, SIGNALS, ActuatorNetwork
 from adr.sim.model.catalogue import DEADBAND, GAIN, KD, KP, LAG, TORQUE_LIMIT
 from adr.sim.model.physics import BatchPhysics, Model, Physics
 from adr.sim.state import JointState
@@ -47,7 +47,7 @@ class Actuators:
         limit_varies = model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING)
         self._is_dc_motor = bool(limit_varies.any())
         self._residual = _LearnedResidual(rig.network, model, robots) if rig.network else None
-        self._driven = ~np.isin([joint.name for joint in rig.robot.movable_joints], rig.passive)
+        self._driven = ~np.isin(rig.robot.joint_names, rig.passive)
         self._load, self._heat, self._lagged_torque = np.zeros((3, *shape))
 
     @property
@@ -65,7 +65,7 @@ class Actuators:
             steps = physics[catalogue.DELAY] / physics.time_step
             self._delay.reset(robots, steps, idle_command(self._model, start))
         if self._user_actuator is not None:
-            declared = catalogue.own_quantities(self._model.rig)
+            declared = catalogue.user_actuator_quantities(self._model.rig)
             values = {quantity.attribute: physics[quantity] for quantity in declared}
             self._user_actuator.reset(robots, values | {"time_step": physics.time_step})
         if self._is_dc_motor:
@@ -149,7 +149,7 @@ class _LearnedResidual:
         self._hold = max(steps for steps in range(1, longest + 1) if model.substeps % steps == 0)
 
     def reset(self, robots: Indices, physics: Physics) -> None:
-        self._smoothing[robots] = -np.expm1(-self._hold * physics.time_step / MEMORY)
+        self._smoothing[robots] = -np.expm1(-self._hold * physics.time_step / FILTER_TIME_CONSTANT)
         self._signals[:, robots] = 0
         self._steps = 0
         self.is_due = True

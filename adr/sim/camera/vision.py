@@ -13,17 +13,17 @@ from adr.sim.engines.protocol import EngineName, RenderInput
 from adr.sim.engines.registry import make_renderer
 from adr.sim.model import catalogue
 from adr.sim.model.camera import GROUND, TARGET, Camera
-from adr.sim.model.kinematics import frames, identity_transforms, quaternions
+from adr.sim.model.kinematics import identity_transforms, link_transforms, quaternions
 from adr.sim.model.physics import Model, Physics
 from adr.sim.state import BodyState, JointState, Seeds
 
-_OPTICS = (catalogue.DISTORTION, catalogue.BLUR, catalogue.GRAIN, *catalogue.EXPOSURE)
+_OPTICS = (catalogue.DISTORTION, catalogue.BLUR, catalogue.CAMERA_NOISE, *catalogue.EXPOSURE)
 _NEGLIGIBLE_BLUR = 0.1  # pixels
 _WAVES_PER_TEXTURE = 2
 _MIN_WAVELENGTH, _MAX_WAVELENGTH = 0.05, 0.5  # Of a texture, as fractions of `Camera.distance`.
 
 
-class Vision:
+class SimulatedCamera:
     """The simulated camera of every robot. Rendering is costly, so frames are made on demand."""
 
     def __init__(self, model: Model, robots: int, renderer: EngineName) -> None:
@@ -37,7 +37,7 @@ class Vision:
         self._delay = DelayLine(robots, self._poses[0].size, steps)
         self._waves = np.zeros((robots, bodies, _WAVES_PER_TEXTURE, 4))
         self._rngs: dict[int, np.random.Generator] = {}
-        self._noisy = model.uses(catalogue.GRAIN).any()
+        self._noisy = model.uses(catalogue.CAMERA_NOISE).any()
         self._frames = np.zeros((robots, *self._camera.size, 3), np.uint8)
         self._stale, self._has_frame = np.zeros((2, robots), dtype=bool)
 
@@ -92,7 +92,7 @@ class Vision:
         return np.moveaxis(np.rint(255 * np.clip(image, 0, 1)).astype(np.uint8), 0, 2)
 
 
-def poses_of(model: Model, joints: JointState, bodies: BodyState, target: Array) -> Array:
+def visual_poses(model: Model, joints: JointState, bodies: BodyState, target: Array) -> Array:
     """Return each visual body's transform in the world, shaped (robots, bodies, 4, 4)."""
     rig = model.rig
     names = [*(body.name for body in rig.free_bodies), GROUND, TARGET]
@@ -102,7 +102,9 @@ def poses_of(model: Model, joints: JointState, bodies: BodyState, target: Array)
     free[:, -1, :3, 3] = target
     base = free[:, 0] if rig.robot.floating else np.eye(4)
     poses = dict(zip(names, free.swapaxes(0, 1), strict=True))
-    poses |= {name: base @ frame for name, frame in frames(rig.robot, joints.position).items()}
+    poses |= {
+        name: base @ frame for name, frame in link_transforms(rig.robot, joints.position).items()
+    }
     return np.stack([poses[body.name] for body in rig.visual_bodies], axis=1)
 
 

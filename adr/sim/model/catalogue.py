@@ -37,7 +37,11 @@ class Quantity:
         """Whether it changes the replay of a log, which has its own timing and shows no pushes."""
         if self.kind == "sensor":
             return self in (BIAS, SENSOR_DELAY)
-        return self.kind != "control" and PUSH not in (self, self.needs) and self not in OF_CAMERA
+        return (
+            self.kind != "control"
+            and PUSH not in (self, self.needs)
+            and self not in CAMERA_QUANTITIES
+        )
 
     def name(self, part: str) -> str:
         """Return the name of the parameter that sets this for one part."""
@@ -76,10 +80,10 @@ def _vector(
 
 MASS = Quantity("link", "mass", "bodies", attrgetter("mass"), positive=True)
 INERTIA_SCALE = Quantity("link", "inertia_scale", "bodies", 1.0, positive=True)
-CENTER = _vector("link", "com_x com_y com_z", "bodies", "center_of_mass.xyz", _SIGNED)
+CENTER_OF_MASS = _vector("link", "com_x com_y com_z", "bodies", "center_of_mass.xyz", _SIGNED)
 PAYLOAD = Quantity("link", "payload", "bodies")
 
-SLIDING = Quantity("link", "friction", "colliders", attrgetter("friction"), (0, 10))
+SLIDING_FRICTION = Quantity("link", "friction", "colliders", attrgetter("friction"), (0, 10))
 ROLLING_FRICTION = Quantity("link", "rolling_friction", "colliders")
 SPINNING_FRICTION = Quantity("link", "spinning_friction", "colliders")
 RESTITUTION = Quantity("link", "restitution", "colliders", possible=_FRACTION)
@@ -131,8 +135,8 @@ JITTER = Quantity("control", "jitter", "whole")
 MISSED = Quantity("control", "missed", "whole", possible=_FRACTION)
 
 CATALOGUE = (
-    *(MASS, INERTIA_SCALE, *CENTER, PAYLOAD),
-    *(SLIDING, ROLLING_FRICTION, SPINNING_FRICTION),
+    *(MASS, INERTIA_SCALE, *CENTER_OF_MASS, PAYLOAD),
+    *(SLIDING_FRICTION, ROLLING_FRICTION, SPINNING_FRICTION),
     *(RESTITUTION, CONTACT_STIFFNESS, CONTACT_DAMPING),
     *(FRICTION, LOAD_FRICTION, DAMPING, ARMATURE, BACKLASH, COMPLIANCE),
     *(DELAY, KP, KD, DEADBAND, TORQUE_LIMIT, NO_LOAD_SPEED, STALL_RATIO, SUPPLY_SAG),
@@ -161,20 +165,20 @@ EXPOSURE = (
     Quantity("camera", "contrast", "whole", 1.0),
     Quantity("camera", "white_balance", "whole", possible=(-1, 1)),
 )
-GRAIN = Quantity("camera", "noise", "whole")
+CAMERA_NOISE = Quantity("camera", "noise", "whole")
 BLUR = Quantity("camera", "blur", "whole")
 DISTORTION = Quantity("camera", "distortion", "whole", possible=(-1, 1))
 CAMERA_DELAY = Quantity("camera", "delay", "whole", possible=(0, 10))
 CAMERA_DROPOUT = Quantity("camera", "dropout", "whole", possible=_FRACTION)
 
-OF_CAMERA = (  # Only a rig with a camera has these.
+CAMERA_QUANTITIES = (  # Only a rig with a camera has these.
     *(*COLOR, TEXTURE, AZIMUTH, ELEVATION, LIGHT_STRENGTH, *LIGHT_COLOR),
     *(*CAMERA_POSITION, *CAMERA_ROTATION, FIELD_OF_VIEW, *EXPOSURE),
-    *(GRAIN, BLUR, DISTORTION, CAMERA_DELAY, CAMERA_DROPOUT),
+    *(CAMERA_NOISE, BLUR, DISTORTION, CAMERA_DELAY, CAMERA_DROPOUT),
 )
 
 
-def own_quantities(rig: Rig) -> list[Quantity]:
+def user_actuator_quantities(rig: Rig) -> list[Quantity]:
     """Return the quantities that a user's actuator model declares."""
     return [
         Quantity("actuator", attribute, "joints", float(default), _SIGNED)
@@ -184,5 +188,7 @@ def own_quantities(rig: Rig) -> list[Quantity]:
 
 def quantities(rig: Rig) -> dict[str, Quantity]:
     """Return every quantity that this rig has, by key."""
-    visual = OF_CAMERA if rig.camera else ()
-    return {quantity.key: quantity for quantity in (*CATALOGUE, *visual, *own_quantities(rig))}
+    visual = CAMERA_QUANTITIES if rig.camera else ()
+    return {
+        quantity.key: quantity for quantity in (*CATALOGUE, *visual, *user_actuator_quantities(rig))
+    }

@@ -33,9 +33,9 @@ def principal_axes(tensors: Array) -> tuple[Array, Array]:
     return moments, axes * np.sign(np.linalg.det(axes))[..., None, None]
 
 
-def frames(robot: Robot, pose: Array) -> dict[str, Array]:
+def link_transforms(robot: Robot, pose: Array) -> dict[str, Array]:
     """Return each link's homogeneous transform from the root, for poses shaped (..., joints)."""
-    names = [joint.name for joint in robot.movable_joints]
+    names = robot.joint_names
     positions = dict(zip(names, np.moveaxis(pose, -1, 0)[..., None], strict=True))
     identity = identity_transforms(*pose.shape[:-1])
     joint_of = {joint.child: joint for joint in robot.joints}
@@ -53,9 +53,9 @@ def frames(robot: Robot, pose: Array) -> dict[str, Array]:
     return transforms
 
 
-def tips(robot: Robot, pose: Array) -> dict[str, Array]:
+def link_tips(robot: Robot, pose: Array) -> dict[str, Array]:
     """Return where each moving link's far end is: that of its shapes, or its center of mass."""
-    transforms = frames(robot, pose)
+    transforms = link_transforms(robot, pose)
     points = {}
     for link in robot.moving_links:
         tip = np.array(link.center_of_mass.xyz)
@@ -69,7 +69,7 @@ def tips(robot: Robot, pose: Array) -> dict[str, Array]:
 
 def lowest_points(robot: Robot, pose: Array) -> dict[str, float]:
     """Return the height above the root of the lowest point of each link that can collide."""
-    transforms = frames(robot, pose)
+    transforms = link_transforms(robot, pose)
     lowest = {}
     for link in robot.links:
         up, height = transforms[link.name][2, :3], transforms[link.name][2, 3]
@@ -81,7 +81,7 @@ def lowest_points(robot: Robot, pose: Array) -> dict[str, float]:
 def mass_matrix(robot: Robot, pose: Array) -> Array:
     """Return the joint-space inertia shaped (joints, joints). A floating base is free to react."""
     joints = robot.movable_joints
-    transforms = frames(robot, pose)
+    transforms = link_transforms(robot, pose)
     count = len(joints)
     matrix = np.zeros((count + 6, count + 6))  # The joints, and then the root's six coordinates.
     for link in robot.links:

@@ -6,7 +6,15 @@ import numpy as np
 
 from adr.core.errors import InputError, suggest
 from adr.sim.model import catalogue
-from adr.sim.model.catalogue import KD, KP, LEARNED, OF_CAMERA, RESTITUTION, Quantity, quantities
+from adr.sim.model.catalogue import (
+    CAMERA_QUANTITIES,
+    KD,
+    KP,
+    LEARNED,
+    RESTITUTION,
+    Quantity,
+    quantities,
+)
 from adr.sim.model.physics import Model
 from adr.sim.model.rig import Rig
 
@@ -18,7 +26,9 @@ def quantity_of(name: str, rig: Rig) -> Quantity:
     kind, attribute = name.partition(".")[0], name.rpartition(".")[2]
     known = quantities(rig).values()
     of_kind = {quantity.attribute: quantity for quantity in known if quantity.kind == kind}
-    if rig.camera is None and any(visual.key == f"{kind}.{attribute}" for visual in OF_CAMERA):
+    if rig.camera is None and any(
+        visual.key == f"{kind}.{attribute}" for visual in CAMERA_QUANTITIES
+    ):
         raise InputError("the task has no camera, so this would have no effect.")
     if not of_kind:
         if name.count(".") < 2:

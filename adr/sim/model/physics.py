@@ -129,7 +129,7 @@ class Physics:
         mass = self[catalogue.MASS]
         scale = mass * self[catalogue.INERTIA_SCALE]
         tensor = scale[..., None, None] * self.model.inertia_per_mass
-        return mass + self[catalogue.PAYLOAD], self.stack(catalogue.CENTER), tensor
+        return mass + self[catalogue.PAYLOAD], self.stack(catalogue.CENTER_OF_MASS), tensor
 
     def gravity(self) -> Array:
         """Return gravity, shaped (robots, 3). A slope tilts it, and the ground stays at z = 0."""

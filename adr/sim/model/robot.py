@@ -112,6 +112,10 @@ class Robot:
         return tuple(joint for joint in self.joints if joint.kind != "fixed")
 
     @property
+    def joint_names(self) -> list[str]:
+        return [joint.name for joint in self.movable_joints]
+
+    @property
     def moving_links(self) -> tuple[Link, ...]:
         return tuple(
             link

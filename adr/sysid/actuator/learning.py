@@ -12,11 +12,11 @@ from adr.config.channels import logged_joints
 from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.core.measurements import LogFiles
+from adr.core.progress import Progress
 from adr.logs.log import Log, LoggedJoint
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import ActuatorNetwork
 from adr.sysid.actuator.loss import ResidualSimulation, mean_log_rmse
-from adr.sysid.fit.stages import Progress
 from adr.sysid.reading import holds_frames, read_logs
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.smoothing import SmoothedMotion
@@ -55,7 +55,7 @@ def learn_actuator_network(
 
     The baseline that it must beat is the config's model, with the config's network if it has one.
     """
-    model = with_fixed_values(config.require_simulation("a learned actuator").model, values)
+    model = with_fixed_values(config.require_model("a learned actuator"), values)
     joints = logged_joints(model.rig)
     log_files = [files for files in measurements if not holds_frames(files)]
     logs = [log for files in log_files for log in read_logs(config, files) if log.aligned]

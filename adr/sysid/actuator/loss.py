@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 
 from adr.core.arrays import Array
 from adr.core.parameters import Space
-from adr.sim.model.actuator_network import MEMORY, TORQUE, ActuatorNetwork
+from adr.sim.model.actuator_network import FILTER_TIME_CONSTANT, TORQUE, ActuatorNetwork
 from adr.sim.model.physics import Model
 from adr.sysid.fit.objective import FreeParameters, Objective, project_out
 from adr.sysid.replay import errors_at
@@ -74,7 +74,7 @@ class ResidualSimulation:
         self._settings = baseline.settings
         self._windows = windows
         objective = Objective.near(_NO_VALUES, baseline, _NO_PARAMETERS, windows)
-        self._start_projections = objective.forgiving(_NO_VALUES).start_projections
+        self._start_projections = objective.with_start_projection(_NO_VALUES).start_projections
 
     def errors(self, network: ActuatorNetwork) -> list[Array]:
         with self._open_simulator(network) as simulator:
@@ -100,7 +100,7 @@ class ResidualSimulation:
         ]
         torque = simulator.analytic_torques(as_leads, _NO_VALUES)
         position, velocity = position[:, :-1], velocity[:, :-1]
-        decay = np.exp(-simulator.time_step / MEMORY)
+        decay = np.exp(-simulator.time_step / FILTER_TIME_CONSTANT)
         filtered = lfilter([1 - decay], [1, -decay], [torque, velocity], axis=2)
         signals = np.stack([position, torque, velocity, *filtered], axis=-1)
         return np.moveaxis(signals[:, simulator.lead_steps :], 2, 0)

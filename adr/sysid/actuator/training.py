@@ -14,6 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from adr.core.arrays import Array
+from adr.core.progress import Progress
 from adr.logs.log import LoggedJoint
 from adr.sim.model.actuator_network import (
     GATES,
@@ -34,7 +35,6 @@ from adr.sysid.actuator.loss import (
     segment_means,
 )
 from adr.sysid.fit.objective import CAUCHY_TUNING
-from adr.sysid.fit.stages import Progress
 
 _ROUNDS = 3
 _ATTEMPTS_PER_ROUND = 3

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from adr.core.arrays import Array
-from adr.sysid.excitation.safety import Ensemble, SafetyLimits, made_safe, to_physics_steps
+from adr.core.progress import Progress
+from adr.sysid.excitation.safety import Ensemble, SafetyLimits, scale_to_limits, to_physics_steps
 from adr.sysid.fit.least_squares import difference_steps
 from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.fit.stages import Progress
 from adr.sysid.replay import Simulator
 from adr.sysid.windows import WINDOW
 
@@ -52,7 +52,9 @@ class Designer:
         length = round(seconds / self.control_period)
         at_start = Ensemble.at_start(self.simulator, self.robots, self.limits)
         idle = np.tile(self.limits.idle, (2 * self._window_periods, 1))
-        made_safe(idle, self.control_period, at_start, self.limits)  # Refuses an unsafe start.
+        scale_to_limits(
+            idle, self.control_period, at_start, self.limits
+        )  # Refuses an unsafe start.
 
         commands = idle[:1]
         ensemble = at_start
@@ -66,7 +68,7 @@ class Designer:
             commands = np.vstack([commands, window])
             information = information + gained
         planned = commands[1 : length + 1]
-        safe = made_safe(planned, self.control_period, at_start, self.limits)
+        safe = scale_to_limits(planned, self.control_period, at_start, self.limits)
         scale = np.ptp(safe) / (np.ptp(planned) + 1e-12)
         return safe, scale**2 * information.mean(axis=0)
 

@@ -16,12 +16,12 @@ from adr.core.arrays import Array
 from adr.core.errors import InputError, suggest
 from adr.core.estimate import Z_95, HardwareEstimate
 from adr.core.parameters import Space
+from adr.core.progress import Progress
 from adr.core.status import ParameterStatus, Status
 from adr.sim.model.kinematics import rest_pose
 from adr.sysid.excitation.design import Designer
 from adr.sysid.excitation.safety import SafetyLimits
 from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.fit.stages import Progress
 from adr.sysid.replay_simulator import ReplaySimulator
 
 EVERY_JOINT = "*"
@@ -34,7 +34,7 @@ _MIN_WIDTH = 0.05  # Of a range, in unit coordinates.
 
 
 @dataclass(frozen=True)
-class Limits:
+class RequestedLimits:
     """The limits that a user gives, by joint or under `*`. The URDF's stand in for the rest."""
 
     position: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -69,11 +69,11 @@ class Excitation:
         return text.getvalue().encode()
 
 
-def excite(
+def design_experiment(
     config: Config,
     estimate: HardwareEstimate,
     weights: Array,
-    limits: Limits,
+    limits: RequestedLimits,
     seconds: float,
     progress: Progress = lambda _: None,
 ) -> Excitation:
@@ -83,9 +83,9 @@ def excite(
             f"an experiment lasts {_MIN_SECONDS:g} to {_MAX_SECONDS:g} s, not {seconds:g}."
         )
     space = config.space
-    model = config.require_simulation("an experiment").model
+    model = config.require_model("an experiment")
     period = model.rig.control_period
-    safety = envelope_of(config, limits)
+    safety = resolve_limits(config, limits)
     rng = np.random.default_rng(config.seed)
     with closing(ReplaySimulator(model)) as simulator:
         free = simulator.affects_replay
@@ -95,7 +95,7 @@ def excite(
         si_per_unit = space.slope(estimate.mean)[free]
         covariance = estimate.robot_covariance[np.ix_(free, free)]
         prior = np.linalg.inv(covariance / np.outer(si_per_unit, si_per_unit))
-        robots = plausible(space, estimate, rng)(_SAFETY_ROBOTS)
+        robots = robot_sampler(space, estimate, rng)(_SAFETY_ROBOTS)
         designer = Designer(simulator, free_parameters, safety, period, robots, weights[free], rng)
         commands, information = designer.design(prior, seconds, progress)
 
@@ -112,11 +112,11 @@ def excite(
     )
 
 
-def plausible(
+def robot_sampler(
     space: Space, estimate: HardwareEstimate, rng: np.random.Generator
 ) -> Callable[[int], Array]:
     """Return a sampler of the values that the robot may have: anything, where none is measured."""
-    reach = np.where(estimate.identified | np.isfinite(space.prior), estimate.reach, np.inf)
+    reach = np.where(estimate.identified | np.isfinite(space.prior), estimate.half_width, np.inf)
     low, high = space.to_unit([estimate.mean - reach, estimate.mean + reach])
 
     def draw(count: int) -> Array:
@@ -127,7 +127,7 @@ def plausible(
     return draw
 
 
-def envelope_of(config: Config, limits: Limits) -> SafetyLimits:
+def resolve_limits(config: Config, limits: RequestedLimits) -> SafetyLimits:
     """Complete the user's limits from the robot's model, and check them."""
     simulation = config.require_simulation("an experiment")
     rig = simulation.model.rig

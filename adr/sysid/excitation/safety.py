@@ -94,7 +94,9 @@ def to_physics_steps(commands: Array, period: float, time_step: float) -> Array:
     return np.take(commands, (middles / period).astype(int), axis=0, mode="clip")
 
 
-def made_safe(commands: Array, period: float, ensemble: Ensemble, limits: SafetyLimits) -> Array:
+def scale_to_limits(
+    commands: Array, period: float, ensemble: Ensemble, limits: SafetyLimits
+) -> Array:
     """Scale commands down until every robot stays within the limits."""
     for _ in range(_MAX_SHRINKS):
         motion = ensemble.run(to_physics_steps(commands, period, ensemble.simulator.time_step))

@@ -12,7 +12,7 @@ from scipy.stats import truncnorm
 
 from adr.core.arrays import Array
 from adr.core.estimate import Z_95
-from adr.estimation.likelihood import LIMITS
+from adr.estimation.likelihood import LIMITS_PRECISION
 from adr.sysid.fit import least_squares
 from adr.sysid.fit.least_squares import ByWindow
 from adr.sysid.fit.objective import Objective, outlier_weight
@@ -69,7 +69,7 @@ def truncate_at_zero(precision: Array, overshoot: Array) -> Array:
 
     The value is then nearer to 0 than its error says, and so what it is confounded with is surer.
     """
-    variance = np.diag(np.linalg.inv(precision + LIMITS * np.eye(len(overshoot))))
+    variance = np.diag(np.linalg.inv(precision + LIMITS_PRECISION * np.eye(len(overshoot))))
     z_scores = np.minimum(overshoot / np.sqrt(variance), 5)
     variance_share = np.array([truncnorm(z, np.inf, loc=-z).moment(2) for z in z_scores])
     return np.asarray(precision + np.diag((overshoot > 0) * (1 / variance_share - 1) / variance))

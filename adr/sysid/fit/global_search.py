@@ -9,7 +9,7 @@ import optuna
 from adr.core.arrays import Array
 
 
-def search(cost: Callable[[Array], Array], start: Array, seed: int) -> Iterator[Array]:
+def cma_es(cost: Callable[[Array], Array], start: Array, seed: int) -> Iterator[Array]:
     """Minimize over the unit cube, and yield the best point so far after each generation.
 
     `cost` scores a whole generation at once, with a point in each row.

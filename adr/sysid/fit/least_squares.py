@@ -43,7 +43,7 @@ def finite_differences(
     objective: Objective, point: Array, residuals: ByWindow, *steps: Array
 ) -> list[ByWindow]:
     """Return the Jacobians for each vector of steps, all from one batch of simulations."""
-    perturbed = objective.errors(point + np.vstack([np.diag(step) for step in steps]))
+    perturbed = objective.residuals(point + np.vstack([np.diag(step) for step in steps]))
     pairs = zip(perturbed, residuals, strict=True)
     changes = [np.split(new - old, len(steps)) for new, old in pairs]
     return [[change[side].T / step for change in changes] for side, step in enumerate(steps)]
@@ -58,7 +58,7 @@ def damped_steps(
     for _ in range(_STEPS_PER_JACOBIAN):
         hessian, gradient = normal_equations(residuals, jacobians)
         hessian += np.diag(objective.prior_precision + damping * np.diag(hessian))
-        gradient += objective.prior_precision * (point - objective.unknowns.nominal)
+        gradient += objective.prior_precision * (point - objective.free_parameters.nominal)
         root = np.linalg.cholesky(hessian).T
         target = -np.linalg.solve(root.T, gradient)
         step = lsq_linear(root, target, bounds=(-point, 1 - point), method="bvls").x

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adr.core.arrays import Array
-from adr.core.errors import listed
+from adr.core.errors import join_names
 from adr.logs.log import Log, LoggedJoint
 
 _DOMINANT_TRAVEL_RATIO = 10
@@ -34,14 +34,14 @@ def candidate_errors(
     same = np.eye(len(joints))
     factors = np.array([math.radians(1) if joint.revolute else 1e-3 for joint in joints])
     for columns in _columns_to_rescale(log):
-        suspects = [joints[column] for column in columns]
+        wrong = [joints[column] for column in columns]
         to_si = same.copy()
         to_si[columns, columns] = factors[columns]
-        symbol, unit = ("deg", "degrees") if suspects[0].revolute else ("mm", "millimeters")
+        symbol, unit = ("deg", "degrees") if wrong[0].revolute else ("mm", "millimeters")
         message = (
-            f"the positions of {listed([joint.name for joint in suspects])} seem to be in {unit}. "
+            f"the positions of {join_names([joint.name for joint in wrong])} seem to be in {unit}. "
             "Say so in the header, or with "
-            f'--column "HEADER={suspects[0].name}.position [{symbol}]".'
+            f'--column "HEADER={wrong[0].name}.position [{symbol}]".'
         )
         yield MappingError(message, to_si, same)
         if control != "torque":

@@ -65,7 +65,7 @@ class Objective:
     """The residuals of some windows as a function of the free parameters, and their cost."""
 
     simulator: Simulator
-    unknowns: FreeParameters
+    free_parameters: FreeParameters
     windows: Sequence[Window]
     scale: float = 1.0  # The typical error, in rad or m.
     start_projections: Sequence[Array] = ()
@@ -88,28 +88,28 @@ class Objective:
 
     @property
     def prior_precision(self) -> Array:
-        return self.unknowns.prior_precision + self.regularization
+        return self.free_parameters.prior_precision + self.regularization
 
     @property
     def joint_count(self) -> int:
         return len(self.windows[0].moves)
 
-    def errors(self, points: Array) -> list[Array]:
+    def residuals(self, points: Array) -> list[Array]:
         """Return each window's residuals, shaped (points, residuals). A typical norm is 1."""
-        errors = replay(self.simulator, self.windows, self.unknowns.values(points))
+        errors = replay(self.simulator, self.windows, self.free_parameters.values(points))
         errors = [(error / self.scale).reshape(len(points), -1) for error in errors]
         if self.start_projections:
             errors = project_out(errors, self.start_projections)
         return [error / np.sqrt(error.shape[1]) for error in errors]
 
     def residuals_at(self, point: Array) -> list[Array]:
-        return [residuals[0] for residuals in self.errors(point[None])]
+        return [residuals[0] for residuals in self.residuals(point[None])]
 
     def cost(self, points: Array, residuals: Sequence[Array]) -> Array:
         """Return the loss of the residuals plus the priors' penalty, at one point or at several."""
-        return loss(residuals) + (points - self.unknowns.nominal) ** 2 @ self.prior_precision
+        return loss(residuals) + (points - self.free_parameters.nominal) ** 2 @ self.prior_precision
 
-    def forgiving(self, point: Array) -> "Objective":
+    def with_start_projection(self, point: Array) -> "Objective":
         """Treat the windows' initial states as nuisance parameters, and project their effect out.
 
         A start is itself an estimate, noisy, and biased where the command jumps. The parameters
@@ -147,7 +147,7 @@ class Objective:
             for window, offsets in zip(self.windows, all_offsets, strict=True)
             for offset in offsets
         ]
-        errors = iter(errors_at(self.simulator, runs, self.unknowns.values(point)))
+        errors = iter(errors_at(self.simulator, runs, self.free_parameters.values(point)))
         for offsets in all_offsets:
             residuals = np.array([next(errors).ravel() for _ in offsets])
             residuals /= self.scale * np.sqrt(residuals.shape[1])

@@ -8,9 +8,10 @@ import numpy as np
 
 from adr.core.arrays import Array
 from adr.core.estimate import Evidence
+from adr.core.progress import Progress
 from adr.logs.log import Log
 from adr.sysid.fit import confidence_intervals as intervals
-from adr.sysid.fit.global_search import search
+from adr.sysid.fit.global_search import cma_es
 from adr.sysid.fit.least_squares import damped_steps, levenberg_marquardt, normal_equations
 from adr.sysid.fit.objective import FreeParameters, Objective, loss
 from adr.sysid.replay import Simulator, errors_at, rmse
@@ -31,9 +32,6 @@ _FINAL_DAMPING = 1e-3
 """Keeps the last steps off what is hardly determined, or the Jacobians would be another point's."""
 _MIN_LOSS_SAVED_PAST_LIMIT = 1 / 3
 _TICKS = _COARSE_JACOBIANS + 3 * _FINE_JACOBIANS + 12  # The whole work, in coarse Jacobians.
-
-Progress = Callable[[float], None]
-"""Called with the share of the work done. It may raise, to end the fit."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,9 @@ def fit(
         point = coarse_fit(objective, restart)
 
     # A fine fit, scored on the windows that were left out.
-    objective = Objective.near(point, simulator, free_parameters, left_in).forgiving(point)
+    objective = Objective.near(point, simulator, free_parameters, left_in).with_start_projection(
+        point
+    )
     objective = intervals.regularize(objective, objective.residuals_at(point))
     point = levenberg_marquardt(objective, point, _FINE_JACOBIANS, lambda: tick(3))
     rmse_left_in = rmse(errors_at(simulator, left_in, free_parameters.values(point)))
@@ -82,7 +82,7 @@ def fit(
         overfit = min(rmse([error]) for error in errors) / max(rmse_left_in, 1e-9)
 
     # The last steps, on all windows. Long ones tell far more, if they too leave nothing but noise.
-    objective = replace(objective, windows=windows).forgiving(point)
+    objective = replace(objective, windows=windows).with_start_projection(point)
     residuals = objective.residuals_at(point)
     pieces = 1
     tick(2)
@@ -124,13 +124,13 @@ def coarse_fit(
 def _search_globally(objective: Objective, point: Array, seed: int) -> Array:
     """Search the whole limits, since at the nominal values the robot may not even have moved."""
     coarse = _coarsen(objective, point, _SEARCH_WINDOWS)
-    generations = search(lambda points: coarse.cost(points, coarse.errors(points)), point, seed)
+    generations = cma_es(lambda points: coarse.cost(points, coarse.residuals(points)), point, seed)
     return next(itertools.islice(generations, _SEARCH_GENERATIONS - 1, None))
 
 
 def _coarsen(objective: Objective, point: Array, window_count: int) -> Objective:
     heads = [window.head(_COARSE_SHARE) for window in subsample(objective.windows, window_count)]
-    return Objective.near(point, objective.simulator, objective.unknowns, heads)
+    return Objective.near(point, objective.simulator, objective.free_parameters, heads)
 
 
 def _select_windows(logs: Sequence[Log], simulator: Simulator, factor: int = 1) -> list[Window]:
@@ -149,14 +149,14 @@ def _fit_long_windows(
     if not windows:
         return None
     longer = replace(objective, windows=windows, start_projections=())
-    point = levenberg_marquardt(longer.forgiving(point), point, max_jacobians=1)
-    longer = longer.with_fitted_starts(point).forgiving(point)
+    point = levenberg_marquardt(longer.with_start_projection(point), point, max_jacobians=1)
+    longer = longer.with_fitted_starts(point).with_start_projection(point)
     return (longer, point) if longer.scale < _MAX_ERROR_GROWTH * objective.scale else None
 
 
 def _release_priors(objective: Objective, point: Array, hessian: Array, gradient: Array) -> Array:
     """Return the step that undoes the priors, so that they count once however many fits follow."""
-    free_parameters = objective.unknowns
+    free_parameters = objective.free_parameters
     step = np.zeros(len(point))
     if np.isfinite(free_parameters.space.prior[free_parameters.free]).any():
         inside = (point > 0) & (point < 1)

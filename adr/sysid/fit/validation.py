@@ -18,10 +18,10 @@ from adr.sysid.windows import Window, cut_windows, subsample, with_motion
 # The error, as a share of the motion. Real logs leave 0.02 to 0.2 together, and slow ones more.
 _MAX_UNEXPLAINED = 0.35
 _MAX_UNEXPLAINED_IN_ONE_LOG = 0.6
-_MAX_UNEXPLAINED_IF_NOTHING_IS_LOCATED = 0.1
+_MAX_UNEXPLAINED_IF_UNCONSTRAINED = 0.1
 _MAX_UNEXPLAINED_WITHOUT_TRIALS = 0.04
 # The overshoot of a limit, as a share of the span of the limits.
-FAR_BEYOND = 0.2
+MAX_OVERSHOOT = 0.2
 _FAR_BELOW_ZERO = 0.6
 _MAX_OVERFIT = 4.0
 _NOISE_GAIN = 1.7  # Replay error per unit of noise, which also spoils a window's start.
@@ -56,12 +56,14 @@ class FitValidation:
     ) -> str:
         """Return why these logs must not count. `errors` are the windows' at the fitted values."""
         replays = list(zip(windows, errors, strict=True))
-        if fault := self.slip(logs, replays, fit.values) or self._beyond_limits(fit):
+        if fault := self.sensor_or_mapping_fault(logs, replays, fit.values) or self._beyond_limits(
+            fit
+        ):
             return fault
         worst, log_name = _worst_log(replays)
-        overall = unexplained(replays)
-        located = estimate_from(self.free_parameters.space, fit.evidence).located.any()
-        allowed = _MAX_UNEXPLAINED if located else _MAX_UNEXPLAINED_IF_NOTHING_IS_LOCATED
+        overall = unexplained_share(replays)
+        constrained = estimate_from(self.free_parameters.space, fit.evidence).constrained.any()
+        allowed = _MAX_UNEXPLAINED if constrained else _MAX_UNEXPLAINED_IF_UNCONSTRAINED
         if overall > allowed or worst > _MAX_UNEXPLAINED_IN_ONE_LOG:
             return (
                 f"{log_name}: the model cannot explain it: after the fit, the error is still "
@@ -77,7 +79,7 @@ class FitValidation:
             )
         return ""
 
-    def slip(self, logs: Sequence[Log], replays: Replays, values: Array) -> str:
+    def sensor_or_mapping_fault(self, logs: Sequence[Log], replays: Replays, values: Array) -> str:
         """Return what is wrong with a sensor or a log's columns, given the best `values`."""
         for name, log_replays in _by_log(replays).items():
             segments = [log for log in logs if log.name == name]
@@ -105,7 +107,7 @@ class FitValidation:
                 )
         return ""
 
-    def _mapping_error(self, log: Log, values: Array, unexplained_share: float) -> str:
+    def _mapping_error(self, log: Log, values: Array, logged_share: float) -> str:
         """Undo each usual mapping error, and name one if the model then explains far more."""
         free = self.free_parameters
         nominal_and_fitted = np.array([free.space.nominal, values])
@@ -121,7 +123,7 @@ class FitValidation:
         # Only the most promising ones are worth a fit.
         refitted = {}
         for message in sorted(ratios, key=ratios.__getitem__)[:_MAX_TRIAL_FITS]:
-            if ratios[message] < 1 or unexplained_share > _MAX_UNEXPLAINED:
+            if ratios[message] < 1 or logged_share > _MAX_UNEXPLAINED:
                 point = coarse_fit(Objective(self.simulator, free, trials[message]), free.nominal)
                 [refitted[message]] = self._unexplained(trials[message], free.values(point[None]))
         best = min(refitted, key=refitted.__getitem__, default=None)
@@ -140,12 +142,14 @@ class FitValidation:
     def _unexplained(self, windows: Sequence[Window], candidates: Array) -> Array:
         """Return the unexplained share of the motion for each row of parameter values."""
         by_candidate = zip(*replay(self.simulator, windows, candidates), strict=True)
-        shares = [unexplained(list(zip(windows, errors, strict=True))) for errors in by_candidate]
+        shares = [
+            unexplained_share(list(zip(windows, errors, strict=True))) for errors in by_candidate
+        ]
         return np.maximum(shares, 1e-9)
 
     def _beyond_limits(self, fit: Fit) -> str:
         # A model's small errors often press a value that is truly 0 against that limit.
-        excess = np.abs(fit.overshoot) / np.where(fit.values == 0, _FAR_BELOW_ZERO, FAR_BEYOND)
+        excess = np.abs(fit.overshoot) / np.where(fit.values == 0, _FAR_BELOW_ZERO, MAX_OVERSHOOT)
         worst = int(np.argmax(excess))
         if excess[worst] < 1:
             return ""
@@ -157,7 +161,7 @@ class FitValidation:
         )
 
 
-def never_moves(logs: Sequence[Log], joints: Sequence[LoggedJoint]) -> str:
+def no_motion_fault(logs: Sequence[Log], joints: Sequence[LoggedJoint]) -> str:
     """Return the fault of logs in which nothing moves, if something was commanded to."""
     for log in logs:
         for joint, command in zip(joints, log.command.T, strict=True):
@@ -169,7 +173,7 @@ def never_moves(logs: Sequence[Log], joints: Sequence[LoggedJoint]) -> str:
     return ""
 
 
-def unexplained(replays: Replays, min_motion: float = 0.0) -> float:
+def unexplained_share(replays: Replays, min_motion: float = 0.0) -> float:
     """Return the error as a share of the motion: the median over the half that moves most."""
     median_motion = _motion(replays, percentile=50)
     shares = []
@@ -202,7 +206,9 @@ def _worst_log(replays: Replays) -> tuple[float, str]:
     """Return the largest unexplained share in any log, and that log's name."""
     # A slow log is all stiction, and is judged against the motion of the others.
     usual_motion = _motion(replays, percentile=75)
-    return max((unexplained(part, usual_motion), name) for name, part in _by_log(replays).items())
+    return max(
+        (unexplained_share(part, usual_motion), name) for name, part in _by_log(replays).items()
+    )
 
 
 def _freeze_times(log: Log, column: int) -> Iterator[float]:

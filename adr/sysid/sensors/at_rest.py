@@ -11,7 +11,7 @@ from adr.core.arrays import Array, Mask
 from adr.core.estimate import Z_95, Evidence
 from adr.core.parameters import Space
 from adr.logs.log import Log, Signal
-from adr.sysid.fit.validation import FAR_BEYOND
+from adr.sysid.fit.validation import MAX_OVERSHOOT
 from adr.sysid.smoothing import sample_noise, true_runs
 
 _BLOCK_SECONDS = 0.5  # Samples are judged, and averaged, in blocks of this length.
@@ -61,7 +61,7 @@ def sensor_evidence(space: Space, statistics: dict[str, SensorStatistic]) -> tup
         names.append(parameter.name)
         means.append(clipped)
         precisions.append(max(statistic.stderr, _MIN_STDERR * span) ** -2)
-        if abs(statistic.value - clipped) > FAR_BEYOND * span + Z_95 * statistic.stderr:
+        if abs(statistic.value - clipped) > MAX_OVERSHOOT * span + Z_95 * statistic.stderr:
             fault = fault or (
                 f"at rest, {parameter.name} is {statistic.value:.3g}, far beyond its limit of "
                 f"{clipped:g}. Check the log's units, or widen the limits."

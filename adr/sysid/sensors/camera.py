@@ -1,9 +1,7 @@
 """Fits a camera's response, so that simulated frames have the statistics of real ones."""
 
-import io
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import astuple
 
 import numpy as np
 from scipy.ndimage import convolve1d, uniform_filter
@@ -11,18 +9,15 @@ from scipy.optimize import OptimizeResult, least_squares
 
 from adr.config import Config
 from adr.core.arrays import Array, Images
-from adr.core.errors import InputError, listed
+from adr.core.errors import InputError, join_names
 from adr.core.estimate import Evidence
-from adr.core.parameters import Range
-from adr.sim.model.catalogue import BLUR, EXPOSURE, GRAIN
+from adr.sim.model.catalogue import BLUR, CAMERA_NOISE, EXPOSURE
 from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.fit.validation import FAR_BEYOND
+from adr.sysid.fit.validation import MAX_OVERSHOOT
 from adr.tasks.environment import Environment
 
-_ROWS = 4
-_COLUMNS = 8
-_SHEET_WIDTH = 1200
-_IDENTIFIABLE = [quantity.key for quantity in (*EXPOSURE, GRAIN, BLUR)]
+EPISODES = 32  # Whose first frames are rendered.
+_IDENTIFIABLE = [quantity.key for quantity in (*EXPOSURE, CAMERA_NOISE, BLUR)]
 """What frames determine. They cannot tell a brighter lamp or table from a brighter camera."""
 _DIFFERENCE_STEP = 0.05
 _MAX_INDEPENDENT_FRAMES = 8  # Frames from one recording are much alike.
@@ -35,7 +30,7 @@ def fit_camera(config: Config, frames: Images) -> tuple[Evidence, str]:
     free = np.isin(config.space.names, _IDENTIFIABLE)
     if not free.any():
         raise InputError(
-            f"{config.source}: frames determine {listed(_IDENTIFIABLE)}. "
+            f"{config.source}: frames determine {join_names(_IDENTIFIABLE)}. "
             "List some under parameters."
         )
     free_parameters = FreeParameters(config.space, free)
@@ -47,7 +42,7 @@ def fit_camera(config: Config, frames: Images) -> tuple[Evidence, str]:
     evidence = free_parameters.evidence(result.x, precision)
     unbounded = result.x - covariance @ result.jac.T @ result.fun
     overshoot = np.abs(unbounded - np.clip(unbounded, 0, 1)) - 2 * np.sqrt(np.diag(covariance))
-    if overshoot.max() > FAR_BEYOND:
+    if overshoot.max() > MAX_OVERSHOOT:
         return evidence, (
             f"the frames would take {evidence.names[np.argmax(overshoot)]} far beyond its limits. "
             "Check that they are RGB and show the task's scene, or widen the limits."
@@ -55,28 +50,11 @@ def fit_camera(config: Config, frames: Images) -> tuple[Evidence, str]:
     return evidence, ""
 
 
-def contact_sheet(config: Config, ranges: Mapping[str, Range]) -> bytes:
-    """Return a PNG of first frames: at the centers at the top left, and then over the ranges."""
-    from PIL import Image
-
-    rows = [astuple(ranges[name]) for name in config.space.names]
-    low, high, center = np.reshape(rows, (-1, 3)).T
-    values = np.random.default_rng(0).uniform(low, high, (_ROWS * _COLUMNS, len(rows)))
-    values[0] = center
-    with first_frame_renderer(config) as render:
-        framed = np.pad(render(values), ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=255)
-    sheet = np.vstack([np.hstack(list(row)) for row in np.split(framed, _ROWS)])
-    zoom = max(_SHEET_WIDTH // sheet.shape[1], 1)
-    content = io.BytesIO()
-    Image.fromarray(sheet.repeat(zoom, axis=0).repeat(zoom, axis=1)).save(content, "PNG")
-    return content.getvalue()
-
-
 @contextmanager
 def first_frame_renderer(config: Config) -> Iterator[Callable[[Array], Images]]:
     """Yield a function that renders the same episodes' first frames at any parameter values."""
     task, simulation = config.require_task("a camera")
-    robots = np.arange(_ROWS * _COLUMNS)
+    robots = np.arange(EPISODES)
     with closing(Environment(task, simulation.model, len(robots), "pybullet")) as environment:
 
         def render(values: Array) -> Images:

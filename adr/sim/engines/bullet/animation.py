@@ -10,7 +10,7 @@ from adr.core.arrays import Array, Images
 from adr.sim.engines.bullet import pybullet
 from adr.sim.engines.bullet.urdf_loader import load_visuals, single_link
 from adr.sim.model.camera import OBJECT_COLOR, ROBOT_COLOR, TARGET_COLOR, visible_shapes
-from adr.sim.model.kinematics import frames, quaternions
+from adr.sim.model.kinematics import link_transforms, quaternions
 from adr.sim.model.rig import Rig
 from adr.sim.model.robot import Pose, Robot, Shape, Vector
 from adr.sim.state import BodyState
@@ -88,7 +88,7 @@ def _followed_point(robot: Robot, snapshot: Snapshot) -> Array:
 
 def _points_to_show(robot: Robot, snapshot: Snapshot) -> Array:
     """Return what must be in the picture, relative to the point that the camera follows."""
-    transforms = frames(robot, snapshot.position)
+    transforms = link_transforms(robot, snapshot.position)
     outlines = [
         shape.outline() @ transforms[link.name][:3, :3].T + transforms[link.name][:3, 3]
         for link in robot.links

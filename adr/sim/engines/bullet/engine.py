@@ -25,7 +25,7 @@ from adr.sim.model.physics import Model, Physics
 from adr.sim.state import BodyState, JointState
 
 _SURFACE = {
-    "lateralFriction": catalogue.SLIDING,
+    "lateralFriction": catalogue.SLIDING_FRICTION,
     "rollingFriction": catalogue.ROLLING_FRICTION,
     "spinningFriction": catalogue.SPINNING_FRICTION,
     "restitution": catalogue.RESTITUTION,

@@ -112,8 +112,8 @@ def _has_fixed_axis(robot: Robot, joint: Joint) -> bool:
 
 
 def _mass_layouts(model: Model) -> dict[str, MassLayout]:
-    low = np.transpose([model.minimum(axis) for axis in catalogue.CENTER])
-    high = np.transpose([model.maximum(axis) for axis in catalogue.CENTER])
+    low = np.transpose([model.minimum(axis) for axis in catalogue.CENTER_OF_MASS])
+    high = np.transpose([model.maximum(axis) for axis in catalogue.CENTER_OF_MASS])
     boxes = zip(model.rig.bodies, low, high, strict=True)
     return {body.name: MassLayout.spanning(body, *corners) for body, *corners in boxes}
 

@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from adr.core.arrays import Array, Indices
-from adr.core.errors import InputError, listed
+from adr.core.errors import InputError, join_names
 from adr.sim.engines.mujoco.mjcf_writer import physics_mjcf
 from adr.sim.engines.protocol import StepInput
 from adr.sim.model import catalogue
@@ -141,7 +141,7 @@ class MujocoEngine:
             values = np.pad(physics[quantity], ((0, 0), (0, 1)), constant_values=ground)
             return values[:, self._pair_sides]
 
-        lateral = per_side(catalogue.SLIDING, ground=1)
+        lateral = per_side(catalogue.SLIDING_FRICTION, ground=1)
         sliding = lateral.prod(axis=1)
         spinning = (per_side(catalogue.SPINNING_FRICTION, ground=0) * lateral[:, ::-1]).sum(axis=1)
         rolling = (per_side(catalogue.ROLLING_FRICTION, ground=0) * lateral[:, ::-1]).sum(axis=1)
@@ -158,7 +158,7 @@ def _refuse_what_is_not_modeled(physics: Physics) -> None:
     ]
     if names:
         raise InputError(
-            f"MuJoCo cannot model {listed(names)}: its contacts follow time constants, and have "
-            "no restitution, stiffness or damping of their own. Use PyBullet, or take them out "
+            f"MuJoCo cannot model {join_names(names)}: its contacts follow time constants, and "
+            "have no restitution, stiffness or damping of their own. Use PyBullet, or take them out "
             "with adr evaluate --at: restitution and damping at 0, and stiffness at inf."
         )

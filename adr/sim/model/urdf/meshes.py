@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from adr.core.arrays import Array
-from adr.core.errors import listed
+from adr.core.errors import join_names
 from adr.sim.model.robot import Vector
 
 _DIRECTIONS = np.array([xyz for xyz in itertools.product(range(-3, 4), repeat=3) if any(xyz)])
@@ -40,7 +40,7 @@ class Meshes:
         notes = ["Collision meshes are taken as their convex hulls."] if self.files else []
         if unusable := [name for name, vertices in self._vertices.items() if vertices is None]:
             note = "Meshes that are absent, or are no solid in STL or OBJ, are left out"
-            notes.append(f"{note}: {listed(unusable)}.")
+            notes.append(f"{note}: {join_names(unusable)}.")
         return notes
 
     def _read(self, name: str) -> Array | None:

@@ -11,11 +11,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from adr.core.errors import InputError, listed, suggest
+from adr.core.errors import InputError, join_names, suggest
 from adr.core.files import decode_text, read_file
+from adr.sim.model.inertias import complete_inertias
 from adr.sim.model.robot import INERTIA_ENTRIES, Joint, Link, Pose, Robot, Shape
 from adr.sim.model.urdf.elements import ElementReader
-from adr.sim.model.urdf.inertias import complete_inertias
 from adr.sim.model.urdf.meshes import Meshes
 
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", "spherical")
@@ -77,7 +77,7 @@ def _joint_assumptions(elements: list[ElementReader], joints: list[Joint]) -> li
         "Joints that mimic another move by themselves": mimics,
         "Planar and spherical joints become three joints each, ending in _1, _2 and _3": compound,
     }
-    return [f"{note}: {listed(names)}." for note, names in notes.items() if names]
+    return [f"{note}: {join_names(names)}." for note, names in notes.items() if names]
 
 
 def _parse_xml(content: bytes) -> ElementTree.Element:

@@ -14,6 +14,7 @@ from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.core.measurements import LogFiles
 from adr.core.parameters import Range
+from adr.core.progress import Progress
 from adr.diagnosis.advice import with_advice
 from adr.diagnosis.case import MIN_WINDOWS, Case, LoggedRobot
 from adr.diagnosis.checks import actuator, contact, residual, sensors, width
@@ -29,7 +30,6 @@ from adr.diagnosis.findings import Check, Finding, rank_by_cause
 from adr.estimation.ledger import Ledger
 from adr.ranges.bounds import RangeBounds
 from adr.store import RunDirectory
-from adr.sysid.fit.stages import Progress
 from adr.sysid.parallel_replay import ParallelReplay
 from adr.sysid.reading import read_motion_logs, used_columns
 from adr.sysid.replay import Simulator
@@ -50,7 +50,7 @@ class Subject:
         if (directory := RunDirectory(Path(source))).database.exists():
             return cls.of_run(load_config(directory.config), directory)
         config = load_config(source)
-        prior = Ledger(config.space, []).belief
+        prior = Ledger(config.space, []).estimate
         bounds = RangeBounds(config.space, config.adaptation.max_margin, prior)
         return cls(config, bounds.ranges(), {})
 
@@ -75,7 +75,7 @@ class Diagnosis:
     real: Mapping[str, float]  # The quantities in which the robot differs, and all its sensors'.
 
 
-def examine(
+def diagnose_logs(
     subject: Subject,
     files: LogFiles,
     progress: Progress = lambda _: None,

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from adr.core.arrays import Array
-from adr.core.errors import listed
+from adr.core.errors import join_names
 from adr.sim.model.kinematics import mass_matrix, rest_pose
 from adr.sim.model.robot import Link, Pose, Robot
 
@@ -47,7 +47,7 @@ def complete_inertias(robot: Robot, assumptions: list[str]) -> Robot:
         "Links that have no inertia get that of the box around their shapes": boxed,
         "Links that have no <inertial>, or a mass of 0, are massless": massless,
     }
-    assumptions += (f"{note}: {listed(names)}." for note, names in notes.items() if names)
+    assumptions += (f"{note}: {join_names(names)}." for note, names in notes.items() if names)
     return replace(robot, links=tuple(links.values()))
 
 
@@ -57,7 +57,7 @@ def inertia_warnings(robot: Robot) -> list[str]:
     for link in robot.moving_links:
         if link.mass and any(link.inertia) and (flaw := _implausibility(link, robot)):
             links_by_flaw.setdefault(flaw, []).append(link.name)
-    return [f"The inertia of {listed(names)} {flaw}." for flaw, names in links_by_flaw.items()]
+    return [f"The inertia of {join_names(names)} {flaw}." for flaw, names in links_by_flaw.items()]
 
 
 def _implausibility(link: Link, robot: Robot) -> str | None:

@@ -1,0 +1,6 @@
+"""How long work reports its progress."""
+
+from collections.abc import Callable
+
+Progress = Callable[[float], None]
+"""Called with the share of the work that is done. It may raise, to end the work."""
