@@ -159,6 +159,6 @@ def _refuse_what_is_not_modeled(physics: Physics) -> None:
     if names:
         raise InputError(
             f"MuJoCo cannot model {join_names(names)}: its contacts follow time constants, and "
-            "have no restitution, stiffness or damping of their own. Use PyBullet, or take them out "
-            "with adr evaluate --at: restitution and damping at 0, and stiffness at inf."
+            "have no restitution, stiffness or damping of their own. Use PyBullet, or take them "
+            "out with adr evaluate --at: restitution and damping at 0, and stiffness at inf."
         )
