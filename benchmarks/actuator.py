@@ -32,8 +32,10 @@ def learned(config: Config, logs: list[Path]) -> tuple[Config, float]:
 def planted(seed: int, torque: bool) -> tuple[Config, Config]:
     with tempfile.TemporaryDirectory() as folder:
         *seen, unseen = (
-            write_log(Path(folder, f"{each}.csv"), Odd.drawn(seed), 10 * seed + each, torque=torque)
-            for each in range(5)
+            write_log(
+                Path(folder, f"{index}.csv"), Odd.drawn(seed), 10 * seed + index, torque=torque
+            )
+            for index in range(5)
         )
         analytic = fitted(adr.load_config("pendulum"), seen)
         corrected, seconds = learned(analytic, seen)
@@ -51,7 +53,9 @@ def servo(unseen: int) -> None:
         for without in ("joint.horn.load_friction", "")
     )
     (on_plain, seconds), (on_loaded, _) = learned(plain, seen), learned(loaded, seen)
-    errors = (f"{mrad(each, *logs[unseen]):.0f}" for each in (plain, loaded, on_plain, on_loaded))
+    errors = (
+        f"{mrad(config, *logs[unseen]):.0f}" for config in (plain, loaded, on_plain, on_loaded)
+    )
     print(f"| {unseen} | {' | '.join(errors)} | {seconds:.0f} s |", flush=True)
 
 

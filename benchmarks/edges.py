@@ -67,7 +67,7 @@ class MadeUpTask:
 
     def edges_found(self, ranges: adr.Ranges, episodes: int) -> bool:
         """Whether 90% of the sides are within 25% of their edge, which may be the limit."""
-        reached = np.array([(0.5 - each.low, each.high - 0.5) for each in ranges.values()]).T
+        reached = np.array([(0.5 - range_.low, range_.high - 0.5) for range_ in ranges.values()]).T
         truth = np.minimum(self.distances(episodes), 0.5)
         return np.mean(np.abs(reached - truth) <= 0.25 * truth) >= 0.9
 
@@ -107,14 +107,14 @@ def trial(scenario: Scenario, adaptation: dict, seed: int) -> tuple[float, float
 def best(pool: ProcessPoolExecutor, scenario: Scenario, settings: list[dict]) -> tuple[float, str]:
     """Return the least median over the settings, and a description of it."""
     rows = []
-    for each in settings:
+    for adaptation in settings:
         firsts, stays = zip(
-            *pool.map(trial, [scenario] * len(SEEDS), [each] * len(SEEDS), SEEDS), strict=True
+            *pool.map(trial, [scenario] * len(SEEDS), [adaptation] * len(SEEDS), SEEDS), strict=True
         )
         median = statistics.median(firsts)
         note = (
-            f"buffer {each['buffer']}, step {each['step']:.0%}"
-            if "buffer" in each
+            f"buffer {adaptation['buffer']}, step {adaptation['step']:.0%}"
+            if "buffer" in adaptation
             else f"worst {max(firsts):,.0f}, stays {np.mean(stays):.1%}"
         )
         rows.append((median, f"{median:,.0f} ({note})"))

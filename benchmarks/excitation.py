@@ -50,10 +50,10 @@ def outcome(chain: Chain, commands: np.ndarray, seed: int) -> tuple[float, float
     result = calibrate(config, chain.logs(samples, noisy(positions, rng)))
     estimate = estimate_from(space, result.evidence)
     # A command that is too weak to move the robot leaves the whole limits.
-    estimates = zip(estimate.estimates(space).values(), space.span, strict=True)
-    widths = [each.high - each.low if each else span for each, span in estimates]
+    marginals = zip(estimate.estimates(space).values(), space.span, strict=True)
+    widths = [marginal.high - marginal.low if marginal else span for marginal, span in marginals]
     errors = estimate.mean - space.vector(values)
-    width, error = (np.sqrt(np.mean((each / space.span) ** 2)) for each in (widths, errors))
+    width, error = (np.sqrt(np.mean((sizes / space.span) ** 2)) for sizes in (widths, errors))
     return width, error, np.abs(positions).max()
 
 

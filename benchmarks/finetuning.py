@@ -17,6 +17,7 @@ import numpy as np
 from watched_run import ADR
 
 import adr
+from adr.config import Config
 from adr.policy.network import PolicyNetwork
 from adr.rl.evaluation import score
 from adr.robot import program
@@ -25,7 +26,7 @@ from adr.service.demo import EXAMPLE_VALUES
 from adr.store import RunDirectory
 
 STEPS_BEFORE, STEPS_AFTER, REAL_EPISODES, EPISODES = 600_000, 1_000_000, 20, 256
-STAND_INS = {"A lopsided motor": "{actuator: 'lopsided:Lopsided'}", "A plain motor": "{}"}
+STAND_INS = {"A lopsided motor": "{actuator: 'support.lopsided:Lopsided'}", "A plain motor": "{}"}
 
 
 def command(*arguments: object) -> None:
@@ -37,7 +38,7 @@ def train(config: Path, run: Path, steps: int) -> None:
     command("run", config, "--dir", run, "--listen", "127.0.0.1:0", "--steps", steps)
 
 
-def success(run: Path, hardware: object) -> float:
+def success(run: Path, hardware: Config) -> float:
     policy = PolicyNetwork.from_checkpoint(RunDirectory(run).trained_checkpoint())
     model = hidden_model(hardware, EXAMPLE_VALUES)
     return score(hardware.task, model, policy, "mujoco", EPISODES, seed=1).success_rate
@@ -64,7 +65,7 @@ def trial(first: Path, stand_in: str, seed: int) -> list[float]:
     tuned = shutil.copytree(recentered.path, folder / "tuned")
     train(recentered.config, recentered.path, steps + STEPS_AFTER)
     command("finetune", tuned, "--steps", STEPS_AFTER)
-    return [success(each, hardware) for each in (first, recentered.path, tuned)]
+    return [success(run, hardware) for run in (first, recentered.path, tuned)]
 
 
 if __name__ == "__main__":
@@ -76,7 +77,7 @@ if __name__ == "__main__":
         trials = {name: pool.map(trial, firsts, [name] * len(seeds), seeds) for name in STAND_INS}
         for name, results in trials.items():
             cells = (
-                f"{rates.mean():.1f} ({', '.join(f'{each:.0f}' for each in rates)})"
+                f"{rates.mean():.1f} ({', '.join(f'{rate:.0f}' for rate in rates)})"
                 for rates in 100 * np.transpose(list(results))
             )
             print(f"| {name} | {' | '.join(cells)} |", flush=True)

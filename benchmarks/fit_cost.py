@@ -53,13 +53,8 @@ def steps_to_its_error(config: Config, logs: LogFiles) -> int:
     """Return a fit's steps until it is as near to its final error as CMA-ES is asked to come."""
     motion_logs, model = read_logs(config, logs), config.simulation.model
     with closing(RecordingSimulator(model)) as recorder, closing(ReplaySimulator(model)) as scorer:
-        result = fit(
-            recorder,
-            motion_logs,
-            FreeParameters(config.space, recorder.affects_replay),
-            config.seed,
-            float,
-        )
+        free_parameters = FreeParameters(config.space, recorder.affects_replay)
+        result = fit(recorder, motion_logs, free_parameters, config.seed, lambda _: None)
         windows = cut_windows(motion_logs, scorer, WINDOW)
         goal = rmse(errors_at(scorer, windows, result.values))
         for point, steps in recorder.adopted.items():
@@ -74,7 +69,7 @@ def race(name: str, config: Config, logs: LogFiles, unseen: LogFiles, seed: int)
     model, space = config.simulation.model, config.space
     with closing(ReplaySimulator(model)) as simulator, closing(ReplaySimulator(model)) as scorer:
         windows, tests = (
-            cut_windows(read_logs(config, each), simulator, WINDOW) for each in (logs, unseen)
+            cut_windows(read_logs(config, files), simulator, WINDOW) for files in (logs, unseen)
         )
         ours = space.vector(result.values)
         free_parameters = FreeParameters(space, simulator.affects_replay)
@@ -93,7 +88,7 @@ def race(name: str, config: Config, logs: LogFiles, unseen: LogFiles, seed: int)
                 five_times = theirs
             if five_times is not None and (level or times >= MAX_TIMES):
                 break
-        errors = [1000 * rmse(errors_at(scorer, tests, each)) for each in (ours, five_times)]
+        errors = [1000 * rmse(errors_at(scorer, tests, values)) for values in (ours, five_times)]
     reached, over = steps_to_its_error(config, logs), "" if level else "over "
     cells = [
         name,

@@ -34,7 +34,8 @@ def fleet(seed: int) -> list[int]:
     with adr.Controller(config) as controller:
         for number, values in enumerate(robots[:10]):
             report(controller, space.named(values), rng, str(number))
-        low, high = np.transpose([(each.low, each.high) for each in controller.ranges().values()])
+        ranges = controller.ranges().values()
+    low, high = np.transpose([(range_.low, range_.high) for range_ in ranges])
     return ((low <= robots[10:]) & (robots[10:] <= high)).sum(axis=0).tolist()
 
 

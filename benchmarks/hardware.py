@@ -52,7 +52,7 @@ def double_pendulum() -> None:
     after = fitted(config, [folder / f"{name}.csv" for name in names])
     print(f"The double pendulum's fit took {time.time() - began:.0f} s.")
     for name in ("sine_02", "drop_2"):
-        errors = (mrad(each, folder / f"{name}.csv") for each in (config, after))
+        errors = (mrad(model, folder / f"{name}.csv") for model in (config, after))
         print("{}: {:.0f} mrad with the URDF, {:.0f} fitted".format(name, *errors))
 
 
@@ -77,7 +77,7 @@ def sensors() -> None:
         print(f"{sensor} noise: {', '.join(noise)} {unit}")
     config = example("double_pendulum.yaml", DATA / "double-pendulum/double_pendulum.urdf")
     still = calibrate(config, LogFiles.read(DATA / "double-pendulum/still.csv")).sensors
-    print(*(f"{name}: {each.value:.3g}" for name, each in still.items()), sep="\n")
+    print(*(f"{name}: {statistic.value:.3g}" for name, statistic in still.items()), sep="\n")
 
 
 if __name__ == "__main__":

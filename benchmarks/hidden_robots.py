@@ -39,7 +39,9 @@ class HiddenRobot:
         if drift_seed is None:
             return model
         rng = np.random.default_rng([_SEED, self.number, drift_seed])
-        drifted = {name: each * (1 + rng.choice([-DRIFT, DRIFT])) for name, each in values.items()}
+        drifted = {
+            name: value * (1 + rng.choice([-DRIFT, DRIFT])) for name, value in values.items()
+        }
         return replace(model, fixed=model.fixed | drifted)
 
     def outbox(self, seed: int, folder: Path) -> adr.Outbox:
@@ -60,4 +62,4 @@ class HiddenRobot:
 
     def scores(self, policy: PolicyNetwork, seed: int) -> list[float]:
         """Return the success as measured, and after the drift."""
-        return [float(self.episodes(policy, drift_seed=each).mean()) for each in (None, seed)]
+        return [float(self.episodes(policy, drift_seed=drift).mean()) for drift in (None, seed)]

@@ -54,10 +54,12 @@ def theirs(chain: Chain, seed: int) -> np.ndarray:
             setattr(spec.joint(part), attribute.replace("friction", "frictionloss"), value)
 
     free_parameters = sysid.ParameterDict()
-    for each in space.parameters:
-        modifier = partial(modify, each.name)
+    for parameter in space.parameters:
+        modifier = partial(modify, parameter.name)
         free_parameters.add(
-            sysid.Parameter(each.name, values[each.name], *each.limits, modifier=modifier)
+            sysid.Parameter(
+                parameter.name, values[parameter.name], *parameter.limits, modifier=modifier
+            )
         )
     fine = np.repeat(commands, round(1 / RATE / STEP), axis=0)
     control = sysid.TimeSeries(STEP * np.arange(len(fine)), fine)

@@ -32,8 +32,8 @@ def row(task: str, seed: int, folder: Path) -> str:
     left = run.stop()
     first, last = run.first_at(goal), run.moments[-1]
     width = statistics.mean(
-        (each.high - each.low) / (each.limits[1] - each.limits[0])
-        for each in last.status.parameters.values()
+        (parameter.high - parameter.low) / (parameter.limits[1] - parameter.limits[0])
+        for parameter in last.status.parameters.values()
     )
     cells = [
         f"`{task}`, seed {seed}",

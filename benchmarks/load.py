@@ -82,7 +82,7 @@ def many_clients(service: Service) -> None:
     began = time.monotonic()
     with adr.Controller(adr.load_config("pendulum"), directory=service.directory) as resumed:
         resuming = time.monotonic() - began
-        stored = [each.id for each in resumed.measurements()]
+        stored = [summary.id for summary in resumed.measurements()]
     size = (service.directory / "adr.db").stat().st_size
     median, p99, most = 1000 * np.percentile(list(latencies.values()), [50, 99, 100])
     print(
@@ -115,7 +115,7 @@ def large_log(service: Service, log: Path) -> None:
             connection.status()
             answers.append(time.monotonic() - began)
             with contextlib.suppress(psutil.NoSuchProcess):
-                fits = [each for each in server.children(recursive=True) if each not in known]
+                fits = [child for child in server.children(recursive=True) if child not in known]
                 groups = ([server], fits)
                 memory.append([sum(p.memory_info().rss for p in group) for group in groups])
 

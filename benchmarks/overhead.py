@@ -28,15 +28,8 @@ TURNS = 100
 @contextlib.contextmanager
 def served(config: Path, folder: Path) -> Iterator[adr.Controller]:
     """Connect to `adr serve`, which keeps a run directory and feeds MLflow meanwhile."""
-    command = [
-        *ADR,
-        "serve",
-        config,
-        "--dir",
-        tempfile.mkdtemp(dir=folder),
-        "--listen",
-        "127.0.0.1:0",
-    ]
+    run = tempfile.mkdtemp(dir=folder)
+    command = [*ADR, "serve", config, "--dir", run, "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
         address = next(line for line in service.stdout if "Listening" in line).split()[-1]
         time.sleep(10)  # MLflow's start is no part of the steady state.

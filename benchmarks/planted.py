@@ -59,15 +59,16 @@ class Chain:
         for index, length in reversed(list(enumerate(self.lengths))):
             mass, drop = values[f"link.l{index}.mass"], self.lengths[index - 1] if index else 0
             friction, damping, armature = (
-                values[f"joint.j{index}.{each}"] for each in ("friction", "damping", "armature")
+                values[f"joint.j{index}.{attribute}"]
+                for attribute in ("friction", "damping", "armature")
             )
             bodies = f"""<body name="l{index}" pos="0 0 {-drop}">
               <inertial pos="0 0 {-length}" mass="{mass}" diaginertia="{f"{0.002 * mass} " * 3}"/>
               <joint name="j{index}" axis="0 1 0" frictionloss="{friction}" damping="{damping}"
                 armature="{armature}" solreffriction="0.001 1" solimpfriction="0.999 0.999 0.001"/>
               {bodies}</body>"""
-        motors = "".join(f'<motor name="{each}" joint="{each}"/>' for each in self.joints)
-        sensors = "".join(f'<jointpos name="{each}" joint="{each}"/>' for each in self.joints)
+        motors = "".join(f'<motor name="{joint}" joint="{joint}"/>' for joint in self.joints)
+        sensors = "".join(f'<jointpos name="{joint}" joint="{joint}"/>' for joint in self.joints)
         return mujoco.MjSpec.from_string(f"""<mujoco><option timestep="{STEP}"/>
           <worldbody>{bodies}</worldbody><actuator>{motors}</actuator><sensor>{sensors}</sensor>
         </mujoco>""")
@@ -92,7 +93,9 @@ class Chain:
         return positions[::substeps]
 
     def logs(self, commands: np.ndarray, positions: np.ndarray) -> LogFiles:
-        headers = [f"{each}.{signal}" for signal in ("command", "position") for each in self.joints]
+        headers = [
+            f"{joint}.{signal}" for signal in ("command", "position") for joint in self.joints
+        ]
         rows = np.c_[np.arange(len(commands)) / RATE, commands, positions]
         lines = [",".join(["time", *headers]), *(",".join(map("{:.7f}".format, r)) for r in rows)]
         return LogFiles((LogFile("planted.csv", "\n".join(lines).encode()),), {})

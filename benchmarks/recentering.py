@@ -38,8 +38,10 @@ def main(folder: Path, recordings: Path) -> None:
             fitted = run.watch()
     arrived = fitted
     while any(
-        each.estimate and each.estimate.identified and each.center != each.estimate.value
-        for each in arrived.status.parameters.values()
+        parameter.estimate
+        and parameter.estimate.identified
+        and parameter.center != parameter.estimate.value
+        for parameter in arrived.status.parameters.values()
     ):
         arrived = run.watch()
     while run.seconds < arrived.seconds + SECONDS_AFTER:

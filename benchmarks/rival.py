@@ -90,7 +90,7 @@ class BatchedWorld(VecEnv):
         if not step.done.all():
             return step.observation, step.reward, step.done, [{} for _ in step.done]
         infos = [
-            {"terminal_observation": each, "TimeLimit.truncated": True} for each in step.observation
+            {"terminal_observation": row, "TimeLimit.truncated": True} for row in step.observation
         ]
         return self.reset(), step.reward, step.done, infos
 

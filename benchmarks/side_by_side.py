@@ -34,7 +34,7 @@ def ours(seed: int) -> tuple[float, float, float]:
         run = WatchedRun(config, Path(folder))
         run.watch_until(OUR_STEPS, every=0.5)
         run.stop()
-        began = max(each.seconds for each in run.moments if not each.status.steps)
+        began = max(moment.seconds for moment in run.moments if not moment.status.steps)
         if (first := run.first_at(0.9)) is None:
             sys.exit(f"adr did not reach 90% with seed {seed}")
         return run.steps_per_second(), first.seconds, first.seconds - began
@@ -50,7 +50,8 @@ def theirs(setup: str, seed: int, allowed: float) -> tuple[float, float, float]:
 
 def turn(seed: int) -> list[tuple[float, float, float]]:
     our_result = ours(seed)
-    return [our_result, *(theirs(each, seed, PATIENCE * our_result[1]) for each in SETUPS.values())]
+    allowed = PATIENCE * our_result[1]
+    return [our_result, *(theirs(setup, seed, allowed) for setup in SETUPS.values())]
 
 
 if __name__ == "__main__":
@@ -60,5 +61,5 @@ if __name__ == "__main__":
     by_trainer = np.transpose(turns, (1, 2, 0))
     for name, (rates, *times) in zip(("`adr run`", *SETUPS), by_trainer, strict=True):
         ratio = np.median(by_trainer[0, 0] / rates)
-        listed = (", ".join(f"{seconds:.1f}" for seconds in each) + " s" for each in times)
+        listed = (", ".join(f"{seconds:.1f}" for seconds in by_seed) + " s" for by_seed in times)
         print(f"| {name} | {np.median(rates):,.0f} | {ratio:.1f} | {' | '.join(listed)} |")

@@ -62,8 +62,8 @@ if __name__ == "__main__":
     print("| Strategy | Over the full limits | At nominal values |\n|---|---|---|")
     with ProcessPoolExecutor() as pool:
         trials = {
-            name: [pool.submit(trial, *each, seed) for seed in SEEDS]
-            for name, each in CONTENDERS.items()
+            name: [pool.submit(trial, *contender, seed) for seed in SEEDS]
+            for name, contender in CONTENDERS.items()
         }
         for name, futures in trials.items():
             rates = 100 * np.array([future.result() for future in futures])

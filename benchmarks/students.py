@@ -113,7 +113,7 @@ if __name__ == "__main__":
     print(f"| Learner | {' | '.join(WIDE)} | Mean |\n|---|---|---|---|")
     for name, every in rates.items():
         cells = (
-            f"{each.mean():.1f} ({', '.join(f'{rate:.0f}' for rate in each)})"
-            for each in np.reshape(every, (-1, len(seeds)))
+            f"{by_seed.mean():.1f} ({', '.join(f'{rate:.0f}' for rate in by_seed)})"
+            for by_seed in np.reshape(every, (-1, len(seeds)))
         )
         print(f"| {name} | {' | '.join(cells)} | {np.mean(every):.1f} |")

@@ -41,11 +41,11 @@ def cached(file: Path, function: Callable, *arguments: object) -> object:
 
 def tuned(task: str, start: Callable[..., Future]) -> dict[str, dict]:
     """Return each rival's best settings, by robots and a seed that are not scored."""
-    others = [HiddenRobot(task, _FIRST_FOR_TUNING + each) for each in range(ROBOTS)]
+    others = [HiddenRobot(task, _FIRST_FOR_TUNING + offset) for offset in range(ROBOTS)]
     tries = {
         method: [
-            start(f"tuning {each}", methods.without_data, each, others, len(SEEDS))
-            for each in choices
+            start(f"tuning {settings}", methods.without_data, settings, others, len(SEEDS))
+            for settings in choices
         ]
         for method, choices in WITHOUT_DATA.items()
         if choices[1:]
@@ -61,8 +61,10 @@ def measure(task: str, start: Callable[..., Future]) -> tuple[dict[str, np.ndarr
     """Return each method's scores, shaped (robots, seeds, drifted), and the full loop's runs."""
     robots, drawn = [], 0
     while missing := ROBOTS - len(robots):
-        candidates = [HiddenRobot(task, drawn + each) for each in range(missing)]
-        truths = [start(f"truth {each.number}", methods.at_the_truth, each) for each in candidates]
+        candidates = [HiddenRobot(task, drawn + offset) for offset in range(missing)]
+        truths = [
+            start(f"truth {robot.number}", methods.at_the_truth, robot) for robot in candidates
+        ]
         for robot, truth in zip(candidates, truths, strict=True):
             if truth.result() >= POSSIBLE:
                 robots.append(robot)
@@ -80,7 +82,7 @@ def measure(task: str, start: Callable[..., Future]) -> tuple[dict[str, np.ndarr
         ]
         for method, settings in chosen.items()
     }
-    loops = [each.result() for each in loops]
+    loops = [future.result() for future in loops]
     fitted = {
         method: [
             start(f"{method} {name}", methods.around, *case, loop["point"], width)
@@ -89,9 +91,11 @@ def measure(task: str, start: Callable[..., Future]) -> tuple[dict[str, np.ndarr
         for method, width in ((POINT, 0), (AROUND_POINT, 0.2))
     }
     shape = (ROBOTS, len(SEEDS), 2)
-    scores = {FULL: np.reshape([each["scores"] for each in loops], shape)}
-    scores |= {name: np.stack([f.result() for f in each], axis=1) for name, each in blind.items()}
-    scores |= {name: np.reshape([f.result() for f in each], shape) for name, each in fitted.items()}
+    scores = {FULL: np.reshape([loop["scores"] for loop in loops], shape)}
+    for method, futures in blind.items():
+        scores[method] = np.stack([future.result() for future in futures], axis=1)
+    for method, futures in fitted.items():
+        scores[method] = np.reshape([future.result() for future in futures], shape)
     return scores, loops
 
 
@@ -113,8 +117,8 @@ def report(scores: dict[str, np.ndarray], loops: list[dict]) -> None:
             lead = "" if method == FULL else with_interval(full - mine, "+")
             cells += with_interval(mine), f"{100 * mine.mean(axis=1).min():.0f}", lead
         print(f"| {' | '.join(cells)} |")
-    print(f"\nLogs that were held: {sum(each['log'] != 'applied' for each in loops)}")
-    true = np.array([each["true_rate"] for each in loops])
+    print(f"\nLogs that were held: {sum(loop['log'] != 'applied' for loop in loops)}")
+    true = np.array([loop["true_rate"] for loop in loops])
     for index, when in enumerate(("before any real episode", "after 10")):
         rate, low, high = np.transpose(
             [[e["forecasts"][index][key] for key in ("success_rate", "low", "high")] for e in loops]

@@ -105,7 +105,7 @@ def full_loop(robot: HiddenRobot, seed: int) -> dict:
     return result | {
         "scores": robot.scores(policy, seed),
         "true_rate": float(unseen.mean()),
-        "forecasts": [asdict(forecaster.forecast([each], ())) for each in reports],
+        "forecasts": [asdict(forecaster.forecast([episodes], ())) for episodes in reports],
     }
 
 

@@ -37,11 +37,11 @@ def conditions() -> dict[str, Array]:
     for patterns in GROUPS:
         ways = [
             (column, limit, step)
-            for column, each in enumerate(space.parameters)
-            if any(fnmatchcase(each.name, pattern) for pattern in patterns)
-            for low, high in [quantity_of(each.name, rig).possible]
+            for column, parameter in enumerate(space.parameters)
+            if any(fnmatchcase(parameter.name, pattern) for pattern in patterns)
+            for low, high in [quantity_of(parameter.name, rig).possible]
             for limit, step in zip(
-                each.limits, BEYOND * space.span[column] * np.r_[-1, 1], strict=True
+                parameter.limits, BEYOND * space.span[column] * np.r_[-1, 1], strict=True
             )
             if low <= limit + step <= high
         ]
@@ -56,7 +56,8 @@ def success(policy: PolicyNetwork, values: Array, renderer: str) -> str:
     try:
         with closing(Environment(CONFIG.task, model, ROBOTS, renderer, renderer)) as environment:
             outcomes = [
-                run_episodes(environment, policy, values[each], each.tolist()) for each in batches
+                run_episodes(environment, policy, values[batch], batch.tolist())
+                for batch in batches
             ]
     except adr.InputError as error:
         return str(error)

@@ -82,9 +82,9 @@ class WatchedRun:
 
     def first_at(self, rate: float) -> Moment | None:
         """Return the first moment whose policy reaches this success."""
-        sightings = {each.checkpoint: each for each in reversed(self.moments)}.values()
-        in_order = sorted(sightings, key=lambda each: each.seconds)
-        return next((each for each in in_order if self.success(each) >= rate), None)
+        sightings = {moment.checkpoint: moment for moment in reversed(self.moments)}.values()
+        in_order = sorted(sightings, key=lambda moment: moment.seconds)
+        return next((moment for moment in in_order if self.success(moment) >= rate), None)
 
     def steps_per_second(self) -> float:
         """Over the second half of the run, by when Ray's workers have taken over."""

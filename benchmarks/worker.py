@@ -109,7 +109,7 @@ class PlainPyBullet:
         joints = range(len(targets))
         for body in self._bodies:
             states = pybullet.getJointStates(body, joints, **self._client)
-            position, velocity = np.transpose([each[:2] for each in states])
+            position, velocity = np.transpose([state[:2] for state in states])
             torque = setup.kp * (targets - position) - setup.kd * velocity
             pybullet.setJointMotorControlArray(
                 body, joints, pybullet.TORQUE_CONTROL, forces=torque, **self._client
