@@ -134,7 +134,7 @@ class Experiment:
         margin = self._bounds.max_margin
         self._journal.entries.update((entry.id, entry) for entry in self.ledger.put(entries))
         vars(self).pop("_forecast", None)
-        # Before the first episode there is no policy that a jump could lose.
+        # Before the first episode the centers may jump, since no policy is trained yet.
         self._bounds.set_estimate(self.ledger.estimate, at_once=self.stats.episodes == 0)
         warnings = [
             f"robot {robot} has changed: {change.summary}"
@@ -257,7 +257,7 @@ class Experiment:
             # Never in one millisecond, or MLflow could not tell which sample is the latest.
             self._last_sample = max(self._last_save, self._last_sample + 0.002)
             self._sample_is_due = False
-            # Only the latest bins are shown, and they are most of its size.
+            # Only the latest bins are shown, and they are most of a sample's size.
             parameters = {name: row | {"bins": []} for name, row in status["parameters"].items()}
             brief = status | {"parameters": parameters, "robots": {}}
             self._journal.sample = self._last_sample, brief

@@ -28,7 +28,7 @@ class Journal:
     def commit(
         self, entries: Iterable[StoredMeasurement] = (), durable: bool = True, **documents: object
     ) -> None:
-        """Write all that waits, and these. If the disk is full, raise and forget these alone."""
+        """Write the buffer and the arguments. On a full disk, raise, and keep only the buffer."""
         with self._store.transaction(durable=durable):
             for ranges in self.versions:
                 self._store.add_version(ranges)

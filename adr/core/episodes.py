@@ -55,7 +55,7 @@ class Transition:
     state: Array  # the observation of perfect sensors, and the motion of the free bodies
     reward: Array
     done: Mask
-    terminated: Mask  # done because the task was lost; after a timeout, the state has a future
+    terminated: Mask  # done because the task failed, and not truncated by the time limit
     success: Mask
 
 

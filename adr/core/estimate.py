@@ -58,7 +58,7 @@ class HardwareEstimate:
     stderr: Array
     spread: Array  # The standard deviation between robots.
     half_width: Array  # Half of the prediction interval for one robot, which a range must cover.
-    robot_covariance: Array  # Of one robot's values: the mean's, plus the spread around it.
+    robot_covariance: Array  # For one robot: the mean's covariance, plus the spread around it.
     measured: Mask  # Which parameters any measurement is about.
     identified: Mask  # Which parameters the data determines.
     constrained: Mask  # Which parameters are identified, or part of a combination that is.

@@ -194,7 +194,7 @@ def _distinct_names(files: list[Path]) -> list[str]:
 
 
 def _expand_bag(path: Path) -> list[Path]:
-    """Return the recordings in a ROS 2 bag's folder, which say all, or else the path itself."""
+    """Return the recordings in a ROS 2 bag's folder, or else the path itself."""
     if not (path / "metadata.yaml").is_file():
         return [path]
     return sorted([*path.glob("*.db3"), *path.glob("*.mcap"), *path.glob("*.zstd")]) or [path]

@@ -22,7 +22,7 @@ def check_name(name: str, built_ins: Collection[str], noun: str) -> None:
 
 
 def local_modules(names: Iterable[str], folder: Path) -> tuple[Path, ...]:
-    """Make modules importable from `folder` or from here. Return the files and packages there.
+    """Make modules importable from `folder` or the cwd. Return the files and packages there.
 
     Those that they import from there are included, so that all of them can travel together.
     """

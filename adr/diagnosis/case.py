@@ -166,7 +166,7 @@ class Case:
 
 
 def indices(selected: Mask, most: int) -> list[int]:
-    """Return the indices of at most so many of the selected windows, evenly spaced."""
+    """Return the indices of up to `most` of the selected windows, evenly spaced."""
     return subsample(np.flatnonzero(selected).tolist(), most)
 
 

@@ -96,7 +96,7 @@ def diagnose_logs(
     robot = replace(robot, logs=[sensors.interpolate_dropouts(log) for log in logs])
 
     steps = itertools.count(1)
-    logs_part = 0.2 if width_request else 1  # Of the progress bar.
+    logs_part = 0.2 if width_request else 1  # The logs' share of the progress bar.
 
     def tick() -> None:
         progress(logs_part * min(next(steps) / (ROUNDS + 2), 0.95))

@@ -74,7 +74,7 @@ def _heterogeneity(robots: Sequence[Likelihood], axis: int) -> tuple[float, floa
         for robot in robots
         if robot.identified[axis]
     ]
-    # Of a value that is known only in combination, each fit took the one nearest to the nominal.
+    # For a value that is known only in combination, each fit took the one nearest to the nominal.
     estimates = estimates or [
         (robot.posterior_mean[axis], 1 / robot.precision[axis, axis])
         for robot in robots

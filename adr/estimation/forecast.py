@@ -36,7 +36,7 @@ _GAP_DOF = 3
 _MIN_UNINFORMATIVE, _MAX_UNINFORMATIVE = 0.05, 0.4
 """The prior probability that the simulation tells nothing, if all was measured and if nothing."""
 _POLICY_DRIFT = 4.0
-"""Outcomes from a quarter of the training ago tell as much as one episode of today's policy."""
+"""Outcomes from a quarter of the training ago count as one episode of the current policy."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Forecaster:
 
 
 def _discounted_counts(reports: Sequence[RealEpisodes], step: int) -> Array:
-    """Return successes and failures, as so many of today's policy as they are worth."""
+    """Return successes and failures, discounted by how far the policy has trained since."""
     latest_first = sorted(reports, key=lambda report: -report.step)
     rows = [(report.successes, report.episodes, step - report.step) for report in latest_first]
     successes, episodes, age = np.reshape(rows, (-1, 3)).T

@@ -21,7 +21,7 @@ class StoredMeasurement:
     """The measurement's fields. For logs, the files' names and digests, and the column mapping."""
     state: State
     reason: str = ""
-    """Why it has that state. Both follow from all of the robot's measurements, unless pending."""
+    """Why it has that state. Unless pending, both follow from all of the robot's measurements."""
     evidence: Evidence | None = None
     fault: str = ""  # What is wrong with it on its own.
     verdict: Review | None = None  # A user's decision, which overrules the gate.

@@ -36,7 +36,7 @@ class Timeline:
         self._decisions: dict[str, GateDecision] = {}
         self._confirmed: set[str] = set()
         self._checkpoints = {0: self.gate}
-        """The gate after so many entries. Checkpoints thin out toward the past."""
+        """The gate, by the number of entries. Checkpoints thin out toward the past."""
         self._first_changed = 0
 
     def put(self, id: str, entry: TimedEvidence | None) -> None:

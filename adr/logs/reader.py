@@ -116,7 +116,7 @@ def _parse_signals(table: Table, matcher: ColumnMatcher) -> Iterator[tuple[Colum
         values = parse_numbers(table, column) * (matcher.scale(column, table.units) or 1)
         rows = np.flatnonzero(~np.isnan(values))
         _check_times(table, column, time, rows)
-        # Of samples with one timestamp, the last holds the command that stayed in force.
+        # Among samples with one timestamp, the last holds the command that stayed in force.
         rows = rows[np.diff(time[rows], append=np.inf) > 0]
         if len(rows) or not len(time):  # A table without rows is refused later, as too short.
             yield column, Signal(time[rows], values[rows])

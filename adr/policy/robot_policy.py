@@ -72,7 +72,7 @@ class Manifest:
 
 
 class RobotPolicy:
-    """A trained policy on one robot. It remembers the episode so far, so each needs its own.
+    """A trained policy on one robot. It remembers the episode, so each robot needs its own.
 
     `inputs` has the size of each reading that `act` needs, and `image_shape` the height, width and
     RGB of the reading `image`, if any. `action` is the network's latest output, from −1 to 1.

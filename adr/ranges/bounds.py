@@ -95,11 +95,11 @@ class RangeBounds:
             self.space.check(name, end)
         if low > high:
             raise InputError(f"{name}: the ends cross: {low:g} is above {high:g}.")
-        least, most = self.measured_interval[:, index]
-        if self.estimate.identified[index] and not low <= least <= most <= high:
+        lowest, highest = self.measured_interval[:, index]
+        if self.estimate.identified[index] and not low <= lowest <= highest <= high:
             raise InputError(
-                f"{name}: a range always covers what was measured, here {least:.6g} to {most:.6g}. "
-                "Pin it wider than that."
+                f"{name}: a range always covers what was measured, here {lowest:.6g} to "
+                f"{highest:.6g}. Pin it wider than that."
             )
         self.pinned[index] = True
         self.set_ranges({name: Range(low, high, float(np.clip(self.center[index], low, high)))})

@@ -84,9 +84,9 @@ def _percent(values: ArrayLike, low: float, high: float) -> Array:
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    least = (high - low) / _MAX_TICKS
-    decade = 10.0 ** math.floor(math.log10(least))
-    step = next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= least)
+    min_step = (high - low) / _MAX_TICKS
+    decade = 10.0 ** math.floor(math.log10(min_step))
+    step = next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= min_step)
     return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 

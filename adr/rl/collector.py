@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 class WorkerLimits:
     """How many remote workers a run uses."""
 
-    minimum: int  # The cluster must have room for so many at the start.
+    minimum: int  # The cluster must have room for this many at the start.
     maximum: int
 
 

@@ -37,7 +37,7 @@ class Rollout:
     done: Mask
     terminated: Mask
     next_features: Array  # From before any reset, since a truncated episode still has a value
-    next_state: Array  # Likewise
+    next_state: Array  # Also from before any reset
     teacher_action: Array
     image: Images  # For the student's robots alone
 

@@ -64,7 +64,7 @@ class Sampler:
         self.shapes = Shapes(features, state, actions, space.names, environment.image_size)
 
     def assignments_needed(self) -> int:
-        """Return how many make a stock for a few more episodes than the last rollout started."""
+        """Return how many to add, to have a few more in stock than the last rollout started."""
         min_started = self.environment.robots * ROLLOUT_STEPS / self.environment.episode_steps
         stock = math.ceil(1.25 * max(self._last_started, min_started)) + 4
         return max(stock - len(self._queue), 0)

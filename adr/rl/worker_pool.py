@@ -19,9 +19,9 @@ from adr.rl.learner_config import RolloutPolicies
 from adr.rl.sampler import RolloutBatch
 
 _LATE_AFTER = 5  # In typical rollouts, each taken to last at least a second
-_STUCK_AFTER = 60  # Likewise
+_STUCK_AFTER = 60  # In typical rollouts, too
 _MAX_POLICY_LAG = 8  # In updates. PPO cannot learn from an older policy's rollout.
-_MAX_DEATHS_PER_WORKER = 3  # So many in a row mean that the cause lies in the task.
+_MAX_DEATHS_PER_WORKER = 3  # This many in a row mean that the cause lies in the task.
 
 _log = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ class Sensors:
     def __init__(self, model: Model, robots: int) -> None:
         self._rig = rig = model.rig
         self._joint_count = joints = rig.joint_count
-        self._channel_of = np.r_[: len(rig.channels), :joints]  # For each column.
+        self._channel_of = np.r_[: len(rig.channels), :joints]  # The channel of each column.
         axes = [axis for sensor_axes in rig.sensors.values() for axis in sensor_axes]
         self._yaws = [joints + index for index, axis in enumerate(axes) if axis == "yaw"]
         shape = (robots, len(self._channel_of))

@@ -90,7 +90,7 @@ def assess(config: Config, files: LogFiles, progress: Progress = lambda _: None)
 def calibrate(
     config: Config, files: LogFiles, progress: Progress = lambda _: None, cores: int = 1
 ) -> Calibration:
-    """Fit the motion, and measure the sensors wherever the robot is at rest. Or fit a camera."""
+    """Identify the dynamics from motion and the sensors at rest, or a camera from its frames."""
     if reading.holds_frames(files):
         evidence, fault = fit_camera(config, reading.read_frames(config, files))
         return Calibration(evidence, _means(evidence), fault)

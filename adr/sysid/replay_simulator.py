@@ -68,7 +68,7 @@ class ReplaySimulator:
         self.steps_taken += runs * steps
         columns = np.empty((runs, steps + 1, 3 * joints + len(self._model.rig.colliders)))
         for first in range(0, runs, self._robots):
-            # Robots that the last batch leaves over repeat its last run.
+            # Spare robots in the last batch repeat its last run.
             batch = np.minimum(first + np.arange(self._robots), runs - 1)
             columns[batch] = self._run([windows[run] for run in batch], values[batch])
         return Trajectories(*np.split(columns, joints * np.arange(1, 4), axis=2))

@@ -116,7 +116,7 @@ def with_motion(windows: Sequence[Window]) -> list[Window]:
 
 
 def holdout_split(windows: Sequence[Window]) -> tuple[list[Window], list[Window]]:
-    """Return the windows to fit, and every fifth one to validate on, if there are so many."""
+    """Return the windows to fit, and every fifth one to validate on, if there are enough."""
     enough = len(windows) >= _LEAVE_OUT_EVERY
     left_out = list(windows[_LEAVE_OUT_EVERY // 2 :: _LEAVE_OUT_EVERY]) if enough else []
     return [window for window in windows if window not in left_out], left_out

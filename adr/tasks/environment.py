@@ -43,7 +43,7 @@ class Environment:
         """The length of an episode at the nominal control period."""
         self.can_terminate = hasattr(task, "lost")
         self.image_size = model.rig.camera.size if model.rig.camera else (0, 0)
-        self._vision = SimulatedCamera(model, robots, renderer) if model.rig.camera else None
+        self._camera = SimulatedCamera(model, robots, renderer) if model.rig.camera else None
         self.world = World(model, robots, engine)
         self.on_physics_step: Callable[[], None] | None = None
         """Called after every physics step. With it, a robot that diverges raises nothing."""
@@ -81,8 +81,8 @@ class Environment:
         self._last_action[robots] = 0
         self._on_track[robots] = True
         self._readings[robots], ideal = self._sensors.reset(robots, physics, seeds, joints, bodies)
-        if self._vision is not None:
-            self._vision.reset(robots, physics, seeds, self._scene_poses()[robots])
+        if self._camera is not None:
+            self._camera.reset(robots, physics, seeds, self._scene_poses()[robots])
         return self._observe(robots, ideal, bodies)
 
     def step(self, action: Array) -> Transition:
@@ -103,8 +103,8 @@ class Environment:
         truth = self._truth(joints, bodies)
         reward, on_track, terminated = self._checked_task.reward_and_termination(truth, action)
         self._last_action[:] = action
-        if self._vision is not None:
-            self._vision.advance(self._scene_poses())
+        if self._camera is not None:
+            self._camera.advance(self._scene_poses())
         self._on_track &= on_track & ~terminated
         done = terminated | (self._steps >= self._last_step)
         observation, state = self._observe(_ALL, ideal, bodies)
@@ -112,9 +112,9 @@ class Environment:
 
     def render(self, robots: Indices) -> Images:
         """Return these robots' latest frames. Without a camera they have no pixels."""
-        if self._vision is None:
+        if self._camera is None:
             return np.empty((len(robots), 0, 0, 3), np.uint8)
-        return self._vision.render(robots)
+        return self._camera.render(robots)
 
     def senses(self) -> Senses:
         return self._senses(self._readings, _ALL)
@@ -124,8 +124,8 @@ class Environment:
 
     def close(self) -> None:
         self.world.close()
-        if self._vision is not None:
-            self._vision.close()
+        if self._camera is not None:
+            self._camera.close()
 
     def _scene_poses(self) -> Array:
         joints, bodies = self.world.joints(), self.world.bodies()
@@ -170,7 +170,7 @@ class Environment:
             height = bodies.position[..., 2:]
             motion = np.concatenate([bodies.velocity, bodies.spin, height], axis=-1)
             state = np.hstack([state, motion.reshape(len(state), -1)])
-        if self._vision is not None:  # The task may leave its goal for the camera to show.
+        if self._camera is not None:  # The task may leave its goal for the camera to show.
             state = np.hstack([state, self._goal[robots]])
         return observation, state
 

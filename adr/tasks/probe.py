@@ -1,4 +1,4 @@
-"""Probe episodes, which test a config: all robots take the same actions, a sum of two sines."""
+"""Probe episodes for testing a config, in which all robots take the same sum of two sines."""
 
 from collections.abc import Iterator
 

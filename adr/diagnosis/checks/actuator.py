@@ -23,9 +23,9 @@ _LABELS_AND_FACTORS = {
 }
 _FIT_STEP = 0.001  # In seconds.
 _MAX_FIT_SECONDS = 20.0
-_MAX_RESIDUAL = 0.4  # Of the measured torque. Beyond it, the reading is of something else.
+_MAX_RESIDUAL = 0.4  # Relative to the measured torque. Beyond it, the reading is of something else.
 _MIN_CHANGE = {"lag": 1.0, "gain": 2.5, "deadband": 1.0, "torque_limit": 0.3}
-"""How far the torque must put each from its assumed value to confirm it, in steps to its probe."""
+"""The measured change that confirms a fault, in multiples of the distance to its probe value."""
 _CONFIRMED_PENALTY = 0.1
 _REFUTED_PENALTY = 5.0
 _MIN_MOTOR_DELAY = 0.5  # The fraction of a delay that the torque must show, to clear the encoder.

@@ -12,15 +12,15 @@ from adr.sim.model.kinematics import link_tips
 
 _NAME = "Contact"
 _MIN_FORCE = 0.1  # In N.
-_MIN_FORCE_FRACTION = 0.1  # Of the link's largest force.
+_MIN_FORCE_FRACTION = 0.1  # Relative to the link's largest force.
 _MAX_FORCE_RATIO = 1.4
-_MAX_ERROR_RATIO = 3.0  # Of the error in contact to that in free motion.
-_MIN_ERROR = 0.03  # Of the typical motion.
+_MAX_ERROR_RATIO = 3.0  # The error in contact over that in free motion.
+_MIN_ERROR = 0.03  # As a fraction of the typical motion.
 _MIN_HITS = 2
 _MIN_FREE_WINDOWS = 4
-_MIN_STOPPED = 0.75  # Of the windows that reach an obstacle.
+_MIN_STOPPED = 0.75  # As a fraction of the windows that reach an obstacle.
 _LIMIT_TOLERANCE = 0.05  # In rad or m.
-_NEAR_OBSTACLE = 0.08  # Of the travel.
+_NEAR_OBSTACLE = 0.08  # As a fraction of the travel.
 _NO_FORCE = (
     "No force was logged. If the robot touches anything, add a column LINK.force with the "
     "normal force on that link."
@@ -47,7 +47,7 @@ class Contacts:
     """The windows in which the robot touches something, and each link's mean force in each."""
 
     touching: Mask
-    unmodeled: Mask  # Those in which it touches something that the replay lacks.
+    unmodeled: Mask  # The windows in which it touches something that the replay lacks.
     obstacle: Obstacle | None
     logged: Mapping[str, Array]
     simulated: Mapping[str, Array]
@@ -174,11 +174,11 @@ def _stops(case: Case, paths: Sequence[Array]) -> Iterator[tuple[float, Mask, fl
     travel = peaks.max() - min(real.min() for real, _ in paths)
     overshoots = np.array([_starts_positive(simulated - real) for real, simulated in paths])
     log_errors = np.log(window_rmse(case.after) + 1e-6)
-    least = np.log(_MIN_ERROR * case.typical_motion)
+    floor = np.log(_MIN_ERROR * case.typical_motion)
     order = [index for index in np.argsort(-peaks) if case.moving[index] or overshoots[index]]
     for count in range(_MIN_HITS, len(order) - _MIN_FREE_WINDOWS + 1):
         near, far = order[:count], order[count:]
-        large = log_errors > max(np.median(log_errors[far]) + np.log(_MAX_ERROR_RATIO), least)
+        large = log_errors > max(np.median(log_errors[far]) + np.log(_MAX_ERROR_RATIO), floor)
         stopped = large[near] & overshoots[near]
         if stopped.mean() >= _MIN_STOPPED and large[far].sum() <= count / 2:
             position = float(np.median(peaks[near]))

@@ -15,7 +15,7 @@ from adr.sysid.windows import Window, cut_windows
 
 _SECONDS = 8.0
 _MAX_LOGS = 4
-_TOLERANCE_IN_STDS = 0.15  # Of the joint's position.
+_TOLERANCE_IN_STDS = 0.15  # In standard deviations of the joint's position.
 _TOLERANCE_IN_NOISES = 6.0
 _MIN_TOLERANCE = 0.005  # In rad or m.
 _ONSET = 0.25  # The fraction of the tolerance at which a divergence is taken to have begun.

@@ -1,4 +1,4 @@
-"""Replays each joint while the others follow the log: a local fault stays, and coupling goes."""
+"""Replays each joint while the others follow the log, to tell its own faults from coupling."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from adr.sysid.smoothing import SmoothedMotion
 
 _NAME = "One joint at a time"
 _WINDOWS = 16
-_MAX_ERROR_RATIO = 2.0  # Of a joint's error before correcting to that after.
+_MAX_ERROR_RATIO = 2.0  # A joint's error before correcting, over that after.
 
 
 def check_isolation(case: Case) -> Check:

@@ -12,9 +12,9 @@ from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.validation import FitValidation, unexplained_share
 from adr.sysid.smoothing import sample_noise
 
-_MAX_MISFIT = 0.12  # Of the motion.
-_OUTLIER_RATIO = 5.0  # Of a window's error to the median.
-_MIN_OUTLIER_ERROR = 0.15  # Of the typical motion.
+_MAX_MISFIT = 0.12  # As a fraction of the motion.
+_OUTLIER_RATIO = 5.0  # A window's error over the median.
+_MIN_OUTLIER_ERROR = 0.15  # As a fraction of the typical motion.
 _MIN_PUSH_SHARE = 0.01
 _NOISE_GAIN = 3.0  # The error that noise can cause, since it spoils each window's start too.
 _BASIC_QUANTITIES = ("mass", "friction", "damping", "armature")

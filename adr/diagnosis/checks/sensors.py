@@ -16,11 +16,11 @@ from adr.sysid.sensors.at_rest import quantization_step
 from adr.sysid.smoothing import sample_noise
 
 _NORMAL = {"noise": 0.005, "quantization": 0.01, "dropout": 0.05, "velocity_noise": 0.5}
-"""Up to this is what every robot has, and no finding."""
-_MAX_RATIO = 1.5  # Of a figure to its assumed value.
+"""The levels that are normal on any robot. Only more is a finding."""
+_MAX_RATIO = 1.5  # A measured figure over its assumed value.
 _MAX_DROPOUT_SECONDS = 0.1
 _MIN_SPEED = 4.0  # In steps of the encoder, from one sample to the next.
-_SPEED_SAMPLES = 11  # Those over which the speed is averaged.
+_SPEED_SAMPLES = 11  # The speed is averaged over this many.
 _MIN_SAMPLES = 20
 
 

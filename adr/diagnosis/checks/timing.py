@@ -16,15 +16,15 @@ from adr.sysid.windows import WINDOW, cut_windows
 
 _NAME = "Timing"
 _MIN_UPDATES = 20
-_PERIOD_TOLERANCE = 0.1  # Of the period.
-_JITTER_TOLERANCE = 0.2  # Of the period.
-_MISSED_TOLERANCE = 0.02  # Of the deadlines.
+_PERIOD_TOLERANCE = 0.1  # As a fraction of the period.
+_JITTER_TOLERANCE = 0.2  # As a fraction of the period.
+_MISSED_TOLERANCE = 0.02  # As a fraction of the deadlines.
 _MAX_PERIOD = 0.15  # In seconds.
 _MIN_STEP_PERIODS = 3.5  # Commands that hold for longer may be step inputs.
 _MAX_STEP_CORRELATION = 0.3  # Between one step input and the next.
 _PAUSE_PERIODS = 8  # A command that holds for longer was meant to.
 _MIN_CHANGE = 3.5  # In multiples of a command's smallest change.
-_ROW_PER_COMMAND = 0.75  # Of the period. Rows that are further apart are each written by the loop.
+_ROW_PER_COMMAND = 0.75  # In periods. Rows that are further apart are each written by the loop.
 _TOO_SELDOM = (
     "The commands change too seldom to show the loop's rate. Record the policy or a smooth "
     "command, with a row for every command at the time when it was sent."

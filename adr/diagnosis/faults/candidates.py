@@ -18,7 +18,7 @@ from adr.sim.model.rig import Rig
 from adr.sim.model.robot import Joint, Link
 
 _Limits = tuple[float, float]
-_MIN_MASS_FRACTION = 0.02  # Of all that its joint carries. A lighter link is no candidate.
+_MIN_MASS_FRACTION = 0.02  # A link with less of the mass that its joint carries is no candidate.
 _CAUSES: dict[Quantity, Cause] = {
     catalogue.DELAY: "delay",
     **dict.fromkeys((catalogue.FRICTION, catalogue.LOAD_FRICTION, catalogue.DAMPING), "friction"),
@@ -152,11 +152,11 @@ class _JointCandidates:
     def _assumed(self, quantity: Quantity, part: str) -> float:
         return self._robot.assumed[quantity.name(part)]
 
-    def _additive(self, quantity: Quantity, most: float, step: float) -> Candidate:
-        """Let a quantity of the joint run from 0 up. Its probe is higher by `step` of `most`."""
+    def _additive(self, quantity: Quantity, span: float, step: float) -> Candidate:
+        """Let a quantity of the joint run from 0 up. Its probe is higher by `step` of `span`."""
         part = self._joint.name
         value = self._assumed(quantity, part)
-        return self._candidate(quantity, part, (0, 2 * value + most), value + step * most)
+        return self._candidate(quantity, part, (0, 2 * value + span), value + step * span)
 
     def _multiplicative(self, quantity: Quantity, part: str, factor: float) -> Candidate:
         value = self._assumed(quantity, part)

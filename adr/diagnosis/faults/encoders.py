@@ -12,7 +12,7 @@ from adr.sysid.windows import Window
 
 SCALE = "sensor.{}.scale"
 PLAY = "sensor.{}.play"
-_MAX_PLAY = 0.3  # Of the joint's travel.
+_MAX_PLAY = 0.3  # As a fraction of the joint's travel.
 
 
 def encoder_candidates(robot: LoggedRobot) -> Iterator[Candidate]:
@@ -22,10 +22,10 @@ def encoder_candidates(robot: LoggedRobot) -> Iterator[Candidate]:
         fault = Candidate(name, (0.4, 2.5), 1.0, "sensor", joint.name, "", probe=1.05, penalty=1.5)
         yield replace(fault, scale="log")
     travels = np.ptp(np.vstack([log.position for log in robot.logs]), axis=0).clip(0.01, 1.0)
-    for joint, most in zip(robot.joints, (_MAX_PLAY * travels).tolist(), strict=True):
+    for joint, max_play in zip(robot.joints, (_MAX_PLAY * travels).tolist(), strict=True):
         name = PLAY.format(joint.name)
-        limits = (-most, most)
-        probe = most / 10
+        limits = (-max_play, max_play)
+        probe = max_play / 10
         yield Candidate(name, limits, 0.0, "backlash", joint.name, joint.unit, probe, penalty=1.3)
 
 

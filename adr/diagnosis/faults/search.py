@@ -18,16 +18,16 @@ from adr.sysid.fit.objective import FreeParameters, Objective
 from adr.sysid.replay import errors_at
 
 ROUNDS = 5
-_WINDOWS = 32  # For one joint, and half as many for more.
+_WINDOWS = 32  # For a robot with one joint. One with more gets half as many.
 _PENALTY = 0.15  # A candidate must remove about this fraction of the remaining squared error.
 _MAX_GAP = 6 * _PENALTY  # A proposal that the linear model puts further behind is not simulated.
 _TIE = 0.8 * _PENALTY
-_STEP = 0.01  # Of a finite difference, in unit coordinates.
+_STEP = 0.01  # The finite-difference step, in unit coordinates.
 _REFINEMENTS = 2
 _SIMULATOR_ERROR = 5e-4  # In rad or m.
-_RELATIVE_SIMULATOR_ERROR = 0.003  # Of the motion.
-_LINEARIZATION_ERROR = 0.25  # Of the replay error.
-_NEGLIGIBLE = 0.4  # Of the way to a candidate's probe.
+_RELATIVE_SIMULATOR_ERROR = 0.003  # As a fraction of the motion.
+_LINEARIZATION_ERROR = 0.25  # As a fraction of the replay error.
+_NEGLIGIBLE = 0.4  # As a fraction of the way from a candidate's nominal value to its probe.
 
 
 def correct_faults(case: Case, usable: Mask, tick: Callable[[], None]) -> Case:

@@ -80,7 +80,7 @@ def _record_lists(document: Any) -> list[list[Record]]:
 
 
 def _flatten(value: Any, key: str = "", lists: bool = True) -> Iterator[tuple[str, Any]]:
-    """Yield the leaves of a value, each with its dotted key. Without `lists`, a list is one."""
+    """Yield the leaves of a value, each with its dotted key. Without `lists`, lists are leaves."""
     if isinstance(value, dict):
         parts = list(value.items())
     elif isinstance(value, list) and lists:

@@ -39,7 +39,7 @@ class _Sides:
 
 
 class Adaptive:
-    """A strategy that moves each edge by its *own success*: its rate if no other interfered."""
+    """A strategy that moves each edge by its *own success*: the rate without the other edges."""
 
     def __init__(self, box: Box, settings: Settings) -> None:
         self._settings = settings

@@ -25,7 +25,7 @@ _MAX_LOG_RATIO = 3.0
 _MAX_MEAN = 1.3  # Far beyond ±1 every sampled action is clipped alike, and learning would stop.
 _SATURATION_COEFFICIENT = 0.05
 _VALUE_COEFFICIENT = 2
-_REFERENCE_COEFFICIENT = 0.1  # Beside advantages of about 1
+_REFERENCE_COEFFICIENT = 0.1  # Relative to advantages of about 1
 _INITIAL_STD = 0.7
 # The most that log_std is lowered in an update. PPO alone lowers it so slowly that a policy comes
 # to rely on the noise. Lowered much faster, the noise is gone before the ranges have widened.

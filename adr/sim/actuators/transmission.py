@@ -17,7 +17,7 @@ from adr.sim.state import JointState
 
 # The spring's damping over its stiffness, in seconds. Less than a step would ring.
 _RELAXATION_TIME = LONGEST_STEP
-_MIN_ROTOR_FRACTION = 0.01  # Of the joint's inertia, or a rotor would cross its play in no time.
+_MIN_ROTOR_FRACTION = 0.01  # Over the joint's inertia. A lighter rotor crosses its play at once.
 
 
 class Transmission:

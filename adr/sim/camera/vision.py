@@ -20,7 +20,7 @@ from adr.sim.state import BodyState, JointState, Seeds
 _OPTICS = (catalogue.DISTORTION, catalogue.BLUR, catalogue.CAMERA_NOISE, *catalogue.EXPOSURE)
 _NEGLIGIBLE_BLUR = 0.1  # pixels
 _WAVES_PER_TEXTURE = 2
-_MIN_WAVELENGTH, _MAX_WAVELENGTH = 0.05, 0.5  # Of a texture, as fractions of `Camera.distance`.
+_MIN_WAVELENGTH, _MAX_WAVELENGTH = 0.05, 0.5  # A texture's, as fractions of `Camera.distance`.
 
 
 class SimulatedCamera:
@@ -42,7 +42,7 @@ class SimulatedCamera:
         self._stale, self._has_frame = np.zeros((2, robots), dtype=bool)
 
     def reset(self, robots: Indices, physics: Physics, seeds: Seeds, poses: Array) -> None:
-        """Start these robots' episodes, with `poses` from `poses_of`."""
+        """Start these robots' episodes, with `poses` from `visual_poses`."""
         self._physics.table[robots] = physics.table
         self._poses[robots] = poses
         steps = physics[catalogue.CAMERA_DELAY] / physics[catalogue.PERIOD]

@@ -16,9 +16,7 @@ from adr.core.arrays import Array, unpack_arrays
 from adr.core.errors import InputError
 
 FORMAT_VERSION = 1
-FILTER_TIME_CONSTANT = (
-    0.04  # The time constant of the low-pass filters on torque and velocity, in seconds.
-)
+FILTER_TIME_CONSTANT = 0.04  # In seconds, for the low-pass filters on torque and velocity.
 SIGNALS = ("position", "torque", "velocity", "filtered torque", "filtered velocity")
 POSITION, TORQUE, VELOCITY = range(3)
 INPUTS = len(SIGNALS) + 3

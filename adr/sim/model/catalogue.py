@@ -26,7 +26,7 @@ class Quantity:
     default: float | Callable[[Any], float] = 0.0  # Or a function that reads it from the part.
     possible: tuple[float, float] = (0, inf)  # The range that physics allows.
     positive: bool = False  # Whether zero is impossible too.
-    needs: "Quantity | None" = None  # Where that is zero or infinite, this has no effect.
+    needs: "Quantity | None" = None  # Where that one is 0 or infinite, this has no effect.
 
     @cached_property
     def key(self) -> str:

@@ -9,7 +9,7 @@ from adr.core.errors import join_names
 from adr.sim.model.kinematics import mass_matrix, rest_pose
 from adr.sim.model.robot import Link, Pose, Robot
 
-_ASSUMED_FRACTION = 0.01  # Of the robot's mass, for a link that needs one.
+_ASSUMED_FRACTION = 0.01  # The share of the robot's mass for a link that needs some.
 _ASSUMED_MASS = 0.1  # kg, if the whole robot has none.
 _ASSUMED_SIDE = 0.03  # m, of the box for a link without shapes.
 _NO_INERTIA = 1e-12
@@ -67,9 +67,9 @@ def _implausibility(link: Link, robot: Robot) -> str | None:
     center = np.array(link.center_of_mass.xyz)
     shapes = [shape.outline() for shape in (*link.collisions, *link.visuals)]
     points = np.vstack([np.zeros(3), center, *robot.child_origins(link), *shapes]) - center
-    reach = np.linalg.norm(points, axis=1).max()
+    radius = np.linalg.norm(points, axis=1).max()
     gyration = np.sqrt(largest / link.mass)
-    if (shapes or center.any()) and gyration > (1 if shapes else 3) * reach:
+    if (shapes or center.any()) and gyration > (1 if shapes else 3) * radius:
         return "is more than its mass could have within its size. Check the units"
     # The most that mass between the link's ends could spread, given where its center is.
     spread = np.sqrt(-points.min(axis=0) @ points.max(axis=0))

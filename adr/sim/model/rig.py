@@ -10,7 +10,7 @@ from adr.sim.model.robot import Link, Robot
 
 Control = Literal["torque", "position", "velocity"]
 
-LONGEST_STEP = 0.005  # Of the physics, in seconds.
+LONGEST_STEP = 0.005  # The longest physics step, in seconds.
 _MULTI_JOINT_STEP = 0.002
 _XYZ = ("x", "y", "z")
 _IMU_AXES = {"gyro": _XYZ, "accelerometer": _XYZ, "attitude": ("roll", "pitch", "yaw")}

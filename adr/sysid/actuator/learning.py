@@ -81,7 +81,7 @@ def learn_actuator_network(
         errors = validation_set.errors(network)
         refined = training.train_on_motion(network, training_set, progress)
         refined_errors = validation_set.errors(refined)
-        # Refining fits the noise of the windows' starts too, so it must earn its place.
+        # Refining fits the noise of the windows' starts too, so it is kept only if it wins.
         if _wins(refined_errors, errors):
             source = "torque and motion"
             network, errors = refined, refined_errors

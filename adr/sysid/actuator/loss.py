@@ -21,7 +21,7 @@ from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.windows import Window
 
 SEGMENTS = 12
-_PULSE_SIZE = 0.1  # Of the motor's RMS torque. Stiction would swallow a much smaller pulse.
+_PULSE_SIZE = 0.1  # Relative to the motor's RMS torque. Stiction would swallow a much smaller one.
 _NO_VALUES = np.empty(0)
 _NO_PARAMETERS = FreeParameters(Space([]), np.empty(0, dtype=bool))
 

@@ -44,7 +44,7 @@ _WEIGHT_DECAY = 0.3  # The cost of a weight of 1, where a typical window's error
 _LBFGS_OPTIONS = {"maxiter": 300, "maxcor": 30}
 _MIN_REACH = 1e-6
 _NO_PERIOD = 1e9  # A sliding joint's position never repeats.
-_LOWEST_FREQUENCY, _HIGHEST_FREQUENCY = 2.0, 64.0  # Of a ripple, in multiples of the base's.
+_LOWEST_FREQUENCY, _HIGHEST_FREQUENCY = 2.0, 64.0  # A ripple's, over the base frequency.
 _MAX_CANDIDATES = 1000
 
 

@@ -1,4 +1,4 @@
-"""Greedy A-optimal design: one window at a time, it takes the safe command that tells most.
+"""Greedy A-optimal design: one window at a time, it takes the most informative safe command.
 
 A window's Fisher information comes from its Jacobian, as a fit would find it. The criterion is the
 weighted sum of the parameters' variances, so it turns by itself to whatever is still least known.

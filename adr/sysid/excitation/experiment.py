@@ -30,7 +30,7 @@ _MIN_SECONDS = 1.0
 _MAX_SECONDS = 600.0
 _EXTREME_BETA = 0.25  # The shape of a beta distribution that draws mostly near its ends.
 _MIN_WEIGHT = 0.05  # What has not mattered so far may yet, to a better policy.
-_MIN_WIDTH = 0.05  # Of a range, in unit coordinates.
+_MIN_WIDTH = 0.05  # A range's least width, in unit coordinates.
 
 
 @dataclass(frozen=True)
@@ -99,11 +99,12 @@ def design_experiment(
         designer = Designer(simulator, free_parameters, safety, period, robots, weights[free], rng)
         commands, information = designer.design(prior, seconds, progress)
 
-    def reach(precision: Array) -> Array:
+    def half_widths(precision: Array) -> Array:
         half_width = Z_95 * si_per_unit * np.diag(np.linalg.inv(precision)) ** 0.5
         return np.asarray(np.minimum(half_width, space.span[free] / 2))
 
-    rows = np.column_stack([reach(prior), reach(prior + information), weights[free]]).tolist()
+    before, after = half_widths(prior), half_widths(prior + information)
+    rows = np.column_stack([before, after, weights[free]]).tolist()
     by_joint = zip(safety.joints, commands.T, strict=True)
     return Excitation(
         period * np.arange(len(commands)),
@@ -116,8 +117,9 @@ def robot_sampler(
     space: Space, estimate: HardwareEstimate, rng: np.random.Generator
 ) -> Callable[[int], Array]:
     """Return a sampler of the values that the robot may have: anything, where none is measured."""
-    reach = np.where(estimate.identified | np.isfinite(space.prior), estimate.half_width, np.inf)
-    low, high = space.to_unit([estimate.mean - reach, estimate.mean + reach])
+    known = estimate.identified | np.isfinite(space.prior)
+    half_width = np.where(known, estimate.half_width, np.inf)
+    low, high = space.to_unit([estimate.mean - half_width, estimate.mean + half_width])
 
     def draw(count: int) -> Array:
         shares = rng.beta(_EXTREME_BETA, _EXTREME_BETA, (count, len(space)))

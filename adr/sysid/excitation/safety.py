@@ -12,7 +12,7 @@ from adr.sysid.replay import Simulator, Trajectories
 from adr.sysid.windows import Window
 
 _SHRINK_FACTOR = 0.9
-_MAX_SHRINKS = 50  # To a 200th: at its resonance, a frictionless joint needs very little.
+_MAX_SHRINKS = 50  # Down to 1/200: at resonance, a frictionless joint needs very little torque.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The precision of a fit, from which its confidence intervals follow: a jackknife over windows.
 
-Intervals from JᵀJ alone take every sample to be independent, and replay errors are anything but.
+Intervals from JᵀJ alone take every sample to be independent, but replay errors are correlated.
 Here a window counts as one observation, and what the model gets wrong does not average out.
 """
 
@@ -19,7 +19,7 @@ from adr.sysid.fit.objective import Objective, outlier_weight
 
 _MIN_STD = 0.001  # In unit coordinates: no model is so right that a fit could be surer.
 _SIMULATOR_ERROR = 4e-4  # The time step's, in rad or m in a window, which noise may hide.
-_INDEPENDENT_MODEL_ERRORS = 60  # A wrong model makes so many, however long the log is.
+_INDEPENDENT_MODEL_ERRORS = 60  # A wrong model makes this many, however long the log is.
 _REGULARIZATION = 24.0  # The precision of a value within a fifth of its limits from the nominal.
 _MAX_NOISE_CORRELATION = 0.95
 _NOISE_ALLOWANCE = 1.5
@@ -44,7 +44,7 @@ def central_jacobians(backward: ByWindow, forward: ByWindow) -> ByWindow:
 def fit_precision(objective: Objective, residuals: ByWindow, sides: Sides, pieces: int) -> Array:
     """Return the inverse covariance of the fit, which is zero along what the logs leave open.
 
-    Each window counts as so many `pieces`: several, if it is long and its residuals are noise.
+    Each window counts as `pieces` observations: several, if it is long and leaves only noise.
     """
     residuals, backward, forward = (
         _split_windows(arrays, pieces, objective.joint_count) for arrays in (residuals, *sides)

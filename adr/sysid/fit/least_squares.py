@@ -13,7 +13,7 @@ from adr.sysid.fit.objective import Objective, outlier_weight
 
 DIFFERENCE_STEP = 0.004  # In unit coordinates. Stiction makes the error jagged at a finer grain.
 _STEPS_PER_JACOBIAN = 4
-_COST_TOLERANCE = 0.01  # The share of the cost that a gain must be, roughly, to go on.
+_COST_TOLERANCE = 0.01  # It stops when a step gains less than about this share of the cost.
 _INITIAL_DAMPING = 1e-3
 
 ByWindow = list[Array]  # Each window's residuals, or its Jacobian shaped (residuals, parameters).

@@ -16,7 +16,7 @@ from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.validation import MAX_OVERSHOOT
 from adr.tasks.environment import Environment
 
-EPISODES = 32  # Whose first frames are rendered.
+EPISODES = 32  # The first frames of this many are rendered.
 _IDENTIFIABLE = [quantity.key for quantity in (*EXPOSURE, CAMERA_NOISE, BLUR)]
 """What frames determine. They cannot tell a brighter lamp or table from a brighter camera."""
 _DIFFERENCE_STEP = 0.05

@@ -1,6 +1,6 @@
 """How a link's mass is laid out in PyBullet, which cannot move a center of mass once loaded.
 
-A link whose center can vary gets one more fixed to it for each axis along which it can. These
+A link whose center can vary gets an extra link fixed to it for each axis of that variation. These
 *sublinks* lie at the corners of a simplex around every place that the center can be. Distributing
 the mass among them puts the center anywhere within, and their own inertias, some of them negative,
 make up the tensor.

@@ -1,4 +1,4 @@
-"""Fills PyBullet's worlds with copies of a rig, which all stand in one place and never meet.
+"""Fills PyBullet's worlds with copies of a rig, which all stand in one place and never collide.
 
 In one place, each copy's arithmetic is the same to the last bit, so an episode does not depend on
 the slot that runs it. A collision group for each keeps them apart.

@@ -37,7 +37,7 @@ class UrdfLoader:
         self._floating = robot.floating
         self._folder = folder
         self._root = Element("robot", name="robot")
-        self._names: dict[str, list[str]] = {}  # Of each link's sublinks in the file.
+        self._names: dict[str, list[str]] = {}  # The file's names for each link's sublinks.
         for link in robot.links:
             self._add_link(link, layouts.get(link.name, _AT_ORIGIN), visual)
         for joint in robot.joints:

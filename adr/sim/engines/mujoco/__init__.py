@@ -1,1 +1,1 @@
-"""MuJoCo. It stands in for hardware, and checks what PyBullet taught."""
+"""MuJoCo. It stands in for hardware, and tests policies that were trained in PyBullet."""

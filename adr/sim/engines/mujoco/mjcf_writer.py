@@ -12,7 +12,7 @@ from adr.sim.model.rig import Rig
 from adr.sim.model.robot import Pose, Shape
 from adr.sim.model.urdf.write import format_numbers
 
-_CONTACT_SOLREF = "0.01 1"  # Of contacts and joint limits: half MuJoCo's default time constant.
+_CONTACT_SOLREF = "0.01 1"  # For contacts and joint limits: half MuJoCo's default time constant.
 _CONTACT_SOLIMP = "0.99 0.99 0.001"
 _FRICTION_SOLIMP = "0.9999 0.9999 0.001"
 # Askew, or the compiler would note that the frames coincide and ignore any later change.
