@@ -174,11 +174,11 @@ def _stops(case: Case, paths: Sequence[Array]) -> Iterator[tuple[float, Mask, fl
     travel = peaks.max() - min(real.min() for real, _ in paths)
     overshoots = np.array([_starts_positive(simulated - real) for real, simulated in paths])
     log_errors = np.log(window_rmse(case.after) + 1e-6)
-    floor = np.log(_MIN_ERROR * case.typical_motion)
+    cutoff = np.log(_MIN_ERROR * case.typical_motion)
     order = [index for index in np.argsort(-peaks) if case.moving[index] or overshoots[index]]
     for count in range(_MIN_HITS, len(order) - _MIN_FREE_WINDOWS + 1):
         near, far = order[:count], order[count:]
-        large = log_errors > max(np.median(log_errors[far]) + np.log(_MAX_ERROR_RATIO), floor)
+        large = log_errors > max(np.median(log_errors[far]) + np.log(_MAX_ERROR_RATIO), cutoff)
         stopped = large[near] & overshoots[near]
         if stopped.mean() >= _MIN_STOPPED and large[far].sum() <= count / 2:
             position = float(np.median(peaks[near]))
