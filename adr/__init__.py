@@ -52,7 +52,9 @@ __all__ = sorted(_MODULE_OF)
 def __getattr__(name: str) -> object:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'adr' has no attribute {name!r}")
-    if importlib.util.find_spec(_MODULE_OF[name]) is None:
+    package = _MODULE_OF[name].split(".")[1]
+    modules = (f"adr.{package}", _MODULE_OF[name])  # The slim distribution may lack either.
+    if not all(map(importlib.util.find_spec, modules)):
         raise AttributeError(f"adr.{name} needs the full package: pip install adaptive-dr")
     return getattr(importlib.import_module(_MODULE_OF[name]), name)
 

@@ -38,4 +38,4 @@ class _SavedRun:
 
     def history(self, after: int) -> list[Ranges]:
         with self._directory.open_store() as store:
-            return store.versions(after, most=-1)
+            return store.versions(after, limit=-1)

@@ -33,7 +33,7 @@ class ManualControl:
         return "unfroze adaptation"
 
     def rollback(self, version: int) -> str:
-        page = self._store.versions(after=version - 1, most=1)
+        page = self._store.versions(after=version - 1, limit=1)
         if not page or page[0].version != version:
             raise InputError(f"there is no version {version}. adr history lists them.")
         self._bounds.set_holds(frozen=self._bounds.frozen, pinned=self._bounds.pinned & False)

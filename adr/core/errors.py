@@ -54,7 +54,7 @@ def suggest(unknown: str, known: Iterable[str], plural: str) -> str:
     return f"{guess}{plural}: {join_names(names, _MAX_NAMES_LISTED)}."
 
 
-def join_names(names: Sequence[str], most: int = 6) -> str:
+def join_names(names: Sequence[str], limit: int = 6) -> str:
     """Join names for a message, as in "a, b and 3 more"."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return f"{', '.join(names[:most]) or 'none'}{more}"
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return f"{', '.join(names[:limit]) or 'none'}{more}"

@@ -165,9 +165,9 @@ class Case:
         return self.robot.joints[int(np.argmax(squares))]
 
 
-def indices(selected: Mask, most: int) -> list[int]:
-    """Return the indices of up to `most` of the selected windows, evenly spaced."""
-    return subsample(np.flatnonzero(selected).tolist(), most)
+def indices(selected: Mask, limit: int) -> list[int]:
+    """Return the indices of up to `limit` of the selected windows, evenly spaced."""
+    return subsample(np.flatnonzero(selected).tolist(), limit)
 
 
 def window_squares(errors: Sequence[Array]) -> Array:

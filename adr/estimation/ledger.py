@@ -42,9 +42,9 @@ class Ledger:
     def __contains__(self, id: str) -> bool:
         return id in self._entries
 
-    def page(self, after: int, most: int) -> list[StoredMeasurement]:
-        """Return at most `most` entries in order of arrival, skipping the first `after`."""
-        return [self._entries[id] for id in self._arrivals[after : after + most]]
+    def page(self, after: int, limit: int) -> list[StoredMeasurement]:
+        """Return at most `limit` entries in order of arrival, skipping the first `after`."""
+        return [self._entries[id] for id in self._arrivals[after : after + limit]]
 
     def put(self, entries: Iterable[StoredMeasurement]) -> list[StoredMeasurement]:
         """Add or replace entries. Return those whose state differs from the stored one now."""

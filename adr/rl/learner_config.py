@@ -24,9 +24,7 @@ class LearnerConfig:
     control_period: float
     seed: int
     method: Method = "ppo"
-    reference_policy: PolicyNetwork | None = (
-        None  # A reference policy to stay close to, in fine-tuning
-    )
+    reference_policy: PolicyNetwork | None = None  # To stay close to, in fine-tuning
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The whole loop on the pendulum: train, try a stand-in robot, measure it, train on, try again."""
 
-import contextlib
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -10,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from adr.config import parse_config, with_fixed_values
-from adr.core.errors import InputError
+from adr.core.errors import AdrError, InputError
 from adr.core.files import write_output
 from adr.core.process import run_in_process
 from adr.core.status import Status
@@ -91,12 +90,16 @@ def _run_phases(service: Service, values: Mapping[str, float], started: float) -
 
     def try_robot(log_seconds: float | None) -> None:
         call = partial(stand_in, seconds=log_seconds, seed=len(visits), wait=True)
-        with contextlib.suppress(InterruptedError):
+        try:
             report = run_in_process(call, while_waiting=check_stopped)
-            visits.append(report)
-            display.announce(f"   It succeeded in {report.successes} of {_EPISODES} episodes.")
-            if report.log and report.log.state == "held":
-                display.announce(f"   Its log is held, and moves no range: {report.log.reason}")
+        except InterruptedError:
+            return
+        except AdrError as error:
+            raise AdrError(f"the stand-in robot failed: {error}") from None
+        visits.append(report)
+        display.announce(f"   It succeeded in {report.successes} of {_EPISODES} episodes.")
+        if report.log and report.log.state == "held":
+            display.announce(f"   Its log is held, and moves no range: {report.log.reason}")
 
     def training_phases() -> Iterator[bool]:
         """Yield once for each update of the policy."""
@@ -141,10 +144,7 @@ def _has_converged(status: Status, min_steps: int) -> bool:
 
 
 def _save_picture(directory: RunDirectory, report: DemoReport) -> None:
-    from adr.report.range_plots import (
-        SAMPLES_DRAWN,
-        plot_ranges,  # Slow to import.
-    )
+    from adr.report.range_plots import SAMPLES_DRAWN, plot_ranges  # Slow to import.
 
     caption = (
         f"Success on the stand-in robot: {report.before.success_rate:.0%} before it was measured, "

@@ -107,13 +107,13 @@ class Store:
 
     def latest_version(self) -> Ranges | None:
         [latest] = self._sql.execute("SELECT max(version) FROM versions").fetchone()
-        return None if latest is None else self.versions(after=latest - 1, most=1)[0]
+        return None if latest is None else self.versions(after=latest - 1, limit=1)[0]
 
-    def versions(self, after: int, most: int) -> list[Ranges]:
+    def versions(self, after: int, limit: int) -> list[Ranges]:
         rows = self._sql.execute(
             "SELECT ranges, version, cause, time, episodes FROM versions "
             "WHERE version > ? ORDER BY version LIMIT ?",
-            (float(after), most),  # As a float, so that no number is too large to ask for.
+            (float(after), limit),  # As a float, so that no number is too large to ask for.
         )
         return [
             Ranges({name: Range(**ends) for name, ends in json.loads(ranges).items()}, *metadata)
@@ -141,8 +141,8 @@ class Store:
             row | {key: json.dumps(row[key]) for key in ("data", "evidence")},
         )
 
-    def samples(self, after: int, most: int) -> list[Sample]:
-        return self._samples("WHERE number > ? ORDER BY number LIMIT ?", (after, most))
+    def samples(self, after: int, limit: int) -> list[Sample]:
+        return self._samples("WHERE number > ? ORDER BY number LIMIT ?", (after, limit))
 
     def overview(self, about: int) -> list[Sample]:
         """Return roughly `about` samples, spread over the run, the first and last included."""

@@ -126,6 +126,7 @@ outbox = adr.Outbox("outbox")
 outbox.submit_logs("log.csv")
 assert len(adr.load_policy(sys.argv[3]).act(position=3.1, velocity=0)) == 1
 print(outbox.send(adr.connect(sys.argv[2]))[0].state)
+assert not any(hasattr(adr, name) for name in ("Camera", "Setup", "Verdict"))
 adr.Controller
 """
     reference.write_log(tmp_path / "log.csv", 1)

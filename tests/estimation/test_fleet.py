@@ -95,7 +95,7 @@ def test_a_combination_moves_the_centers_tightens_nothing_and_holds_in_the_draws
         config.space, Evidence(["a", "b"], [1.2, 1.2], [[1e4, 1e4], [1e4, 1e4]])
     )
     bounds = RangeBounds(config.space, 0.1, estimate_from(config.space))
-    bounds.follow(estimate, at_once=True)
+    bounds.set_estimate(estimate, at_once=True)
     assert vars(bounds.ranges()["a"]) == pytest.approx({"low": 0.4, "high": 1.6, "center": 1.2})
     draws = Curriculum(bounds, config.adaptation).draw(4000, np.random.default_rng(0))
     from_estimate = draws.values[draws.roles == OTHER]

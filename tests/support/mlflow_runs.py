@@ -39,7 +39,7 @@ def differences(uri, path):
     with closing(Store.existing(path / "adr.db")) as store:
         stored = Counter(
             (key, sample.step, int(sample.time * 1000), value)
-            for sample in store.samples(after=0, most=10**6)
+            for sample in store.samples(after=0, limit=10**6)
             for key, value in metrics(sample.status).items()
         )
     assert stored

@@ -78,8 +78,11 @@ def find_experiment(directory: RunDirectory, store: Store) -> str:
     # Opening a database that is absent would create it, in a race with the mirror.
     if directory.mlflow_database.exists():
         client = _open_client(tracking_uri(directory.mlflow_database))
-        for run in _search_runs(client, store.document("id")):
-            return str(run.info.experiment_id)
+        from mlflow.exceptions import MlflowException
+
+        with contextlib.suppress(MlflowException):  # As when the mirror holds the database's lock.
+            for run in _search_runs(client, store.document("id")):
+                return str(run.info.experiment_id)
     raise UnavailableError(f"{directory.path}: MLflow has no run for it yet. Try again later.")
 
 
@@ -102,7 +105,7 @@ class MlflowRun:
         self._state = run.info.status
         self._cursor = int(run.data.tags.get(_CURSOR_TAG, 0))  # The last sample that MLflow has.
         # A store that is restored from a backup gives new samples the numbers of lost ones.
-        last = [str(sample.time) for sample in store.samples(after=self._cursor - 1, most=1)]
+        last = [str(sample.time) for sample in store.samples(after=self._cursor - 1, limit=1)]
         if last != [run.data.tags.get(_CURSOR_TIME_TAG)]:
             self._cursor = 0
         self._drawn_cursor = -1
@@ -116,7 +119,7 @@ class MlflowRun:
         """Copy what is new. It is safe to repeat: MLflow ignores a point that it has already."""
         from mlflow.entities import Metric, RunTag
 
-        while samples := self._store.samples(after=self._cursor, most=_SAMPLES_PER_FLUSH):
+        while samples := self._store.samples(after=self._cursor, limit=_SAMPLES_PER_FLUSH):
             batch = [
                 Metric(name, value, int(sample.time * 1000), sample.step)
                 for sample in samples
@@ -199,7 +202,7 @@ class MlflowRun:
         else:
             kind = {"mlflow.experimentKind": "custom_model_development"}
             experiment_id = self._client.create_experiment(name, artifacts, kind)
-        [first] = self._store.samples(after=0, most=1)
+        [first] = self._store.samples(after=0, limit=1)
         tags = {_RUN_TAG: self._store.document("id"), "mlflow.source.name": "adr"}
         run_name = self._directory.path.resolve().name
         return self._client.create_run(experiment_id, int(first.time * 1000), tags, run_name)
