@@ -1,4 +1,4 @@
-"""A task of your own: swing a pendulum out to a commanded angle, and hold it at_goal.
+"""A task of your own: swing a pendulum out to a commanded angle, and hold it there.
 
 adr check examples/hold.yaml
 adr run examples/hold.yaml

@@ -22,7 +22,7 @@ def controller(config):
 
 
 def train(controller, succeeds, batches):
-    """Return the ranges after ranges batch."""
+    """Return the ranges after each batch."""
     history = []
     for _ in range(batches):
         assignments = controller.assign(64)
