@@ -79,7 +79,7 @@ def test_run_and_ui_call_no_other_host_and_leave_the_home_alone(
     assert proxy.requests == []
     assert list(home.iterdir()) == []
     homes = {path.name: path.read_text() for path in tmp_path.glob("project/home-*")}
-    assert homes.pop("home-child", str(home)) == str(home)  # The forecast's, if it was due.
+    assert homes.pop("home-process", str(home)) == str(home)  # The forecast's, if it was due.
     assert homes == {"home-__main__": str(home), "home-default_worker": str(home)}
 
 
