@@ -9,6 +9,7 @@ import numpy as np
 from adr.core.arrays import Array, Mask
 
 OUTWARD = np.array([[-1.0], [1.0]])  # The direction in which each side widens, the low side first.
+LIMIT_EDGES = np.array([[0.0], [1.0]])
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,7 @@ class Box:
 
     def uniform(self, count: int, rng: np.random.Generator) -> Array:
         """Draw points uniformly from the ranges, shaped (count, parameters)."""
-        low, high = self.edges
-        points: Array = low + (high - low) * rng.random((count, len(low)))
-        return points
+        return uniform_between(self.edges, count, rng)
 
     def probes(self, sides: Mask, count: int, rng: np.random.Generator) -> Array:
         """Draw boundary samples: uniform points, each moved to the edge of one of these sides."""
@@ -42,6 +41,12 @@ class Verdict(NamedTuple):
     parameter: int
     edge: float
     evidence: str = ""
+
+
+class Proposal(NamedTuple):
+    edges: Array
+    evidence: Any
+    joint: Mask
 
 
 class Strategy(Protocol):
@@ -68,6 +73,12 @@ class Settings(Protocol):
     buffer: int
     step: float
     kl_step: float
+
+
+def uniform_between(edges: Array, count: int, rng: np.random.Generator) -> Array:
+    low, high = edges
+    points: Array = low + (high - low) * rng.random((count, len(low)))
+    return points
 
 
 def clip_edges(edges: Array, inner: Array, outer: Array) -> Array:

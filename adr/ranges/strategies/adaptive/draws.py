@@ -1,0 +1,91 @@
+"""Where `adaptive` draws episodes: to test edges, and where the policy has most to learn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adr.core.arrays import Array
+from adr.ranges.episodes import EDGE_TEST, Outcomes
+from adr.ranges.strategies.adaptive.fitting import T
+from adr.ranges.strategies.adaptive.success_model import SuccessModel
+from adr.ranges.strategies.protocol import OUTWARD, Box, clip_edges, uniform_between
+
+# An edge is known once enough episodes have succeeded near it.
+_NEAR, _MIN_NEAR = 0.2, 0.004  # Relative to its distance from the center, and at the least
+_SUCCESSES_AT_EDGE, _SUCCESSES_AT_BOUND = T("NEED", 20), 3
+_MIN_SCATTER, _MAX_SCATTER = 0.15, T("SCATTER", 0.5)  # Of a test's distance about the edge's, on a log scale
+_TEST_SUCCESS = T("TESTSUCCESS", 0.55)  # With more, a test says little. With less, its failure has too many causes.
+_RECENT_TESTS = 128
+
+_REACHES = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64)  # From the ranges out to their bounds
+_MIN_SUCCESS_IN_REACH = T("MINSUCCESS", 0.05)
+_CANDIDATE_VALUES, _MIN_CANDIDATES, _MAX_CANDIDATES = 512, 2, int(T("CAND", 32))  # For each draw
+
+
+@dataclass(frozen=True)
+class EdgeTests:
+    """A plan for group tests: a few parameters at their likely edges, and the rest centered."""
+
+    edges: Array
+    doubt: Array  # Of each side, from 0 for a known edge to 1 for an untried one
+    size: float  # How many sides a test takes
+
+    @classmethod
+    def plan(cls, box: Box, edges: Array, episodes: Outcomes) -> "EdgeTests":
+        distance = np.abs(edges - box.center)
+        near = np.maximum(_NEAR * distance, _MIN_NEAR)
+        succeeded = episodes.points[episodes.success]
+        inside, outside = edges - OUTWARD * near, edges + OUTWARD * near
+        successes = np.array(
+            [((succeeded > low) & (succeeded < high)).sum(axis=0)
+            for low, high in zip(np.minimum(inside, outside), np.maximum(inside, outside), strict=True)]
+        )
+        needed = np.where(edges == box.outer, _SUCCESSES_AT_BOUND, _SUCCESSES_AT_EDGE)
+        doubt = np.maximum(1 - successes / needed, 0) * (box.inner != box.outer)
+
+        tests = episodes[np.flatnonzero(episodes.roles == EDGE_TEST)[-_RECENT_TESTS:]]
+        tested_sides = (np.abs(tests.points - box.center) > 1e-6).sum()
+        rate = (tests.success.sum() + 1) / (len(tests) + 2)
+        hazard_per_side = -np.log(rate) * (len(tests) + 1) / (tested_sides + 1)
+        return cls(edges, doubt, max(-np.log(_TEST_SUCCESS) / hazard_per_side, 1))
+
+    def draw(self, box: Box, count: int, rng: np.random.Generator) -> Array:
+        parameters = len(box.center)
+        points = np.tile(box.center, (count, 1))
+        if not count:
+            return points
+        sizes = (min(self.size, parameters) + rng.random(count)).astype(int)
+        episode = np.repeat(np.arange(count), sizes)
+        chosen = rng.choice(self.doubt.size, len(episode), p=self.doubt.ravel() / self.doubt.sum())
+        side, parameter = np.divmod(chosen, parameters)
+        offset = np.maximum(np.abs(self.edges - box.center), _MIN_NEAR) * OUTWARD
+        scatter = np.interp(self.doubt[side, parameter] ** 4, [0, 1], [_MIN_SCATTER, _MAX_SCATTER])
+        points[episode, parameter] += offset[side, parameter] * rng.lognormal(0, scatter)
+        return np.clip(points, *box.outer)
+
+
+def training_region(model: SuccessModel, box: Box, edges: Array) -> Array:
+    """Return the widest box around the edges in which the policy does not nearly always fail."""
+    rng = np.random.default_rng(0)
+    count = int(np.clip(16_384 // len(box.center), 32, 256))
+    for reach in _REACHES:
+        region = box.outer if reach == 1 else edges + reach * (box.outer - edges)
+        if model.probability(uniform_between(region, count, rng)).mean() > _MIN_SUCCESS_IN_REACH:
+            return region
+    return edges
+
+
+def draw_for_training(
+    model: SuccessModel, region: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """Draw in proportion to p (1 − p): where the policy neither always succeeds nor always fails."""
+    parameters = region.shape[1]
+    choices = int(np.clip(_CANDIDATE_VALUES // parameters, _MIN_CANDIDATES, _MAX_CANDIDATES))
+    candidates = uniform_between(region, count * choices, rng)
+    # Relative to the best, or a policy that never does better than half would train only there.
+    success = np.minimum(model.probability(candidates, bool(T("EXPL", 0))) / model.best_success, 1)
+    weights = success ** T("A", 1) * (1 - success) ** T("B", 1) + T("FLOOR", 1e-3)
+    # The least of exponential waiting times picks each with a probability in proportion to its rate.
+    waits = rng.exponential(size=len(candidates)) / weights
+    chosen: Array = candidates[np.arange(count) * choices + waits.reshape(count, choices).argmin(axis=1)]
+    return chosen
