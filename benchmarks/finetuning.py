@@ -41,7 +41,7 @@ def train(config: Path, run: Path, steps: int) -> None:
 def success(run: Path, hardware: Config) -> float:
     policy = PolicyNetwork.from_checkpoint(RunDirectory(run).trained_checkpoint())
     model = hidden_model(hardware, EXAMPLE_VALUES)
-    return score(hardware.task, model, policy, "mujoco", EPISODES, seed=1).success_rate
+    return score(hardware, model, policy, "mujoco", EPISODES, seed=1).success_rate
 
 
 def first_policy(folder: Path, seed: int) -> Path:

@@ -31,9 +31,9 @@ class Randomize(gymnasium.Wrapper[Any, Any, Any, Any]):
     """A wrapper that gives every episode its own parameter values, and reports how it went.
 
     `apply(env, values)` writes absolute values, by name, into the unwrapped environment.
-    `success(episode)` judges a finished `Episode`. Wrap each environment, outside its time limit
-    and inside any vector environment: drawing at `reset` and scoring at the last step is then
-    right under every autoreset mode.
+    `success(episode)` judges a finished `Episode`, unless the config has `success_return`. Wrap
+    each environment, outside its time limit and inside any vector environment: drawing at `reset`
+    and scoring at the last step is then right under every autoreset mode.
 
     Values are applied both before and after the reset, so that it can neither undo them nor miss
     them. Pass `when="after"` if the reset is what builds the simulator.
@@ -44,7 +44,7 @@ class Randomize(gymnasium.Wrapper[Any, Any, Any, Any]):
         env: gymnasium.Env[Any, Any],
         controller: Endpoint,
         apply: Callable[[Any, Mapping[str, float]], object],
-        success: Callable[[Episode], bool],
+        success: Callable[[Episode], bool] | None = None,
         *,
         when: When = "both",
     ) -> None:
@@ -91,7 +91,10 @@ class Randomize(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._steps += 1
         if (terminated or truncated) and self._prefetcher and self._open_id is not None:
             episode = Episode(self._return, self._steps, observation, terminated, truncated, info)
-            result = EpisodeResult(self._open_id, self._success(episode), self._return, self._steps)
+            success = self._success(episode) if self._success else None
+            result = EpisodeResult(self._open_id, success, self._return, self._steps)
+            if self._success and success is None:
+                raise InputError("success returned None, not true or false.")
             if problem := why_invalid(result):
                 raise InputError(f"{problem}.")
             self._prefetcher.report(result)

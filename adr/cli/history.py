@@ -1,10 +1,15 @@
 """`adr history`: every change of the ranges, with its cause and evidence."""
 
-from typing import Annotated
+import json
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from adr.cli.options import Experiment, Json, ReadDirectory, ReadServer, check_name, print_json
+from adr.cli.options import Experiment, Json, ReadDirectory, ReadServer, check_name
+
+if TYPE_CHECKING:  # NumPy is slow to import.
+    from adr.core.parameters import Ranges
 
 _FIELDS = ("version", "time", "episodes", "cause")
 
@@ -21,27 +26,47 @@ def history(
 ) -> None:
     """List each change of the ranges, with its cause and evidence."""
     from adr.cli.run_reader import open_run
-    from adr.cli.terminal.status import local_time
 
     with open_run(path, server, experiment) as run:
-        # One more than is shown, to tell what the first of them changed.
-        versions = list(run.history(max(after - 1, 0)))
-    if parameter is not None and versions:
-        names = dict.fromkeys(name for ranges in versions for name in ranges)
-        check_name(parameter, names, "parameter")
-        values = [ranges.get(parameter) for ranges in versions]
-        changes = zip(versions, values, [None, *values], strict=False)
-        versions = [ranges for ranges, now, before in changes if now != before]
-    versions = [ranges for ranges in versions if ranges.version > after]
+        if parameter is None:
+            versions = run.history(after)
+        else:
+            # One more than is shown, to tell what the first of them changed.
+            changes = _changes_of(parameter, run.history(max(after - 1, 0)))
+            versions = (ranges for ranges in changes if ranges.version > after)
+        if as_json:
+            _print_json(versions)
+        else:
+            _print_text(versions, parameter)
 
-    if as_json:
-        entries = [
-            {field: getattr(ranges, field) for field in _FIELDS}
-            | {"parameters": {name: vars(ranges[name]) for name in ranges}}
-            for ranges in versions
-        ]
-        print_json({"versions": entries})
-        return
+
+def _changes_of(parameter: str, versions: Iterable["Ranges"]) -> Iterator["Ranges"]:
+    names: dict[str, None] = {}
+    before = None
+    for ranges in versions:
+        names.update(dict.fromkeys(ranges))
+        now = ranges.get(parameter)
+        if now != before:
+            yield ranges
+        before = now
+    if names:
+        check_name(parameter, names, "parameter")
+
+
+def _print_json(versions: Iterable["Ranges"]) -> None:
+    """Print one document, a version at a time, since a long run's would not fit in memory."""
+    opening = '{"versions": ['
+    for ranges in versions:
+        entry = {field: getattr(ranges, field) for field in _FIELDS}
+        entry["parameters"] = {name: vars(ends) for name, ends in ranges.items()}
+        print(f"{opening or ','}\n{json.dumps(entry)}", end="")
+        opening = ""
+    print(f"{opening}\n]}}")
+
+
+def _print_text(versions: Iterable["Ranges"], parameter: str | None) -> None:
+    from adr.cli.terminal.status import local_time
+
     for ranges in versions:
         time = local_time(ranges.time)
         print(f"Version {ranges.version}, {time}, after {ranges.episodes:,} episodes")

@@ -1,5 +1,6 @@
 """Reads a run from its service or from its directory, whichever the options name."""
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -36,6 +37,8 @@ class _SavedRun:
     def measurements(self) -> list[MeasurementSummary]:
         return [entry.to_summary() for entry in self._directory.measurements()]
 
-    def history(self, after: int) -> list[Ranges]:
+    def history(self, after: int) -> Iterator[Ranges]:
         with self._directory.open_store() as store:
-            return store.versions(after, limit=-1)
+            while page := store.history_page(max(after, 0)):
+                yield from page
+                after = page[-1].version

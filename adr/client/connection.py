@@ -9,7 +9,13 @@ from adr.client import wire
 from adr.client.channel import Channel
 from adr.client.credentials import client_credentials
 from adr.client.endpoint import Endpoint
-from adr.core.episodes import Assignment, EpisodeResult, RefusedResults, check_count, why_invalid
+from adr.core.episodes import (
+    AssignmentArrays,
+    EpisodeResult,
+    RefusedResults,
+    check_count,
+    why_invalid,
+)
 from adr.core.errors import InputError
 from adr.core.measurements import LogFiles, Measurement, MeasurementSummary, PathLike, Receipt
 from adr.core.parameters import RangeCommand, Ranges
@@ -54,13 +60,13 @@ class Client(Endpoint):
     _timeout: float
     _retry_for: float  # seconds
 
-    def assign(self, count: int) -> list[Assignment]:
+    def assign_arrays(self, count: int) -> AssignmentArrays:
         check_count(count)
-        assignments: list[Assignment] = []
-        while missing := count - len(assignments):
-            response = self._call("Assign", pb.AssignRequest(count=missing))
-            assignments += wire.decode_assignments(response)
-        return assignments
+        response = self._call("Assign", pb.AssignRequest(count=count))
+        while missing := count - len(response.assignments):
+            more = self._call("Assign", pb.AssignRequest(count=missing))
+            response.assignments.extend(more.assignments)
+        return wire.decode_assignments(response)
 
     def report(self, results: Iterable[EpisodeResult]) -> int:
         problems, messages = [], []

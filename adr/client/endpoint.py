@@ -90,8 +90,8 @@ class Endpoint(MeasurementApi):
     """An experiment, in this process or behind gRPC. Threads may share it."""
 
     @abstractmethod
-    def assign(self, count: int) -> list[Assignment]:
-        """Draw parameter values for `count` episodes."""
+    def assign_arrays(self, count: int) -> AssignmentArrays:
+        """Return what `assign` does as arrays, for a simulator with many environments."""
 
     @abstractmethod
     def report(self, results: Iterable[EpisodeResult]) -> int:
@@ -154,29 +154,26 @@ class Endpoint(MeasurementApi):
         """Return the same experiment, with calls that fail at once if the service is away."""
         return self
 
-    def assign_arrays(self, count: int) -> AssignmentArrays:
-        """Return what `assign` does as arrays, for a simulator with many environments."""
-        assignments = self.assign(count)
-        names = tuple(assignments[0].values if assignments else self.ranges())
-        values = np.array([list(assignment.values.values()) for assignment in assignments])
-        ids = np.array([assignment.id for assignment in assignments], dtype=np.int64)
-        seeds = np.array([assignment.seed for assignment in assignments], dtype=np.int64)
-        versions = np.array([assignment.version for assignment in assignments], dtype=np.int64)
-        return AssignmentArrays(names, ids, values.reshape(count, len(names)), seeds, versions)
+    def assign(self, count: int) -> list[Assignment]:
+        """Draw parameter values for `count` episodes."""
+        return self.assign_arrays(count).rows()
 
     def report_arrays(
         self,
         ids: ArrayLike,
-        success: ArrayLike,
+        success: ArrayLike | None = None,
         episode_return: ArrayLike | None = None,
         steps: ArrayLike | None = None,
+        explored: ArrayLike | None = None,
     ) -> int:
         """Report results as an array for each field of `EpisodeResult`, all of one length."""
         given = {"ids": ids, "success": success, "episode_return": episode_return, "steps": steps}
+        given["explored"] = explored
         arrays = {name: np.asarray(array) for name, array in given.items() if array is not None}
         shapes = {name: array.shape for name, array in arrays.items()}
         if set(shapes.values()) != {(np.size(ids),)}:
             raise InputError(f"report_arrays takes flat arrays of one length, not {shapes}.")
+        arrays.setdefault("explored", np.zeros(np.size(ids), bool))
         columns = [arrays[name].tolist() if name in arrays else repeat(None) for name in given]
         return self.report(map(EpisodeResult, *columns))
 

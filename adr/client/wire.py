@@ -1,14 +1,15 @@
 """Converts between plain data and the messages of `adr.v1`, for the client and the server alike."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, TypeVar
 
+import numpy as np
 from google.protobuf.message import Message
 
 from adr.core import measurements
-from adr.core.episodes import Assignment, EpisodeResult
+from adr.core.episodes import AssignmentArrays, EpisodeResult
 from adr.core.errors import InputError
 from adr.core.measurements import IncomingFiles, LogFiles, Measurement, Origin, Outcomes, Value
 from adr.core.parameters import Range, Ranges
@@ -135,24 +136,39 @@ def decode_status(message: pb.Status) -> Status:
     return Status.from_dict(fields)
 
 
-def encode_assignments(names: Sequence[str], assignments: list[Assignment]) -> pb.AssignResponse:
+def encode_assignments(arrays: AssignmentArrays) -> pb.AssignResponse:
+    columns = (arrays.ids, arrays.values, arrays.seeds, arrays.versions, arrays.evaluation)
     messages = [
-        pb.Assignment(id=row.id, values=row.values.values(), seed=row.seed, version=row.version)
-        for row in assignments
+        pb.Assignment(id=id, values=values, seed=seed, version=version, evaluation=evaluation)
+        for id, values, seed, version, evaluation in zip(
+            *(c.tolist() for c in columns), strict=True
+        )
     ]
-    return pb.AssignResponse(names=names, assignments=messages)
+    return pb.AssignResponse(names=arrays.names, assignments=messages)
 
 
-def decode_assignments(response: pb.AssignResponse) -> list[Assignment]:
-    names = list(response.names)
-    return [
-        Assignment(row.id, dict(zip(names, row.values, strict=True)), row.seed, row.version)
-        for row in response.assignments
-    ]
+def decode_assignments(response: pb.AssignResponse) -> AssignmentArrays:
+    names, rows = tuple(response.names), list(response.assignments)
+    return AssignmentArrays(
+        names,
+        ids=np.array([row.id for row in rows], np.int64),
+        values=np.reshape([row.values[:] for row in rows], (len(rows), len(names))),
+        seeds=np.array([row.seed for row in rows], np.int64),
+        versions=np.array([row.version for row in rows], np.int64),
+        evaluation=np.array([row.evaluation for row in rows], bool),
+    )
 
 
 def encode_result(result: EpisodeResult) -> pb.EpisodeResult:
-    return pb.EpisodeResult(**dict(vars(result), success=bool(result.success)))
+    flags = {"success": bool(result.success), "explored": bool(result.explored)}
+    return pb.EpisodeResult(**vars(result) | flags, without_success=result.success is None)
+
+
+def decode_result(message: pb.EpisodeResult) -> EpisodeResult:
+    fields = to_dict(message)
+    if fields.pop("without_success"):
+        del fields["success"]
+    return EpisodeResult(**fields)
 
 
 def to_dict(message: Message) -> dict[str, Any]:

@@ -92,6 +92,7 @@ class Adaptation(Section):
     strategy: str = "adaptive"
     widen_above: Annotated[Number, Field(gt=0, lt=1)] = 0.8
     narrow_below: Annotated[Number, Field(gt=0, lt=1)] = 0.5
+    success_return: Number | None = None
     max_margin: Annotated[Number, Field(ge=0, le=1)] = 0.1
     buffer: Annotated[Integer, Field(ge=1, le=100_000)] = 240
     step: Annotated[Number, Field(gt=0, le=1)] = 0.02
@@ -104,8 +105,6 @@ class Adaptation(Section):
                 f"narrow_below ({self.narrow_below:g}) must be less than "
                 f"widen_above ({self.widen_above:g})"
             )
-        if self.strategy == "adaptive" and self.widen_above > 0.97:
-            raise ValueError("adaptive would never widen: widen_above may be at most 0.97")
         is_built_in = ":" not in self.strategy
         # A saved config spells out every default, so only other values are a mistake.
         for key, strategies in _STRATEGY_KEYS.items():

@@ -1,31 +1,16 @@
-"""Tracks episodes from their assignment until the curriculum learns from their results.
+"""The assignments that wait for their results."""
 
-Time is counted in rounds, which are calls of `assign`.
-"""
-
-import math
-from collections import OrderedDict, deque
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections import OrderedDict
+from typing import NamedTuple
 
 import numpy as np
 
-from adr.core.arrays import Array, Indices
-from adr.core.episodes import MAX_ASSIGNMENTS, EpisodeResult
+from adr.core.arrays import Array, Indices, NamedArrays
+from adr.core.episodes import MAX_ASSIGNMENTS
+from adr.ranges.episodes import Draws
 
 _LIFETIME = 3600.0  # seconds after which an assignment without a result expires
-_REMEMBERED_DELAYS = 1024
-_DUE_QUANTILE = 0.95  # Results later than this, and those that never come, hold nothing up.
-
-
-class Outcome(NamedTuple):
-    """An assignment's draw with its result."""
-
-    round: int
-    point: Array
-    role: int
-    success: bool
-    episode_return: float  # NaN if the result gave none
+_MAX_OVERDUE_VALUES = 8_000_000  # Those of lost episodes would otherwise fill memory for an hour.
 
 
 class OpenAssignment(NamedTuple):
@@ -33,84 +18,67 @@ class OpenAssignment(NamedTuple):
 
     point: Array
     role: int
-    round: int
+    batch: int  # How many were assigned in its call
     expiry: float
-
-    def outcome(self, result: EpisodeResult) -> Outcome:
-        episode_return = math.nan if result.episode_return is None else float(result.episode_return)
-        return Outcome(self.round, self.point, self.role, bool(result.success), episode_return)
 
 
 class Assignments:
     """The open assignments. One that expires or is abandoned is neither success nor failure."""
 
-    def __init__(self, next_id: int) -> None:
+    def __init__(self, next_id: int, parameters: int) -> None:
         self.next_id = next_id
-        self.round = 0
-        self._open: OrderedDict[int, OpenAssignment] = OrderedDict()
+        self._parameters = parameters
+        self.awaited: OrderedDict[int, OpenAssignment] = OrderedDict()
+        """Those that later results wait for, oldest first."""
+        self._overdue: OrderedDict[int, OpenAssignment] = OrderedDict()
+        self._max_overdue = min(_MAX_OVERDUE_VALUES // max(parameters, 1), MAX_ASSIGNMENTS)
 
-    def issue(self, points: Array, roles: Iterable[int], now: float) -> Indices:
-        ids = range(self.next_id, self.next_id + len(points))
+    def issue(self, draws: Draws, now: float) -> Indices:
+        ids = range(self.next_id, self.next_id + len(draws))
         self.next_id = ids.stop
-        self.round += bool(ids)
-        for id, point, role in zip(ids, points, roles, strict=True):
-            self._open[id] = OpenAssignment(point, role, self.round, now + _LIFETIME)
-        while self._open and (
-            len(self._open) > MAX_ASSIGNMENTS or next(iter(self._open.values())).expiry < now
-        ):
-            self._open.popitem(last=False)
+        for id, point, role in zip(ids, draws.points, draws.roles.tolist(), strict=True):
+            # A copy, since a view would keep its whole batch in memory.
+            self.awaited[id] = OpenAssignment(point.copy(), role, len(ids), now + _LIFETIME)
+        _drop_oldest(self._overdue, self._max_overdue, now)
+        _drop_oldest(self.awaited, MAX_ASSIGNMENTS, now)
         return np.arange(ids.start, ids.stop)
 
-    @property
-    def oldest_open_round(self) -> float:
-        return next((assignment.round for assignment in self._open.values()), math.inf)
+    def stop_waiting_for(self, id: int) -> None:
+        """Mark one as overdue. Its result still counts if it comes."""
+        self._overdue[id] = self.awaited.pop(id)
 
     def close(self, id: int, now: float) -> OpenAssignment | None:
         """Return the assignment, unless it was closed before or has expired."""
-        assignment = self._open.pop(id, None)
+        assignment = self.awaited.pop(id, None) or self._overdue.pop(id, None)
         return assignment if assignment is not None and assignment.expiry >= now else None
 
-    def state(self) -> dict[str, Any]:
-        rows = [[id, point.tolist(), *rest] for id, (point, *rest) in self._open.items()]
-        return {"round": self.round, "open": rows}
+    def arrays(self) -> NamedArrays:
+        assignments = self._overdue | self.awaited
+        rows = assignments.values()
+        return {
+            "ids": np.array(list(assignments), np.intp),
+            "points": np.reshape([row.point for row in rows], (len(rows), self._parameters)),
+            "roles": np.array([row.role for row in rows], np.intp),
+            "batches": np.array([row.batch for row in rows], np.intp),
+            "expiries": np.array([row.expiry for row in rows]),
+            "overdue": np.arange(len(rows)) < len(self._overdue),
+        }
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.round = state["round"]
-        for id, point, *rest in state["open"]:
-            self._open[id] = OpenAssignment(np.array(point), *rest)
+    def restore_arrays(self, arrays: NamedArrays) -> None:
+        columns = (
+            arrays[name].tolist() for name in ("ids", "overdue", "roles", "batches", "expiries")
+        )
+        for point, id, is_overdue, *rest in zip(arrays["points"], *columns, strict=True):
+            (self._overdue if is_overdue else self.awaited)[id] = OpenAssignment(
+                point.copy(), *rest
+            )
 
 
-class ResultBuffer:
-    """A buffer that holds early results back until the rest of their round is due.
-
-    Failures tend to end early and so arrive first, which would make every new edge look worse than
-    it is. A trainer that reports a whole batch before it asks for the next is never held up.
-    """
-
-    def __init__(self) -> None:
-        self._held: list[Outcome] = []
-        self._delays: deque[int] = deque(maxlen=_REMEMBERED_DELAYS)
-
-    def release(self, arrived: list[Outcome], assignments: Assignments) -> list[Outcome]:
-        """Take new outcomes, and return those of every round that is complete or overdue."""
-        round, oldest_open = assignments.round, assignments.oldest_open_round
-        self._delays.extend(round - outcome.round for outcome in arrived)
-        waiting, self._held = self._held + arrived, []
-        if oldest_open > round:
-            return waiting
-        usual_delay = sorted(self._delays)[int(_DUE_QUANTILE * len(self._delays))]
-        last_due = max(oldest_open - 1, round - usual_delay)
-        self._held = [outcome for outcome in waiting if outcome.round > last_due]
-        return [outcome for outcome in waiting if outcome.round <= last_due]
-
-    def state(self) -> dict[str, Any]:
-        held = [[round, point.tolist(), *rest] for round, point, *rest in self._held]
-        return {"held": held, "delays": list(self._delays)}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        for round, point, *rest in state["held"]:
-            self._held.append(Outcome(round, np.array(point), *rest))
-        self._delays.extend(state["delays"])
+def _drop_oldest(assignments: OrderedDict[int, OpenAssignment], keep: int, now: float) -> None:
+    while assignments and (
+        len(assignments) > keep or next(iter(assignments.values())).expiry < now
+    ):
+        assignments.popitem(last=False)
 
 
 def episode_seeds(seed: int, ids: Indices) -> Indices:

@@ -18,7 +18,7 @@ from adr.controller.fit_queue import FitExecutor, FitQueue, ThreadFitExecutor
 from adr.controller.group_commit import GroupCommit
 from adr.controller.resume import ConfigChanges, config_changes
 from adr.core import measurements
-from adr.core.episodes import Assignment, AssignmentArrays, EpisodeResult, check_count
+from adr.core.episodes import AssignmentArrays, EpisodeResult, check_count
 from adr.core.errors import InputError, UnavailableError
 from adr.core.estimate import HardwareEstimate
 from adr.core.measurements import LogFiles, Measurement, MeasurementSummary, Origin, Receipt, Review
@@ -69,6 +69,7 @@ class Controller(Endpoint):
             if run is not None:
                 if (earlier := store.document("settings")) is not None:
                     changes = config_changes(earlier, config, run)
+                store.upgrade()
                 run.save_config(config)
             logs = run.logs if run else Path(resources.enter_context(TemporaryDirectory()))
             self._log_store = LogStore(logs)
@@ -77,12 +78,6 @@ class Controller(Endpoint):
         executor = fit_executor or ThreadFitExecutor()
         self._fits = FitQueue(config, executor, logs, self._locked, on_fit_death)
         self._fits.start_pending()
-
-    def assign(self, count: int) -> list[Assignment]:
-        arrays = self.assign_arrays(count)
-        values = map(self._config.space.named, arrays.values)
-        ids, seeds, versions = arrays.ids.tolist(), arrays.seeds.tolist(), arrays.versions.tolist()
-        return list(map(Assignment, ids, values, seeds, versions))
 
     def assign_arrays(self, count: int) -> AssignmentArrays:
         check_count(count)
@@ -137,7 +132,7 @@ class Controller(Endpoint):
 
     def history_page(self, after: int) -> list[Ranges]:
         with self._locked() as experiment:
-            return experiment.store.versions(after, _PAGE_SIZE)
+            return experiment.store.history_page(after)
 
     def steer(self, command: RangeCommand, **arguments: Any) -> Ranges:
         with self._locked() as experiment:
@@ -199,7 +194,7 @@ class Controller(Endpoint):
             incoming = ((file.name, file.chunks()) for file in data.files)
             return self.receive_logs(measurement, incoming, data.columns)
         with self._locked() as experiment:
-            simulated = experiment.stats.recent_mean("center_successes")
+            simulated = experiment.center_success_rate()
         if simulated is None:
             simulated = self._config.adaptation.widen_above
         return self._submissions.submit(intake.outcomes_entry(measurement, data, simulated))

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from adr.config import Config
-from adr.controller.assignments import Assignments, Outcome, ResultBuffer, episode_seeds
+from adr.controller.assignments import Assignments, episode_seeds
 from adr.controller.episode_stats import EpisodeStats
 from adr.controller.intake import revalidate
 from adr.controller.journal import Journal
 from adr.controller.manual_control import ManualControl
+from adr.controller.result_order import Outcome, ResultOrder
 from adr.controller.resume import ConfigChanges, stored_settings
+from adr.core.arrays import nested, pack_arrays, part_of, unpack_arrays
 from adr.core.episodes import AssignmentArrays, EpisodeResult, RefusedResults, why_invalid
 from adr.core.parameters import RangeCommand, Ranges
 from adr.core.rate_limiter import RateLimiter
@@ -24,13 +26,14 @@ from adr.estimation.forecast import Forecaster, SimulatedTrials
 from adr.estimation.ledger import Ledger
 from adr.ranges.bounds import RangeBounds
 from adr.ranges.curriculum import Curriculum
-from adr.ranges.performance import CENTER, RecentEpisodes
 from adr.store import Store, StoredMeasurement
 
 _RESERVED_IDS = 100_000  # Reserved on disk ahead of use, so that a crash repeats no id.
 _SAVE_SECONDS = 1.0
+_PARAMETERS_PER_SECOND = 15  # A snapshot grows with the parameters, so it is taken less often.
 _SAVES_IN_A_BURST = 20
 _MAX_SAMPLE_SECONDS = 60.0
+_NO_SUCCESS = "success is missing. Give it, or set adaptation.success_return in the config"
 
 _log = logging.getLogger(__name__)
 
@@ -45,9 +48,10 @@ class Experiment:
         self.store = store
         self._clock = clock
         self._journal = Journal(store)
-        self._measurement_saves = RateLimiter(1 / _SAVE_SECONDS, _SAVES_IN_A_BURST)
+        self._snapshot_seconds = max(_SAVE_SECONDS, len(config.space) / _PARAMETERS_PER_SECOND)
+        self._measurement_saves = RateLimiter(1 / self._snapshot_seconds, _SAVES_IN_A_BURST)
         self._sample_is_due = False
-        self._last_save = self._last_sample = self._last_input = clock()
+        self._last_save = self._last_snapshot = self._last_sample = self._last_input = clock()
 
         entries = stored = store.measurements()
         trials = store.document("trials")
@@ -60,9 +64,9 @@ class Experiment:
         self.forecaster = Forecaster(trials and SimulatedTrials(**trials))
 
         self.stats = EpisodeStats()
-        self._results = ResultBuffer()
         self._reserved_ids = store.document("reserved_ids") or 1
-        self._assignments = Assignments(next_id=self._reserved_ids)
+        self._assignments = Assignments(self._reserved_ids, len(config.space))
+        self._results = ResultOrder(self._assignments)
         self._bounds = RangeBounds(config.space, config.adaptation.max_margin, self.ledger.estimate)
         if (latest := store.latest_version()) is None:
             self._curriculum = Curriculum(self._bounds, config.adaptation)
@@ -72,7 +76,7 @@ class Experiment:
             self._resume(latest, changes)
         self._snapshot(sample=True)
         id = store.document("id") or uuid.uuid4().hex
-        self._journal.commit(id=id, settings=stored_settings(config), at_stop={}, trials=trials)
+        self._journal.commit(id=id, settings=stored_settings(config), at_stop=None, trials=trials)
 
     def _resume(self, latest: Ranges, changes: ConfigChanges) -> None:
         self.ranges = latest
@@ -86,8 +90,10 @@ class Experiment:
             self._add_version(f"resumed with changes to {', '.join(changes.keys)}")
             return
         self._curriculum.restore(self.store.document("curriculum"))
-        for name, state in self.store.document("at_stop").items():
-            self._saved_at_stop()[name].restore(state)
+        if (at_stop := self.store.document("at_stop")) is not None:
+            arrays = unpack_arrays(at_stop)
+            for name, part in self._saved_at_stop().items():
+                part.restore_arrays(part_of(arrays, name))
         if self._bounds.ranges() != dict(latest):
             self._add_version("resumed with a measurement that a crash had left unapplied")
 
@@ -96,25 +102,30 @@ class Experiment:
         if first + count > self._reserved_ids:
             self._journal.commit(reserved_ids=first + count + _RESERVED_IDS)
             self._reserved_ids = first + count + _RESERVED_IDS
-        draws = self._curriculum.draw(count, np.random.default_rng([self._config.seed, first]))
-        ids = self._assignments.issue(draws.points, draws.roles.tolist(), self._clock())
+        rng = np.random.default_rng([self._config.seed, first])
+        draws = self._curriculum.draw(first, count, rng)
+        ids = self._assignments.issue(draws, self._clock())
         seeds = episode_seeds(self._config.seed, ids)
         versions = np.full(count, self.ranges.version)
-        return AssignmentArrays(self._config.space.names, ids, draws.values, seeds, versions)
+        names, values = self._config.space.names, self._bounds.values_at(draws.points)
+        return AssignmentArrays(names, ids, values, seeds, versions, draws.evaluation)
 
     def report(self, results: Iterable[EpisodeResult]) -> int:
         now = self._clock()
+        success_return = self._config.adaptation.success_return
         problems, counted, outcomes = [], [], []
         for result in results:
             if problem := why_invalid(result):
                 problems.append(problem)
             elif not 1 <= result.id < self._assignments.next_id:
                 problems.append(f"result {result.id}: no assignment has this id")
+            elif result.success is None and success_return is None:
+                problems.append(f"result {result.id}: {_NO_SUCCESS}")
             elif assignment := self._assignments.close(result.id, now):
                 counted.append(result)
-                outcomes.append(assignment.outcome(result))
+                outcomes.append(Outcome.of(assignment, result, success_return))
         if counted:
-            self.stats.add(counted, [outcome.role == CENTER for outcome in outcomes], now)
+            self.stats.add(counted, now)
             self._adapt(outcomes)
         if problems:
             raise RefusedResults(problems, len(counted))
@@ -123,6 +134,7 @@ class Experiment:
     def abandon(self, ids: Iterable[int]) -> None:
         for id in ids:
             self._assignments.close(id, self._clock())
+        self._adapt([])  # Results may have waited for these.
 
     def put_measurements(self, entries: Sequence[StoredMeasurement], cause: str = "") -> None:
         """Store new or changed measurements, and let the ranges follow the estimate."""
@@ -185,6 +197,7 @@ class Experiment:
         self._journal.commit()  # So that a full disk refuses the command before it takes effect.
         control = ManualControl(self._curriculum, self.store)
         self._add_version(getattr(control, command)(**arguments))
+        self._curriculum.rates.follow(self._bounds.box)
         self._last_input = self._clock()
         self._snapshot(sample=True)
         self._journal.commit()
@@ -200,25 +213,33 @@ class Experiment:
             parameters=self._curriculum.parameter_statuses(),
             forecast=self._forecast,
             **self.stats.summary(self._clock()),
+            **self._curriculum.rates.summary(self._bounds.box),
             **self.ledger.summary(),
         )
+
+    def center_success_rate(self) -> float | None:
+        return self._curriculum.rates.at_center.rate()
 
     def stop(self) -> None:
         """Save all that the next start needs to go on as if there had been no break."""
         self._snapshot(sample=True)
         self.stats.reset_throughput()
         self._snapshot(sample=False)
-        states = {name: part.state() for name, part in self._saved_at_stop().items()}
-        self._journal.commit(reserved_ids=self._assignments.next_id, at_stop=states)
+        arrays = nested(**{name: part.arrays() for name, part in self._saved_at_stop().items()})
+        self._journal.commit(reserved_ids=self._assignments.next_id, at_stop=pack_arrays(arrays))
 
     @cached_property
     def _forecast(self) -> Forecast | None:
         return self.forecaster.forecast(self.ledger.real_episodes())
 
-    def _saved_at_stop(self) -> dict[str, Assignments | ResultBuffer | RecentEpisodes]:
+    def _saved_at_stop(self) -> dict[str, Assignments | ResultOrder | Curriculum]:
         """Return the parts that are too large to save every second, and that a crash may lose."""
-        recent = self._curriculum.recent_episodes
-        return {"assignments": self._assignments, "arrivals": self._results, "record": recent}
+        curriculum = self._curriculum
+        return {
+            "assignments": self._assignments,
+            "results": self._results,
+            "curriculum": curriculum,
+        }
 
     def _with_step(self, entry: StoredMeasurement) -> StoredMeasurement:
         is_first_decision = entry.step is None and entry.state != "pending"
@@ -226,14 +247,16 @@ class Experiment:
 
     def _adapt(self, outcomes: list[Outcome]) -> None:
         """Let the curriculum learn from the outcomes that are due, and save if it is time to."""
-        causes = []
-        if due := self._results.release(outcomes, self._assignments):
-            _, points, roles, success, returns = map(np.array, zip(*due, strict=True))
-            causes = self._curriculum.learn(points, roles, success, returns)
+        due = self._results.release(outcomes)
+        causes = self._curriculum.learn(due) if due else []
         now = self._clock()
         if causes:
             self._add_version("\n".join(causes))
         if save_is_due := now - self._last_save >= _SAVE_SECONDS:
+            self._last_save = now
+            self._journal.documents["tally"] = self.stats.state()
+        if now - self._last_snapshot >= self._snapshot_seconds:
+            save_is_due = True
             # Samples thin out after the last measurement or command, to keep a long run small.
             interval = min((now - self._last_input) / 100, _MAX_SAMPLE_SECONDS)
             self._snapshot(sample=now - self._last_sample >= interval)
@@ -242,13 +265,13 @@ class Experiment:
 
     def _add_version(self, cause: str) -> None:
         version = self.ranges.version + 1
-        ranges = self._bounds.ranges()
+        previous, ranges = self.ranges, self._bounds.ranges()
         self.ranges = Ranges(ranges, version, cause, self._clock(), self.stats.episodes)
-        self._journal.versions.append(self.ranges)
+        self._journal.versions.append((self.ranges, previous))
 
     def _snapshot(self, *, sample: bool) -> None:
         """Hand the working state to the journal, and with `sample` a point for the run's charts."""
-        self._last_save = self._clock()
+        self._last_save = self._last_snapshot = self._clock()
         status = asdict(self.status())
         documents = self._journal.documents
         documents.update(curriculum=self._curriculum.state(), holds=self._bounds.holds())

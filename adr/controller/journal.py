@@ -19,7 +19,7 @@ class Journal:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.versions: list[Ranges] = []
+        self.versions: list[tuple[Ranges, Ranges]] = []  # each with the one before it
         self.entries: dict[str, StoredMeasurement] = {}
         self.documents: dict[str, object] = {}
         self.sample: tuple[float, dict[str, Any]] | None = None  # a time and a status
@@ -30,8 +30,8 @@ class Journal:
     ) -> None:
         """Write the buffer and the arguments. On a full disk, raise, and keep only the buffer."""
         with self._store.transaction(durable=durable):
-            for ranges in self.versions:
-                self._store.add_version(ranges)
+            for ranges, previous in self.versions:
+                self._store.add_version(ranges, previous)
             for entry in (*self.entries.values(), *entries):
                 self._store.put_measurement(entry)
             for name, content in (self.documents | documents).items():

@@ -1,8 +1,9 @@
-"""The array types that all packages use, and reading `.npz` files."""
+"""The array types that all packages use, and sets of named arrays as `.npz` files."""
 
 import io
 import zipfile
 import zlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ Array = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Images = NDArray[np.uint8]  # RGB, shaped (..., height, width, 3)
+NamedArrays = dict[str, NDArray[Any]]
 
 
 def read_only(array: Array) -> Array:
@@ -21,7 +23,25 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def unpack_arrays(content: bytes) -> dict[str, NDArray[Any]]:
+def nested(**parts: NamedArrays) -> NamedArrays:
+    """Join several sets of arrays, each under the prefix of its name."""
+    return {f"{name}/{key}": array for name, part in parts.items() for key, array in part.items()}
+
+
+def part_of(arrays: NamedArrays, name: str) -> NamedArrays:
+    """Return one of the sets that `nested` has joined."""
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+
+
+def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    """Return the content of an `.npz` file."""
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, **arrays)
+    return content.getvalue()
+
+
+def unpack_arrays(content: bytes) -> NamedArrays:
     """Read an `.npz` file, without pickles. A damaged archive raises `ValueError`."""
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as file:

@@ -23,7 +23,8 @@ class Assignment:
     id: int
     values: Mapping[str, float]  # for every parameter, by name
     seed: int  # below 2**32, for the episode's other random choices, such as its start state
-    version: int  # of the ranges that the values were drawn from
+    version: int  # of the ranges when the values were drawn
+    evaluation: bool = False  # It should run without exploration noise, if the trainer can do so.
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,12 @@ class AssignmentArrays:
     values: Array  # (episodes, names)
     seeds: Indices
     versions: Indices
+    evaluation: Mask
+
+    def rows(self) -> list[Assignment]:
+        values = (dict(zip(self.names, row, strict=True)) for row in self.values.tolist())
+        columns = (self.seeds.tolist(), self.versions.tolist(), self.evaluation.tolist())
+        return list(map(Assignment, self.ids.tolist(), values, *columns))
 
 
 @dataclass(frozen=True)
@@ -42,9 +49,10 @@ class EpisodeResult:
     """The outcome of one assignment's episode."""
 
     id: int
-    success: bool
+    success: bool | None = None  # It may be left out where the config has `success_return`.
     episode_return: float | None = None
     steps: int | None = None
+    explored: bool = False  # It ran with exploration noise, so it counts for no success rate.
 
 
 @dataclass(frozen=True)
@@ -71,9 +79,11 @@ def why_invalid(result: EpisodeResult) -> str | None:
         return f"{result!r:.40} is not an EpisodeResult"
     if not _is_count(result.id):
         return f"result {result.id!r}: no assignment has this id"
-    if not isinstance(result.success, _BOOLEANS) or result.success not in (0, 1):
-        return f"result {result.id}: success is {result.success!r}, not true or false"
     value = result.episode_return
+    if not _is_flag(result.success) and (result.success is not None or value is None):
+        return f"result {result.id}: success is {result.success!r}, not true or false"
+    if not _is_flag(result.explored):
+        return f"result {result.id}: explored is {result.explored!r}, not true or false"
     if value is not None and not (isinstance(value, _NUMBERS) and abs(float(value)) < 1e30):
         return f"result {result.id}: episode_return is {value}, not a finite number"
     if result.steps is not None and not _is_count(result.steps):
@@ -93,6 +103,10 @@ class RefusedResults(InputError):
         more = "; and more" if len(self.problems) > 5 else ""
         shown = "; ".join(self.problems[:5])
         return f"{shown}{more}. Of the other results, {self.counted} counted."
+
+
+def _is_flag(value: object) -> bool:
+    return isinstance(value, _BOOLEANS) and value in (0, 1)
 
 
 def _is_count(value: object) -> bool:

@@ -9,7 +9,9 @@ from adr.core.estimate import Combination, Estimate
 from adr.core.parameters import Parameter, Scale, Space
 
 SIDES = ("low", "high")
-Reason = Literal["pinned", "frozen", "measurement", "center", "limit", "settled", "evidence"]
+Reason = Literal[
+    "pinned", "frozen", "measurement", "center", "limit", "joint", "settled", "evidence"
+]
 _NUMBERS = (bool, int, float, float | None)
 
 
@@ -111,9 +113,9 @@ class Status:
     measurements: int  # the pending and the held ones included
     pending_measurements: int
     held_measurements: int
-    success_rate: float | None  # over recent episodes, those at the edges included
-    center_success_rate: float | None  # over those with every parameter at its center
-    mean_return: float | None
+    success_rate: float | None  # of recent uniform draws from the ranges
+    center_success_rate: float | None  # of recent episodes with every parameter at its center
+    mean_return: float | None  # of the episodes of `success_rate`
     episodes_per_second: float
     steps_per_second: float
     max_margin: float  # the config's, plus what the outcomes of real episodes have added
@@ -121,6 +123,11 @@ class Status:
     combinations: list[Combination]
     robots: dict[str, RobotStatus]
     forecast: Forecast | None = None  # None while there is neither a policy nor a real outcome
+    success_low: float | None = None  # the 95% interval of `success_rate`
+    success_high: float | None = None
+    limits_success_rate: float | None = None  # of uniform draws from the whole limits, if any run
+    limits_success_low: float | None = None
+    limits_success_high: float | None = None
 
     @property
     def conflicts(self) -> list[tuple[str, str]]:

@@ -68,6 +68,10 @@ def _ranges_document(config: Config, status: Status) -> dict[str, Any]:
     return {
         "experiment": status.experiment,
         "version": status.version,
+        "success": _rate(status.success_rate, status.success_low, status.success_high),
+        "limits_success": _rate(
+            status.limits_success_rate, status.limits_success_low, status.limits_success_high
+        ),
         "parameters": {
             name: {
                 "low": parameter.low,
@@ -83,6 +87,10 @@ def _ranges_document(config: Config, status: Status) -> dict[str, Any]:
         "fixed": dict(config.simulation.model.fixed) if config.simulation else {},
         "combinations": [asdict(combination) for combination in status.combinations],
     }
+
+
+def _rate(rate: float | None, low: float | None, high: float | None) -> dict[str, Any] | None:
+    return None if rate is None else {"rate": rate, "low": low, "high": high}
 
 
 def _write(files: dict[Path, bytes], output: Path) -> None:

@@ -13,7 +13,7 @@ from adr.core.arrays import Array, Mask
 from adr.core.errors import InputError
 from adr.core.estimate import HardwareEstimate
 from adr.core.parameters import Range, Space
-from adr.ranges.strategies.protocol import OUTWARD, Box, clip_edges
+from adr.ranges.strategies.protocol import OUTWARD, Box, clip_edges, outermost
 
 _INITIAL_MARGIN = 0.02
 
@@ -46,6 +46,18 @@ class RangeBounds:
     def ranges(self) -> dict[str, Range]:
         rows = np.vstack([self.edges, self.center]).T.tolist()
         return {name: Range(*row) for name, row in zip(self.space.names, rows, strict=True)}
+
+    def values_at(self, points: Array) -> Array:
+        """Convert points to SI units. That rounds, but an edge or a center comes out exact."""
+        box = self.box
+        values = self.space.from_unit(points)
+        # Nor does a point within the ranges leave them.
+        lowest = np.where(points >= box.edges[0], self.edges[0], self._outer[0])
+        highest = np.where(points <= box.edges[1], self.edges[1], self._outer[1])
+        np.clip(values, lowest, highest, out=values)
+        for place, value in (*zip(box.edges, self.edges, strict=True), (box.center, self.center)):
+            np.copyto(values, value, where=points == place)
+        return values
 
     def set_ranges(self, ranges: Mapping[str, Range]) -> None:
         """Adopt these ranges, as far as the current limits and measurements allow."""
@@ -123,12 +135,12 @@ class RangeBounds:
         limits = np.array([space.lower, space.upper])
         interval = estimate.mean + OUTWARD * estimate.half_width
         self.measured_interval = np.where(estimate.identified, interval, self.center).clip(*limits)
-        inner = _outermost(self.measured_interval, self.center)
+        inner = outermost(self.measured_interval, self.center)
         with_margin = space.from_unit(space.to_unit(inner) + OUTWARD * self.max_margin)
-        outer = _outermost(np.where(estimate.identified, with_margin, limits), inner)
+        outer = outermost(np.where(estimate.identified, with_margin, limits), inner)
         # A range that a user holds moves only to cover the measured robot.
         held = self.pinned | self.frozen
-        held_edges = _outermost(self.edges, inner)
+        held_edges = outermost(self.edges, inner)
         self._inner = np.where(held, held_edges, inner)
         self._outer = np.where(held, held_edges, outer)
         self.edges = clip_edges(self.edges, self._inner, self._outer)
@@ -136,9 +148,3 @@ class RangeBounds:
         self.box = Box(space.to_unit(self.center), *sides)
         for array in vars(self.box).values():
             array.flags.writeable = False
-
-
-def _outermost(one: Array, other: Array) -> Array:
-    # Adding zero turns −0.0 back into 0.0.
-    outermost: Array = OUTWARD * np.maximum(OUTWARD * one, OUTWARD * other) + 0.0
-    return outermost

@@ -1,37 +1,34 @@
 """The curriculum: draws each episode's parameter values, and adapts the ranges to the outcomes."""
 
-from collections import deque
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from adr.core.arrays import Array, Indices, Mask
-from adr.core.errors import InputError
+from adr.core.arrays import Array, Mask, NamedArrays, nested, part_of
 from adr.core.estimate import OVERSAMPLING
 from adr.core.status import SIDES, ParameterStatus, Side
 from adr.ranges.bounds import RangeBounds
-from adr.ranges.performance import CENTER, OTHER, RecentEpisodes, roles_of
-from adr.ranges.strategies.protocol import Settings
+from adr.ranges.effects import Effects
+from adr.ranges.episodes import CENTER, OTHER, UNIFORM, Draws, Outcomes
+from adr.ranges.performance import PerformanceProfile
+from adr.ranges.strategies.adaptive.strategy import Adaptive
+from adr.ranges.strategies.in_ranges import InRanges
+from adr.ranges.strategies.protocol import Box, CurriculumStrategy, Settings
+from adr.ranges.success_rates import SuccessRates
 from adr.ranges.widening import EdgeUpdater
+from adr.ranges.window import Window
 
 # The shares of the episodes that do not come from the strategy.
 _CENTER_SHARE = 0.1
 _ESTIMATE_SHARE = 0.15
 _CONFLICT_SHARE = 0.25
+_EVALUATED_AT_CENTER = 0.4  # While the centers travel, all are, since those set the pace.
+_FIRST_UNIFORM = 16  # A run starts with these evaluations, so that it has a success rate at once.
+_PROFILE_EPISODES = 2048
 # How many recent episodes at the center tell whether the policy fails there.
 _MIN_AT_CENTER, _MAX_AT_CENTER = 10, 30
 _EPISODES_PER_CENTER_STEP = 4
 _MAX_CENTER_STEP = 0.05  # In unit coordinates, taken when all episodes at the center succeed.
-
-
-@dataclass(frozen=True)
-class Draws:
-    """The parameter values of a batch of episodes, shaped (episodes, parameters)."""
-
-    values: Array  # In SI units.
-    points: Array  # In unit coordinates.
-    roles: Indices
 
 
 class Curriculum:
@@ -39,56 +36,63 @@ class Curriculum:
 
     def __init__(self, bounds: RangeBounds, settings: Settings) -> None:
         self.bounds = bounds
-        self.recent_episodes = RecentEpisodes(bounds.space)
+        self.rates = SuccessRates(bounds.box)
         self._settings = settings
+        self._effects = Effects(len(bounds.space))
+        self._profile_episodes = Window(len(bounds.space), _PROFILE_EPISODES)
         self.reset_strategy()
 
     def reset_strategy(self) -> None:
         """Forget what the strategy has learned, so that the current edges are tested anew."""
-        self._edge_updater = EdgeUpdater(self.bounds, self._settings)
+        self._strategy = _make_strategy(self.bounds.box, self._settings)
+        self._edge_updater = EdgeUpdater(self.bounds)
         self._outcomes_since_recentering: list[bool] = []
-        self._center_outcomes: deque[bool] = deque(maxlen=_MAX_AT_CENTER)
+        self._center_outcomes: list[bool] = []
 
-    def draw(self, count: int, rng: np.random.Generator) -> Draws:
+    def draw(self, first_id: int, count: int, rng: np.random.Generator) -> Draws:
         """Draw most episodes from the strategy, some at the center and some from the estimate."""
         bounds, box = self.bounds, self.bounds.box
-        points = np.asarray(self._edge_updater.strategy.draw(box, count, rng), dtype=float)
-        if points.shape != (count, len(bounds.space)) or np.isnan(points).any():
-            shape = f"{count} × {len(bounds.space)}"
-            raise InputError(f"{self._settings.strategy}: draw must return {shape} numbers.")
-        points = np.clip(points, *box.edges)
-        roles = roles_of(box, points)
+        self._effects.follow(box, first_id)
+        draws = self._strategy.draw(box, count, rng)
+
+        def replace(rows: Mask, points: Array, role: int, evaluated: float) -> None:
+            draws.points[rows], draws.roles[rows] = points, role
+            draws.evaluation[rows] = rng.random(rows.sum()) < evaluated
 
         selector = rng.random(count)
-        at_center = selector < _CENTER_SHARE
-        points[at_center] = box.center
-        roles[at_center] = CENTER
+        evaluated = 1 if self._is_recentering() else _EVALUATED_AT_CENTER
+        replace(selector < _CENTER_SHARE, box.center, CENTER, evaluated)
         if bounds.estimate.constrained.any():
             in_conflict = np.logical_or(*self._edge_updater.conflicts(self._fails_at_center()))
             conflict_share = _CONFLICT_SHARE if in_conflict.any() else 0
-            from_estimate = selector > 1 - _ESTIMATE_SHARE - conflict_share
-            replaced = int(from_estimate.sum())
-            points[from_estimate] = self._draw_from_estimate(replaced, in_conflict, rng)
-            roles[from_estimate] = OTHER
+            rows = selector > 1 - _ESTIMATE_SHARE - conflict_share
+            replace(rows, self._draw_from_estimate(int(rows.sum()), in_conflict, rng), OTHER, 0)
+        if first_id <= _FIRST_UNIFORM:
+            rows = first_id + np.arange(count) <= _FIRST_UNIFORM
+            replace(rows, box.uniform(int(rows.sum()), rng), UNIFORM, 1)
+        return draws
 
-        values = np.clip(bounds.space.from_unit(points), *bounds.edges)
-        # Converting from unit coordinates rounds, but an edge or a center must come out exact.
-        for side in range(len(SIDES)):
-            np.copyto(values, bounds.edges[side], where=points == box.edges[side])
-        np.copyto(values, bounds.center, where=points == box.center)
-        return Draws(values, points, roles)
-
-    def learn(self, points: Array, roles: Indices, success: Mask, returns: Array) -> list[str]:
+    def learn(self, outcomes: Outcomes) -> list[str]:
         """Take the outcomes of episodes. Return a line for each change that they make."""
-        self.recent_episodes.add(points, roles, success, returns)
-        self._center_outcomes.extend(success[roles == CENTER].tolist())
-        causes = self._edge_updater.update(points, success)
-        return causes + self._recenter(points, success)
+        self.rates.add(outcomes)
+        self._effects.add(outcomes)
+        clean = ~outcomes.explored
+        self._profile_episodes.add(outcomes[clean & (outcomes.roles >= UNIFORM)])
+        self._center_outcomes += outcomes.success[clean & (outcomes.roles == CENTER)].tolist()
+        del self._center_outcomes[:-_MAX_AT_CENTER]
+        proposal = self._strategy.learn(self.bounds.box, outcomes)
+        causes = self._edge_updater.update(proposal) if proposal else []
+        if self._is_recentering():
+            causes += self._recenter(outcomes[clean])
+        if causes:
+            self.rates.follow(self.bounds.box)
+        return causes
 
     def parameter_statuses(self) -> dict[str, ParameterStatus]:
         """Return each parameter's range, its estimate, and the policy's performance along it."""
         bounds = self.bounds
-        profile = self.recent_episodes.profile(bounds.box)
+        profile = PerformanceProfile(bounds, self._profile_episodes.episodes())
+        no_effect = self._effects.without_effect(bounds.box).tolist()
         ranges = bounds.ranges()
         estimates = bounds.estimate.estimates(bounds.space)
         reasons = self._edge_updater.reasons(self._fails_at_center())
@@ -99,46 +103,60 @@ class Curriculum:
                 limits=parameter.limits,
                 scale=parameter.scale,
                 estimate=estimates[parameter.name],
-                no_effect=profile.shows_no_effect(index),
+                no_effect=no_effect[index],
                 sides={
                     name: Side(
-                        reasons[side][index],
-                        conflicts[side][index],
-                        profile.at_edge(side, index, bounds.edges[side, index]),
+                        reasons[side][index], conflicts[side][index], profile.at_edge(side, index)
                     )
                     for side, name in enumerate(SIDES)
                 },
-                bins=profile.bins(index, bounds.edges[:, index]),
+                bins=profile.bins(index),
             )
             for index, parameter in enumerate(bounds.space.parameters)
         }
 
     def state(self) -> dict[str, Any]:
-        """Return what a resumed run needs, beyond the ranges, to decide as this one would."""
+        """Return what a run needs, beyond the ranges, to go on after a crash."""
         return {
-            "strategy": self._edge_updater.strategy.state(),
+            "strategy": self._strategy.state(),
             "verdicts": self._edge_updater.verdicts.tolist(),
-            "at_center": list(self._center_outcomes),
+            "at_center": self._center_outcomes,
             "on_the_way": self._outcomes_since_recentering,
+            "rates": self.rates.state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._edge_updater.strategy.restore(state["strategy"])
+        self._strategy.restore(state["strategy"])
         self._edge_updater.verdicts = np.array(state["verdicts"])
-        self._center_outcomes.extend(state["at_center"])
+        self._center_outcomes = state["at_center"]
         self._outcomes_since_recentering = state["on_the_way"]
+        self.rates.restore(state["rates"])
 
-    def _recenter(self, points: Array, success: Mask) -> list[str]:
+    def arrays(self) -> NamedArrays:
+        """Return what it also needs to decide exactly as this one would."""
+        return nested(**{name: part.arrays() for name, part in self._large_parts().items()})
+
+    def restore_arrays(self, arrays: NamedArrays) -> None:
+        for name, part in self._large_parts().items():
+            if saved := part_of(arrays, name):
+                part.restore_arrays(saved)
+
+    def _large_parts(self) -> dict[str, CurriculumStrategy | Effects | Window]:
+        profile = self._profile_episodes
+        return {"strategy": self._strategy, "effects": self._effects, "profile": profile}
+
+    def _is_recentering(self) -> bool:
+        return bool((self.bounds.center != self.bounds.target_center()).any())
+
+    def _recenter(self, episodes_ended: Outcomes) -> list[str]:
         """Move the centers toward the estimate, by a step in proportion to the success at them.
 
         Where the policy fails they wait, so that the ranges keep what it can still learn from.
         """
         bounds, before = self.bounds, self.bounds.center
-        if (before == bounds.target_center()).all():
-            return []
-        at_center = (points == bounds.box.center).all(axis=1)
+        at_center = (episodes_ended.points == bounds.box.center).all(axis=1)
         outcomes = self._outcomes_since_recentering
-        outcomes += success[at_center].tolist()
+        outcomes += episodes_ended.success[at_center].tolist()
         successes, episodes = sum(outcomes), len(outcomes)
         if episodes < _EPISODES_PER_CENTER_STEP:
             return []
@@ -168,3 +186,10 @@ class Curriculum:
         uniform = bounds.space.from_unit(bounds.box.uniform(candidates, rng))
         values = estimate.condition(uniform, bounds.center + shift + deviations, bounds.edges)
         return np.clip(bounds.space.to_unit(values), *bounds.box.edges)
+
+
+def _make_strategy(box: Box, settings: Settings) -> CurriculumStrategy:
+    if settings.strategy != "adaptive":
+        return InRanges(settings.strategy, box, settings)
+    # Without parameters there is nothing to model.
+    return Adaptive(box, settings) if len(box.center) else InRanges("fixed", box, settings)

@@ -52,11 +52,19 @@ class Draws(Rows):
 class Outcomes(Rows):
     """Episodes that have ended."""
 
+    ids: Indices
     success: Mask
     returns: Array  # NaN where a result gave none
     explored: Mask  # It ran with exploration noise, so it is not the exported policy's.
 
     @classmethod
     def none(cls, parameters: int) -> Self:
-        points, flags = np.empty((0, parameters)), np.empty(0, bool)
-        return cls(points, np.empty(0, np.intp), flags, np.empty(0), flags)
+        points, integers, flags = np.empty((0, parameters)), np.empty(0, np.intp), np.empty(0, bool)
+        return cls(points, integers, integers, flags, np.empty(0), flags)
+
+
+def roles_of(edges: Array, points: Array) -> Indices:
+    """Tell the probes among points that were drawn uniformly, and perhaps moved to an edge."""
+    at_edge = (points[:, None] == edges) & (edges[0] != edges[1])
+    at_edge = at_edge.reshape(len(points), edges.size)
+    return np.where(at_edge.any(axis=1), at_edge @ np.arange(edges.size), UNIFORM)

@@ -1,55 +1,46 @@
 """Widens and narrows the ranges: the strategy proposes edges, and the bounds limit them."""
 
-import math
-
 import numpy as np
 
-from adr.core import plugins
 from adr.core.arrays import Array, Mask
-from adr.core.errors import InputError
 from adr.core.status import SIDES, Reason
 from adr.ranges.bounds import RangeBounds
-from adr.ranges.strategies import STRATEGIES
-from adr.ranges.strategies.protocol import OUTWARD, Settings, Strategy, clip_edges
+from adr.ranges.strategies.protocol import LIMIT_EDGES, OUTWARD, Proposal, clip_edges
+
+_MAX_CAUSES = 64  # The lines of one version
 
 
 class EdgeUpdater:
     """The part of a curriculum that moves the edges by a strategy's verdicts, and says why."""
 
-    def __init__(self, bounds: RangeBounds, settings: Settings) -> None:
+    def __init__(self, bounds: RangeBounds) -> None:
         self._bounds = bounds
-        self._strategy_name = settings.strategy
-        class_name = STRATEGIES.get(settings.strategy, settings.strategy)
-        self.strategy: Strategy = plugins.build(class_name, Strategy, bounds.box, settings)
-        self.verdicts = np.full((2, *bounds.edges.shape), np.nan)
-        """Where each edge was at its latest verdict, and where that proposed to put it."""
+        self.verdicts = np.full((4, *bounds.edges.shape), np.nan)
+        """Each edge at its latest verdict, and that proposal's `edges`, `unsure` and `joint`."""
 
-    def update(self, points: Array, success: Mask) -> list[str]:
-        """Give episodes to the strategy, and return a line for each edge that then moves."""
+    def update(self, proposal: Proposal) -> list[str]:
+        """Follow a proposal, and return a line for each edge that then moves."""
         bounds, box = self._bounds, self._bounds.box
-        proposed = np.full(box.edges.shape, np.nan)
-        evidence = {}
-        for side, parameter, edge, reason in self.strategy.learn(box, points, success):
-            if not math.isfinite(edge):
-                raise InputError(f"{self._strategy_name}: a verdict's edge is {edge}.")
-            proposed[side, parameter] = edge
-            evidence[side, parameter] = reason
-        no_verdict = np.isnan(proposed)
-        self.verdicts = np.where(no_verdict, self.verdicts, [box.edges, proposed])
-        edges = np.where(no_verdict, box.edges, proposed)
+        no_verdict = np.isnan(proposal.edges)
+        verdicts = np.broadcast_arrays(box.edges, proposal.edges, proposal.unsure, proposal.joint)
+        self.verdicts = np.where(no_verdict, self.verdicts, verdicts)
+        edges = np.where(no_verdict, box.edges, proposal.edges)
         if (clip_edges(edges, box.inner, box.outer) == box.edges).all():
             return []
 
         before = bounds.edges
         bounds.move_edges(edges)
+        moved = np.argwhere(bounds.edges != before).tolist()
         causes = []
-        for (side, parameter), reason in evidence.items():
+        for side, parameter in moved[:_MAX_CAUSES]:
             old, new = before[side, parameter], bounds.edges[side, parameter]
-            if new != old:
-                verb = "widened" if OUTWARD[side, 0] * (new - old) > 0 else "narrowed"
-                name = bounds.space.names[parameter]
-                cause = f"{verb} {name} {SIDES[side]} from {old:.4g} to {new:.4g}"
-                causes.append(f"{cause}: {reason}" if reason else cause)
+            verb = "widened" if OUTWARD[side, 0] * (new - old) > 0 else "narrowed"
+            name = bounds.space.names[parameter]
+            cause = f"{verb} {name} {SIDES[side]} from {old:.4g} to {new:.4g}"
+            evidence = proposal.evidence(side, parameter)
+            causes.append(f"{cause}: {evidence}" if evidence else cause)
+        if more := moved[_MAX_CAUSES:]:
+            causes.append(f"and moved {len(more)} more edges")
         return causes
 
     def conflicts(self, fails_at_center: bool) -> Mask:
@@ -69,7 +60,8 @@ class EdgeUpdater:
         """Return the first reason that holds for each edge, by side and then by parameter."""
         bounds, box = self._bounds, self._bounds.box
         widening = OUTWARD * (self._proposed_edges - box.edges)
-        at_limit = box.edges == np.array([[0], [1]])
+        at_limit = box.edges == LIMIT_EDGES
+        unsure, joint = self.verdicts[2:] == 1
         candidates: list[tuple[Reason, Mask | bool]] = [
             ("pinned", bounds.pinned),
             ("frozen", bounds.frozen),
@@ -77,6 +69,8 @@ class EdgeUpdater:
             ("center", fails_at_center),
             ("limit", at_limit & ~(widening < 0)),
             ("measurement", bounds.estimate.identified & (widening > 0) & (box.edges == box.outer)),
+            ("joint", joint),
+            ("evidence", unsure),
             ("settled", (widening == 0) | ((widening < 0) & (box.edges == box.inner))),
         ]
         names = [name for name, _ in candidates]
@@ -87,5 +81,5 @@ class EdgeUpdater:
     @property
     def _proposed_edges(self) -> Array:
         """The edges of the latest verdicts; NaN where there is none, or the edge has moved."""
-        edges_then, proposed = self.verdicts
+        edges_then, proposed = self.verdicts[:2]
         return np.where(edges_then == self._bounds.box.edges, proposed, np.nan)

@@ -12,7 +12,8 @@ ROBOTS_PER_WORKER = 64
 
 def make_environment(config: Config, robots: int, engine: EngineName = "pybullet") -> Environment:
     task, simulation = config.require_task("running episodes")
-    return Environment(task, simulation.model, robots, engine)
+    success_return = config.adaptation.success_return
+    return Environment(task, simulation.model, robots, engine, success_return=success_return)
 
 
 def make_sampler(config: Config, seed: Sequence[int]) -> Sampler:

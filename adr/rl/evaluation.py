@@ -22,7 +22,6 @@ from adr.sim.engines.protocol import EngineName
 from adr.sim.model.names import unmet_needs
 from adr.sim.model.physics import Model
 from adr.tasks.environment import Environment
-from adr.tasks.task import Task
 
 _SWEEP_POINTS = 9
 
@@ -66,7 +65,7 @@ class Evaluation:
 
     def score(self, episodes: int, model: Model | None = None) -> Score:
         model, seed = model or self.model, self.config.seed
-        return score(self.task, model, self.policy, self.engine, episodes, seed, self.renderer)
+        return score(self.config, model, self.policy, self.engine, episodes, seed, self.renderer)
 
     def sweep(self, name: str, episodes: int) -> Iterator[tuple[float, Score]]:
         """Score even steps from one limit of a parameter to the other."""
@@ -83,7 +82,7 @@ class Evaluation:
 
 
 def score(
-    task: Task,
+    config: Config,
     model: Model,
     policy: PolicyNetwork,
     engine: EngineName,
@@ -91,11 +90,13 @@ def score(
     seed: int,
     renderer: EngineName = "pybullet",
 ) -> Score:
-    """Score a policy on a model without parameters."""
+    """Score a policy at the config's task, on a model without parameters."""
+    task, _ = config.require_task("an evaluation")
     batches = math.ceil(episodes / ROBOTS_PER_WORKER)
     robots = math.ceil(episodes / batches)
     seeds = episode_seeds(seed, batches * robots).reshape(batches, robots).tolist()
-    with closing(Environment(task, model, robots, engine, renderer)) as environment:
+    success_return = config.adaptation.success_return
+    with closing(Environment(task, model, robots, engine, renderer, success_return)) as environment:
         outcomes = [run_episodes(environment, policy, np.empty((robots, 0)), row) for row in seeds]
     successes = int(np.concatenate(outcomes)[:episodes].sum())
     failures = episodes - successes

@@ -33,6 +33,7 @@ class Rollout:
     parameters: Array  # Privileged: the episode's values, in unit coordinates
     action: Array  # As sampled, before clipping
     log_probability: Array
+    explored: Mask  # The action had exploration noise. An evaluation's has none.
     reward: Array
     done: Mask
     terminated: Mask
@@ -52,6 +53,7 @@ class Rollout:
             parameters=floats(len(shapes.parameters)),
             action=floats(shapes.actions),
             log_probability=floats(),
+            explored=np.zeros((steps, robots), bool),
             reward=floats(),
             done=np.zeros((steps, robots), bool),
             terminated=np.zeros((steps, robots), bool),

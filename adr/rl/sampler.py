@@ -47,6 +47,7 @@ class Sampler:
         self._last_started = 0
         self._ids: list[int | None] = [None] * robots
         self._is_teacher = np.zeros(robots, dtype=bool)
+        self._explores = np.ones(robots, dtype=bool)
         self._values = np.repeat(space.nominal[None], robots, axis=0)
         self._unit_values = space.to_unit(self._values)
         self._returns = np.zeros(robots)
@@ -100,7 +101,8 @@ class Sampler:
             rollout.image[step] = self.environment.render(np.flatnonzero(~self._is_teacher))
             mean[STUDENT_ROBOTS] = policy.mean(features[STUDENT_ROBOTS], rollout.image[step])
             log_std = np.where(self._is_teacher[:, None], teacher.log_std, policy.log_std)
-        noise = self._exploration.normal()
+        noise = self._exploration.normal() * self._explores[:, None]
+        rollout.explored[step] = self._explores
         rollout.action[step] = action = mean + noise * np.exp(log_std)
         # Without the constant term, which cancels in every ratio.
         rollout.log_probability[step] = -0.5 * (noise**2).sum(axis=1) - log_std.sum(axis=-1)
@@ -118,8 +120,9 @@ class Sampler:
     def _results(self, robots: Indices, success: Mask) -> list[EpisodeResult]:
         # A student's steps stand for its teacher's too, so that the run counts all that it takes.
         steps = 2 * self._steps if self._is_teacher.any() else self._steps
+        columns = (success, self._returns, steps, self._explores)
         return [
-            EpisodeResult(id, bool(success[robot]), float(self._returns[robot]), int(steps[robot]))
+            EpisodeResult(id, *(column[robot].item() for column in columns))
             for robot in robots
             if (id := self._ids[robot]) is not None
         ]
@@ -128,12 +131,13 @@ class Sampler:
         """Start the next assignments. With none left, a robot repeats its values, unreported."""
         seeds = self._rng.integers(2**32, size=len(robots)).tolist()
         for index, robot in enumerate(robots):
-            self._ids[robot] = None
+            self._ids[robot], self._explores[robot] = None, True
             if self._is_teacher[robot]:
                 self._values[robot] = self._values[robot + 1]
             elif self._queue:
                 assignment = self._queue.popleft()
                 self._ids[robot], seeds[index] = assignment.id, assignment.seed
+                self._explores[robot] = not assignment.evaluation
                 self._values[robot] = [assignment.values[name] for name in self._space.names]
         values = self._values[robots]
         observation, self._state[robots] = self.environment.reset(robots, values, seeds)

@@ -3,7 +3,7 @@
 `adr run`, fine-tuning, the demo, diagnosis and the benchmarks all train through it.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from adr.rl.environments import ROBOTS_PER_WORKER, make_sampler
 from adr.rl.hooks import TrainingHooks
 from adr.rl.learner_config import LearnerConfig, learner_config_for
 from adr.rl.learner_process import LearnerProcess
-from adr.rl.sampler import ROLLOUT_STEPS
+from adr.rl.sampler import ROLLOUT_STEPS, Sampler
 from adr.rl.worker_pool import WorkerFactory, WorkerPool
 
 STEPS_PER_UPDATE = ROLLOUT_STEPS * ROBOTS_PER_WORKER  # With at most one worker
@@ -30,6 +30,7 @@ class TrainingOptions:
     worker_limits: WorkerLimits = field(default_factory=lambda: WorkerLimits(0, 0))
     cluster: Future[WorkerFactory] | None = None  # Until it is done, this process collects.
     hooks: TrainingHooks = field(default_factory=TrainingHooks)
+    make_sampler: Callable[[Config, Sequence[int]], Sampler] = make_sampler  # This process's
 
 
 class Trainer:
@@ -78,5 +79,5 @@ class Trainer:
             pool = WorkerPool(
                 options.cluster, config, limits.maximum, endpoint, seed, options.hooks
             )
-        sampler = make_sampler(config, (*seed, 0))
+        sampler = options.make_sampler(config, (*seed, 0))
         return RolloutCollector(endpoint, sampler, pool, min_batches=max(limits.minimum, 1))

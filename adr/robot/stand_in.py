@@ -51,7 +51,9 @@ class StandIn:
         self._period = simulation.model.nominal(catalogue.PERIOD).item()
         self.joints: Sequence[str] = self._model.rig.robot.joint_names
         self.control: str = self._model.rig.control
-        self._task_environment = Environment(self._task, self._model, 1, "mujoco")
+        self._task_environment = Environment(
+            self._task, self._model, 1, "mujoco", success_return=config.adaptation.success_return
+        )
         self._environment = self._task_environment
         self._outcome: bool | None = None
         self._start_time = 0.0

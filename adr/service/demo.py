@@ -106,7 +106,7 @@ def _run_phases(service: Service, values: Mapping[str, float], started: float) -
         display.announce("1. Training on the URDF's values.")
         while not setup.directory.checkpoint.exists():
             yield True
-        while (status().success_rate or 0) < _FIRST_TARGET and is_before(_FIRST_DEADLINE):
+        while (status().center_success_rate or 0) < _FIRST_TARGET and is_before(_FIRST_DEADLINE):
             yield True
         display.announce("2. The robot tries the policy, and sends a log, which is fitted.")
         first_visit = background.submit(try_robot, log_seconds=None)

@@ -61,7 +61,7 @@ class Metrics(Collector):
             "adr_held_measurements": ("Held by the gate", status.held_measurements),
             "adr_ranges_version": ("The version of the ranges", status.version),
             "adr_conflicts": ("Sides at which the policy fails", len(status.conflicts)),
-            "adr_success_rate": ("Over recent episodes", status.success_rate),
+            "adr_success_rate": ("Of uniform draws from the ranges", status.success_rate),
         }
         for name, (meaning, value) in gauges.items():
             if value is not None:

@@ -13,8 +13,10 @@ from adr.core.estimate import Evidence
 from adr.core.parameters import Range, Ranges
 from adr.core.status import Status
 from adr.estimation.stored_measurement import StoredMeasurement
+from adr.store.migrations import from_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_FULL_VERSION_EVERY = 64  # The versions between hold only the ranges that changed.
 _FIELDS = [field.name for field in fields(StoredMeasurement)]
 
 _SCHEMA = f"""
@@ -80,6 +82,18 @@ class Store:
             raise InputError(f"{path.parent}: not a run directory: it has no {path.name}.")
         return cls(path)
 
+    def upgrade(self) -> None:
+        """Bring an earlier format up to date. Only a run's controller may; readers need not."""
+        if _format_version(self._sql, self._path) == FORMAT_VERSION:
+            return
+        names = [name for [name] in self._sql.execute("SELECT name FROM documents")]
+        documents = {name: self.document(name) for name in names}
+        with self.transaction(durable=True):
+            self._sql.execute("BEGIN")
+            for name, content in from_format_1(documents).items() if "tally" in names else ():
+                self.put_document(name, content)
+            self._sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
     @contextmanager
     def transaction(self, *, durable: bool) -> Iterator[None]:
         """Write all or nothing. It outlives this process and, if `durable`, a power cut too."""
@@ -100,31 +114,49 @@ class Store:
 
     def document(self, name: str) -> Any:
         row = self._sql.execute("SELECT content FROM documents WHERE name = ?", (name,)).fetchone()
-        return row and json.loads(row[0])
+        return row and (row[0] if isinstance(row[0], bytes) else json.loads(row[0]))
 
     def put_document(self, name: str, content: object) -> None:
-        self._sql.execute("REPLACE INTO documents VALUES (?, ?)", (name, json.dumps(content)))
+        """Store bytes as they are, and anything else as JSON."""
+        stored = content if isinstance(content, bytes) else json.dumps(content)
+        self._sql.execute("REPLACE INTO documents VALUES (?, ?)", (name, stored))
 
     def latest_version(self) -> Ranges | None:
         [latest] = self._sql.execute("SELECT max(version) FROM versions").fetchone()
         return None if latest is None else self.versions(after=latest - 1, limit=1)[0]
 
+    def history_page(self, after: int) -> list[Ranges]:
+        """Return the next few versions, or none at the end."""
+        return self.versions(after, _FULL_VERSION_EVERY - after % _FULL_VERSION_EVERY)
+
     def versions(self, after: int, limit: int) -> list[Ranges]:
+        """Return up to `limit` versions after the given one, oldest first."""
+        after = min(after, 2**62)  # So that no number is too large to ask for.
         rows = self._sql.execute(
             "SELECT ranges, version, cause, time, episodes FROM versions "
-            "WHERE version > ? ORDER BY version LIMIT ?",
-            (float(after), limit),  # As a float, so that no number is too large to ask for.
+            "WHERE version > ? AND version <= ? ORDER BY version",
+            (after - after % _FULL_VERSION_EVERY, after + limit),
         )
-        return [
-            Ranges({name: Range(**ends) for name, ends in json.loads(ranges).items()}, *metadata)
-            for ranges, *metadata in rows
-        ]
+        versions, ranges = [], {}
+        for text, version, *metadata in rows:
+            if isinstance(stored := json.loads(text), dict):
+                ranges = {name: Range(**ends) for name, ends in stored.items()}
+            else:
+                ranges = ranges | {name: Range(*ends) for name, *ends in stored}
+            if version > after:
+                versions.append(Ranges(ranges, version, *metadata))
+        return versions
 
-    def add_version(self, ranges: Ranges) -> None:
-        content = json.dumps({name: vars(ends) for name, ends in ranges.items()})
+    def add_version(self, ranges: Ranges, previous: Ranges) -> None:
+        content: object
+        if ranges.version % _FULL_VERSION_EVERY == 1 or list(ranges) != list(previous):
+            content = {name: vars(ends) for name, ends in ranges.items()}
+        else:
+            changed = ((name, ends) for name, ends in ranges.items() if ends != previous[name])
+            content = [[name, *vars(ends).values()] for name, ends in changed]
         self._sql.execute(
             "INSERT INTO versions VALUES (?, ?, ?, ?, ?)",
-            (ranges.version, ranges.time, ranges.episodes, ranges.cause, content),
+            (ranges.version, ranges.time, ranges.episodes, ranges.cause, json.dumps(content)),
         )
 
     def measurements(self) -> list[StoredMeasurement]:

@@ -2,12 +2,9 @@
 
 import contextlib
 import fcntl
-import io
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-
-import numpy as np
 
 from adr.config import (
     Config,
@@ -17,7 +14,7 @@ from adr.config import (
     load_config,
     read_network,
 )
-from adr.core.arrays import Array, unpack_arrays
+from adr.core.arrays import Array, pack_arrays, unpack_arrays
 from adr.core.errors import InputError, UnavailableError, suggest
 from adr.core.files import read_file, write_atomically, writing_to
 from adr.core.status import Status
@@ -94,7 +91,7 @@ class RunDirectory:
             document = store.document("status")
         if latest is None:
             raise UnavailableError(f"{self.path}: the run has not started yet.")
-        # The status is saved once a second, and every version at once.
+        # The status is saved from time to time, and every version at once.
         for name, ends in latest.items():
             document["parameters"][name].update(vars(ends))
         return Status.from_dict(document | {"version": latest.version, "cause": latest.cause})
@@ -133,9 +130,7 @@ class RunDirectory:
         write_atomically(self.config, text.encode())
 
     def save_checkpoint(self, arrays: Mapping[str, Array]) -> None:
-        content = io.BytesIO()
-        np.savez(content, allow_pickle=False, **arrays)
-        write_atomically(self.checkpoint, content.getvalue())
+        write_atomically(self.checkpoint, pack_arrays(arrays))
 
     def archive_policy(self) -> int:
         """Copy the checkpoint, and return the copy's number."""

@@ -36,7 +36,9 @@ class Environment:
         robots: int,
         engine: EngineName,
         renderer: EngineName = "pybullet",
+        success_return: float | None = None,
     ) -> None:
+        """With a `success_return`, the return decides on success in place of the task."""
         self.robots = robots
         self.action_size = setup_of(task).actions or model.rig.joint_count
         self.episode_steps = max(round(task.duration / model.rig.control_period), 1)
@@ -59,6 +61,8 @@ class Environment:
         self._last_step = np.zeros(robots)
         self._period = np.zeros(robots)
         self._on_track = np.ones(robots, dtype=bool)
+        self._success_return = success_return
+        self._returns = np.zeros(robots)
         self._last_action = np.zeros((robots, self.action_size))
         self._readings: Array = np.zeros((robots, len(model.rig.channels) + model.rig.joint_count))
         example = stack_starts([task.start(np.random.default_rng(0))], model.rig)
@@ -77,7 +81,7 @@ class Environment:
         self._values[robots] = values
         self._period[robots] = physics[catalogue.PERIOD][:, 0]
         self._last_step[robots] = np.rint(self._task.duration / self._period[robots])
-        self._steps[robots] = 0
+        self._steps[robots] = self._returns[robots] = 0
         self._last_action[robots] = 0
         self._on_track[robots] = True
         self._readings[robots], ideal = self._sensors.reset(robots, physics, seeds, joints, bodies)
@@ -106,6 +110,9 @@ class Environment:
         if self._camera is not None:
             self._camera.advance(self._scene_poses())
         self._on_track &= on_track & ~terminated
+        self._returns += reward
+        if self._success_return is not None:
+            self._on_track = self._returns >= self._success_return
         done = terminated | (self._steps >= self._last_step)
         observation, state = self._observe(_ALL, ideal, bodies)
         return Transition(observation, state, reward, done, terminated, done & self._on_track)

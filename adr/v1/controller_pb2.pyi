@@ -377,7 +377,7 @@ class ParameterStatus(_message.Message):
     def __init__(self, name: _Optional[str] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., center: _Optional[float] = ..., limits: _Optional[_Iterable[float]] = ..., scale: _Optional[str] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., no_effect: bool = ..., sides: _Optional[_Union[ParameterStatus.Sides, _Mapping]] = ..., bins: _Optional[_Iterable[_Union[Performance, _Mapping]]] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("experiment", "version", "cause", "parameters", "episodes", "steps", "measurements", "pending_measurements", "held_measurements", "success_rate", "center_success_rate", "mean_return", "episodes_per_second", "steps_per_second", "frozen", "max_margin", "combinations", "robots", "forecast")
+    __slots__ = ("experiment", "version", "cause", "parameters", "episodes", "steps", "measurements", "pending_measurements", "held_measurements", "success_rate", "center_success_rate", "mean_return", "episodes_per_second", "steps_per_second", "frozen", "max_margin", "combinations", "robots", "forecast", "success_low", "success_high", "limits_success_rate", "limits_success_low", "limits_success_high")
     class RobotsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -404,6 +404,11 @@ class Status(_message.Message):
     COMBINATIONS_FIELD_NUMBER: _ClassVar[int]
     ROBOTS_FIELD_NUMBER: _ClassVar[int]
     FORECAST_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_LOW_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_HIGH_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_SUCCESS_RATE_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_SUCCESS_LOW_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_SUCCESS_HIGH_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     version: int
     cause: str
@@ -423,7 +428,12 @@ class Status(_message.Message):
     combinations: _containers.RepeatedCompositeFieldContainer[Combination]
     robots: _containers.MessageMap[str, RobotStatus]
     forecast: Forecast
-    def __init__(self, experiment: _Optional[str] = ..., version: _Optional[int] = ..., cause: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[ParameterStatus, _Mapping]]] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., measurements: _Optional[int] = ..., pending_measurements: _Optional[int] = ..., held_measurements: _Optional[int] = ..., success_rate: _Optional[float] = ..., center_success_rate: _Optional[float] = ..., mean_return: _Optional[float] = ..., episodes_per_second: _Optional[float] = ..., steps_per_second: _Optional[float] = ..., frozen: bool = ..., max_margin: _Optional[float] = ..., combinations: _Optional[_Iterable[_Union[Combination, _Mapping]]] = ..., robots: _Optional[_Mapping[str, RobotStatus]] = ..., forecast: _Optional[_Union[Forecast, _Mapping]] = ...) -> None: ...
+    success_low: float
+    success_high: float
+    limits_success_rate: float
+    limits_success_low: float
+    limits_success_high: float
+    def __init__(self, experiment: _Optional[str] = ..., version: _Optional[int] = ..., cause: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[ParameterStatus, _Mapping]]] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., measurements: _Optional[int] = ..., pending_measurements: _Optional[int] = ..., held_measurements: _Optional[int] = ..., success_rate: _Optional[float] = ..., center_success_rate: _Optional[float] = ..., mean_return: _Optional[float] = ..., episodes_per_second: _Optional[float] = ..., steps_per_second: _Optional[float] = ..., frozen: bool = ..., max_margin: _Optional[float] = ..., combinations: _Optional[_Iterable[_Union[Combination, _Mapping]]] = ..., robots: _Optional[_Mapping[str, RobotStatus]] = ..., forecast: _Optional[_Union[Forecast, _Mapping]] = ..., success_low: _Optional[float] = ..., success_high: _Optional[float] = ..., limits_success_rate: _Optional[float] = ..., limits_success_low: _Optional[float] = ..., limits_success_high: _Optional[float] = ...) -> None: ...
 
 class Forecast(_message.Message):
     __slots__ = ("success_rate", "low", "high", "within", "step", "simulated", "real_episodes", "measured", "unmeasured", "refusals")
@@ -495,16 +505,18 @@ class AssignRequest(_message.Message):
     def __init__(self, experiment: _Optional[str] = ..., count: _Optional[int] = ...) -> None: ...
 
 class Assignment(_message.Message):
-    __slots__ = ("id", "values", "seed", "version")
+    __slots__ = ("id", "values", "seed", "version", "evaluation")
     ID_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    EVALUATION_FIELD_NUMBER: _ClassVar[int]
     id: int
     values: _containers.RepeatedScalarFieldContainer[float]
     seed: int
     version: int
-    def __init__(self, id: _Optional[int] = ..., values: _Optional[_Iterable[float]] = ..., seed: _Optional[int] = ..., version: _Optional[int] = ...) -> None: ...
+    evaluation: bool
+    def __init__(self, id: _Optional[int] = ..., values: _Optional[_Iterable[float]] = ..., seed: _Optional[int] = ..., version: _Optional[int] = ..., evaluation: bool = ...) -> None: ...
 
 class AssignResponse(_message.Message):
     __slots__ = ("names", "assignments")
@@ -515,16 +527,20 @@ class AssignResponse(_message.Message):
     def __init__(self, names: _Optional[_Iterable[str]] = ..., assignments: _Optional[_Iterable[_Union[Assignment, _Mapping]]] = ...) -> None: ...
 
 class EpisodeResult(_message.Message):
-    __slots__ = ("id", "success", "episode_return", "steps")
+    __slots__ = ("id", "success", "episode_return", "steps", "explored", "without_success")
     ID_FIELD_NUMBER: _ClassVar[int]
     SUCCESS_FIELD_NUMBER: _ClassVar[int]
     EPISODE_RETURN_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
+    EXPLORED_FIELD_NUMBER: _ClassVar[int]
+    WITHOUT_SUCCESS_FIELD_NUMBER: _ClassVar[int]
     id: int
     success: bool
     episode_return: float
     steps: int
-    def __init__(self, id: _Optional[int] = ..., success: bool = ..., episode_return: _Optional[float] = ..., steps: _Optional[int] = ...) -> None: ...
+    explored: bool
+    without_success: bool
+    def __init__(self, id: _Optional[int] = ..., success: bool = ..., episode_return: _Optional[float] = ..., steps: _Optional[int] = ..., explored: bool = ..., without_success: bool = ...) -> None: ...
 
 class ReportRequest(_message.Message):
     __slots__ = ("experiment", "results")

@@ -188,7 +188,7 @@ class ControllerServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def GetHistory(self, request, context):
-        """Returns the versions after a given one, oldest first: up to 100, and as many as fit in a
+        """Returns the versions after a given one, oldest first: up to 64, and as many as fit in a
         message. Ask again from the last one until none comes.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

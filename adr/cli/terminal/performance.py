@@ -9,6 +9,7 @@ _REASONS: dict[Reason, str] = {
     "measurement": "held by a measurement",
     "center": "the policy fails even at the center",
     "limit": "at its limit",
+    "joint": "held in by the success of all ranges together",
     "settled": "settled",
     "evidence": "too little evidence",
 }

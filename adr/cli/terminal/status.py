@@ -61,7 +61,8 @@ def plain_lines(status: Status, total_steps: int | None = None) -> list[str]:
         if parameter.estimate:
             text += f", estimate {format_estimate(parameter.estimate, parameter.limits)}"
         rows.append((name, text))
-    lines = [f"{_heading_line(status)}, {_progress_line(status, total_steps)}", *align(rows)]
+    progress = [_heading_line(status), _progress_line(status, total_steps), *_success_lines(status)]
+    lines = [", ".join(progress), *align(rows)]
     if status.combinations:
         lines += _combination_lines(status.combinations)
     return lines + [line for line, _ in _notes(status)]
@@ -80,7 +81,8 @@ def panel(status: Status, total_steps: int | None = None) -> Group:
         table.add_row(Text(name), lower, _RangeBar(parameter), upper, *_range_cells(parameter))
     heading = Text(_heading_line(status), style="bold")
     notes = [Text(line, style) for line, style in _notes(status)]
-    return Group(heading, Text(_progress_line(status, total_steps)), table, *notes)
+    progress = map(Text, [_progress_line(status, total_steps), *_success_lines(status)])
+    return Group(heading, *progress, table, *notes)
 
 
 @contextmanager
@@ -177,11 +179,24 @@ def _progress_line(status: Status, total_steps: int | None) -> str:
         parts.append(f"{status.steps:,} steps")
     if status.steps_per_second:
         parts.append(f"{status.steps_per_second:,.0f} steps/s")
-    if status.success_rate is not None:
-        at_center = status.center_success_rate
-        aside = "" if at_center is None else f" ({at_center:.0%} at the center)"
-        parts.append(f"success {status.success_rate:.0%}{aside}")
     return ", ".join(parts)
+
+
+def _success_lines(status: Status) -> list[str]:
+    """Return a line with the success rates and their 95% intervals, once there are any."""
+
+    def rate(value: float, low: float | None, high: float | None) -> str:
+        return f"{value:.0%}" + ("" if low is None else f" ({low:.0%} to {high:.0%})")
+
+    if status.success_rate is None:
+        return []
+    parts = [f"{rate(status.success_rate, status.success_low, status.success_high)} in the ranges"]
+    if status.center_success_rate is not None:
+        parts.append(f"{status.center_success_rate:.0%} at the center")
+    if status.limits_success_rate is not None:
+        interval = status.limits_success_low, status.limits_success_high
+        parts.append(f"{rate(status.limits_success_rate, *interval)} in the limits")
+    return [f"success {', '.join(parts)}"]
 
 
 def _notes(status: Status) -> Iterator[tuple[str, str]]:

@@ -63,9 +63,9 @@ def check_policy(
 
 def score_policy(config: Config, values: Mapping[str, float], policy: PolicyNetwork) -> Score:
     """Score a policy on the robot whose quantities have these values."""
-    task, simulation = config.require_task("scoring a policy")
+    _, simulation = config.require_task("scoring a policy")
     model = Model(simulation.model.rig, Space([]), values)
-    return score(task, model, policy, "pybullet", _EPISODES, config.seed)
+    return score(config, model, policy, "pybullet", _EPISODES, config.seed)
 
 
 def _row(measure: str, value: float, low: float | None = None, high: float | None = None) -> Row:

@@ -20,6 +20,8 @@ class Classic:
     the original, a probe still counts if the edge has moved since it was drawn.
     """
 
+    draws_uniformly = True  # Apart from the parameter that a probe moves
+
     def __init__(self, box: Box, settings: Settings) -> None:
         self._settings = settings
         self._recent_edges = np.repeat(box.edges[None], _REMEMBERED_EDGES, axis=0)

@@ -22,6 +22,8 @@ class Entropy:
     last. If none does, it takes the one of most success. Shapes are arrays (2, parameters).
     """
 
+    ignores_uniform_draws = True  # Importance sampling needs draws from its own distribution.
+
     def __init__(self, box: Box, settings: Settings) -> None:
         self._settings = settings
         self._shapes = _shapes_spanning(box.edges)

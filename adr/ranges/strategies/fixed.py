@@ -11,6 +11,8 @@ from adr.ranges.strategies.protocol import Box, Settings, Verdict
 class Fixed:
     """A strategy that draws uniformly, and never moves an edge."""
 
+    draws_uniformly = True
+
     def __init__(self, box: Box, settings: Settings) -> None:
         pass
 

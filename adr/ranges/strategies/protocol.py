@@ -1,12 +1,13 @@
-"""The interface of a strategy. All is in unit coordinates, which run from limit to limit."""
+"""The interfaces of strategies. All is in unit coordinates, which run from limit to limit."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from adr.core.arrays import Array, Mask
+from adr.core.arrays import Array, Mask, NamedArrays
+from adr.ranges.episodes import Draws, Outcomes
 
 OUTWARD = np.array([[-1.0], [1.0]])  # The direction in which each side widens, the low side first.
 LIMIT_EDGES = np.array([[0.0], [1.0]])
@@ -43,12 +44,6 @@ class Verdict(NamedTuple):
     evidence: str = ""
 
 
-class Proposal(NamedTuple):
-    edges: Array
-    evidence: Any
-    joint: Mask
-
-
 class Strategy(Protocol):
     """A way to draw episodes and to move edges, built from the first `Box` and the `Settings`."""
 
@@ -64,6 +59,35 @@ class Strategy(Protocol):
     def restore(self, state: Any) -> None: ...
 
 
+@dataclass(frozen=True)
+class Proposal:
+    """Verdicts on all sides, in arrays shaped (sides, parameters)."""
+
+    edges: Array  # NaN where there is no verdict
+    evidence: Callable[[int, int], str]  # For a side and a parameter whose edge moves
+    unsure: Mask | bool = False  # The edge is still being tested.
+    joint: Mask | bool = False  # It could be wider alone, but not with the other ranges.
+
+
+class CurriculumStrategy(Protocol):
+    """What the curriculum drives. Unlike a `Strategy`, it may draw anywhere within `box.outer`."""
+
+    def draw(self, box: Box, count: int, rng: np.random.Generator) -> Draws:
+        """Return episodes in random order, with some uniform ones among the evaluations."""
+
+    def learn(self, box: Box, outcomes: Outcomes) -> Proposal | None: ...
+
+    def state(self) -> Any:
+        """Return what is saved as the run goes, as JSON could hold it."""
+
+    def restore(self, state: Any) -> None: ...
+
+    def arrays(self) -> NamedArrays:
+        """Return what is too large for that, and is saved only when the run stops."""
+
+    def restore_arrays(self, arrays: NamedArrays) -> None: ...
+
+
 class Settings(Protocol):
     """What strategies read of the config's `adaptation` section."""
 
@@ -76,11 +100,18 @@ class Settings(Protocol):
 
 
 def uniform_between(edges: Array, count: int, rng: np.random.Generator) -> Array:
+    """Draw points uniformly between the two sides, shaped (count, parameters)."""
     low, high = edges
     points: Array = low + (high - low) * rng.random((count, len(low)))
     return points
 
 
 def clip_edges(edges: Array, inner: Array, outer: Array) -> Array:
-    lower, upper = np.sort([inner, outer], axis=0)
-    return np.clip(edges, lower, upper)
+    return np.clip(edges, np.minimum(inner, outer), np.maximum(inner, outer))
+
+
+def outermost(one: Array, other: Array) -> Array:
+    """Return the wider of two edges, on each side."""
+    # Adding zero turns −0.0 back into 0.0.
+    wider: Array = OUTWARD * np.maximum(OUTWARD * one, OUTWARD * other) + 0.0
+    return wider

@@ -80,10 +80,13 @@ def _update(
     reward = _VALUE_SCALE * (1 - discount) * rollout["reward"]
     td_error = reward + discount * (next_value * ~rollout["terminated"]) - value
     advantage = _gae(td_error, rollout["done"], discount)
+    # An action without noise is no sample of the policy, and says nothing of its gradient.
+    explored = rollout["explored"]
+    advantage_mean, advantage_std = advantage.mean(where=explored), advantage.std(where=explored)
     samples = rollout | {
         "features": normalize(stats["features"], rollout["features"]),
         "privileged": privileged,
-        "advantage": (advantage - advantage.mean()) / (advantage.std() + 1e-8),
+        "advantage": jnp.where(explored, (advantage - advantage_mean) / (advantage_std + 1e-8), 0),
         "value_target": value + advantage,
     }
     return networks.minimize(partial(_loss, names), _OPTIMIZER, state | stats, samples, order)

@@ -9,7 +9,7 @@ from grpc import ServicerContext as Context
 
 from adr.client import wire
 from adr.controller import Controller
-from adr.core.episodes import EpisodeResult, RefusedResults, check_count
+from adr.core.episodes import RefusedResults, check_count
 from adr.core.errors import InputError
 from adr.core.parameters import RangeCommand
 from adr.service.grpc.limits import QUEUED_FITS
@@ -96,12 +96,12 @@ class Servicer(controller_pb2_grpc.ControllerServicer):
     def Assign(self, request: pb.AssignRequest, context: Context) -> pb.AssignResponse:
         controller = self._controller_for(request)
         check_count(request.count)
-        names = list(controller.ranges())
-        max_count = _RESPONSE_BYTES // (8 * len(names) + 40)  # 8 bytes a value, and 40 for the rest
-        return wire.encode_assignments(names, controller.assign(min(request.count, max_count)))
+        # 8 bytes a value, and 40 for the rest
+        max_count = _RESPONSE_BYTES // (8 * len(controller.ranges()) + 40)
+        return wire.encode_assignments(controller.assign_arrays(min(request.count, max_count)))
 
     def Report(self, request: pb.ReportRequest, context: Context) -> pb.ReportResponse:
-        results = (wire.decode(EpisodeResult, message) for message in request.results)
+        results = map(wire.decode_result, request.results)
         try:
             counted = self._controller_for(request).report(results)
         except RefusedResults as error:

@@ -39,7 +39,8 @@ def saved_view(parameters: Sequence[str]) -> str:
             for name in parameters[:_MAX_CHARTS]
         },
         "Training": {
-            "success": ["success_rate", "success_rate_at_center"],
+            "success": ["success_rate", "success_rate_at_center", "success_rate_over_limits"],
+            "success in the ranges": ["success_rate", "success_rate_low", "success_rate_high"],
             "return": ["return"],
             "forecast": [f"forecast/{part}" for part in FORECAST_PARTS],
         },

@@ -26,6 +26,7 @@ _DEFAULTS = {
     "MLFLOW_ARTIFACT_UPLOAD_DOWNLOAD_TIMEOUT": "20",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
+_MAX_PARAMETERS = 200  # And any that are measured. Thousands of metrics freeze MLflow's page.
 _SAMPLES_PER_FLUSH = 200
 _FIRST_DRAWING_SECONDS = 20
 _DRAWING_CPU_SHARE = 0.04  # How much of one core the pictures may take from training.
@@ -48,6 +49,11 @@ def artifact_root(directory: RunDirectory) -> str:
 def metrics(status: Status) -> dict[str, float]:
     values = {
         "success_rate": status.success_rate,
+        "success_rate_low": status.success_low,
+        "success_rate_high": status.success_high,
+        "success_rate_over_limits": status.limits_success_rate,
+        "success_rate_over_limits_low": status.limits_success_low,
+        "success_rate_over_limits_high": status.limits_success_high,
         "success_rate_at_center": status.center_success_rate,
         "return": status.mean_return,
         "throughput/episodes_per_second": status.episodes_per_second or None,
@@ -61,7 +67,9 @@ def metrics(status: Status) -> dict[str, float]:
         values |= {f"forecast/{part}": getattr(forecast, part) for part in FORECAST_PARTS}
         for chance in forecast.within:
             values[f"forecast/within_{chance.attempts}"] = chance.success_rate
-    for name, parameter in status.parameters.items():
+    for index, (name, parameter) in enumerate(status.parameters.items()):
+        if index >= _MAX_PARAMETERS and parameter.estimate is None:
+            continue
         parts = {"low": parameter.low, "high": parameter.high, "center": parameter.center}
         if parameter.estimate is not None:
             parts["estimate"] = parameter.estimate.value

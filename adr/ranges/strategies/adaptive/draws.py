@@ -8,13 +8,18 @@ from adr.core.arrays import Array
 from adr.ranges.episodes import EDGE_TEST, Outcomes
 from adr.ranges.strategies.adaptive.fitting import T
 from adr.ranges.strategies.adaptive.success_model import SuccessModel
-from adr.ranges.strategies.protocol import OUTWARD, Box, clip_edges, uniform_between
+from adr.ranges.strategies.protocol import OUTWARD, Box, uniform_between
 
 # An edge is known once enough episodes have succeeded near it.
 _NEAR, _MIN_NEAR = 0.2, 0.004  # Relative to its distance from the center, and at the least
 _SUCCESSES_AT_EDGE, _SUCCESSES_AT_BOUND = T("NEED", 20), 3
-_MIN_SCATTER, _MAX_SCATTER = 0.15, T("SCATTER", 0.5)  # Of a test's distance about the edge's, on a log scale
-_TEST_SUCCESS = T("TESTSUCCESS", 0.55)  # With more, a test says little. With less, its failure has too many causes.
+_MIN_SCATTER, _MAX_SCATTER = (
+    0.15,
+    T("SCATTER", 0.5),
+)  # Of a test's distance about the edge's, on a log scale
+_TEST_SUCCESS = T(
+    "TESTSUCCESS", 0.55
+)  # With more, a test says little. With less, its failure has too many causes.
 _RECENT_TESTS = 128
 
 _REACHES = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64)  # From the ranges out to their bounds
@@ -37,8 +42,12 @@ class EdgeTests:
         succeeded = episodes.points[episodes.success]
         inside, outside = edges - OUTWARD * near, edges + OUTWARD * near
         successes = np.array(
-            [((succeeded > low) & (succeeded < high)).sum(axis=0)
-            for low, high in zip(np.minimum(inside, outside), np.maximum(inside, outside), strict=True)]
+            [
+                ((succeeded > low) & (succeeded < high)).sum(axis=0)
+                for low, high in zip(
+                    np.minimum(inside, outside), np.maximum(inside, outside), strict=True
+                )
+            ]
         )
         needed = np.where(edges == box.outer, _SUCCESSES_AT_BOUND, _SUCCESSES_AT_EDGE)
         doubt = np.maximum(1 - successes / needed, 0) * (box.inner != box.outer)
@@ -87,5 +96,7 @@ def draw_for_training(
     weights = success ** T("A", 1) * (1 - success) ** T("B", 1) + T("FLOOR", 1e-3)
     # The least of exponential waiting times picks each with a probability in proportion to its rate.
     waits = rng.exponential(size=len(candidates)) / weights
-    chosen: Array = candidates[np.arange(count) * choices + waits.reshape(count, choices).argmin(axis=1)]
+    chosen: Array = candidates[
+        np.arange(count) * choices + waits.reshape(count, choices).argmin(axis=1)
+    ]
     return chosen

@@ -29,9 +29,12 @@ class SideHazards:
 
     def own_edges(self, factor: float) -> Array:
         """Return where each side alone cuts success to this factor, with the others centered."""
-        bias = self._model.weights.bias[0, :, None, None, None]
-        joint = softplus(bias + self._joint_changes) - softplus(bias)
-        return self._crossing(self._walls + joint.sum(axis=0), -np.log(factor))
+        return self._crossing(self._own_hazards(self._offsets), -np.log(factor))
+
+    def own_success(self, edges: Array) -> Array:
+        """Return the success at each edge, with the other parameters at their centers."""
+        hazards = self._own_hazards((edges - self._box.center)[..., None])[..., 0]
+        return self._model.best_success * np.exp(-hazards)
 
     def success_rate(self, edges: Array) -> float:
         """Return the model's success on uniform draws between these edges."""
@@ -49,6 +52,13 @@ class SideHazards:
         rough = self._bisect(self._hazards_within(widest), widest, goal, least)
         # The blame depends on the box, so it is worked out again near the answer.
         return self._bisect(self._hazards_within(rough), widest, goal, least)
+
+    def _own_hazards(self, offsets: Array) -> Array:
+        model = self._model
+        bias = model.weights.bias[0, :, None, None, None]
+        joint = softplus(bias + model.joint_changes(offsets)) - softplus(bias)
+        hazards: Array = softplus(model.wall_logits(offsets)) + joint.sum(axis=0)
+        return hazards
 
     def _bisect(self, hazards: Array, widest: Array, goal: float, least: float) -> Array:
         def edges_at(level: float) -> Array:

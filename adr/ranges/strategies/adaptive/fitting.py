@@ -1,6 +1,7 @@
 """Fits the success model to episodes: the posterior's maximum, by L-BFGS from the last fit."""
 
-from dataclasses import dataclass, replace
+import os
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -14,9 +15,12 @@ from adr.ranges.strategies.adaptive.success_model import (
     position_of,
     softplus,
 )
-import os
+from adr.ranges.strategies.protocol import Box
+
+
 def T(name, default):
     return float(os.environ.get("T_" + name, default))
+
 
 _CHUNK_VALUES = 32_768  # Episodes are taken in chunks that fit in the processor's cache.
 
@@ -27,27 +31,21 @@ _TYPICAL_POSITION = float(position_of(T("REACH", 0.3))), 1.0
 _POSITION_SCALE = T("POSSD", 1.3)  # About the typical position
 _SOFTNESS_SCALE = T("SOFTSD", 0.5)
 _BIAS = [[T("BIAS", -5.0)], [0.0]], [[T("BIASSD", 3.0)], [1.0]]
-_JOINT_SPREAD = T("SPREAD", 0.5)  # How much a joint logit varies over the episodes, from all parameters
+_JOINT_SPREAD = T(
+    "SPREAD", 0.5
+)  # How much a joint logit varies over the episodes, from all parameters
 
 
-@dataclass(frozen=True)
-class Fit:
-    """A fitted model, with the standard deviation of each wall's position."""
-
-    model: SuccessModel
-    position_std: Array
-
-
-def prior_fit(anchor: Array) -> Fit:
-    """Return what is assumed before any episode."""
-    center, _ = _prior(np.ones((2, len(anchor))))
+def initial_model(box: Box) -> SuccessModel:
+    """Return what is assumed before any episode: the prior, with no wall inside the ranges."""
+    center, _ = _prior(np.ones(box.edges.shape))
+    position = np.maximum(center.position, position_of(np.abs(box.edges - box.center)))
     # Causes that start alike would stay alike.
-    slope = np.random.default_rng(0).normal(0, 0.1 / len(anchor) ** 0.5, center.slope.shape)
-    model = SuccessModel(anchor.copy(), replace(center, slope=slope))
-    return Fit(model, np.full(center.position.shape, _POSITION_SCALE))
+    slope = np.random.default_rng(0).normal(0, 0.1 / len(box.center) ** 0.5, center.slope.shape)
+    return SuccessModel(box.center, replace(center, position=position, slope=slope))
 
 
-def fit(start: SuccessModel, episodes: Outcomes, evaluations: int) -> Fit:
+def fit(start: SuccessModel, episodes: Outcomes, passes: int) -> SuccessModel:
     """Improve a model, with about this many passes over the episodes."""
     posterior = _Posterior(start, episodes)
     first = start.weights.vector()
@@ -61,9 +59,9 @@ def fit(start: SuccessModel, episodes: Outcomes, evaluations: int) -> Fit:
         loss, gradient = posterior.loss(model_at(step))
         return loss, std * gradient
 
-    options = {"maxfun": evaluations, "ftol": 1e-6, "gtol": 0.02}
+    options = {"maxfun": passes, "ftol": 1e-6, "gtol": 0.02}
     step = minimize(objective, 0 * first, jac=True, method="L-BFGS-B", options=options).x
-    return Fit(model_at(step), start.weights.with_vector(std).position)
+    return model_at(step)
 
 
 def _prior(feature_sizes: Array) -> tuple[Weights, Weights]:
@@ -74,7 +72,10 @@ def _prior(feature_sizes: Array) -> tuple[Weights, Weights]:
         "base": (_BASE, (2,)),
         "typical_position": (_TYPICAL_POSITION, (1,)),
         "position": ((_TYPICAL_POSITION[0], _POSITION_SCALE), (2, parameters)),
-        "log_softness": ((-np.log(T("SOFT", 5) + np.log(parameters)), _SOFTNESS_SCALE), (2, parameters)),
+        "log_softness": (
+            (-np.log(T("SOFT", 5) + np.log(parameters)), _SOFTNESS_SCALE),
+            (2, parameters),
+        ),
         "bias": (_BIAS, (2, JOINT_CAUSES)),
         "slope": ((0.0, slope_scale), (2, JOINT_CAUSES, parameters)),
     }
@@ -162,7 +163,10 @@ def _by_weight(
     softness = np.exp(model.weights.log_softness)
     # A wall's derivatives are lines in the offset, so sums over its powers are all that is needed.
     squares = offsets * offsets
-    sums = [walls.sum(axis=-1), *(np.einsum("spe,pe->sp", walls, x) for x in (offsets, squares)[:power])]
+    sums = [
+        walls.sum(axis=-1),
+        *(np.einsum("spe,pe->sp", walls, x) for x in (offsets, squares)[:power]),
+    ]
 
     def summed(constant: Array, slope: Array) -> Array:
         if power == 1:
