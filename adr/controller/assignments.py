@@ -18,7 +18,7 @@ class OpenAssignment(NamedTuple):
 
     point: Array
     role: int
-    batch: int  # How many were assigned in its call
+    batch: range  # The ids that were assigned in the same call
     expiry: float
 
 
@@ -38,7 +38,7 @@ class Assignments:
         self.next_id = ids.stop
         for id, point, role in zip(ids, draws.points, draws.roles.tolist(), strict=True):
             # A copy, since a view would keep its whole batch in memory.
-            self.awaited[id] = OpenAssignment(point.copy(), role, len(ids), now + _LIFETIME)
+            self.awaited[id] = OpenAssignment(point.copy(), role, ids, now + _LIFETIME)
         _drop_oldest(self._overdue, self._max_overdue, now)
         _drop_oldest(self.awaited, MAX_ASSIGNMENTS, now)
         return np.arange(ids.start, ids.stop)
@@ -59,19 +59,17 @@ class Assignments:
             "ids": np.array(list(assignments), np.intp),
             "points": np.reshape([row.point for row in rows], (len(rows), self._parameters)),
             "roles": np.array([row.role for row in rows], np.intp),
-            "batches": np.array([row.batch for row in rows], np.intp),
+            "batches": np.array([(row.batch.start, row.batch.stop) for row in rows], np.intp),
             "expiries": np.array([row.expiry for row in rows]),
             "overdue": np.arange(len(rows)) < len(self._overdue),
         }
 
     def restore_arrays(self, arrays: NamedArrays) -> None:
-        columns = (
-            arrays[name].tolist() for name in ("ids", "overdue", "roles", "batches", "expiries")
-        )
-        for point, id, is_overdue, *rest in zip(arrays["points"], *columns, strict=True):
-            (self._overdue if is_overdue else self.awaited)[id] = OpenAssignment(
-                point.copy(), *rest
-            )
+        names = ("ids", "overdue", "roles", "batches", "expiries")
+        rows = zip(arrays["points"], *(arrays[name].tolist() for name in names), strict=True)
+        for point, id, is_overdue, role, batch, expiry in rows:
+            assignment = OpenAssignment(point.copy(), role, range(*batch), expiry)
+            (self._overdue if is_overdue else self.awaited)[id] = assignment
 
 
 def _drop_oldest(assignments: OrderedDict[int, OpenAssignment], keep: int, now: float) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -113,7 +114,7 @@ class Experiment:
     def report(self, results: Iterable[EpisodeResult]) -> int:
         now = self._clock()
         success_return = self._config.adaptation.success_return
-        problems, counted, outcomes = [], [], []
+        problems, counted, outcomes = [], [], defaultdict(list)
         for result in results:
             if problem := why_invalid(result):
                 problems.append(problem)
@@ -123,7 +124,7 @@ class Experiment:
                 problems.append(f"result {result.id}: {_NO_SUCCESS}")
             elif assignment := self._assignments.close(result.id, now):
                 counted.append(result)
-                outcomes.append(Outcome.of(assignment, result, success_return))
+                outcomes[assignment.batch].append(Outcome.of(assignment, result, success_return))
         if counted:
             self.stats.add(counted, now)
             self._adapt(outcomes)
@@ -134,7 +135,7 @@ class Experiment:
     def abandon(self, ids: Iterable[int]) -> None:
         for id in ids:
             self._assignments.close(id, self._clock())
-        self._adapt([])  # Results may have waited for these.
+        self._adapt({})  # Results may have waited for these.
 
     def put_measurements(self, entries: Sequence[StoredMeasurement], cause: str = "") -> None:
         """Store new or changed measurements, and let the ranges follow the estimate."""
@@ -245,7 +246,7 @@ class Experiment:
         is_first_decision = entry.step is None and entry.state != "pending"
         return replace(entry, step=self.step) if is_first_decision else entry
 
-    def _adapt(self, outcomes: list[Outcome]) -> None:
+    def _adapt(self, outcomes: dict[range, list[Outcome]]) -> None:
         """Let the curriculum learn from the outcomes that are due, and save if it is time to."""
         due = self._results.release(outcomes)
         causes = self._curriculum.learn(due) if due else []

@@ -20,6 +20,7 @@ from adr.ranges.episodes import Outcomes
 
 _REMEMBERED_DELAYS = 2048
 _USUAL_QUANTILE = 0.99
+_MIN_FAIR_BATCH = 16  # One that is reported whole is a fair sample, and waits for nothing.
 _NEIGHBORS = 64
 # The more of a missing result's neighbors are missing too, the more it would bias to go on without
 # them. Up to each share of them, it is awaited for this multiple of the usual delay.
@@ -58,19 +59,22 @@ class ResultOrder:
         self._delays: deque[int] = deque(maxlen=_REMEMBERED_DELAYS)
         self._usual_delay = self._delays_since = 0
 
-    def release(self, arrived: list[Outcome]) -> Outcomes | None:
-        """Take new outcomes, and return all that are now due."""
-        assignments = self._assignments
-        for outcome in arrived:
-            heapq.heappush(self._held, outcome)
-        self._note_delays([assignments.next_id - outcome.id for outcome in arrived])
+    def release(self, arrived: dict[range, list[Outcome]]) -> Outcomes | None:
+        """Take new outcomes, by the batch that they were assigned in. Return all that are due."""
+        assignments, due = self._assignments, []
+        for batch, outcomes in arrived.items():
+            self._note_delays([assignments.next_id - outcome.id for outcome in outcomes])
+            if len(outcomes) == len(batch) >= _MIN_FAIR_BATCH:
+                due += outcomes
+            else:
+                for outcome in outcomes:
+                    heapq.heappush(self._held, outcome)
         while assignments.awaited and self._is_overdue(oldest := next(iter(assignments.awaited))):
             assignments.stop_waiting_for(oldest)
         first_awaited = next(iter(assignments.awaited), assignments.next_id)
-        due = []
         while self._held and self._held[0].id < first_awaited:
             due.append(heapq.heappop(self._held))
-        return _as_batch(due) if due else None
+        return _as_batch(sorted(due)) if due else None
 
     def arrays(self) -> NamedArrays:
         held = vars(_as_batch(self._held)) if self._held else {}
@@ -98,7 +102,7 @@ class ResultOrder:
         missing = takewhile(lambda other: other < id + neighbors, islice(awaited, neighbors))
         share = sum(1 for _ in missing) / neighbors
         patience = next(multiple for most, multiple in _PATIENCE if share <= most)
-        return age > patience * max(self._usual_delay, awaited[id].batch)
+        return age > patience * max(self._usual_delay, len(awaited[id].batch))
 
 
 def _as_batch(outcomes: list[Outcome]) -> Outcomes:

@@ -72,7 +72,7 @@ def _assignments(rows: list[list[Any]], parameters: int) -> NamedArrays:
         "ids": np.array(ids, np.intp),
         "points": np.reshape(points, (len(rows), parameters)),
         "roles": np.array(roles, np.intp),
-        "batches": np.ones(len(rows), np.intp),
+        "batches": np.array([(id, id + 1) for id in ids], np.intp),
         "expiries": np.array(expiries),
         "overdue": np.ones(len(rows), bool),
     }

@@ -32,14 +32,46 @@ def succeed(endpoint, count):
     )
 
 
-def test_assignments_are_distinct_and_within_the_ranges(endpoint):
+def test_assignments_are_distinct_and_within_frozen_ranges(endpoint):
+    endpoint.freeze()
     assignments, ranges = endpoint.assign(300) + endpoint.assign(200), endpoint.ranges()
     assert len({assignment.id for assignment in assignments}) == 500
     assert len({assignment.seed for assignment in assignments}) == 500
     assert {assignment.version for assignment in assignments} == {ranges.version}
     values = [assignment.values[MASS] for assignment in assignments]
     assert (min(values), max(values)) == (ranges[MASS].low, ranges[MASS].high)
+    assert {assignment.evaluation for assignment in assignments} == {False, True}
     assert endpoint.assign(0) == []
+
+
+def test_a_result_that_explored_counts_for_no_rate(endpoint):
+    first, second = endpoint.assign(2)
+    endpoint.report([adr.EpisodeResult(first.id, True, explored=True)])
+    assert (endpoint.status().episodes, endpoint.status().success_rate) == (1, None)
+    endpoint.report([adr.EpisodeResult(second.id, False)])
+    assert endpoint.status().success_rate == 0
+
+
+def test_success_may_not_be_left_out_unless_the_config_can_tell_it(endpoint):
+    [assignment] = endpoint.assign(1)
+    with pytest.raises(adr.InputError, match=r"set adaptation\.success_return"):
+        endpoint.report([adr.EpisodeResult(assignment.id, episode_return=3.0)])
+    assert endpoint.report([adr.EpisodeResult(assignment.id, True)]) == 1
+
+
+def test_the_return_decides_on_success_where_the_config_says_so(make_config):
+    config = make_config(parameters={"a": {"limits": [0, 1]}}, adaptation={"success_return": -5})
+    with (
+        adr.Controller(config) as controller,
+        serve_grpc(controller, "127.0.0.1:0") as address,
+        adr.connect(address) as client,
+    ):
+        ids = client.assign_arrays(6).ids.tolist()
+        client.report_arrays(ids[:3], episode_return=[-5, -5.01, 0])
+        client.report([adr.EpisodeResult(ids[3], True, -9), adr.EpisodeResult(ids[4], True)])
+        assert client.status().success_rate == 3 / 5
+        with pytest.raises(adr.InputError, match="success is None"):
+            client.report([adr.EpisodeResult(ids[5])])
 
 
 def test_batches_larger_than_a_message(endpoint):
@@ -236,9 +268,9 @@ def test_the_history_has_every_version_with_its_cause(endpoint):
     assert [ranges.version for ranges in versions] == list(range(1, 113))
     assert [(ranges.episodes, ranges[MASS].high) for ranges in versions[:2]] == [
         (0, 0.614),
-        (200, pytest.approx(0.635)),
+        (200, 1),
     ]
-    assert f"widened {MASS} high from 0.614 to 0.635: its own success is about" in versions[1].cause
+    assert f"widened {MASS} high from 0.614 to 1: its own success there is" in versions[1].cause
     assert [ranges.cause for ranges in endpoint.history(after=111)] == ["froze adaptation"]
 
 
@@ -272,15 +304,15 @@ def test_frozen_ranges_only_stretch_to_cover_a_measurement(endpoint):
 def test_a_rollback_is_a_new_version_that_still_covers_what_was_measured(endpoint):
     for _ in range(10):
         succeed(endpoint, 200)
-    earlier, latest = next(endpoint.history(after=1)), endpoint.pin(MASS)
-    back = endpoint.rollback(2)
+    earlier, latest = next(endpoint.history()), endpoint.pin(MASS)
+    back = endpoint.rollback(1)
     assert (back[MASS], back.version, back.cause) == (
         earlier[MASS],
         latest.version + 1,
-        "rolled back to version 2",
+        "rolled back to version 1",
     )
-    succeed(endpoint, 200)
-    assert endpoint.ranges()[MASS].high == pytest.approx(earlier[MASS].high + 0.03 * 0.7)
+    endpoint.report(adr.EpisodeResult(row.id, row.values[MASS] < 0.8) for row in endpoint.assign(400))
+    assert endpoint.ranges()[MASS].high == pytest.approx(0.8, abs=0.03)
     endpoint.submit_value(MASS, 0.9, 0.01)
     back = endpoint.rollback(1)
     assert (back[MASS].high > 0.9, "measurements allow" in back.cause) == (True, True)

@@ -28,6 +28,7 @@ class Scenario:
     def __init__(self, config, directory):
         self._open = lambda: adr.Controller(config, directory=directory)
         self._resumes = directory is not None
+        self._draws_beyond = config.adaptation.strategy == "adaptive"
         self._rng = np.random.default_rng(0)
         self.controller, self.issued = self._open(), []
 
@@ -47,10 +48,11 @@ class Scenario:
                 getattr(controller, kind)(*arguments.get(kind, ()))
         else:
             ranges, fresh = controller.ranges(), controller.assign(size)
-            for assignment in fresh:
-                assert all(
-                    ranges[key].low <= assignment.values[key] <= ranges[key].high for key in LIMITS
-                )
+            bounds = {key: (ranges[key].low, ranges[key].high) for key in LIMITS}
+            if self._draws_beyond and not controller.status().frozen:
+                bounds = LIMITS
+            for key, (low, high) in bounds.items():
+                assert all(low <= assignment.values[key] <= high for assignment in fresh)
             self.issued += fresh
             chosen = {
                 "prompt": fresh,

@@ -49,13 +49,12 @@ def test_each_side_finds_its_own_edge(controller):
     assert np.array(edges[100:]) == pytest.approx(np.tile([0.4, 0.8, 0, 0.6], (100, 1)), abs=0.03)
 
 
-def test_late_successes_do_not_widen_an_edge_that_has_not_been_tried(controller):
-    stale = controller.assign(2000)
-    for first in range(0, 2000, 100):
-        controller.report(
-            adr.EpisodeResult(episode.id, True) for episode in stale[first : first + 100]
-        )
-    assert controller.ranges()["a"].high == pytest.approx(0.55)
+def test_an_edge_widens_no_further_than_episodes_have_succeeded(controller):
+    batch = controller.assign_arrays(2000)
+    near = batch.values[:, 0] < 0.6
+    controller.abandon(batch.ids[~near].tolist())
+    controller.report_arrays(batch.ids[near], np.ones(near.sum(), bool))
+    assert controller.ranges()["a"].high == pytest.approx(0.6, abs=0.01)
 
 
 def test_versions_count_up_and_never_change(controller):
@@ -69,7 +68,8 @@ def test_versions_count_up_and_never_change(controller):
 
 def test_a_log_scale_draws_uniformly_in_the_logarithm(make_config):
     parameters = {"k": {"limits": [1, 10_000], "scale": "log", "range": [1, 10_000]}}
-    assignments = adr.Controller(make_config(parameters=parameters)).assign(8000)
+    config = make_config(parameters=parameters, adaptation={"strategy": "fixed"})
+    assignments = adr.Controller(config).assign(8000)
     values = [assignment.values["k"] for assignment in assignments]
     inside = [value for value in values if value not in (1, 100, 10_000)]
     assert np.histogram(np.log10(inside), 4)[0] / len(inside) == pytest.approx([0.25] * 4, abs=0.04)
@@ -145,8 +145,8 @@ def test_a_share_of_the_draws_keeps_the_estimate_s_correlation(config):
     evidence = Evidence(["a", "b"], [0.5, 0.5], np.linalg.inv(covariance).tolist())
     estimate = estimate_from(config.space, evidence)
     curriculum = Curriculum(RangeBounds(config.space, 0.1, estimate), config.adaptation)
-    draws = curriculum.draw(4000, np.random.default_rng(0))
+    values = curriculum.bounds.values_at(curriculum.draw(1, 4000, np.random.default_rng(0)).points)
     ends = [*curriculum.bounds.edges.ravel(), *curriculum.bounds.center]
-    a, b = draws.values[~np.isin(draws.values, ends).any(axis=1)].T
+    a, b = values[~np.isin(values, ends).any(axis=1)].T
     along, across = (np.mean(np.abs(gap) < 0.005) for gap in (a - b, a + b - 1))
     assert along > max(0.15, 5 * across)

@@ -10,6 +10,8 @@ from scipy.special import expit
 import adr
 from adr.ranges.strategies import entropy
 
+from support.made_up import edges_of, train, unit_parameters
+
 USER_STRATEGY = """
 import adr
 
@@ -35,24 +37,10 @@ class Ratchet:
 @pytest.fixture
 def controller_of(make_config):
     def make(count, **adaptation):
-        parameters = {f"p{index}": {"limits": [0, 1]} for index in range(count)}
+        parameters = unit_parameters(count)
         return adr.Controller(make_config(parameters=parameters, adaptation=adaptation))
 
     return make
-
-
-def edges_of(controller):
-    return np.transpose([(range_.low, range_.high) for range_ in controller.ranges().values()])
-
-
-def train(controller, chance, batches, seed=0):
-    """Return the edges after each batch, shaped (batches, sides, parameters)."""
-    rng, history = np.random.default_rng(seed), []
-    for _ in range(batches):
-        batch = controller.assign_arrays(64)
-        controller.report_arrays(batch.ids, rng.random(64) < chance(batch.values))
-        history.append(edges_of(controller))
-    return np.array(history)
 
 
 def soft_edges(distances):
@@ -70,7 +58,7 @@ def edges_found(history, distances):
 
 
 @pytest.mark.parametrize("count", [4, 12])
-def test_adaptive_finds_the_edges_in_a_third_of_classic_s_episodes_and_stays(controller_of, count):
+def test_adaptive_finds_the_edges_in_a_fifth_of_classic_s_episodes_and_stays(controller_of, count):
     distances = np.random.default_rng(count).uniform(0.03, 0.45, (2, count))
     distances[:, : count // 4] = np.inf
     thresholds = {"widen_above": 0.7, "narrow_below": 0.4}
@@ -82,7 +70,7 @@ def test_adaptive_finds_the_edges_in_a_third_of_classic_s_episodes_and_stays(con
         for settings in ({}, {"strategy": "classic", "buffer": 10})
     )
     assert classic.any()
-    assert 3 * (adaptive.argmax() + 1) <= classic.argmax() + 1
+    assert 5 * (adaptive.argmax() + 1) <= classic.argmax() + 1
     assert adaptive[adaptive.argmax() :].mean() > 0.95
 
 
@@ -107,45 +95,19 @@ def test_adaptive_keeps_testing_after_it_has_settled(controller_of, before, afte
         assert edges_found(train(controller, soft_edges(distances), batches), distances)[-1]
 
 
-def test_failures_that_arrive_first_do_not_pull_the_edges_in(controller_of):
-    """256 environments, in which a success takes ten times as long as a failure."""
-    distances = np.array([[0.1, 0.2, 0.3, np.inf], [0.35, 0.05, 0.15, np.inf]])
-    controller = controller_of(4, widen_above=0.7, narrow_below=0.4)
-    rng, due, free, history = np.random.default_rng(0), defaultdict(list), 256, []
-    for tick in range(300):
-        batch = controller.assign_arrays(free)
-        success = rng.random(free) < soft_edges(distances)(batch.values)
-        for id, succeeded in zip(batch.ids, success, strict=True):
-            due[tick + (9 if succeeded else 0)].append(adr.EpisodeResult(id, succeeded))
-        free = controller.report(due.pop(tick, []))
-        history.append(edges_of(controller))
-    assert edges_found(np.array(history[200:]), distances).mean() > 0.9
-
-
-def test_adaptive_probes_where_it_knows_least(controller_of):
+def test_adaptive_tests_the_edges_that_it_knows_least(controller_of):
     controller, distances = controller_of(6), np.full((2, 6), np.inf)
     distances[1, 0] = 0.2
-    train(controller, soft_edges(distances), 40)
-    distances[1, 0] = 0.35
-    shares = []
-    for _ in range(12):
-        high = edges_of(controller)[1]
-        batch = controller.assign_arrays(1000)
+
+    def tests_by_parameter():
+        batch = controller.assign_arrays(2000)
         controller.abandon(batch.ids.tolist())
-        shares.append((batch.values == high).mean(axis=0))
-        train(controller, soft_edges(distances), 1)
-    uncertain, *known = np.mean(shares, axis=0)
-    assert uncertain > 3 * max(known)
+        off_center = batch.values != 0.5
+        return off_center[~off_center.all(axis=1)].sum(axis=0)
 
-
-def test_adaptive_s_step_grows_while_decisions_agree_and_shrinks_when_they_flip(controller_of):
-    controller = controller_of(1)
-    highs = np.r_[
-        0.52, train(controller, lambda _: 1, 4)[:, 1, 0], train(controller, lambda _: 0, 3)[:, 1, 0]
-    ]
-    steps = np.diff(highs)[np.diff(highs) != 0]
-    assert steps[:3] == pytest.approx([0.03, 0.075, 0.15])
-    assert steps[steps < 0][0] == pytest.approx(-0.075)
+    assert tests_by_parameter().min() > 100
+    train(controller, soft_edges(distances), 40)
+    assert tests_by_parameter().sum() == 0
 
 
 def test_fixed_never_moves_and_draws_uniformly(controller_of):
@@ -165,6 +127,7 @@ def test_classic_moves_by_its_step_when_a_buffer_is_full(controller_of, wins, st
     assert at_edge.sum(axis=1).max() == 1
     assert at_edge.any(axis=1).mean() == pytest.approx(0.45, abs=0.03)
     probes, success = batch.ids[batch.values[:, 1] == 0.52][:10], np.arange(10) < wins
+    controller.abandon(np.setdiff1d(batch.ids, probes).tolist())
     controller.report_arrays(probes[:9], success[:9])
     assert controller.ranges().version == 1
     controller.report_arrays(probes[9:], success[9:])

@@ -30,7 +30,8 @@ _BASE = [-2.5, 0.0], [T("BASESD", 2.0), 1.5]
 _TYPICAL_POSITION = float(position_of(T("REACH", 0.3))), 1.0
 _POSITION_SCALE = T("POSSD", 1.3)  # About the typical position
 _SOFTNESS_SCALE = T("SOFTSD", 0.5)
-_BIAS = [[T("BIAS", -5.0)], [0.0]], [[T("BIASSD", 3.0)], [1.0]]
+# Each joint cause is less likely than the last, or all would fit the same effect.
+_BIAS = [T("BIAS", -4.0) - np.arange(JOINT_CAUSES), np.zeros(JOINT_CAUSES)], [[T("BIASSD", 3.0)], [1.0]]
 _JOINT_SPREAD = T(
     "SPREAD", 0.5
 )  # How much a joint logit varies over the episodes, from all parameters
@@ -40,9 +41,7 @@ def initial_model(box: Box) -> SuccessModel:
     """Return what is assumed before any episode: the prior, with no wall inside the ranges."""
     center, _ = _prior(np.ones(box.edges.shape))
     position = np.maximum(center.position, position_of(np.abs(box.edges - box.center)))
-    # Causes that start alike would stay alike.
-    slope = np.random.default_rng(0).normal(0, 0.1 / len(box.center) ** 0.5, center.slope.shape)
-    return SuccessModel(box.center, replace(center, position=position, slope=slope))
+    return SuccessModel(box.center, replace(center, position=position))
 
 
 def fit(start: SuccessModel, episodes: Outcomes, passes: int) -> SuccessModel:
