@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from adr.client.endpoint import Endpoint
-from adr.core.episodes import Assignment, EpisodeResult, RefusedResults
+from adr.core.episodes import MISSING_SUCCESS, Assignment, EpisodeResult, RefusedResults
 from adr.core.errors import UnavailableError
 from adr.core.parameters import Ranges, Space
 
@@ -112,6 +112,8 @@ class Prefetcher:
             if results := [self._results.popleft() for _ in range(len(self._results))]:
                 self._endpoint.report(results)
         except RefusedResults as error:
+            if MISSING_SUCCESS in str(error):  # No later result would count either.
+                raise
             _log.warning("%s", error)
         except UnavailableError:
             self._results.extend(results)  # Sending one again is safe.

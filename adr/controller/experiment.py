@@ -19,7 +19,7 @@ from adr.controller.manual_control import ManualControl
 from adr.controller.result_order import Outcome, ResultOrder
 from adr.controller.resume import ConfigChanges, stored_settings
 from adr.core.arrays import nested, pack_arrays, part_of, unpack_arrays
-from adr.core.episodes import AssignmentArrays, EpisodeResult, RefusedResults, why_invalid
+from adr.core.episodes import MISSING_SUCCESS, AssignmentArrays, EpisodeResult, RefusedResults, why_invalid
 from adr.core.parameters import RangeCommand, Ranges
 from adr.core.rate_limiter import RateLimiter
 from adr.core.status import Forecast, Status
@@ -34,7 +34,6 @@ _SAVE_SECONDS = 1.0
 _PARAMETERS_PER_SECOND = 15  # A snapshot grows with the parameters, so it is taken less often.
 _SAVES_IN_A_BURST = 20
 _MAX_SAMPLE_SECONDS = 60.0
-_NO_SUCCESS = "success is missing. Give it, or set adaptation.success_return in the config"
 
 _log = logging.getLogger(__name__)
 
@@ -121,7 +120,7 @@ class Experiment:
             elif not 1 <= result.id < self._assignments.next_id:
                 problems.append(f"result {result.id}: no assignment has this id")
             elif result.success is None and success_return is None:
-                problems.append(f"result {result.id}: {_NO_SUCCESS}")
+                problems.append(f"result {result.id}: {MISSING_SUCCESS}")
             elif assignment := self._assignments.close(result.id, now):
                 counted.append(result)
                 outcomes[assignment.batch].append(Outcome.of(assignment, result, success_return))

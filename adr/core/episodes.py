@@ -9,6 +9,7 @@ from adr.core.arrays import Array, Indices, Mask
 from adr.core.errors import InputError
 
 MAX_ASSIGNMENTS = 1_000_000  # open at once
+MISSING_SUCCESS = "success is missing. Give it, or set adaptation.success_return in the config"
 
 # Concrete types, because checking every result against `numbers.Real` is slow.
 _INTEGERS = (int, np.integer)
