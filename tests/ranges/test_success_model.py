@@ -40,8 +40,9 @@ def test_the_gradient_is_that_of_the_loss():
     assert posterior.loss(model)[1] == pytest.approx(expected, rel=0.01, abs=0.02)
 
 
-def test_moving_the_anchor_changes_no_prediction():
+def test_moving_the_anchor_leaves_walls_and_joint_causes_where_they_are():
     model, points = shaken(START), np.random.default_rng(0).random((200, 3))
+    model.weights.typical_log_grade[:] = -30
     moved = model.anchored_at(np.array([0.95, 0.0, 0.6]))
     assert moved.probability(points) == pytest.approx(model.probability(points), abs=1e-4)
 
@@ -59,7 +60,7 @@ def test_moving_the_anchor_changes_no_prediction():
 def test_a_fit_finds_the_true_probability(chance):
     episodes, model = episodes_of(chance, 4000, explored_share=0.5), START
     for _ in range(5):
-        model = fitting.fit(model, episodes, passes=30)
+        model = fitting.fit(model, episodes, passes=30, restart=True)
     error = model.probability(episodes.points, episodes.explored)
     error -= chance(episodes.points, episodes.explored)
     assert np.abs(error).mean() < 0.025

@@ -23,6 +23,7 @@ _TEST_SUCCESS = T(
 _RECENT_TESTS = 128
 
 _REACHES = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64)  # From the ranges out to their bounds
+_REGION_VALUES = 16_384
 _MIN_SUCCESS_IN_REACH = T("MINSUCCESS", 0.05)
 _CANDIDATE_VALUES, _MIN_CANDIDATES, _MAX_CANDIDATES = 512, 2, int(T("CAND", 32))  # For each draw
 
@@ -73,30 +74,31 @@ class EdgeTests:
         return np.clip(points, *box.outer)
 
 
-def training_region(model: SuccessModel, box: Box, edges: Array) -> Array:
-    """Return the widest box around the edges in which the policy does not nearly always fail."""
+def training_regions(model: SuccessModel, box: Box, edges: Array) -> Array:
+    """Return two boxes to train in, shaped (2, sides, parameters).
+
+    Both are the widest around the edges in which the policy does not nearly always fail. If there
+    is none, nothing says that the center is the easiest place, so one is as wide as may be.
+    """
     rng = np.random.default_rng(0)
-    count = int(np.clip(16_384 // len(box.center), 32, 256))
+    count = int(np.clip(_REGION_VALUES // len(box.center), 32, 256))
     for reach in _REACHES:
-        region = box.outer if reach == 1 else edges + reach * (box.outer - edges)
+        region = box.outer + (1 - reach) * (edges - box.outer)
         if model.probability(uniform_between(region, count, rng)).mean() > _MIN_SUCCESS_IN_REACH:
-            return region
-    return edges
+            return np.array([region, box.outer if T("WIDE", 0) else region])
+    return np.array([box.outer if T("BLIND", 0) else edges, box.outer])
 
 
 def draw_for_training(
     model: SuccessModel, region: Array, count: int, rng: np.random.Generator
 ) -> Array:
-    """Draw in proportion to p (1 − p): where the policy neither always succeeds nor always fails."""
+    """Draw in proportion to p (1 − p), where the policy neither always succeeds nor fails."""
     parameters = region.shape[1]
     choices = int(np.clip(_CANDIDATE_VALUES // parameters, _MIN_CANDIDATES, _MAX_CANDIDATES))
     candidates = uniform_between(region, count * choices, rng)
-    # Relative to the best, or a policy that never does better than half would train only there.
-    success = np.minimum(model.probability(candidates, bool(T("EXPL", 0))) / model.best_success, 1)
+    success = model.probability(candidates, bool(T("EXPL", 0)))
     weights = success ** T("A", 1) * (1 - success) ** T("B", 1) + T("FLOOR", 1e-3)
-    # The least of exponential waiting times picks each with a probability in proportion to its rate.
-    waits = rng.exponential(size=len(candidates)) / weights
-    chosen: Array = candidates[
-        np.arange(count) * choices + waits.reshape(count, choices).argmin(axis=1)
-    ]
+    # The least of exponential waiting times is each one's with a probability by its rate.
+    waits = (rng.exponential(size=len(candidates)) / weights).reshape(count, choices)
+    chosen: Array = candidates[np.arange(count) * choices + waits.argmin(axis=1)]
     return chosen

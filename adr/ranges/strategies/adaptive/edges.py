@@ -1,9 +1,10 @@
 """Reads edges off the success model: each side's own, and a box that succeeds as a whole."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from adr.core.arrays import Array
 from adr.ranges.strategies.adaptive.success_model import SuccessModel, softplus
@@ -11,8 +12,8 @@ from adr.ranges.strategies.protocol import LIMIT_EDGES, Box, clip_edges
 
 _PLACES = np.r_[0, np.geomspace(0.002, 1, 47)]  # Along a side, as shares of the way to its limit
 _SAMPLE_VALUES, _MIN_SAMPLES, _MAX_SAMPLES = 32_768, 64, 1024
-_HARMLESS, _HOPELESS = 0.005, 5.0  # The hazards between which a side's edge is looked for
-_BISECTIONS = 8
+_HARMLESS, _HOPELESS = 0.005, 5000.0  # The hazards between which a side's edge is looked for
+_BISECTIONS = 10
 _WHEN_OUT_OF_REACH = 0.85  # The share of the best rate to aim for, if even that is too low
 
 
@@ -23,17 +24,17 @@ class SideHazards:
         self._model = model
         self._box = box
         self._offsets = (LIMIT_EDGES - box.center)[..., None] * _PLACES
-        self._walls = softplus(model.wall_logits(self._offsets))
-        self._joint_changes = model.joint_changes(self._offsets)
+        self._own_hazards = self._hazards_at(self._offsets, model.weights.bias[0])
         self._quantiles = _latin_hypercube(len(box.center))
 
     def own_edges(self, factor: float) -> Array:
         """Return where each side alone cuts success to this factor, with the others centered."""
-        return self._crossing(self._own_hazards(self._offsets), -np.log(factor))
+        return self._crossing(self._own_hazards, -np.log(factor))
 
     def own_success(self, edges: Array) -> Array:
         """Return the success at each edge, with the other parameters at their centers."""
-        hazards = self._own_hazards((edges - self._box.center)[..., None])[..., 0]
+        offsets = (edges - self._box.center)[..., None]
+        hazards = self._hazards_at(offsets, self._model.weights.bias[0])[..., 0]
         return self._model.best_success * np.exp(-hazards)
 
     def success_rate(self, edges: Array) -> float:
@@ -49,38 +50,49 @@ class SideHazards:
         """
         if self.success_rate(widest) >= goal:
             return widest
-        rough = self._bisect(self._hazards_within(widest), widest, goal, least)
-        # The blame depends on the box, so it is worked out again near the answer.
-        return self._bisect(self._hazards_within(rough), widest, goal, least)
+        # The blame depends on the box, so it is worked out in one of about the right size.
+        hazards = self._hazards_within(self._scaled_down(widest, goal))
 
-    def _own_hazards(self, offsets: Array) -> Array:
-        model = self._model
-        bias = model.weights.bias[0, :, None, None, None]
-        joint = softplus(bias + model.joint_changes(offsets)) - softplus(bias)
-        hazards: Array = softplus(model.wall_logits(offsets)) + joint.sum(axis=0)
-        return hazards
-
-    def _bisect(self, hazards: Array, widest: Array, goal: float, least: float) -> Array:
-        def edges_at(level: float) -> Array:
+        def edges_at(share: float) -> Array:
+            level = _HARMLESS * (_HOPELESS / _HARMLESS) ** share
             return clip_edges(self._crossing(hazards, level), self._box.inner, widest)
 
-        low, high = _HARMLESS, _HOPELESS
-        best = self.success_rate(edges_at(low))
+        best = max(self.success_rate(edges_at(0)), self.success_rate(self._box.inner))
         goal = min(goal, (best + least) / 2 if best > least else _WHEN_OUT_OF_REACH * best)
+        return self._scaled_down(self._widest_of(edges_at, goal), goal)
+
+    def _scaled_down(self, edges: Array, goal: float) -> Array:
+        """Shrink all sides alike, if that is needed to reach the goal and does reach it."""
+        inner = self._box.inner
+        if self.success_rate(edges) >= goal or self.success_rate(inner) < goal:
+            return edges
+        return self._widest_of(lambda share: inner + share * (edges - inner), goal)
+
+    def _widest_of(self, edges_at: Callable[[float], Array], goal: float) -> Array:
+        """Bisect among boxes that grow with a share from 0 to 1."""
+        low, high = 0.0, 1.0
         for _ in range(_BISECTIONS):
-            middle = (low * high) ** 0.5
+            middle = (low + high) / 2
             enough = self.success_rate(edges_at(middle)) >= goal
             low, high = (middle, high) if enough else (low, middle)
         return edges_at(low)
 
+    def _hazards_at(self, offsets: Array, joint_logits: Array) -> Array:
+        """Return each side's own hazards, and what it adds to joint causes that stand at these logits."""
+        before = joint_logits[:, None, None, None]
+        joint = softplus(before + self._model.joint_changes(offsets)) - softplus(before)
+        grades = self._model.weights.grade[..., None] * np.abs(offsets)
+        hazards: Array = softplus(self._model.wall_logits(offsets)) + grades + joint.sum(axis=0)
+        return hazards
+
     def _hazards_within(self, edges: Array) -> Array:
-        """Return what each side adds while the others are uniform in a box, to first order."""
+        """Return about what each side adds while the others are uniform in a box."""
         model, samples = self._model, self._samples(edges)
         logits = model.logits(model.offsets(samples), np.zeros(len(samples), bool))
-        weights = model.probability(samples) + 1e-30
-        sensitivity = np.average(expit(logits.joint), axis=1, weights=weights)
-        joint: Array = np.einsum("k,kspg->spg", sensitivity, self._joint_changes)
-        return self._walls - self._walls[..., :1] + joint
+        failing = np.average(expit(logits.joint), axis=1, weights=model.probability(samples) + 1e-30)
+        hazards = self._hazards_at(self._offsets, logit(np.clip(failing, 1e-9, 0.9)))
+        added: Array = hazards - hazards[..., :1]
+        return added
 
     def _samples(self, edges: Array) -> Array:
         samples: Array = edges[0] + (edges[1] - edges[0]) * self._quantiles

@@ -4,6 +4,7 @@ import numpy as np
 
 from adr.core.arrays import Array, Indices, Mask
 from adr.ranges.episodes import UNIFORM, Outcomes
+from adr.ranges.strategies.adaptive.calibration import Calibration
 from adr.ranges.strategies.adaptive.edges import SideHazards
 from adr.ranges.strategies.adaptive.fitting import T
 from adr.ranges.strategies.adaptive.success_model import SuccessModel
@@ -21,7 +22,6 @@ _BEYOND_SUCCESS = 1.05  # How far past the farthest success an edge may widen, f
 _MIN_FAILURES = 3  # Beyond where an edge narrows to, or a conflict begins
 _MIN_RELATIVE_MOVE, _MIN_MOVE = 0.05, 0.001
 _MAX_RATE_LOST_BY_WAITING = 0.02
-_CALIBRATION_EPISODES, _CALIBRATION_PRIOR = 500, 50
 # How far the box's success stays above `narrow_below`, in standard deviations of one outcome. A
 # standard error of the measured rate is added.
 _RATE_MARGIN = T("MARGIN", 0.1)
@@ -31,7 +31,7 @@ class EdgeDecision:
     """The edges that follow from one fit of the model."""
 
     def __init__(
-        self, model: SuccessModel, box: Box, settings: Settings, episodes: Outcomes
+        self, model: SuccessModel, box: Box, settings: Settings, episodes: Outcomes, calibration: Calibration
     ) -> None:
         self._box = box
         self._settings = settings
@@ -40,22 +40,19 @@ class EdgeDecision:
         midway = (settings.widen_above + settings.narrow_below) / 2
         self.own_edges = clip_edges(self._sides.own_edges(midway), box.inner, box.outer)
 
-        # The model's error on uniform draws is measured, and allowed for.
-        is_uniform = (episodes.roles == UNIFORM) & ~episodes.explored
-        uniform = episodes[np.flatnonzero(is_uniform)[-_CALIBRATION_EPISODES:]]
-        residuals = uniform.success - model.probability(uniform.points)
-        self._correction = residuals.sum() / (len(uniform) + _CALIBRATION_PRIOR)
+        self._calibration = calibration
         least = settings.narrow_below
-        margin = (_RATE_MARGIN + (len(uniform) + 25) ** -0.5) * (least * (1 - least)) ** 0.5
-
-        self._best_success = model.best_success + max(self._correction, 0)
+        margin = (_RATE_MARGIN + (calibration.episodes + 25) ** -0.5) * (least * (1 - least)) ** 0.5
+        self._best_success = max(model.best_success, calibration.true_rate(model.best_success))
         self.fails_everywhere = self._best_success < least
         self._widest = clip_edges(self.own_edges, box.inner, self._farthest_tried())
         if self.fails_everywhere:
             self._target = box.inner
         else:
-            least -= self._correction
-            self._target = self._sides.shrunk(self._widest, least + margin, least)
+            goal = min(least + margin, (1 + least) / 2)
+            self._target = self._sides.shrunk(
+                self._widest, calibration.modeled_rate(goal), calibration.modeled_rate(least)
+            )
         self.edges = self._worthwhile(self._target)
 
     def proposal(self, unsure: Mask) -> Proposal:
@@ -71,7 +68,7 @@ class EdgeDecision:
             edges = np.where(must_cover, failing, edges)
         joint = (self._target != self._widest) & (not self.fails_everywhere)
         own_success = self._sides.own_success(self.edges)
-        rate = np.clip(self._sides.success_rate(self.edges) + self._correction, 0, 1)
+        rate = self._calibration.true_rate(self._sides.success_rate(self.edges))
 
         def evidence(side: int, parameter: int) -> str:
             if self.fails_everywhere:

@@ -1,12 +1,13 @@
 """A model of the probability of success over all parameters at once.
 
-An episode succeeds if nothing makes it fail (a noisy AND). Each cause of failure is a logistic
-regression, and its *hazard* is −log of the probability that the episode survives it:
+An episode succeeds if nothing makes it fail (a noisy AND). Each cause of failure has a *hazard*, which
+is −log of the probability that the episode survives it:
 
 - The **base** hazard is the same everywhere. It sets the best success that the policy has.
-- Each side of each parameter has a **wall**, beyond which that parameter alone is too much.
-- A few **joint** causes are quadratic in all parameters. They stand for effects that add up or
-  make up for each other, such as a heavy arm and a strong motor.
+- Each side of each parameter has a logistic **wall**, beyond which that parameter alone fails.
+- Each side also has a **grade**: a hazard in proportion to the distance, with no place to begin.
+- A few **joint** causes are logistic regressions, quadratic in all parameters. They stand for
+  effects that add up or make up for each other, such as a heavy arm and a strong motor.
 
 Episodes with exploration noise have their own base hazard, and their own offset in the joint ones.
 """
@@ -43,14 +44,33 @@ def softplus(logit: Array) -> Array:
 
 @dataclass(frozen=True)
 class Weights:
-    """The model's unknowns, or one number for each of them, such as a gradient."""
+    """The model's unknowns, or one number for each of them, such as a gradient.
+
+    A *typical* value is shared by all parameters, which lets few episodes speak for many of them.
+    """
 
     base: Array  # The base hazard's logit, and what exploration adds to it
-    typical_position: Array  # Shaped (1,). Where walls lie, before the data on each is seen.
-    position: Array  # Of each wall, shaped (sides, parameters)
-    log_softness: Array  # A wall's width relative to its reach, shaped like `position`
+    typical_position: Array  # Shaped (1,)
+    extra_position: Array  # Of each wall, shaped (sides, parameters)
+    log_softness: Array  # A wall's width relative to its reach, shaped (sides, parameters)
+    typical_log_grade: Array  # Shaped (1,)
+    extra_log_grade: Array  # Shaped (sides, parameters)
     bias: Array  # Of each joint cause, and what exploration adds to it: (2, causes)
-    slope: Array  # On the offsets from the anchor, and on their squares: (2, causes, parameters)
+    linear: Array  # On the offsets from the anchor, shaped (causes, parameters)
+    typical_quadratic: Array  # On their squares, shaped (causes, 1)
+    extra_quadratic: Array  # Shaped (causes, parameters)
+
+    @property
+    def position(self) -> Array:
+        return self.typical_position + self.extra_position
+
+    @property
+    def grade(self) -> Array:
+        return np.exp(self.typical_log_grade + self.extra_log_grade)
+
+    @property
+    def quadratic(self) -> Array:
+        return self.typical_quadratic + self.extra_quadratic
 
     def vector(self) -> Array:
         return np.concatenate([array.ravel() for array in vars(self).values()])
@@ -79,9 +99,11 @@ class SuccessModel:
 
     def probability(self, points: Array, explored: Mask | bool = False) -> Array:
         """Return the probability of success at points shaped (episodes, parameters)."""
-        logits = self.logits(self.offsets(points), np.full(len(points), explored))
+        offsets = self.offsets(points)
+        logits = self.logits(offsets, np.full(len(points), explored))
         walls, joint = softplus(logits.walls).sum(axis=(0, 1)), softplus(logits.joint).sum(axis=0)
-        probability: Array = np.exp(-(softplus(logits.base) + walls + joint), dtype=float)
+        hazard = softplus(logits.base) + walls + self.grade_hazard(offsets) + joint
+        probability: Array = np.exp(-hazard, dtype=float)
         return probability
 
     @cached_property
@@ -96,13 +118,20 @@ class SuccessModel:
 
     def logits(self, offsets: Array, explored: Mask) -> Logits:
         weights = self.weights
-        linear, quadratic = weights.slope.astype(np.float32)
+        linear, quadratic = weights.linear.astype(np.float32), weights.quadratic.astype(np.float32)
         # Not matrix products, whose threads take ten times as long when a trainer holds the cores.
         joint = np.einsum("kp,pe->ke", linear, offsets)
         joint += np.einsum("kp,pe->ke", quadratic, offsets * offsets)
         joint += weights.bias[0, :, None] + weights.bias[1, :, None] * explored
         base = weights.base[0] + weights.base[1] * explored
         return Logits(base, self.wall_logits(offsets), joint)
+
+    def grade_hazard(self, offsets: Array) -> Array:
+        """Return the hazard of all grades together, for each episode."""
+        low, high = self.weights.grade.astype(np.float32)
+        hazard: Array = np.einsum("p,pe->e", low + high, np.maximum(offsets, 0))
+        hazard -= np.einsum("p,pe->e", low, offsets)
+        return np.maximum(hazard, 0)  # Rounding may leave less.
 
     def wall_logits(self, offsets: Array) -> Array:
         """Take offsets shaped (parameters, any), or those of each side."""
@@ -123,22 +152,22 @@ class SuccessModel:
 
         The offsets are shaped (sides, parameters, any).
         """
-        linear, quadratic = self.weights.slope[:, :, None, :, None]
+        linear, quadratic = np.array([self.weights.linear, self.weights.quadratic])[:, :, None, :, None]
         changes: Array = (linear + quadratic * offsets) * offsets
         return changes
 
     def anchored_at(self, anchor: Array) -> "SuccessModel":
-        """Return the same model, with its distances measured from another point."""
+        """Return the same model about another point. Only the grades move along with it."""
         shift, weights = anchor - self.anchor, self.weights
         position = position_of(reach_of(weights.position) - OUTWARD * shift)
         stretch = np.log(np.cosh(weights.position) / np.cosh(position))
-        linear, quadratic = weights.slope
+        linear, quadratic = weights.linear, weights.quadratic
         bias = weights.bias[0] + ((linear + quadratic * shift) * shift).sum(axis=1)
         moved = replace(
             weights,
-            position=position,
+            extra_position=position - weights.typical_position,
             log_softness=weights.log_softness + stretch,
             bias=np.array([bias, weights.bias[1]]),
-            slope=np.array([linear + 2 * quadratic * shift, quadratic]),
+            linear=linear + 2 * quadratic * shift,
         )
         return SuccessModel(anchor.copy(), moved)
