@@ -19,7 +19,13 @@ from adr.controller.manual_control import ManualControl
 from adr.controller.result_order import Outcome, ResultOrder
 from adr.controller.resume import ConfigChanges, stored_settings
 from adr.core.arrays import nested, pack_arrays, part_of, unpack_arrays
-from adr.core.episodes import MISSING_SUCCESS, AssignmentArrays, EpisodeResult, RefusedResults, why_invalid
+from adr.core.episodes import (
+    MISSING_SUCCESS,
+    AssignmentArrays,
+    EpisodeResult,
+    RefusedResults,
+    why_invalid,
+)
 from adr.core.parameters import RangeCommand, Ranges
 from adr.core.rate_limiter import RateLimiter
 from adr.core.status import Forecast, Status

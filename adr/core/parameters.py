@@ -56,10 +56,12 @@ class Space:
 
     def from_unit(self, unit: Array) -> Array:
         values = self._scaled_lower + unit * self._scaled_span
-        np.exp(values, out=values, where=self._is_log)
+        values[..., self._is_log] = np.exp(values[..., self._is_log])
         # Rounding must neither cross a limit nor stop just short of it.
-        inside = np.clip(values, self.lower, self.upper)
-        return np.where(unit <= 0, self.lower, np.where(unit >= 1, self.upper, inside))
+        np.clip(values, self.lower, self.upper, out=values)
+        np.copyto(values, self.lower, where=unit <= 0)
+        np.copyto(values, self.upper, where=unit >= 1)
+        return values
 
     def slope(self, values: Array) -> Array:
         """Return the change of each value per unit coordinate, at `values`."""

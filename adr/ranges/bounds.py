@@ -51,10 +51,7 @@ class RangeBounds:
         """Convert points to SI units. That rounds, but an edge or a center comes out exact."""
         box = self.box
         values = self.space.from_unit(points)
-        # Nor does a point within the ranges leave them.
-        lowest = np.where(points >= box.edges[0], self.edges[0], self._outer[0])
-        highest = np.where(points <= box.edges[1], self.edges[1], self._outer[1])
-        np.clip(values, lowest, highest, out=values)
+        np.clip(values, *self._outer, out=values)
         for place, value in (*zip(box.edges, self.edges, strict=True), (box.center, self.center)):
             np.copyto(values, value, where=points == place)
         return values

@@ -13,7 +13,8 @@ from adr.ranges.window import Window, episodes_since_change
 
 # A rate is over the latest quarter of its episodes, within these bounds.
 _MIN_EPISODES, _MAX_EPISODES = 50, 1000
-_MAX_AT_CENTER = 100
+_MIN_AT_CENTER, _MAX_AT_CENTER = 30, 100
+_MIN_IN_LIMITS = 15  # These are few, and more would reach far back.
 _KEPT_AFTER_CHANGE = 30
 _LARGE_CHANGE = 0.25  # The RMS over parameters of how far the edges moved, relative to the widths
 
@@ -21,7 +22,8 @@ _LARGE_CHANGE = 0.25  # The RMS over parameters of how far the edges moved, rela
 class RecentRate:
     """The latest outcomes of one kind of episode."""
 
-    def __init__(self, max_episodes: int) -> None:
+    def __init__(self, min_episodes: int, max_episodes: int) -> None:
+        self._min_episodes = min_episodes
         self._window = Window(0, max_episodes)
         self._total = 0
 
@@ -34,7 +36,7 @@ class RecentRate:
 
     def episodes(self) -> Outcomes:
         """Return those that still describe the policy."""
-        recent = self._window.episodes()[-max(self._total // 4, _MIN_EPISODES) :]
+        recent = self._window.episodes()[-max(self._total // 4, self._min_episodes) :]
         if not recent:
             return recent
         predicted = np.full(len(recent), recent.success.mean())
@@ -60,9 +62,9 @@ class SuccessRates:
     """The rates that the status shows. No episode with exploration noise counts for them."""
 
     def __init__(self, box: Box) -> None:
-        self.in_ranges = RecentRate(_MAX_EPISODES)
-        self.in_limits = RecentRate(_MAX_EPISODES)
-        self.at_center = RecentRate(_MAX_AT_CENTER)
+        self.in_ranges = RecentRate(_MIN_EPISODES, _MAX_EPISODES)
+        self.in_limits = RecentRate(_MIN_IN_LIMITS, _MAX_EPISODES)
+        self.at_center = RecentRate(_MIN_AT_CENTER, _MAX_AT_CENTER)
         self._edges = box.edges  # Those that `in_ranges` is about
 
     def add(self, outcomes: Outcomes) -> None:

@@ -30,6 +30,9 @@ class Window:
         if self._size > 2 * self._capacity or len(self._batches) > 256:
             self.episodes()
 
+    def __len__(self) -> int:
+        return min(self._size, self._capacity)
+
     def episodes(self) -> Outcomes:
         if len(self._batches) > 1:
             joined = Outcomes.concatenate(self._batches)

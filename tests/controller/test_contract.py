@@ -311,7 +311,9 @@ def test_a_rollback_is_a_new_version_that_still_covers_what_was_measured(endpoin
         latest.version + 1,
         "rolled back to version 1",
     )
-    endpoint.report(adr.EpisodeResult(row.id, row.values[MASS] < 0.8) for row in endpoint.assign(400))
+    endpoint.report(
+        adr.EpisodeResult(row.id, row.values[MASS] < 0.8) for row in endpoint.assign(400)
+    )
     assert endpoint.ranges()[MASS].high == pytest.approx(0.8, abs=0.03)
     endpoint.submit_value(MASS, 0.9, 0.01)
     back = endpoint.rollback(1)

@@ -15,8 +15,9 @@ DURATIONS = {
     "successes first": lambda success, rng: np.where(success, 1, 10),
     "failures first": lambda success, rng: np.where(success, 10, 1),
     "a long tail": lambda success, rng: 1 + (rng.pareto(1.5, len(success)) * 3).astype(int),
-    "slow failures in a long tail": lambda success, rng: 1
-    + (rng.pareto(1.5, len(success)) * np.where(success, 1, 8)).astype(int),
+    "slow failures in a long tail": lambda success, rng: (
+        1 + (rng.pareto(1.5, len(success)) * np.where(success, 1, 8)).astype(int)
+    ),
 }
 
 

@@ -1,7 +1,5 @@
 """Each strategy on made-up policies whose edges are known."""
 
-from collections import defaultdict
-
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -10,7 +8,7 @@ from scipy.special import expit
 import adr
 from adr.ranges.strategies import entropy
 
-from support.made_up import edges_of, train, unit_parameters
+from support.made_up import train, unit_parameters
 
 USER_STRATEGY = """
 import adr
@@ -87,10 +85,10 @@ def test_adaptive_does_not_blame_a_side_for_another_s_failures(make_config):
     assert final["classic"] < 0.2
 
 
-@pytest.mark.parametrize(("before", "after"), [(0.1, 0.3), (0.3, 0.1)])
+@pytest.mark.parametrize(("before", "after"), [(0.1, 0.3), (0.3, 0.1), (np.inf, 0.1)])
 def test_adaptive_keeps_testing_after_it_has_settled(controller_of, before, after):
     controller = controller_of(4)
-    for distance, batches in ((before, 200), (after, 50)):
+    for distance, batches in ((before, 100), (after, 30)):
         distances = np.full((2, 4), distance)
         assert edges_found(train(controller, soft_edges(distances), batches), distances)[-1]
 

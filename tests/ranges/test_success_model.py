@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from adr.ranges.episodes import OTHER, Outcomes
 from adr.ranges.strategies.adaptive import fitting
+from adr.ranges.strategies.adaptive.posterior import Posterior
 from adr.ranges.strategies.adaptive.success_model import SuccessModel
 from adr.ranges.strategies.protocol import Box
 from adr.ranges.window import episodes_since_change
@@ -30,7 +31,7 @@ def shaken(model):
 
 def test_the_gradient_is_that_of_the_loss():
     model = shaken(START)
-    posterior = fitting._Posterior(model, episodes_of(lambda *_: 0.5, 100, explored_share=0.5))
+    posterior = Posterior(model, episodes_of(lambda *_: 0.5, 100, explored_share=0.5))
 
     def loss(vector):
         return posterior.loss(SuccessModel(CENTER, model.weights.with_vector(vector)))[0]
@@ -60,7 +61,7 @@ def test_moving_the_anchor_leaves_walls_and_joint_causes_where_they_are():
 def test_a_fit_finds_the_true_probability(chance):
     episodes, model = episodes_of(chance, 4000, explored_share=0.5), START
     for _ in range(5):
-        model = fitting.fit(model, episodes, passes=30, restart=True)
+        model, _ = fitting.fit(model, episodes, passes=30, restart=True)
     error = model.probability(episodes.points, episodes.explored)
     error -= chance(episodes.points, episodes.explored)
     assert np.abs(error).mean() < 0.025

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from adr.core.arrays import Array
 from adr.ranges.strategies.adaptive.success_model import SuccessModel, softplus
@@ -88,8 +88,8 @@ class SideHazards:
     def _hazards_within(self, edges: Array) -> Array:
         """Return about what each side adds while the others are uniform in a box."""
         model, samples = self._model, self._samples(edges)
-        logits = model.logits(model.offsets(samples), np.zeros(len(samples), bool))
-        failing = np.average(expit(logits.joint), axis=1, weights=model.probability(samples) + 1e-30)
+        weights = model.probability(samples) + 1e-30
+        failing = np.average(model.joint_failures(samples), axis=1, weights=weights)
         hazards = self._hazards_at(self._offsets, logit(np.clip(failing, 1e-9, 0.9)))
         added: Array = hazards - hazards[..., :1]
         return added

@@ -3,7 +3,7 @@
 import numpy as np
 
 from adr.core.arrays import Array, Indices, Mask
-from adr.ranges.episodes import UNIFORM, Outcomes
+from adr.ranges.episodes import Outcomes
 from adr.ranges.strategies.adaptive.calibration import Calibration
 from adr.ranges.strategies.adaptive.edges import SideHazards
 from adr.ranges.strategies.adaptive.fitting import T
@@ -31,7 +31,12 @@ class EdgeDecision:
     """The edges that follow from one fit of the model."""
 
     def __init__(
-        self, model: SuccessModel, box: Box, settings: Settings, episodes: Outcomes, calibration: Calibration
+        self,
+        model: SuccessModel,
+        box: Box,
+        settings: Settings,
+        episodes: Outcomes,
+        calibration: Calibration,
     ) -> None:
         self._box = box
         self._settings = settings

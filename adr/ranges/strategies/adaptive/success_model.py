@@ -12,11 +12,13 @@ is −log of the probability that the episode survives it:
 Episodes with exploration noise have their own base hazard, and their own offset in the joint ones.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
 from adr.core.arrays import Array, Mask
 from adr.ranges.strategies.protocol import OUTWARD
@@ -25,6 +27,9 @@ JOINT_CAUSES = 3
 # A wall's reach is `_REACH_UNIT · sinh(position)`: on a log scale, except within this distance of
 # the anchor, where it passes through zero.
 _REACH_UNIT = 0.02
+# Within these, single precision neither overflows nor has denormal numbers, which are slow.
+_MIN_LOGIT, _MAX_LOGIT = -30, 40
+_CHUNK_VALUES, _MIN_CHUNK = 32_768, 128  # Chunks of episodes fit in the processor's cache.
 
 
 def position_of(reach: Array | float) -> Array:
@@ -38,8 +43,7 @@ def reach_of(position: Array) -> Array:
 
 def softplus(logit: Array) -> Array:
     """Return the hazard of a cause whose log odds of failure are `logit`."""
-    # The clip keeps clear of overflow, and of denormal numbers, on which arithmetic is slow.
-    return np.maximum(np.log1p(np.exp(np.clip(logit, -30, 20))), logit)
+    return np.maximum(np.log(1 + np.exp(np.minimum(logit, _MAX_LOGIT))), logit)
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,21 @@ class Weights:
 
 
 @dataclass(frozen=True)
-class Logits:
-    """The log odds with which each cause makes each episode fail. Episodes are the last axis."""
+class Features:
+    """A chunk of episodes as the model reads them, with the episodes on the last axis."""
 
+    offsets: Array  # From the anchor, shaped (parameters, episodes)
+    squares: Array
+    distances: Array  # The offsets without their sign
+    explored: Mask
+
+
+@dataclass(frozen=True)
+class Hazards:
+    """Each episode's hazard, and the probability that each logistic cause makes it fail."""
+
+    total: Array
+    grades: Array  # The part of the total that is from these
     base: Array
     walls: Array  # (sides, parameters, episodes)
     joint: Array  # (causes, episodes)
@@ -99,12 +115,13 @@ class SuccessModel:
 
     def probability(self, points: Array, explored: Mask | bool = False) -> Array:
         """Return the probability of success at points shaped (episodes, parameters)."""
-        offsets = self.offsets(points)
-        logits = self.logits(offsets, np.full(len(points), explored))
-        walls, joint = softplus(logits.walls).sum(axis=(0, 1)), softplus(logits.joint).sum(axis=0)
-        hazard = softplus(logits.base) + walls + self.grade_hazard(offsets) + joint
-        probability: Array = np.exp(-hazard, dtype=float)
+        hazards = [self.hazards(chunk).total for chunk in self.features(points, explored)]
+        probability: Array = np.exp(-np.concatenate(hazards))
         return probability
+
+    def joint_failures(self, points: Array, explored: Mask | bool = False) -> Array:
+        """Return the probability of failing by each joint cause, shaped (causes, episodes)."""
+        return np.hstack([self.hazards(chunk).joint for chunk in self.features(points, explored)])
 
     @cached_property
     def best_success(self) -> float:
@@ -112,26 +129,41 @@ class SuccessModel:
         hazard = softplus(self.weights.base[0]) + softplus(self.weights.bias[0]).sum()
         return float(np.exp(-hazard))
 
-    def offsets(self, points: Array) -> Array:
-        """Return the points' offsets from the anchor, shaped (parameters, episodes)."""
-        return np.ascontiguousarray((points - self.anchor).T, dtype=np.float32)
+    def features(self, points: Array, explored: Mask | bool = False) -> Iterator[Features]:
+        size = max(_CHUNK_VALUES // len(self.anchor), _MIN_CHUNK)
+        flags = np.broadcast_to(explored, len(points))
+        for first in range(0, len(points), size):
+            offsets = points[first : first + size].T.astype(np.float32, order="C")
+            offsets -= self.anchor.astype(np.float32)[:, None]
+            yield Features(offsets, offsets * offsets, np.abs(offsets), flags[first : first + size])
 
-    def logits(self, offsets: Array, explored: Mask) -> Logits:
-        weights = self.weights
-        linear, quadratic = weights.linear.astype(np.float32), weights.quadratic.astype(np.float32)
+    def hazards(self, features: Features) -> Hazards:
+        weights, offsets = self.weights, features.offsets
+        base = weights.base[0] + weights.base[1] * features.explored
         # Not matrix products, whose threads take ten times as long when a trainer holds the cores.
+        linear, quadratic, (both_grades, grade_tilt) = self._single_precision
         joint = np.einsum("kp,pe->ke", linear, offsets)
-        joint += np.einsum("kp,pe->ke", quadratic, offsets * offsets)
-        joint += weights.bias[0, :, None] + weights.bias[1, :, None] * explored
-        base = weights.base[0] + weights.base[1] * explored
-        return Logits(base, self.wall_logits(offsets), joint)
+        joint += np.einsum("kp,pe->ke", quadratic, features.squares)
+        joint = joint + weights.bias[0, :, None] + weights.bias[1, :, None] * features.explored
+        grades = np.einsum("p,pe->e", both_grades, features.distances)
+        grades = np.maximum(grades + np.einsum("p,pe->e", grade_tilt, offsets), 0)
 
-    def grade_hazard(self, offsets: Array) -> Array:
-        """Return the hazard of all grades together, for each episode."""
-        low, high = self.weights.grade.astype(np.float32)
-        hazard: Array = np.einsum("p,pe->e", low + high, np.maximum(offsets, 0))
-        hazard -= np.einsum("p,pe->e", low, offsets)
-        return np.maximum(hazard, 0)  # Rounding may leave less.
+        # This is `softplus` and `expit` of the walls, which take most of the time, in place.
+        odds = self.wall_logits(offsets)
+        beyond = np.maximum(odds - _MAX_LOGIT, 0).sum(axis=(0, 1)) if odds.max() > _MAX_LOGIT else 0
+        np.exp(odds.clip(_MIN_LOGIT, _MAX_LOGIT, out=odds), out=odds)
+        odds_plus_one = odds + 1
+        walls = np.log(odds_plus_one[0] * odds_plus_one[1]).sum(axis=0) + beyond
+        odds /= odds_plus_one
+        total = softplus(base) + walls + grades + softplus(joint).sum(axis=0)
+        return Hazards(total, grades, expit(base), odds, expit(joint))
+
+    @cached_property
+    def _single_precision(self) -> tuple[Array, ...]:
+        weights = self.weights
+        low, high = weights.grade
+        arrays = weights.linear, weights.quadratic, np.array([high + low, high - low]) / 2
+        return tuple(array.astype(np.float32) for array in arrays)
 
     def wall_logits(self, offsets: Array) -> Array:
         """Take offsets shaped (parameters, any), or those of each side."""
@@ -152,7 +184,9 @@ class SuccessModel:
 
         The offsets are shaped (sides, parameters, any).
         """
-        linear, quadratic = np.array([self.weights.linear, self.weights.quadratic])[:, :, None, :, None]
+        linear, quadratic = np.array([self.weights.linear, self.weights.quadratic])[
+            :, :, None, :, None
+        ]
         changes: Array = (linear + quadratic * offsets) * offsets
         return changes
 
