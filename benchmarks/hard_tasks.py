@@ -62,7 +62,7 @@ class Result:
 
 
 class WithoutEvaluations(adr.Controller):
-    """A rival at its strongest: every step trains the policy, and every episode moves the ranges."""
+    """A rival at its strongest: every step trains, and every episode moves the ranges."""
 
     def assign_arrays(self, count: int) -> AssignmentArrays:
         return replace(super().assign_arrays(count), evaluation=np.zeros(count, bool))

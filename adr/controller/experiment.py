@@ -203,7 +203,6 @@ class Experiment:
         self._journal.commit()  # So that a full disk refuses the command before it takes effect.
         control = ManualControl(self._curriculum, self.store)
         self._add_version(getattr(control, command)(**arguments))
-        self._curriculum.rates.follow(self._bounds.box)
         self._last_input = self._clock()
         self._snapshot(sample=True)
         self._journal.commit()

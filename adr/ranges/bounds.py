@@ -52,6 +52,8 @@ class RangeBounds:
         box = self.box
         values = self.space.from_unit(points)
         np.clip(values, *self._outer, out=values)
+        in_range = (points >= box.edges[0]) & (points <= box.edges[1])
+        np.copyto(values, np.clip(values, *self.edges), where=in_range)
         for place, value in (*zip(box.edges, self.edges, strict=True), (box.center, self.center)):
             np.copyto(values, value, where=points == place)
         return values

@@ -40,6 +40,7 @@ class Curriculum:
         self._settings = settings
         self._effects = Effects(len(bounds.space))
         self._profile_episodes = Window(len(bounds.space), _PROFILE_EPISODES)
+        self._followed_box: Box | None = None
         self.reset_strategy()
 
     def reset_strategy(self) -> None:
@@ -52,7 +53,10 @@ class Curriculum:
     def draw(self, first_id: int, count: int, rng: np.random.Generator) -> Draws:
         """Draw most episodes from the strategy, some at the center and some from the estimate."""
         bounds, box = self.bounds, self.bounds.box
-        self._effects.follow(box, first_id)
+        if box is not self._followed_box:
+            self._effects.follow(box, first_id)
+            self.rates.follow(box, first_id)
+            self._followed_box = box
         draws = self._strategy.draw(box, count, rng)
 
         def replace(rows: Mask, points: Array, role: int, evaluated: float) -> None:
@@ -84,8 +88,6 @@ class Curriculum:
         causes = self._edge_updater.update(proposal) if proposal else []
         if self._is_recentering():
             causes += self._recenter(outcomes[clean])
-        if causes:
-            self.rates.follow(self.bounds.box)
         return causes
 
     def parameter_statuses(self) -> dict[str, ParameterStatus]:

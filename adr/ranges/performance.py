@@ -56,7 +56,9 @@ class PerformanceProfile:
         return self._summarize(edge, edge, self._edge_sums[side * len(self._bin_ends) + parameter])
 
     def _sums(self, groups: Indices, episodes: Outcomes, count: int) -> list[list[float]]:
-        return sums_by_group(groups, outcome_terms(episodes, self._typical_return), count).tolist()
+        terms = outcome_terms(episodes, self._typical_return)
+        sums: list[list[float]] = sums_by_group(groups, terms, count).tolist()
+        return sums
 
     def _summarize(self, low: float, high: float, sums: list[float]) -> Performance:
         episodes, successes, with_return, total, squares = sums

@@ -25,20 +25,22 @@ class RecentRate:
     def __init__(self, min_episodes: int, max_episodes: int) -> None:
         self._min_episodes = min_episodes
         self._window = Window(0, max_episodes)
-        self._total = 0
+        self._total = self._first_id = 0
 
     def add(self, outcomes: Outcomes) -> None:
         self._window.add(outcomes)
         self._total += len(outcomes)
 
-    def keep_latest(self, count: int) -> None:
-        self._window.keep_latest(count)
+    def start_anew(self, first_id: int) -> None:
+        """From now on, earlier episodes only stand in until there are enough later ones."""
+        self._first_id = first_id
 
     def episodes(self) -> Outcomes:
         """Return those that still describe the policy."""
         recent = self._window.episodes()[-max(self._total // 4, self._min_episodes) :]
         if not recent:
             return recent
+        recent = recent[-max((recent.ids >= self._first_id).sum(), _KEPT_AFTER_CHANGE) :]
         predicted = np.full(len(recent), recent.success.mean())
         return recent[-max(episodes_since_change(recent.success, predicted), _KEPT_AFTER_CHANGE) :]
 
@@ -49,13 +51,13 @@ class RecentRate:
     def state(self) -> dict[str, Any]:
         episodes = self._window.episodes()
         columns = {key: getattr(episodes, key).tolist() for key in ("ids", "success", "returns")}
-        return {"total": self._total, **columns}
+        return {"total": self._total, "first_id": self._first_id, **columns}
 
     def restore(self, state: dict[str, Any]) -> None:
         ids, success = np.array(state["ids"], np.intp), np.array(state["success"], bool)
         points, returns = np.empty((len(ids), 0)), np.array(state["returns"], float)
         self._window.add(Outcomes(points, 0 * ids, ids, success, returns, success & False))
-        self._total = state["total"]
+        self._total, self._first_id = state["total"], state["first_id"]
 
 
 class SuccessRates:
@@ -74,10 +76,10 @@ class SuccessRates:
             if (counted := (outcomes.roles == role) & ~outcomes.explored).any():
                 rate.add(outcomes[counted])
 
-    def follow(self, box: Box) -> None:
-        """Forget the episodes of ranges that were much different from these."""
+    def follow(self, box: Box, next_id: int) -> None:
+        """Take the ranges that the episodes from `next_id` on are drawn from."""
         if _relative_change(self._edges, box.edges) > _LARGE_CHANGE:
-            self.in_ranges.keep_latest(_KEPT_AFTER_CHANGE)
+            self.in_ranges.start_anew(next_id)
             self._edges = box.edges
 
     def summary(self, box: Box) -> dict[str, Any]:

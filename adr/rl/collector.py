@@ -38,7 +38,7 @@ class RolloutCollector:
         batches = [self._next_batch(policies) for _ in range(max(self.min_batches, power_of_two))]
         results = [result for batch in batches for result in batch.results]
         self.endpoint.report(results)
-        success_rate = sum(result.success for result in results) / max(len(results), 1)
+        success_rate = sum(bool(result.success) for result in results) / max(len(results), 1)
         return Rollout.concatenate([batch.rollout for batch in batches]), success_rate
 
     def release(self) -> None:

@@ -51,7 +51,13 @@ def from_format_1(documents: Documents) -> Documents:
 
 def _rate(success: list[Any], returns: list[float]) -> dict[str, Any]:
     ids = list(range(-len(success), 0))
-    return {"total": len(success), "ids": ids, "success": success, "returns": returns}
+    return {
+        "total": len(ids),
+        "first_id": -len(ids),
+        "ids": ids,
+        "success": success,
+        "returns": returns,
+    }
 
 
 def _outcomes(points: Any, roles: Any, success: Any, returns: Any) -> NamedArrays:

@@ -40,7 +40,8 @@ def test_widths_and_rates_agree_across_orders_and_batch_sizes(make_controller):
     runs += [(4096, "successes first", 0), (16, "successes first", 0.1), (2048, "together", 0.1)]
     widths = []
     for environments, order, lost in runs:
-        controller, episodes = make_controller(), 3000 + 6 * environments
+        rounds = 16 if "tail" in order else 6
+        controller, episodes = make_controller(), 3000 + rounds * environments
         train_in_environments(controller, chance, environments, episodes, DURATIONS[order], lost)
         edges = edges_of(controller)
         widths.append(np.ptp(edges, axis=0).mean())

@@ -59,7 +59,7 @@ def test_an_edge_widens_no_further_than_episodes_have_succeeded(controller):
 
 def test_versions_count_up_and_never_change(controller):
     first = controller.ranges()
-    history = train(controller, lambda _: True, 10)
+    history = train(controller, lambda _: True, 10) + train(controller, lambda _: False, 10)
     versions = sorted({ranges.version for ranges in [first, *history]})
     assert versions == list(range(1, len(versions) + 1))
     assert len(versions) > 2

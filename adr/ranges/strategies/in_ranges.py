@@ -67,4 +67,5 @@ class InRanges:
         points = np.asarray(self._strategy.draw(box, count, rng), dtype=float)
         if points.shape != (count, len(box.center)) or np.isnan(points).any():
             raise InputError(f"{self._name}: draw must return {count} × {len(box.center)} numbers.")
-        return np.clip(points, *box.edges)
+        clipped: Array = np.clip(points, *box.edges)
+        return clipped

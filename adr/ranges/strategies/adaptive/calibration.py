@@ -1,7 +1,7 @@
 """Measures how far the success model is off on the ranges that it has chosen.
 
 Choosing the widest box favors the sides on which the model happens to be hopeful. So its
-predictions for uniform draws are checked before it has learned from them, and its error allowed for.
+predictions for uniform draws are checked before it has learned from them.
 """
 
 from typing import NamedTuple

@@ -6,26 +6,21 @@ import numpy as np
 
 from adr.core.arrays import Array
 from adr.ranges.episodes import EDGE_TEST, Outcomes
-from adr.ranges.strategies.adaptive.fitting import T
 from adr.ranges.strategies.adaptive.success_model import SuccessModel
 from adr.ranges.strategies.protocol import OUTWARD, Box, uniform_between
 
 # An edge is known once enough episodes have succeeded near it.
 _NEAR, _MIN_NEAR = 0.2, 0.004  # Relative to its distance from the center, and at the least
-_SUCCESSES_AT_EDGE, _SUCCESSES_AT_BOUND = T("NEED", 20), 3
-_MIN_SCATTER, _MAX_SCATTER = (
-    0.15,
-    T("SCATTER", 0.5),
-)  # Of a test's distance about the edge's, on a log scale
-_TEST_SUCCESS = T(
-    "TESTSUCCESS", 0.55
-)  # With more, a test says little. With less, its failure has too many causes.
+_SUCCESSES_AT_EDGE, _SUCCESSES_AT_BOUND = 20, 3
+_MIN_SCATTER, _MAX_SCATTER = 0.15, 0.5  # Of a test's distance about the edge's, on a log scale
+_TEST_SUCCESS = 0.55  # With more, a test says little. With less, its failure has too many causes.
 _RECENT_TESTS = 128
 
 _REACHES = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64)  # From the ranges out to their bounds
+_MIN_WEIGHT = 1e-3  # So that nothing is left out where all is easy, or all is hard
 _REGION_VALUES = 16_384
-_MIN_SUCCESS_IN_REACH = T("MINSUCCESS", 0.05)
-_CANDIDATE_VALUES, _MIN_CANDIDATES, _MAX_CANDIDATES = 512, 2, int(T("CAND", 32))  # For each draw
+_MIN_SUCCESS_IN_REACH = 0.05
+_CANDIDATE_VALUES, _MIN_CANDIDATES, _MAX_CANDIDATES = 512, 2, 32  # For each draw
 
 
 @dataclass(frozen=True)
@@ -41,18 +36,13 @@ class EdgeTests:
         distance = np.abs(edges - box.center)
         near = np.maximum(_NEAR * distance, _MIN_NEAR)
         succeeded = episodes.points[episodes.success]
-        inside, outside = edges - OUTWARD * near, edges + OUTWARD * near
         successes = np.array(
-            [
-                ((succeeded > low) & (succeeded < high)).sum(axis=0)
-                for low, high in zip(
-                    np.minimum(inside, outside), np.maximum(inside, outside), strict=True
-                )
-            ]
+            [(np.abs(succeeded - edges[side]) < near[side]).sum(axis=0) for side in range(2)]
         )
         needed = np.where(edges == box.outer, _SUCCESSES_AT_BOUND, _SUCCESSES_AT_EDGE)
         doubt = np.maximum(1 - successes / needed, 0) * (box.inner != box.outer)
 
+        # The size follows from how the latest tests went.
         tests = episodes[np.flatnonzero(episodes.roles == EDGE_TEST)[-_RECENT_TESTS:]]
         tested_sides = (np.abs(tests.points - box.center) > 1e-6).sum()
         rate = (tests.success.sum() + 1) / (len(tests) + 2)
@@ -62,8 +52,6 @@ class EdgeTests:
     def draw(self, box: Box, count: int, rng: np.random.Generator) -> Array:
         parameters = len(box.center)
         points = np.tile(box.center, (count, 1))
-        if not count:
-            return points
         sizes = (min(self.size, parameters) + rng.random(count)).astype(int)
         episode = np.repeat(np.arange(count), sizes)
         chosen = rng.choice(self.doubt.size, len(episode), p=self.doubt.ravel() / self.doubt.sum())
@@ -85,8 +73,8 @@ def training_regions(model: SuccessModel, box: Box, edges: Array) -> Array:
     for reach in _REACHES:
         region = box.outer + (1 - reach) * (edges - box.outer)
         if model.probability(uniform_between(region, count, rng)).mean() > _MIN_SUCCESS_IN_REACH:
-            return np.array([region, box.outer if T("WIDE", 0) else region])
-    return np.array([box.outer if T("BLIND", 0) else edges, box.outer])
+            return np.array([region, region])
+    return np.array([edges, box.outer])
 
 
 def draw_for_training(
@@ -96,8 +84,8 @@ def draw_for_training(
     parameters = region.shape[1]
     choices = int(np.clip(_CANDIDATE_VALUES // parameters, _MIN_CANDIDATES, _MAX_CANDIDATES))
     candidates = uniform_between(region, count * choices, rng)
-    success = model.probability(candidates, bool(T("EXPL", 0)))
-    weights = success ** T("A", 1) * (1 - success) ** T("B", 1) + T("FLOOR", 1e-3)
+    success = model.probability(candidates)
+    weights = success * (1 - success) + _MIN_WEIGHT
     # The least of exponential waiting times is each one's with a probability by its rate.
     waits = (rng.exponential(size=len(candidates)) / weights).reshape(count, choices)
     chosen: Array = candidates[np.arange(count) * choices + waits.argmin(axis=1)]

@@ -78,7 +78,7 @@ class SideHazards:
         return edges_at(low)
 
     def _hazards_at(self, offsets: Array, joint_logits: Array) -> Array:
-        """Return each side's own hazards, and what it adds to joint causes that stand at these logits."""
+        """Return each side's own hazards, plus what it adds to joint causes at these logits."""
         before = joint_logits[:, None, None, None]
         joint = softplus(before + self._model.joint_changes(offsets)) - softplus(before)
         grades = self._model.weights.grade[..., None] * np.abs(offsets)

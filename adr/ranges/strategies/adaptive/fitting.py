@@ -7,14 +7,14 @@ from scipy.optimize import minimize
 
 from adr.core.arrays import Array
 from adr.ranges.episodes import Outcomes
-from adr.ranges.strategies.adaptive.posterior import Posterior, T, prior
+from adr.ranges.strategies.adaptive.posterior import Posterior, prior
 from adr.ranges.strategies.adaptive.success_model import SuccessModel, position_of
 from adr.ranges.strategies.protocol import Box
 
-_RESTART_RETREAT = T("RETREAT", 1.5)
+_RESTART_RETREAT = 1.5
 _RESTART_LOGIT, _RESTART_SPREAD = -1.0, 2.0  # The new cause's mean and deviation
 _RESTART_EPISODES = 1024
-RESTART_PASSES = int(T("RPASSES", 50))
+RESTART_PASSES = 50
 
 
 def initial_model(box: Box) -> SuccessModel:

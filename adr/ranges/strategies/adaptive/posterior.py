@@ -1,7 +1,5 @@
 """The posterior of the success model's weights: the prior, and the likelihood of episodes."""
 
-import os
-
 import numpy as np
 
 from adr.core.arrays import Array
@@ -15,27 +13,19 @@ from adr.ranges.strategies.adaptive.success_model import (
     position_of,
 )
 
-
-def T(name, default):
-    return float(os.environ.get("T_" + name, default))
-
-
 # The priors, each as a center and a scale. All have a Student's t distribution.
-_DEGREES_OF_FREEDOM = T("DOF", 4)
-_BASE = [-2.5, 0.0], [T("BASESD", 2.0), 1.5]
-_TYPICAL_POSITION = float(position_of(T("REACH", 0.3))), 1.0
-_POSITION_SCALE = T("POSSD", 1.3)  # About the typical position
-_SOFTNESS_SCALE = T("SOFTSD", 0.5)
+_DEGREES_OF_FREEDOM = 4
+_BASE = [-2.5, 0.0], [2.0, 1.5]
+_TYPICAL_POSITION = float(position_of(0.3)), 1.0
+_POSITION_SCALE = 1.3  # About the typical position
+_SOFTNESS_SCALE = 0.5
 # Each joint cause is less likely than the last, or all would fit the same effect.
-_BIAS = (
-    [T("BIAS", -4.0) - np.arange(JOINT_CAUSES), np.zeros(JOINT_CAUSES)],
-    [[T("BIASSD", 3.0)], [1.0]],
-)
-_GRADES = T("GRADES", 0.1)  # Summed over the parameters
-_GRADE_SCALES = 2.0, T("GRADESD", 1.0)  # Of the typical log grade, and of each about it
+_BIAS = [-4.0 - np.arange(JOINT_CAUSES), np.zeros(JOINT_CAUSES)], [[3.0], [1.0]]
+_GRADES = 0.1  # Summed over the parameters
+_GRADE_SCALES = 2.0, 1.0  # Of the typical log grade, and of each about it
 _SHARPNESS = 5.0  # A single wall's reach over its width
 # How much a joint logit varies: from the parameters' own weights, and from the typical one.
-_JOINT_SPREAD, _TYPICAL_SPREAD = T("SPREAD", 1.5), 3.0
+_JOINT_SPREAD, _TYPICAL_SPREAD = 1.5, 3.0
 
 
 def prior(feature_sizes: Array) -> tuple[Weights, Weights]:
@@ -55,11 +45,7 @@ def prior(feature_sizes: Array) -> tuple[Weights, Weights]:
         "bias": (*_BIAS, (2, JOINT_CAUSES)),
         "linear": (0, spread / offset_size, (JOINT_CAUSES, parameters)),
         "typical_quadratic": (0, _TYPICAL_SPREAD / square_size.sum(), (JOINT_CAUSES, 1)),
-        "extra_quadratic": (
-            0,
-            T("QSPREAD", 0.5) * spread / square_size,
-            (JOINT_CAUSES, parameters),
-        ),
+        "extra_quadratic": (0, spread / 2 / square_size, (JOINT_CAUSES, parameters)),
     }
     center, scale = (
         Weights(**{name: np.full(prior[-1], prior[part], float) for name, prior in priors.items()})
@@ -129,10 +115,10 @@ def _summed_slopes(
     total = walls.sum(axis=-1)
 
     def over_walls(constant: Array, slope: Array) -> Array:
-        if power == 1:
-            return constant * total + slope * moments[0]
-        square = constant**2 * total + 2 * constant * slope * moments[0] + slope**2 * moments[1]
-        return np.maximum(square, 0)
+        line: Array = constant * total + slope * moments[0]
+        if power == 2:
+            line = constant * line + slope * (constant * moments[0] + slope * moments[1])
+        return line if power == 1 else np.maximum(line, 0)
 
     steepness, intercept = (line.astype(float) for line in model.wall_lines)
     tanh, softness = np.tanh(model.weights.position), np.exp(model.weights.log_softness)

@@ -6,7 +6,6 @@ from adr.core.arrays import Array, Indices, Mask
 from adr.ranges.episodes import Outcomes
 from adr.ranges.strategies.adaptive.calibration import Calibration
 from adr.ranges.strategies.adaptive.edges import SideHazards
-from adr.ranges.strategies.adaptive.fitting import T
 from adr.ranges.strategies.adaptive.success_model import SuccessModel
 from adr.ranges.strategies.protocol import (
     LIMIT_EDGES,
@@ -24,7 +23,7 @@ _MIN_RELATIVE_MOVE, _MIN_MOVE = 0.05, 0.001
 _MAX_RATE_LOST_BY_WAITING = 0.02
 # How far the box's success stays above `narrow_below`, in standard deviations of one outcome. A
 # standard error of the measured rate is added.
-_RATE_MARGIN = T("MARGIN", 0.1)
+_RATE_MARGIN = 0.1
 
 
 class EdgeDecision:

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from adr.core.arrays import NamedArrays, nested, part_of
+from adr.core.arrays import Array, NamedArrays, nested, part_of
 from adr.ranges.episodes import EDGE_TEST, LIMITS, OTHER, UNIFORM, Draws, Outcomes, roles_of
 from adr.ranges.strategies.adaptive.draws import EdgeTests, draw_for_training, training_regions
 from adr.ranges.strategies.adaptive.edges import SideHazards
-from adr.ranges.strategies.adaptive.fitting import T
 from adr.ranges.strategies.adaptive.proposal import EdgeDecision
 from adr.ranges.strategies.adaptive.tracker import ModelTracker
 from adr.ranges.strategies.protocol import (
@@ -21,12 +20,12 @@ from adr.ranges.strategies.protocol import (
 )
 
 # The shares of the draws. Training takes what they leave.
-_UNIFORM_SHARE = T("UNIFORM", 0.22)
-_PROBE_SHARE = T("PROBE", 0.04)
-_LIMITS_SHARE = T("LIMITS", 0.03)
-_MAX_TEST_SHARE = T("TESTS", 0.55)
-_DOUBT_FOR_ALL_TESTS = T("DOUBTS", 2)  # Summed over the sides
-_EVALUATED_UNIFORM = T("UEVAL", 0.4)
+_UNIFORM_SHARE, _PROBE_SHARE, _LIMITS_SHARE = 0.16, 0.02, 0.03
+_MAX_TEST_SHARE = 0.25
+_DOUBT_FOR_ALL_TESTS = 2  # Summed over the sides
+_EVALUATED_UNIFORM = 0.5
+# While no range can move, there is only plain randomization, with probes for the status.
+_HELD_PROBE_SHARE, _EVALUATED_HELD = 0.2, 0.15
 
 
 class Adaptive:
@@ -40,6 +39,11 @@ class Adaptive:
         self._training_regions = np.array([box.edges, box.outer])
 
     def draw(self, box: Box, count: int, rng: np.random.Generator) -> Draws:
+        if (box.inner == box.outer).all():
+            is_probe = rng.random((count, 1)) < _HELD_PROBE_SHARE
+            points = np.where(is_probe, _probes(box, count, rng), box.uniform(count, rng))
+            return Draws(points, roles_of(box.edges, points), rng.random(count) < _EVALUATED_HELD)
+
         tests = replace(self._tests, doubt=self._tests.doubt * (box.inner != box.outer))
         test_share = _MAX_TEST_SHARE * min(tests.doubt.sum() / _DOUBT_FOR_ALL_TESTS, 1)
         # Ranges that fill the limits need no draws of their own there.
@@ -49,7 +53,7 @@ class Adaptive:
         evaluated = rng.random(uniform) < _EVALUATED_UNIFORM
         parts = [Draws.of(box.uniform(uniform, rng), UNIFORM, evaluated)]
         if probes:
-            points = box.probes(box.edges != box.edges[::-1], probes, rng)
+            points = _probes(box, probes, rng)
             parts.append(Draws.of(points, roles_of(box.edges, points), True))
         if limits:
             parts.append(Draws.of(uniform_between(box.outer, limits, rng), LIMITS, True))
@@ -88,8 +92,6 @@ class Adaptive:
         self._training_regions = arrays["training_regions"]
 
     def _draw_for_training(self, box: Box, count: int, rng: np.random.Generator) -> list[Draws]:
-        if (box.inner == box.outer).all():  # Whoever holds all ranges wants plain randomization.
-            return [Draws.of(box.uniform(count, rng), UNIFORM, False)]
         regions = clip_edges(self._training_regions, box.edges, box.outer)
         in_first = count if (regions[0] == regions[1]).all() else rng.binomial(count, 0.5)
         return [
@@ -97,3 +99,7 @@ class Adaptive:
             for region, size in zip(regions, (in_first, count - in_first), strict=True)
             if size
         ]
+
+
+def _probes(box: Box, count: int, rng: np.random.Generator) -> Array:
+    return box.probes(box.edges != box.edges[::-1], count, rng)

@@ -1,7 +1,7 @@
 """A model of the probability of success over all parameters at once.
 
-An episode succeeds if nothing makes it fail (a noisy AND). Each cause of failure has a *hazard*, which
-is −log of the probability that the episode survives it:
+An episode succeeds if nothing makes it fail (a noisy AND). Each cause of failure has a *hazard*,
+which is −log of the probability that the episode survives it:
 
 - The **base** hazard is the same everywhere. It sets the best success that the policy has.
 - Each side of each parameter has a logistic **wall**, beyond which that parameter alone fails.
@@ -43,7 +43,8 @@ def reach_of(position: Array) -> Array:
 
 def softplus(logit: Array) -> Array:
     """Return the hazard of a cause whose log odds of failure are `logit`."""
-    return np.maximum(np.log(1 + np.exp(np.minimum(logit, _MAX_LOGIT))), logit)
+    hazard: Array = np.maximum(np.log(1 + np.exp(np.minimum(logit, _MAX_LOGIT))), logit)
+    return hazard
 
 
 @dataclass(frozen=True)

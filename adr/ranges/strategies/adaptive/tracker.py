@@ -7,12 +7,12 @@ import numpy as np
 from adr.core.arrays import Array, NamedArrays, nested, part_of
 from adr.ranges.episodes import Outcomes
 from adr.ranges.strategies.adaptive.calibration import Calibration
-from adr.ranges.strategies.adaptive.fitting import RESTART_PASSES, T, fit, initial_model
+from adr.ranges.strategies.adaptive.fitting import RESTART_PASSES, fit, initial_model
 from adr.ranges.strategies.adaptive.success_model import SuccessModel, Weights
 from adr.ranges.strategies.protocol import Box
 from adr.ranges.window import Window, episodes_since_change
 
-_MIN_WINDOW, _MAX_WINDOW, _MAX_WINDOW_VALUES = int(T("MINWINDOW", 64)), 8192, 4_000_000
+_MIN_WINDOW, _MAX_WINDOW, _MAX_WINDOW_VALUES = 64, 8192, 4_000_000
 _MIN_BETWEEN_FITS, _MIN_BETWEEN_RESTARTS = 16, 48
 _FITS_PER_WINDOW, _RESTARTS_PER_WINDOW = 8, 2
 # The first fit knows nothing of how the ranges came about, so wide ones wait for more episodes.
