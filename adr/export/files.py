@@ -90,7 +90,8 @@ def _ranges_document(config: Config, status: Status) -> dict[str, Any]:
 
 
 def _rate(rate: float | None, low: float | None, high: float | None) -> dict[str, Any] | None:
-    return None if rate is None else {"rate": rate, "low": low, "high": high}
+    # A status in format 1 has no interval, and its rate is not that of uniform draws.
+    return None if low is None else {"rate": rate, "low": low, "high": high}
 
 
 def _write(files: dict[Path, bytes], output: Path) -> None:

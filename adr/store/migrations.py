@@ -53,7 +53,7 @@ def _rate(success: list[Any], returns: list[float]) -> dict[str, Any]:
     ids = list(range(-len(success), 0))
     return {
         "total": len(ids),
-        "first_id": -len(ids),
+        "first_id": 0,
         "ids": ids,
         "success": success,
         "returns": returns,

@@ -193,3 +193,21 @@ def test_the_stable_baselines_example():
     status = runpy.run_path(str(EXAMPLES / "stable_baselines.py"))["controller"].status()
     assert status.steps > 45_000
     assert status.parameters["length"].high > 2 * status.parameters["length"].low
+
+
+def test_the_return_can_stand_in_for_success(make_config):
+    parameters = {"wind": {"limits": [0.1, 1], "nominal": 0.5}}
+    controller = adr.Controller(
+        make_config(parameters=parameters, adaptation={"success_return": 0.9})
+    )
+    with adr.Randomize(Gusts(), controller, set_wind) as env:
+        for _ in range(1500):
+            run_episode(env)
+    wind = controller.ranges()["wind"]
+    assert (wind.low, wind.high) == pytest.approx((0.3, 1), abs=0.03)
+
+
+def test_without_success_or_a_return_that_decides_it_stops(controller):
+    refusal = pytest.raises(adr.InputError, match=r"adaptation\.success_return")
+    with adr.Randomize(Gusts(), controller, set_wind) as env, refusal:
+        [run_episode(env) for _ in range(5000)]

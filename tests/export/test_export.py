@@ -16,6 +16,7 @@ from adr.core.measurements import Value
 from adr.estimation.fleet import estimate_from, evidence_of
 from adr.export.twin import twin_files
 from adr.rl.environments import make_environment
+from adr.service.mlflow.tracking import metrics
 from adr.store import RunDirectory
 from adr.tasks import push
 
@@ -26,6 +27,7 @@ from support.exports import (
     run_of_user_task,
     with_random_policy,
 )
+from support.made_up import train
 from support.paths import FORMATS
 from support.processes import command, json_of, refusal
 
@@ -212,3 +214,21 @@ def test_the_twin_with_its_side_file_has_the_fitted_physics(task, tmp_path):
             action = np.full((1, environment.action_size), 0.3)
             paths.append([environment.step(action).observation for _ in range(5)])
     assert np.array(paths[1]) == pytest.approx(np.array(paths[0]), abs=2e-3)
+
+
+def test_the_ranges_come_with_their_success(make_config, tmp_path):
+    config = make_config(parameters={"a": {"limits": [0, 1]}})
+    with adr.Controller(config, directory=tmp_path / "run") as controller:
+        train(controller, lambda values: values[:, 0] < 0.7, 40, size=256)
+        status = controller.status()
+    json_of("export", tmp_path / "run", "--only", "ranges")
+    document = json.loads((tmp_path / "run/export/ranges.json").read_text())
+    logged = metrics(status)
+    for key, metric, truth in (
+        ("success", "success_rate", 1),
+        ("limits_success", "success_rate_over_limits", 0.7),
+    ):
+        rate, low, high = document[key].values()
+        assert low <= rate <= high
+        assert rate == pytest.approx(truth, abs=0.12)
+        assert [logged[metric + part] for part in ("", "_low", "_high")] == [rate, low, high]

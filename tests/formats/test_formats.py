@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from adr.policy import robot_policy
 from adr.sim.model import actuator_network
 from adr.store.database import FORMAT_VERSION
 
+from support.fitters import Endless
+from support.made_up import train
 from support.mlflow_runs import history
 from support.paths import FORMATS
 from support.processes import command, json_of, refusal
@@ -62,6 +65,32 @@ def test_it_resumes_with_every_measurement_and_fits_what_was_pending(kept, run):
             estimate = parameter.estimate and vars(parameter.estimate)
             assert holds(estimate, then["parameters"][name]["estimate"])
         assert controller.status().parameters["joint.hinge.damping"].high == 0.05
+
+
+def test_it_resumes_with_its_ranges_its_bins_and_its_open_assignments(kept, run):
+    then = printed_then(kept, "status")
+    config = adr.load_config(run / "config.yaml")
+    for _ in range(2):  # The first start may upgrade it.
+        with adr.Controller(
+            config, directory=run, fit_executor=Endless(), clock=lambda: 0
+        ) as controller:
+            now = json.loads(json.dumps(asdict(controller.status())))
+        for name, parameter in then["parameters"].items():
+            for key in ("low", "high", "center"):
+                assert now["parameters"][name][key] == parameter[key]
+            counts = [
+                [bin["episodes"] for bin in row["bins"]]
+                for row in (parameter, now["parameters"][name])
+            ]
+            assert counts[1] == pytest.approx(counts[0], abs=2)
+    assert holds(json_of("history", "--dir", run), printed_then(kept, "history"))
+    with adr.Controller(
+        config, directory=run, fit_executor=Endless(), clock=lambda: 0
+    ) as controller:
+        next_id = controller.assign(1)[0].id
+        assert controller.report(adr.EpisodeResult(id, True) for id in range(1, next_id)) > 60
+        widths = np.ptp(train(controller, lambda _: 1, 20), axis=1)
+    assert (widths[-1] >= widths[0]).all()
 
 
 @pytest.mark.slow

@@ -194,3 +194,24 @@ def test_a_reference_policy_keeps_the_policy_closer_to_where_it_began(config, me
         return np.abs(policies_of(learner).policy.mean(features) - reference.mean(features)).mean()
 
     assert drift(True) < 0.95 * drift(False)
+
+
+def test_an_evaluation_runs_as_the_exported_policy_does(config, sampler, learner):
+    policies, rows = policies_of(learner), adr.Controller(config).assign(300)
+    batch = sampler.collect(policies, rows)
+    assert batch.results
+    assert all(result.explored != rows[result.id - 1].evaluation for result in batch.results)
+    rollout = batch.rollout
+    means = np.array(list(map(policies.policy.mean, rollout.features)))
+    noise = np.abs(rollout.action - means)[..., 0]
+    assert noise[~rollout.explored].max() < 1e-6 < noise[rollout.explored].min()
+
+
+def test_the_actor_learns_nothing_from_actions_without_noise(config, sampler, learner):
+    rollout = sampler.collect(policies_of(learner), []).rollout
+    before = learner.checkpoint()
+    learner.update(replace(rollout, explored=rollout.explored & False))
+    after = learner.checkpoint()
+    changed = {name.split("/")[0] for name in before if (before[name] != after[name]).any()}
+    assert "critic" in changed
+    assert not changed & {"actor", "log_std"}

@@ -3,9 +3,14 @@
 from contextlib import closing
 
 import numpy as np
+import pytest
 
 import adr
+from adr.rl.evaluation import score
 from adr.rl.training import STEPS_PER_UPDATE, Trainer
+from adr.store import RunDirectory
+
+from support.paths import FORMATS
 
 
 def test_it_trains_for_the_updates_asked_and_resumes_from_its_checkpoint():
@@ -23,3 +28,14 @@ def test_it_trains_for_the_updates_asked_and_resumes_from_its_checkpoint():
             np.testing.assert_equal(resumed.learner.checkpoint, saved)
             resumed.run(lambda: resumed.updates < 1)
         assert resumed.learner.checkpoint["features/count"] == 3 * STEPS_PER_UPDATE
+
+
+@pytest.mark.parametrize(("success_return", "rate"), [(-1000, 1), (1000, 0)])
+def test_an_evaluation_judges_by_the_return_where_the_config_does(
+    make_config, success_return, rate
+):
+    config = make_config(
+        task="pendulum", parameters={}, adaptation={"success_return": success_return}
+    )
+    policy = RunDirectory(FORMATS / "1/run").trained_policy()
+    assert score(config, config.simulation.model, policy, "pybullet", 8, 0).success_rate == rate
