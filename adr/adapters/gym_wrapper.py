@@ -94,7 +94,7 @@ class Randomize(gymnasium.Wrapper[Any, Any, Any, Any]):
             success = self._success(episode) if self._success else None
             result = EpisodeResult(self._open_id, success, self._return, self._steps)
             if self._success and success is None:
-                raise InputError("success returned None, not true or false.")
+                raise InputError(f"result {result.id}: success is None, not true or false.")
             if problem := why_invalid(result):
                 raise InputError(f"{problem}.")
             self._prefetcher.report(result)

@@ -21,10 +21,10 @@ from adr.ranges.episodes import Outcomes
 _REMEMBERED_DELAYS = 2048
 _USUAL_QUANTILE = 0.99
 _MIN_FAIR_BATCH = 16  # One that is reported whole is a fair sample, and waits for nothing.
-_NEIGHBORS = 64
+_NEIGHBORS = 256
 # The more of a missing result's neighbors are missing too, the more it would bias to go on without
 # them. Up to each share of them, it is awaited for this multiple of the usual delay.
-_PATIENCE = ((1 / 32, 0.0), (1 / 4, 1.25), (1.0, 4.0))
+_PATIENCE = ((1 / 20, 0.0), (1 / 4, 1.25), (1.0, 4.0))
 
 
 class Outcome(NamedTuple):

@@ -180,7 +180,7 @@ def test_a_bad_parameter(load, entry, message):
             "Built in: adaptive, classic, entropy, fixed",
         ),
         ("task: pendulum\nadaptation: {strategy: 'absent:Mine'}", "strategy: cannot load"),
-        ("task: pendulum\nadaptation: {widen_above: 0.99}", "would never widen"),
+        ("task: pendulum\nadaptation: {success_return: high}", "adaptation.success_return"),
         ("task: pendulum\nadaptation: {buffer: 9}", "does nothing for adaptive"),
         ("task: pendulum\ncolumns: {q: hinge.pos}", 'Did you mean "hinge.position"'),
         ("parameters: {wind: {nominal: 1}}", "parameters.wind: limits: [low, high] is missing"),

@@ -89,8 +89,8 @@ def test_it_resumes_with_its_ranges_its_bins_and_its_open_assignments(kept, run)
     ) as controller:
         next_id = controller.assign(1)[0].id
         assert controller.report(adr.EpisodeResult(id, True) for id in range(1, next_id)) > 60
-        widths = np.ptp(train(controller, lambda _: 1, 20), axis=1)
-    assert (widths[-1] >= widths[0]).all()
+        train(controller, lambda _: 1, 40)
+        assert controller.status().success_rate == 1
 
 
 @pytest.mark.slow

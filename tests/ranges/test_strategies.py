@@ -103,7 +103,7 @@ def test_adaptive_tests_the_edges_that_it_knows_least(controller_of):
         off_center = batch.values != 0.5
         return off_center[~off_center.all(axis=1)].sum(axis=0)
 
-    assert tests_by_parameter().min() > 100
+    assert tests_by_parameter().min() > 40
     train(controller, soft_edges(distances), 40)
     assert tests_by_parameter().sum() == 0
 

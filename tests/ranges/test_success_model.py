@@ -43,7 +43,7 @@ def test_the_gradient_is_that_of_the_loss():
 
 def test_moving_the_anchor_leaves_walls_and_joint_causes_where_they_are():
     model, points = shaken(START), np.random.default_rng(0).random((200, 3))
-    model.weights.typical_log_grade[:] = -30
+    model.weights.typical_log_grade[:] = -15
     moved = model.anchored_at(np.array([0.95, 0.0, 0.6]))
     assert moved.probability(points) == pytest.approx(model.probability(points), abs=1e-4)
 

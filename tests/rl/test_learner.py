@@ -44,7 +44,8 @@ class HiddenSign:
 
 @pytest.fixture
 def config(make_config):
-    return make_config(parameters={"sign": {"limits": [-1, 1], "range": [-1, 1], "nominal": 0.5}})
+    parameters = {"sign": {"limits": [-1, 1], "range": [-1, 1], "nominal": 0.5}}
+    return make_config(parameters=parameters, adaptation={"strategy": "fixed"})
 
 
 @pytest.fixture

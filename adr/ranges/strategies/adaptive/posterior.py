@@ -121,7 +121,7 @@ def _summed_slopes(
         return line if power == 1 else np.maximum(line, 0)
 
     steepness, intercept = (line.astype(float) for line in model.wall_lines)
-    tanh, softness = np.tanh(model.weights.position), np.exp(model.weights.log_softness)
+    tanh, softness = np.tanh(model.weights.position), model.weights.softness
     position = over_walls((tanh**2 - 1) / softness, -tanh * steepness)
 
     # The sum of a signed and an unsigned feature is twice that of the high side.
@@ -130,6 +130,8 @@ def _summed_slopes(
     )
     both, tilt = (np.einsum("pe,e->p", feature, factors) for feature in (unsigned, signed))
     by_side = np.array([both - tilt, both + tilt]) / 2
+    if power == 2:
+        by_side = np.maximum(by_side, 0)  # Rounding may leave less.
     return Weights(
         base=np.array([base.sum(), base[features.explored].sum()]),
         typical_position=position.sum(keepdims=True),

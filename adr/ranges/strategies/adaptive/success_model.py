@@ -29,6 +29,7 @@ JOINT_CAUSES = 3
 _REACH_UNIT = 0.02
 # Within these, single precision neither overflows nor has denormal numbers, which are slow.
 _MIN_LOGIT, _MAX_LOGIT = -30, 40
+_MAX_EXPONENT = 15  # Far beyond any fit, but a line search may try anything.
 _CHUNK_VALUES, _MIN_CHUNK = 32_768, 128  # Chunks of episodes fit in the processor's cache.
 
 
@@ -45,6 +46,10 @@ def softplus(logit: Array) -> Array:
     """Return the hazard of a cause whose log odds of failure are `logit`."""
     hazard: Array = np.maximum(np.log(1 + np.exp(np.minimum(logit, _MAX_LOGIT))), logit)
     return hazard
+
+
+def _bounded_exp(exponent: Array) -> Array:
+    return np.exp(np.clip(exponent, -_MAX_EXPONENT, _MAX_EXPONENT))
 
 
 @dataclass(frozen=True)
@@ -67,11 +72,15 @@ class Weights:
 
     @property
     def position(self) -> Array:
-        return self.typical_position + self.extra_position
+        return np.clip(self.typical_position + self.extra_position, -_MAX_EXPONENT, _MAX_EXPONENT)
+
+    @property
+    def softness(self) -> Array:
+        return _bounded_exp(self.log_softness)
 
     @property
     def grade(self) -> Array:
-        return np.exp(self.typical_log_grade + self.extra_log_grade)
+        return _bounded_exp(self.typical_log_grade + self.extra_log_grade)
 
     @property
     def quadratic(self) -> Array:
@@ -176,7 +185,7 @@ class SuccessModel:
     @cached_property
     def wall_lines(self) -> tuple[Array, Array]:
         """The slope and the intercept of each wall's logit, as a function of the offset."""
-        position, softness = self.weights.position, np.exp(self.weights.log_softness)
+        position, softness = self.weights.position, self.weights.softness
         steepness = OUTWARD / (_REACH_UNIT * np.cosh(position) * softness)
         return steepness.astype(np.float32), (-np.tanh(position) / softness).astype(np.float32)
 
