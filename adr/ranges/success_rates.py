@@ -81,14 +81,16 @@ class SuccessRates:
         if _relative_change(self._edges, box.edges) > _LARGE_CHANGE:
             self.in_ranges.start_anew(next_id)
             self._edges = box.edges
+        if not box.may_draw_from_limits:  # Or these would be of any age once such draws go on.
+            self.in_limits = RecentRate(_MIN_IN_LIMITS, _MAX_EPISODES)
 
     def summary(self, box: Box) -> dict[str, Any]:
         """Return the fields of `Status` that these give."""
         in_ranges, in_limits = self.in_ranges.episodes(), self.in_limits.episodes()
         if (box.edges == LIMIT_EDGES).all():
             in_limits = in_ranges
-        elif (box.outer != LIMIT_EDGES).any():
-            in_limits = in_limits[:0]  # None is drawn now, so these may be of any age.
+        elif not box.may_draw_from_limits:
+            in_limits = in_limits[:0]
         returns = in_ranges.returns[~np.isnan(in_ranges.returns)]
         return {
             **_rate_fields("success", in_ranges),

@@ -88,10 +88,11 @@ class RunDirectory:
         """Return the status as last saved."""
         with self.open_store() as store:
             latest = store.latest_version()
-            document = store.document("status")
+            document, tally = store.document("status"), store.document("tally")
         if latest is None:
             raise UnavailableError(f"{self.path}: the run has not started yet.")
-        # The status is saved from time to time, and every version at once.
+        # The status is saved from time to time, the counts every second, and each version at once.
+        document.update(episodes=tally["episodes"], steps=tally["steps"])
         for name, ends in latest.items():
             document["parameters"][name].update(vars(ends))
         return Status.from_dict(document | {"version": latest.version, "cause": latest.cause})

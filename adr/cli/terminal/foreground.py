@@ -17,6 +17,7 @@ from adr.core.status import Status
 from adr.service.jobs.periodic import periodic
 
 _PRINT_SECONDS = 5.0
+_PARAMETERS_PER_SECOND = 200
 _LOGGED_FIELDS = ("version", "episodes", "steps", "success_rate", "measurements")
 
 _log = logging.getLogger("adr")
@@ -68,7 +69,9 @@ class Terminal(logging.Handler):
     def live_status(self, fetch: Callable[[], Status], total_steps: int | None) -> Iterator[None]:
         """Show the status until the context ends: as a panel on a terminal, otherwise as lines."""
         if get_console().is_terminal and not self._as_json:
-            with Live(get_renderable=lambda: panel(fetch(), total_steps), refresh_per_second=2):
+            # A large status takes a while to make, and training waits meanwhile.
+            rate = min(2, _PARAMETERS_PER_SECOND / max(len(fetch().parameters), 1))
+            with Live(get_renderable=lambda: panel(fetch(), total_steps), refresh_per_second=rate):
                 yield
             return
         printed_episodes = printed_ranges = None

@@ -22,6 +22,11 @@ class Box:
     inner: Array  # No edge narrows past this: the center, and whatever was measured.
     outer: Array  # No edge widens past this: the limit, or `max_margin` beyond what was measured.
 
+    @property
+    def may_draw_from_limits(self) -> bool:
+        """Whether the whole limits are more than the ranges, and nothing keeps a draw from them."""
+        return bool((self.outer == LIMIT_EDGES).all() and (self.edges != LIMIT_EDGES).any())
+
     def uniform(self, count: int, rng: np.random.Generator) -> Array:
         """Draw points uniformly from the ranges, shaped (count, parameters)."""
         return uniform_between(self.edges, count, rng)

@@ -11,7 +11,7 @@ from adr.ranges.strategies.adaptive.success_model import SuccessModel, softplus
 from adr.ranges.strategies.protocol import LIMIT_EDGES, Box, clip_edges
 
 _PLACES = np.r_[0, np.geomspace(0.002, 1, 47)]  # Along a side, as shares of the way to its limit
-_SAMPLE_VALUES, _MIN_SAMPLES, _MAX_SAMPLES = 32_768, 64, 1024
+_SAMPLE_VALUES, _MIN_SAMPLES, _MAX_SAMPLES = 32_768, 256, 1024
 _HARMLESS, _HOPELESS = 0.005, 5000.0  # The hazards between which a side's edge is looked for
 _BISECTIONS = 10
 _WHEN_OUT_OF_REACH = 0.85  # The share of the best rate to aim for, if even that is too low

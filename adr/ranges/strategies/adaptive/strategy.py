@@ -11,7 +11,6 @@ from adr.ranges.strategies.adaptive.edges import SideHazards
 from adr.ranges.strategies.adaptive.proposal import EdgeDecision
 from adr.ranges.strategies.adaptive.tracker import ModelTracker
 from adr.ranges.strategies.protocol import (
-    LIMIT_EDGES,
     Box,
     Proposal,
     Settings,
@@ -46,9 +45,8 @@ class Adaptive:
 
         tests = replace(self._tests, doubt=self._tests.doubt * (box.inner != box.outer))
         test_share = _MAX_TEST_SHARE * min(tests.doubt.sum() / _DOUBT_FOR_ALL_TESTS, 1)
-        # Ranges that fill the limits need no draws of their own there.
-        limits_differ = (box.outer == LIMIT_EDGES).all() and (box.edges != LIMIT_EDGES).any()
-        shares = [_UNIFORM_SHARE, _PROBE_SHARE, _LIMITS_SHARE * limits_differ, test_share, 0]
+        limits_share = _LIMITS_SHARE * box.may_draw_from_limits
+        shares = [_UNIFORM_SHARE, _PROBE_SHARE, limits_share, test_share, 0]
         uniform, probes, limits, tested, training = rng.multinomial(count, shares)
         evaluated = rng.random(uniform) < _EVALUATED_UNIFORM
         parts = [Draws.of(box.uniform(uniform, rng), UNIFORM, evaluated)]
