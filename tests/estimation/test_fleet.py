@@ -10,7 +10,7 @@ from adr.core.estimate import Evidence
 from adr.estimation.fleet import estimate_from
 from adr.ranges.bounds import RangeBounds
 from adr.ranges.curriculum import Curriculum
-from adr.ranges.performance import OTHER
+from adr.ranges.episodes import OTHER
 
 from support.processes import command, json_of
 
@@ -90,15 +90,15 @@ def test_a_value_of_one_part_counts_for_the_draw_that_it_shares(make_config):
 
 def test_a_combination_moves_the_centers_tightens_nothing_and_holds_in_the_draws(make_config):
     wide = {"limits": [0, 2], "range": [0.4, 1.6], "nominal": 1}
-    config = make_config(parameters={"a": wide, "b": wide})
+    config = make_config(parameters={"a": wide, "b": wide}, adaptation={"strategy": "fixed"})
     estimate = estimate_from(
         config.space, Evidence(["a", "b"], [1.2, 1.2], [[1e4, 1e4], [1e4, 1e4]])
     )
     bounds = RangeBounds(config.space, 0.1, estimate_from(config.space))
     bounds.set_estimate(estimate, at_once=True)
     assert vars(bounds.ranges()["a"]) == pytest.approx({"low": 0.4, "high": 1.6, "center": 1.2})
-    draws = Curriculum(bounds, config.adaptation).draw(4000, np.random.default_rng(0))
-    from_estimate = draws.values[draws.roles == OTHER]
+    draws = Curriculum(bounds, config.adaptation).draw(1, 4000, np.random.default_rng(0))
+    from_estimate = bounds.values_at(draws.points)[draws.roles == OTHER]
     from_estimate = from_estimate[((from_estimate > 0.4) & (from_estimate < 1.6)).all(axis=1)]
     assert np.mean(np.abs(from_estimate.sum(axis=1) - 2.4) < 0.03) > 0.95
     assert from_estimate[:, 0].std() > 0.15
