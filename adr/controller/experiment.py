@@ -37,7 +37,7 @@ from adr.store import Store, StoredMeasurement
 
 _RESERVED_IDS = 100_000  # Reserved on disk ahead of use, so that a crash repeats no id.
 _SAVE_SECONDS = 1.0
-_PARAMETERS_PER_SECOND = 15  # A snapshot grows with the parameters, so it is taken less often.
+_PARAMETERS_PER_SECOND = 8  # A snapshot grows with the parameters, so it is taken less often.
 _SAVES_IN_A_BURST = 20
 _MAX_SAMPLE_SECONDS = 60.0
 

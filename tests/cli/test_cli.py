@@ -172,7 +172,7 @@ def test_steering_a_service_and_reading_its_history(start, write_config, tmp_pat
     assert history["versions"][2]["parameters"]["wind"] == {"low": -0.5, "high": 0.25, "center": 0}
     fog = command("history", *server, "--parameter", "fog", "--after", 1).stdout
     assert (re.findall(r"Version (\d)", fog), "wind" in fog) == (["2", "6"], False)
-    assert "widened fog high from 0.52 to 0.55" in fog
+    assert "widened fog high from 0.52 to 1" in fog
     assert 'Did you mean "fog"' in refusal("history", *server, "--parameter", "frog")
 
 

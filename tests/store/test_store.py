@@ -78,4 +78,4 @@ def test_a_large_config_is_saved_less_often_but_its_counts_are_not(make_config, 
         seconds = next(now) / 4
         with RunDirectory(run).open_store() as store:
             assert store.document("tally")["episodes"] >= 49 * 16
-            assert seconds / 15 < len(store.samples(0, 1000)) <= 1 + seconds / 10
+            assert seconds / 30 < len(store.samples(0, 1000)) <= 1 + seconds / 18
