@@ -107,7 +107,9 @@ class Settings(Protocol):
 def uniform_between(edges: Array, count: int, rng: np.random.Generator) -> Array:
     """Draw points uniformly between the two sides, shaped (count, parameters)."""
     low, high = edges
-    points: Array = low + (high - low) * rng.random((count, len(low)))
+    points = rng.random((count, len(low)))
+    points *= high - low  # In place, which for a large config takes half the time.
+    points += low
     return points
 
 
