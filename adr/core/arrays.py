@@ -28,7 +28,7 @@ def nested(**parts: NamedArrays) -> NamedArrays:
     return {f"{name}/{key}": array for name, part in parts.items() for key, array in part.items()}
 
 
-def part_of(arrays: NamedArrays, name: str) -> NamedArrays:
+def part_of(arrays: Mapping[str, NDArray[Any]], name: str) -> NamedArrays:
     """Return one of the sets that `nested` has joined."""
     prefix = f"{name}/"
     return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
-from adr.core.arrays import Array
+from adr.core.arrays import Array, part_of
 from adr.core.errors import InputError
 from adr.policy.network import PolicyNetwork
 
@@ -67,5 +67,4 @@ def learner_config_for(
 
 
 def teacher_arrays(checkpoint: Mapping[str, Array]) -> dict[str, Array]:
-    names = [name for name in checkpoint if name.startswith(f"{TEACHER}/")]
-    return {name.removeprefix(f"{TEACHER}/"): checkpoint[name] for name in names}
+    return part_of(checkpoint, TEACHER)

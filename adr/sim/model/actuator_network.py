@@ -5,14 +5,13 @@ the position. So a torque that goes with friction or with ripple takes few weigh
 """
 
 import hashlib
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from adr.core.arrays import Array, unpack_arrays
+from adr.core.arrays import Array, pack_arrays, unpack_arrays
 from adr.core.errors import InputError
 
 FORMAT_VERSION = 1
@@ -71,9 +70,7 @@ class ActuatorNetwork:
 
     def pack(self) -> bytes:
         """Return the content of an `.npz` file."""
-        content = io.BytesIO()
-        np.savez(content, allow_pickle=False, format=FORMAT_VERSION, **vars(self))
-        return content.getvalue()
+        return pack_arrays({"format": np.array(FORMAT_VERSION), **vars(self)})
 
     def digest(self) -> str:
         arrays = (np.asarray(array).tobytes() for array in vars(self).values())
