@@ -3,7 +3,6 @@ import subprocess
 import sys
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -20,7 +19,7 @@ EXAMPLES = CHECKOUT / "examples"
 
 IN_SUBPROCESSES = """
 import sys
-from test_wrapper import *
+from adapters.test_wrapper import *
 
 controller = adr.connect(sys.argv[1])
 before = controller.status().episodes
@@ -135,7 +134,7 @@ def test_in_subprocesses_of_a_trainer_that_has_used_its_connection(start, config
     service = start("serve", config_file, "--listen", "127.0.0.1:0")
     for context in ("fork", "forkserver", "spawn"):
         script = [sys.executable, "-c", IN_SUBPROCESSES, service.address, context]
-        subprocess.run(script, check=True, cwd=Path(__file__).parent, timeout=200)
+        subprocess.run(script, check=True, cwd=CHECKOUT / "tests", timeout=200)
     with adr.connect(service.address) as connection:
         assert connection.status().episodes >= 9 * 50
 
