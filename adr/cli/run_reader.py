@@ -6,7 +6,7 @@ from pathlib import Path
 
 import adr
 from adr.cli.options import DEFAULT_ADDRESS
-from adr.client.endpoint import Endpoint
+from adr.client.endpoint import Endpoint, versions_by_page
 from adr.core.errors import InputError
 from adr.core.measurements import MeasurementSummary
 from adr.core.parameters import Ranges
@@ -39,6 +39,4 @@ class _SavedRun:
 
     def history(self, after: int) -> Iterator[Ranges]:
         with self._directory.open_store() as store:
-            while page := store.history_page(max(after, 0)):
-                yield from page
-                after = page[-1].version
+            yield from versions_by_page(store.history_page, after)

@@ -4,7 +4,7 @@ import math
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from numbers import Integral
 from typing import Any, Self
@@ -21,6 +21,13 @@ from adr.core.status import Status
 from adr.policy.robot_policy import RobotPolicy, unpack_policy
 
 _POLL_SECONDS = 0.1
+
+
+def versions_by_page(read_page: Callable[[int], Sequence[Ranges]], after: int) -> Iterator[Ranges]:
+    """Yield the versions after one, given a function that reads the next page of them."""
+    while page := read_page(max(after, 0)):
+        yield from page
+        after = page[-1].version
 
 
 class MeasurementApi(ABC):
@@ -179,9 +186,7 @@ class Endpoint(MeasurementApi):
 
     def history(self, after: int = 0) -> Iterator[Ranges]:
         """Yield every version after the given one, oldest first."""
-        while page := self.history_page(max(after, 0)):
-            yield from page
-            after = page[-1].version
+        return versions_by_page(self.history_page, after)
 
     def pin(self, name: str, low: float | None = None, high: float | None = None) -> Ranges:
         """Hold one range at these ends; an end left out stays where it is."""

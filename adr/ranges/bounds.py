@@ -52,10 +52,12 @@ class RangeBounds:
         box = self.box
         values = self.space.from_unit(points)
         np.clip(values, *self._outer, out=values)
-        in_range = (points >= box.edges[0]) & (points <= box.edges[1])
-        np.copyto(values, np.clip(values, *self.edges), where=in_range)
-        for place, value in (*zip(box.edges, self.edges, strict=True), (box.center, self.center)):
-            np.copyto(values, value, where=points == place)
+        (low, high), (unit_low, unit_high) = self.edges, box.edges
+        np.copyto(values, low, where=(points == unit_low) | (points > unit_low) & (values < low))
+        np.copyto(
+            values, high, where=(points == unit_high) | (points < unit_high) & (values > high)
+        )
+        np.copyto(values, self.center, where=points == box.center)
         return values
 
     def set_ranges(self, ranges: Mapping[str, Range]) -> None:

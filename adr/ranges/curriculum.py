@@ -40,12 +40,12 @@ class Curriculum:
         self._settings = settings
         self._effects = Effects(len(bounds.space))
         self._profile_episodes = Window(len(bounds.space), _PROFILE_EPISODES)
-        self._followed_box: Box | None = None
         self.reset_strategy()
 
     def reset_strategy(self) -> None:
         """Forget what the strategy has learned, so that the current edges are tested anew."""
         self._strategy = _make_strategy(self.bounds.box, self._settings)
+        self._followed_box: Box | None = None
         self._edge_updater = EdgeUpdater(self.bounds)
         self._outcomes_since_recentering: list[bool] = []
         self._center_outcomes: list[bool] = []
@@ -54,8 +54,8 @@ class Curriculum:
         """Draw most episodes from the strategy, some at the center and some from the estimate."""
         bounds, box = self.bounds, self.bounds.box
         if box is not self._followed_box:
-            self._effects.follow(box, first_id)
-            self.rates.follow(box, first_id)
+            for follower in (self._strategy, self._effects, self.rates):
+                follower.follow(box, first_id)
             self._followed_box = box
         draws = self._strategy.draw(box, count, rng)
 

@@ -39,8 +39,7 @@ class Effects:
         self._first_id = np.where(is_full, np.minimum(self._first_id, next_id), _NEVER)
 
     def add(self, outcomes: Outcomes) -> None:
-        full = np.flatnonzero(self._first_id != _NEVER)
-        if not len(full):
+        if (self._first_id == _NEVER).all():
             return
         if np.isnan(self._typical_return):
             self._typical_return = np.array(np.fmax.reduce(outcomes.returns))
@@ -48,13 +47,11 @@ class Effects:
         kinds = outcomes.roles == UNIFORM, (outcomes.roles == OTHER) | (outcomes.roles == LIMITS)
         for sums, is_kind in zip(self._sums, kinds, strict=True):
             episodes = outcomes[is_kind]
-            bins = np.minimum((episodes.points[:, full] * BINS).astype(np.intp), BINS - 1)
-            counted = episodes.ids[:, None] >= self._first_id[full]
-            groups = np.where(counted, bins + BINS * np.arange(len(full)), -1)
+            groups = (episodes.points * BINS).astype(np.int32).clip(0, BINS - 1)
+            groups += BINS * np.arange(len(sums), dtype=np.int32)
+            np.copyto(groups, -1, where=episodes.ids[:, None] < self._first_id)
             terms = outcome_terms(episodes, float(self._typical_return))
-            sums[full] += sums_by_group(groups, terms, BINS * len(full)).reshape(
-                len(full), BINS, -1
-            )
+            sums += sums_by_group(groups, terms, BINS * len(sums)).reshape(sums.shape)
 
     def without_effect(self, box: Box) -> Mask:
         episodes, successes, with_return, total, squares = np.moveaxis(self._sums, -1, 0)

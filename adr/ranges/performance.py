@@ -1,6 +1,7 @@
 """Success and return along every parameter, from recent uniform draws and probes."""
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from adr.core.arrays import Array, Indices
 from adr.core.status import Performance
@@ -80,6 +81,7 @@ def outcome_terms(episodes: Outcomes, typical_return: float) -> Array:
 
 def sums_by_group(groups: Indices, terms: Array, count: int) -> Array:
     """Sum the episodes' terms, shaped (count, terms). Each episode has a row of groups, or −1s."""
-    flat = groups.ravel() + 1
-    sums = [np.bincount(flat, term.repeat(groups.shape[1]), count + 1)[1:] for term in terms]
-    return np.array(sums, float).T
+    starts = np.arange(len(groups) + 1) * groups.shape[1]
+    columns = np.ones(groups.size), groups.ravel() + 1, starts
+    sums: Array = csc_array(columns, shape=(count + 1, len(groups))) @ terms.T
+    return sums[1:]

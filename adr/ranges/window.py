@@ -33,6 +33,10 @@ class Window:
     def __len__(self) -> int:
         return min(self._size, self._capacity)
 
+    @property
+    def is_full(self) -> bool:
+        return self._size >= self._capacity
+
     def episodes(self) -> Outcomes:
         if len(self._batches) > 1:
             joined = Outcomes.concatenate(self._batches)

@@ -54,6 +54,20 @@ def test_with_twenty_effects_that_add_up_the_ranges_succeed_as_often_as_shown(
     assert "success of all ranges together" in "".join(overview_lines(status))
 
 
+def test_ranges_that_fail_are_taken_back_before_the_model_of_a_large_config_is_fitted_again(
+    controller_of,
+):
+    def chance(values):
+        return expit(24 * (1 - ((values - 0.5) ** 2).mean(axis=1) / 0.04))
+
+    controller, rng = controller_of(300), np.random.default_rng(0)
+    history = train(controller, chance, 24, size=512)
+    rates = np.array([chance(rng.uniform(*edges, (300, 300))).mean() for edges in history])
+    assert "draws from the ranges succeeded" in "".join(v.cause for v in controller.history())
+    assert np.mean(rates > 0.4) > 0.7
+    assert np.ptp(history[-1], axis=0).mean() == pytest.approx(0.66, abs=0.06)
+
+
 def test_small_effects_are_not_called_none_even_where_the_ranges_fill_their_limits(controller_of):
     controller = controller_of(20)
     edges = train(controller, lambda values: 1 - 0.04 * values.sum(axis=1), 100, size=256)

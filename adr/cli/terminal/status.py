@@ -190,7 +190,9 @@ def _success_lines(status: Status) -> list[str]:
 
     if status.success_rate is None:
         return []
-    parts = [f"{rate(status.success_rate, status.success_low, status.success_high)} in the ranges"]
+    # A status saved in format 1 has no interval, and its rate is not of uniform draws alone.
+    where = "" if status.success_low is None else " in the ranges"
+    parts = [rate(status.success_rate, status.success_low, status.success_high) + where]
     if status.center_success_rate is not None:
         parts.append(f"{status.center_success_rate:.0%} at the center")
     if status.limits_success_rate is not None:

@@ -9,7 +9,7 @@ from adr.core import plugins
 from adr.core.arrays import Array, NamedArrays
 from adr.core.errors import InputError
 from adr.ranges.episodes import OTHER, UNIFORM, Draws, Outcomes, roles_of
-from adr.ranges.strategies import STRATEGIES
+from adr.ranges.strategies import IN_RANGE_STRATEGIES
 from adr.ranges.strategies.protocol import Box, Proposal, Settings, Strategy
 
 _UNIFORM_SHARE = 0.15  # Added to a strategy's own draws, unless those are uniform
@@ -22,8 +22,11 @@ class InRanges:
 
     def __init__(self, name: str, box: Box, settings: Settings) -> None:
         self._name = name
-        class_name = STRATEGIES.get(name, name)
+        class_name = IN_RANGE_STRATEGIES.get(name, name)
         self._strategy: Strategy = plugins.build(class_name, Strategy, box, settings)
+
+    def follow(self, box: Box, next_id: int) -> None:
+        pass
 
     def draw(self, box: Box, count: int, rng: np.random.Generator) -> Draws:
         points = self._checked_draw(box, count, rng)

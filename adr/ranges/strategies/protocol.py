@@ -77,6 +77,9 @@ class Proposal:
 class CurriculumStrategy(Protocol):
     """What the curriculum drives. Unlike a `Strategy`, it may draw anywhere within `box.outer`."""
 
+    def follow(self, box: Box, next_id: int) -> None:
+        """Take the ranges that the episodes from `next_id` on are drawn from."""
+
     def draw(self, box: Box, count: int, rng: np.random.Generator) -> Draws:
         """Return episodes in random order, with some uniform ones among the evaluations."""
 

@@ -34,6 +34,10 @@ class Calibration(NamedTuple):
     def faded(self, factor: float) -> "Calibration":
         return Calibration(*(factor * total for total in self))
 
+    def is_off(self) -> bool:
+        """Tell whether the predictions miss by more than two standard errors, at their largest."""
+        return bool(abs(self.successes - self.predicted) >= (self.episodes / 2) ** 0.5)
+
     def true_rate(self, modeled: float) -> float:
         return float(expit(logit(modeled) + self._error()))
 

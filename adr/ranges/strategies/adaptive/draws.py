@@ -20,7 +20,8 @@ _REACHES = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64)  # From the ranges out to th
 _MIN_WEIGHT = 1e-3  # So that nothing is left out where all is easy, or all is hard
 _REGION_VALUES = 16_384
 _MIN_SUCCESS_IN_REACH = 0.05
-_CANDIDATE_VALUES, _MIN_CANDIDATES, _MAX_CANDIDATES = 512, 2, 32  # For each draw
+_CANDIDATE_VALUES, _MAX_CANDIDATES_PER_DRAW = 256, 32
+_MIN_CANDIDATES = 8
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,11 @@ def draw_for_training(
     model: SuccessModel, region: Array, count: int, rng: np.random.Generator
 ) -> Array:
     """Draw in proportion to p (1 − p), where the policy neither always succeeds nor fails."""
-    parameters = region.shape[1]
-    choices = int(np.clip(_CANDIDATE_VALUES // parameters, _MIN_CANDIDATES, _MAX_CANDIDATES))
-    candidates = uniform_between(region, count * choices, rng)
+    per_draw = int(np.clip(_CANDIDATE_VALUES // region.shape[1], 1, _MAX_CANDIDATES_PER_DRAW))
+    candidates = uniform_between(region, max(count * per_draw, _MIN_CANDIDATES), rng)
     success = model.probability(candidates)
     weights = success * (1 - success) + _MIN_WEIGHT
-    # The least of exponential waiting times is each one's with a probability by its rate.
-    waits = (rng.exponential(size=len(candidates)) / weights).reshape(count, choices)
-    chosen: Array = candidates[np.arange(count) * choices + waits.argmin(axis=1)]
+    # Systematic resampling, which repeats a candidate only if it is due more than one draw.
+    places = (np.arange(count) + rng.random()) / count * weights.sum()
+    chosen: Array = candidates[np.searchsorted(np.cumsum(weights[:-1]), places)]
     return chosen

@@ -11,7 +11,7 @@ from adr.ranges.strategies.adaptive.success_model import SuccessModel, softplus
 from adr.ranges.strategies.protocol import LIMIT_EDGES, Box, clip_edges
 
 _PLACES = np.r_[0, np.geomspace(0.002, 1, 47)]  # Along a side, as shares of the way to its limit
-_SAMPLE_VALUES, _MIN_SAMPLES, _MAX_SAMPLES = 32_768, 256, 1024
+_SAMPLE_VALUES, _MIN_SAMPLES, _MAX_SAMPLES = 32_768, 128, 1024
 _HARMLESS, _HOPELESS = 0.005, 5000.0  # The hazards between which a side's edge is looked for
 _BISECTIONS = 10
 _WHEN_OUT_OF_REACH = 0.85  # The share of the best rate to aim for, if even that is too low
@@ -88,8 +88,8 @@ class SideHazards:
     def _hazards_within(self, edges: Array) -> Array:
         """Return about what each side adds while the others are uniform in a box."""
         model, samples = self._model, self._samples(edges)
-        weights = model.probability(samples) + 1e-30
-        failing = np.average(model.joint_failures(samples), axis=1, weights=weights)
+        success, joint_failures = model.predictions(samples)
+        failing = np.average(joint_failures, axis=1, weights=success + 1e-30)
         hazards = self._hazards_at(self._offsets, logit(np.clip(failing, 1e-9, 0.9)))
         added: Array = hazards - hazards[..., :1]
         return added

@@ -1,5 +1,6 @@
 """Fits the success model to episodes: the posterior's maximum, by L-BFGS from the last fit."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from adr.ranges.strategies.protocol import Box
 _RESTART_RETREAT = 1.5
 _RESTART_LOGIT, _RESTART_SPREAD = -1.0, 2.0  # The new cause's mean and deviation
 _RESTART_EPISODES = 1024
-RESTART_PASSES = 50
+_RESTART_PASSES, _RESTART_VALUES = 50, 250_000
 
 
 def initial_model(box: Box) -> SuccessModel:
@@ -35,9 +36,20 @@ def fit(
     posterior = Posterior(start, episodes)
     model, loss, passes_taken = _minimize(posterior, start, passes)
     if restart:
-        rival, rival_loss, _ = _minimize(posterior, _restarted(model, episodes), RESTART_PASSES)
-        model = rival if rival_loss < loss else model
+        sample = _restart_sample(episodes)
+        rival_posterior = posterior if len(sample) == len(episodes) else Posterior(start, sample)
+        rival, _, _ = _minimize(rival_posterior, _restarted(model, sample), _RESTART_PASSES)
+        model = rival if posterior.loss(rival)[0] < loss else model
     return model, passes_taken
+
+
+def restart_cost(episodes: Outcomes) -> int:
+    """Return the values that a restart reads."""
+    return _RESTART_PASSES * _restart_sample(episodes).points.size
+
+
+def _restart_sample(episodes: Outcomes) -> Outcomes:
+    return episodes[:: math.ceil(episodes.points.size / _RESTART_VALUES)]
 
 
 def _minimize(
@@ -63,7 +75,7 @@ def _restarted(model: SuccessModel, episodes: Outcomes) -> SuccessModel:
     """Move the walls out, and aim the idlest cause at the failures that the others leave."""
     recent = episodes[-_RESTART_EPISODES:]
     offsets = (recent.points - model.anchor).T
-    failing = model.joint_failures(recent.points, recent.explored)
+    _, failing = model.predictions(recent.points, recent.explored)
     idlest = failing.mean(axis=1).argmin()
     others_allow = np.delete(1 - failing, idlest, axis=0).prod(axis=0)
     residuals = others_allow - recent.success

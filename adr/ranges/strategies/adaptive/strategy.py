@@ -6,6 +6,7 @@ import numpy as np
 
 from adr.core.arrays import Array, NamedArrays, nested, part_of
 from adr.ranges.episodes import EDGE_TEST, LIMITS, OTHER, UNIFORM, Draws, Outcomes, roles_of
+from adr.ranges.strategies.adaptive.backtracking import Backtracking
 from adr.ranges.strategies.adaptive.draws import EdgeTests, draw_for_training, training_regions
 from adr.ranges.strategies.adaptive.edges import SideHazards
 from adr.ranges.strategies.adaptive.proposal import EdgeDecision
@@ -36,6 +37,10 @@ class Adaptive:
         guess = clip_edges(SideHazards(tracker.model, box).own_edges(0.5), box.inner, box.outer)
         self._tests = EdgeTests.plan(box, guess, tracker.window.episodes())
         self._training_regions = np.array([box.edges, box.outer])
+        self._backtracking = Backtracking(box, settings.narrow_below)
+
+    def follow(self, box: Box, next_id: int) -> None:
+        self._backtracking.follow(box, next_id)
 
     def draw(self, box: Box, count: int, rng: np.random.Generator) -> Draws:
         if (box.inner == box.outer).all():
@@ -63,8 +68,9 @@ class Adaptive:
 
     def learn(self, box: Box, outcomes: Outcomes) -> Proposal | None:
         tracker = self._tracker
+        step_back = self._backtracking.learn(box, outcomes)
         if not tracker.update(outcomes, box.center):
-            return None
+            return step_back
         episodes = tracker.window.episodes()
         decision = EdgeDecision(tracker.model, box, self._settings, episodes, tracker.calibration)
         tests = EdgeTests.plan(box, decision.own_edges, episodes)
@@ -80,11 +86,13 @@ class Adaptive:
 
     def arrays(self) -> NamedArrays:
         tests = {name: np.asarray(value) for name, value in vars(self._tests).items()}
-        parts = nested(tracker=self._tracker.arrays(), tests=tests)
+        backtracking = self._backtracking.arrays()
+        parts = nested(tracker=self._tracker.arrays(), backtracking=backtracking, tests=tests)
         return parts | {"training_regions": self._training_regions}
 
     def restore_arrays(self, arrays: NamedArrays) -> None:
         self._tracker.restore_arrays(part_of(arrays, "tracker"))
+        self._backtracking.restore_arrays(part_of(arrays, "backtracking"))
         tests = part_of(arrays, "tests")
         self._tests = EdgeTests(tests["edges"], tests["doubt"], float(tests["size"]))
         self._training_regions = arrays["training_regions"]

@@ -125,13 +125,13 @@ class SuccessModel:
 
     def probability(self, points: Array, explored: Mask | bool = False) -> Array:
         """Return the probability of success at points shaped (episodes, parameters)."""
-        hazards = [self.hazards(chunk).total for chunk in self.features(points, explored)]
-        probability: Array = np.exp(-np.concatenate(hazards))
-        return probability
+        return self.predictions(points, explored)[0]
 
-    def joint_failures(self, points: Array, explored: Mask | bool = False) -> Array:
-        """Return the probability of failing by each joint cause, shaped (causes, episodes)."""
-        return np.hstack([self.hazards(chunk).joint for chunk in self.features(points, explored)])
+    def predictions(self, points: Array, explored: Mask | bool = False) -> tuple[Array, Array]:
+        """Also return the probability of failing by each joint cause, shaped (causes, episodes)."""
+        chunks = map(self.hazards, self.features(points, explored))
+        totals, joint = zip(*((hazards.total, hazards.joint) for hazards in chunks), strict=True)
+        return np.exp(-np.concatenate(totals)), np.hstack(joint)
 
     @cached_property
     def best_success(self) -> float:

@@ -7,21 +7,22 @@ import numpy as np
 from adr.core.arrays import Array, NamedArrays, nested, part_of
 from adr.ranges.episodes import Outcomes
 from adr.ranges.strategies.adaptive.calibration import Calibration
-from adr.ranges.strategies.adaptive.fitting import RESTART_PASSES, fit, initial_model
+from adr.ranges.strategies.adaptive.fitting import fit, initial_model, restart_cost
 from adr.ranges.strategies.adaptive.success_model import SuccessModel, Weights
 from adr.ranges.strategies.protocol import Box
 from adr.ranges.window import Window, episodes_since_change
 
-_MIN_WINDOW, _MAX_WINDOW, _MAX_WINDOW_VALUES = 64, 8192, 4_000_000
+_MIN_WINDOW, _MAX_WINDOW, _MAX_WINDOW_VALUES = 64, 8192, 1_200_000
 _MIN_BETWEEN_FITS, _MIN_BETWEEN_RESTARTS = 16, 48
 _FITS_PER_WINDOW, _RESTARTS_PER_WINDOW = 8, 2
+_SETTLED_WAIT = 4
 # The first fit knows nothing of how the ranges came about, so wide ones wait for more episodes.
 _FIRST_FIT_PER_WIDTH, _MAX_FIRST_FIT = 40, 1024
 _MIN_PASSES, _MAX_PASSES = 6, 30
 _CALIBRATION_KEPT_AT_CHANGE = 0.25
 # Work is counted in values read, and not in seconds, so that a run repeats exactly.
-_FIT_VALUES_PER_EPISODE, _RESTART_VALUES_PER_EPISODE = 2000, 600
-_FIRST_VALUES = 30_000_000
+_FIT_VALUES_PER_EPISODE, _RESTART_VALUES_PER_EPISODE = 1400, 350
+_FIRST_VALUES = 15_000_000
 
 
 @dataclass
@@ -59,9 +60,12 @@ class ModelTracker:
         self.window.add(outcomes)
         values = len(self.window) * self._parameters
         self._fits.earn(len(outcomes), _FIT_VALUES_PER_EPISODE, _MAX_PASSES * values)
-        self._restarts.earn(len(outcomes), _RESTART_VALUES_PER_EPISODE, RESTART_PASSES * values)
-        passes = min(self._fits.values // values, _MAX_PASSES)
-        if self._fits.episodes < self._next_fit or passes < _MIN_PASSES:
+        self._restarts.earn(len(outcomes), _RESTART_VALUES_PER_EPISODE, 0)
+        # A model that has held for a whole window, and still predicts well, needs less work.
+        is_settled = self.window.is_full and not self.calibration.is_off()
+        passes = min(self._fits.values // values, _MIN_PASSES if is_settled else _MAX_PASSES)
+        wait = self._next_fit * (_SETTLED_WAIT if is_settled else 1)
+        if self._fits.episodes < wait or passes < _MIN_PASSES:
             return False
 
         self.model = self.model.anchored_at(anchor)
@@ -97,11 +101,11 @@ class ModelTracker:
     def _fit(self, passes: int, restart: bool) -> None:
         episodes = self.window.episodes()
         values = episodes.points.size
-        restart = restart and self._restarts.values >= RESTART_PASSES * values
+        restart = restart and self._restarts.values >= restart_cost(episodes)
         self.model, passes_taken = fit(self.model, episodes, passes, restart)
         self._fits.spend((passes_taken + 2) * values)  # With its curvature and its predictions
         if restart:
-            self._restarts.spend(RESTART_PASSES * values)
+            self._restarts.spend(restart_cost(episodes))
 
     def _current_episodes(self) -> int:
         episodes = self.window.episodes()
