@@ -15,7 +15,9 @@ from adr.ranges.strategies.protocol import LIMIT_EDGES, Box
 
 _HALF_LIFE = 50_000  # Episodes, since the policy changes
 _MIN_PER_BIN = 20
-_P_VALUE, _JOINT_P_VALUE = 0.002, 0.01
+# For uniform draws, and for the others. Those follow the success model, whose errors tie a harmless
+# parameter a little to those that matter.
+_P_VALUES, _JOINT_P_VALUES = np.array([[0.002], [1e-6]]), np.array([0.01, 1e-6])
 # The most that may remain possible from one limit to the other: in success, and in standard
 # deviations of the return.
 _SLIGHT_SUCCESS, _SLIGHT_RETURN = 0.1, 0.4
@@ -65,10 +67,10 @@ class Effects:
             & (successes[0].sum(axis=-1) >= _MIN_PER_BIN)
             & (success.largest_plausible[0] <= _SLIGHT_SUCCESS)
             & (returns.largest_plausible[0] <= _SLIGHT_RETURN * returns.std[0])
-            & (np.minimum(success.p_value, returns.p_value).min(axis=0) > _P_VALUE)
+            & (np.minimum(success.p_value, returns.p_value) > _P_VALUES).all(axis=0)
         )
         for trend in (success, returns):
-            if none.any() and trend.joint_p_value(none) < _JOINT_P_VALUE:
+            if none.any() and (trend.joint_p_values(none) < _JOINT_P_VALUES).any():
                 return none & False
         return none
 
@@ -102,7 +104,8 @@ class _Trend:
         any_difference = chdtrc(BINS - 1, (scores**2 / np.maximum(counts, 1)).sum(axis=-1))
         self.p_value = np.minimum(any_difference, chdtrc(1, self._chi_squares.max(axis=0)))
 
-    def joint_p_value(self, parameters: Mask) -> float:
+    def joint_p_values(self, parameters: Mask) -> Array:
         """Test the slopes of these parameters together, and their bends."""
         totals = self._chi_squares[..., parameters].sum(axis=-1)
-        return float(chdtrc(parameters.sum(), totals.max()))
+        p_values: Array = chdtrc(parameters.sum(), totals.max(axis=0))
+        return p_values

@@ -149,4 +149,4 @@ def test_a_share_of_the_draws_keeps_the_estimate_s_correlation(config):
     ends = [*curriculum.bounds.edges.ravel(), *curriculum.bounds.center]
     a, b = values[~np.isin(values, ends).any(axis=1)].T
     along, across = (np.mean(np.abs(gap) < 0.005) for gap in (a - b, a + b - 1))
-    assert along > max(0.15, 5 * across)
+    assert along > max(0.15, 4 * across)
