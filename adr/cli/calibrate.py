@@ -16,6 +16,7 @@ from adr.cli.options import (
     cores,
     parse_columns,
     print_json,
+    print_notes,
 )
 from adr.cli.service_options import LearnActuator
 from adr.core.files import write_output
@@ -89,6 +90,7 @@ def calibrate(
             print(f"Wrote {path}.")
         if plot and not calibration.traces:
             print("There is no motion to plot.")
+    print_notes(calibration.contents.notes)
     if fault := calibration.fault:
         print(f"Do not trust these values. A service would hold the logs: {fault}", file=sys.stderr)
         raise typer.Exit(HELD)
@@ -136,6 +138,7 @@ def _document(
         "position_rmse": calibration.rmse_after,
         "position_rmse_left_out": calibration.rmse_left_out,
         "learned_actuator": learned_actuator,
+        "notes": calibration.contents.notes,
         "held": calibration.fault or None,
     }
 

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Collection, Iterable
+import sys
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -83,6 +84,12 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def print_notes(notes: Sequence[str]) -> None:
+    """Say what was left out of logs or repaired in them, apart from a command's output."""
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
 
 
 def print_json(document: object) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from adr.cli.options import Columns, ConfigSource, Json, parse_columns, print_json
+from adr.cli.options import Columns, ConfigSource, Json, parse_columns, print_json, print_notes
 
 
 def replay(
@@ -20,11 +20,14 @@ def replay(
     """Replay a log at the nominal values, and report the error."""
     from adr.config import load_config
     from adr.core.measurements import LogFiles
-    from adr.sysid.identification import replay_error
-    from adr.sysid.reading import position_unit
+    from adr.logs.log import notes_of
+    from adr.sysid.identification import replay_logs
+    from adr.sysid.reading import position_unit, read_motion_logs
 
     config = load_config(source)
-    error = replay_error(config, LogFiles.read(logs, parse_columns(columns)), window)
+    recordings = read_motion_logs(config, LogFiles.read(logs, parse_columns(columns)))
+    error = replay_logs(config, recordings, window)
+    print_notes(notes_of(recordings))
     if as_json:
         print_json({"position_rmse": error, "window": window})
     else:

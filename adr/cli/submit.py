@@ -102,5 +102,6 @@ def submit(
         print_estimates(status)
         for line in robot_lines(replace(status, robots={robot: status.robots[robot]})):
             print(line)
+    options.print_notes(receipt.notes)
     if wait and receipt.state == "held":
         raise typer.Exit(options.HELD)

@@ -1,10 +1,9 @@
 """`adr.Outbox`: a robot's measurements, kept on disk until a service has them."""
 
 import contextlib
-import fcntl
 import io
 import json
-import os
+import sqlite3
 import time as clock
 import uuid
 import zipfile
@@ -20,7 +19,7 @@ from numpy.typing import ArrayLike
 from adr.client.endpoint import Endpoint, MeasurementApi
 from adr.core import measurements
 from adr.core.errors import InputError, UnavailableError
-from adr.core.files import write_atomically
+from adr.core.files import make_folder, write_atomically
 from adr.core.measurements import LogFile, LogFiles, Measurement, Outcomes, PathLike, Receipt, Value
 
 _FORMAT_VERSION = 1
@@ -61,7 +60,7 @@ class Recorder:
         cells = (f"{value:.9g}" for values in sample.values() for value in values.tolist())
         self._file.write(f"{now if time is None else time:.6f},{','.join(cells)}\n")
         if now - self._last_flush > _FLUSH_SECONDS:
-            self._file.flush()
+            self._file.flush()  # Without waiting for the disk, which would stall a control loop.
             self._last_flush = now
 
 
@@ -77,7 +76,7 @@ class Outbox(MeasurementApi):
         self._folder = Path(folder).expanduser().absolute()
         self._robot = robot
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
+            make_folder(self._folder)
         except OSError as error:
             raise InputError(f"{folder}: cannot hold an outbox: {error.strerror}.") from None
 
@@ -90,13 +89,11 @@ class Outbox(MeasurementApi):
     def record(self, joints: Sequence[str]) -> Iterator[Recorder]:
         """Record a log, which is queued when the context ends, or after a crash by `send`."""
         name = f"{clock.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        hidden = self._folder / f".{name}"  # Until it is locked, or another process would take it.
+        path = self._folder / f"{name}.recording"
         try:
-            with hidden.open("w", encoding="utf-8") as file:
-                fcntl.flock(file, fcntl.LOCK_EX)
+            with _locked(path), path.open("w", encoding="utf-8", newline="") as file:
                 file.write(f"# {json.dumps({'robot': self._robot, 'time': clock.time()})}\n")
                 file.flush()
-                hidden.rename(self._folder / f"{name}.recording")
                 yield Recorder(file, joints)
         finally:
             self._queue_recordings()
@@ -141,15 +138,33 @@ class Outbox(MeasurementApi):
     def _queue_recordings(self) -> None:
         """Queue every recording that no process is writing any more."""
         for path in sorted(self._folder.glob("*.recording")):
-            with contextlib.suppress(BlockingIOError, FileNotFoundError), path.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                heading, _, rest = file.read().partition(b"\n")
-                content = rest[: rest.rfind(b"\n") + 1]  # A crash may have cut the last line.
-                if content and os.fstat(file.fileno()).st_nlink:  # Else another process took it.
+            with contextlib.suppress(BlockingIOError, FileNotFoundError), _locked(path):
+                heading, _, rest = path.read_bytes().partition(b"\n")
+                # A crash may have cut the last line, and a power cut may have left zeros.
+                rest = rest.partition(b"\0")[0]
+                if content := rest[: rest.rfind(b"\n") + 1]:
                     origin = json.loads(heading.removeprefix(b"#"))
                     logs = LogFiles((LogFile(f"{path.stem}.csv", content),), {})
                     self.submit(Measurement(path.stem, origin["robot"], origin["time"], logs))
                 path.unlink()
+
+
+@contextlib.contextmanager
+def _locked(recording: Path) -> Iterator[None]:
+    """Hold a recording's lock, or raise `BlockingIOError`.
+
+    SQLite's is the one lock in Python that every system has, and that ends with its process.
+    """
+    path = recording.with_suffix(".lock")
+    with contextlib.closing(sqlite3.connect(path, timeout=0, check_same_thread=False)) as lock:
+        try:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            raise BlockingIOError(f"{path}: {error}") from None
+        yield
+    if not recording.exists():
+        with contextlib.suppress(OSError):  # Another process has removed it, or has it open.
+            path.unlink()
 
 
 def _pack(measurement: Measurement) -> bytes:

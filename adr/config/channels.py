@@ -1,10 +1,11 @@
 """The channels that a log of a config's robot may hold, and their units."""
 
 from adr.core.parameters import Space
-from adr.logs.columns import Channels
 from adr.logs.log import LoggedJoint
+from adr.logs.mapping import EPISODE, TIME, Channels
 from adr.sim.model.catalogue import quantities
 from adr.sim.model.rig import Control, Rig
+from adr.sim.model.robot import Robot
 
 _IMU = {f"gyro_{axis}": "rad/s" for axis in "xyz"}
 _IMU |= {f"accelerometer_{axis}": "m/s²" for axis in "xyz"}
@@ -27,15 +28,28 @@ def loggable_parameters(rig: Rig) -> list[str]:
     ]
 
 
-def channel_units(rig: Rig | None, space: Space) -> Channels:
-    """Return the unit of every channel. Without a robot, the sensor parameters name the joints."""
+def channels_of(rig: Rig | None, space: Space) -> Channels:
+    """Return what a log may hold. Without a robot, the sensor parameters name the joints."""
+    clock = {TIME: "s", EPISODE: None}
     if rig is None:
-        sensors = [name.split(".")[1] for name in space.names if name.startswith("sensor.")]
+        sensors = dict.fromkeys(n.split(".")[1] for n in space.names if n.startswith("sensor."))
         joints = [LoggedJoint(sensor, revolute=True) for sensor in sensors if sensor not in _IMU]
-        return _joint_channels(joints, "torque") | _IMU
+        units = _joint_channels(joints, "torque") | _IMU | clock
+        return Channels(units, [joint.name for joint in joints])
     forces = {f"{link.name}.force": "N" for link in rig.robot.moving_links}
     unitless = dict.fromkeys(loggable_parameters(rig))
-    return _joint_channels(logged_joints(rig), rig.control) | forces | _IMU | unitless
+    units = _joint_channels(logged_joints(rig), rig.control) | forces | _IMU | unitless | clock
+    return Channels(units, _parents_first(rig.robot), list(rig.passive), rig.control)
+
+
+def _parents_first(robot: Robot) -> list[str]:
+    """Return the joints in the file's order, but none before one that carries it.
+
+    Some exporters list an arm from its tip, while its engine and its driver count from the base.
+    """
+    chains = (robot.chain(joint.child) for joint in robot.movable_joints)
+    names = (joint.name for chain in chains for joint in chain if joint.kind != "fixed")
+    return list(dict.fromkeys(names))
 
 
 def _joint_channels(joints: list[LoggedJoint], control: Control) -> dict[str, str | None]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from adr.config.channels import channel_units
+from adr.config.channels import channels_of
 from adr.config.parameters import resolve_parameters
 from adr.config.rig import resolve_rig
 from adr.config.schema import (
@@ -20,7 +20,7 @@ from adr.core import plugins
 from adr.core.errors import InputError, suggest
 from adr.core.files import decode_text, read_file
 from adr.core.parameters import Space
-from adr.logs.columns import check_mapping
+from adr.logs.mapping import check_mapping
 from adr.ranges.strategies import STRATEGIES
 from adr.sim.model.actuator_network import ActuatorNetwork, unpack_network
 from adr.sim.model.names import unmet_needs
@@ -29,6 +29,8 @@ from adr.sim.model.rig import Rig
 from adr.sim.model.urdf.reader import Urdf, read_urdf
 from adr.tasks.registry import BUILT_INS, make_task
 from adr.tasks.task import Task, setup_of
+
+_MAX_MEBIBYTES = 1
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ def load_config(source: str | os.PathLike[str]) -> Config:
     if not path.exists():
         choices = suggest(str(source), BUILT_INS, "Built-in tasks")
         raise InputError(f"{source}: no such file or built-in task. {choices}")
-    return parse_config(decode_text(read_file(path)), path)
+    return parse_config(decode_text(read_file(path, _MAX_MEBIBYTES)), path)
 
 
 def parse_config(text: str, path: Path) -> Config:
@@ -120,7 +122,7 @@ def _resolve(document: Document, path: Path) -> Config:
         simulation, task = _resolve_robot(document, path.parent)
         space, rig = simulation.model.space, simulation.model.rig
     with error_prefix("columns"):
-        check_mapping(document.columns, channel_units(rig, space))
+        check_mapping(document.columns, channels_of(rig, space))
     return Config(
         source=str(path),
         name=document.name or path.stem,

@@ -13,6 +13,7 @@ from adr.core.errors import InputError, suggest
 from adr.core.parameters import Scale
 from adr.sim.model.rig import LONGEST_STEP, Control
 
+_INT_TAG = "tag:yaml.org,2002:int"
 _MAX_VALUES = 100_000  # Aliases of aliases multiply: a few lines could otherwise fill any memory.
 
 
@@ -205,6 +206,16 @@ class _StrictLoader(yaml.SafeLoader):
             seen.add(str(key.value))
         return node
 
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> int | str:  # type: ignore[override]
+        """Read 010 as ten, and 1:30 as text. YAML 1.1 has them in the bases 8 and 60."""
+        text = str(self.construct_scalar(node)).replace("_", "")
+        if ":" in text:
+            return text
+        return int(text) if text.lstrip("+-").isdigit() else super().construct_yaml_int(node)
+
+    def construct_yaml_float(self, node: yaml.ScalarNode) -> float | str:  # type: ignore[override]
+        return node.value if ":" in node.value else super().construct_yaml_float(node)
+
     def _check_size(self, node: yaml.Node, children: list[yaml.Node]) -> None:
         where = f"line {node.start_mark.line + 1}"
         collections = (child for child in children if isinstance(child, yaml.CollectionNode))
@@ -213,3 +224,9 @@ class _StrictLoader(yaml.SafeLoader):
         self._sizes[node] = 1 + sum(self._sizes.get(child, 1) for child in children)
         if self._sizes[node] > _MAX_VALUES:
             raise InputError(f"{where}: holds more than {_MAX_VALUES:,} values, aliases expanded.")
+
+
+# YAML 1.1 takes 08 for text, since it is no octal number.
+_StrictLoader.add_implicit_resolver(_INT_TAG, re.compile(r"^[-+]?0[0-9_]+$"), list("-+0"))
+_StrictLoader.add_constructor(_INT_TAG, _StrictLoader.construct_yaml_int)
+_StrictLoader.add_constructor("tag:yaml.org,2002:float", _StrictLoader.construct_yaml_float)

@@ -1,6 +1,7 @@
 """The state of an experiment and every change to it, for one thread at a time."""
 
 import logging
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -13,7 +14,7 @@ import numpy as np
 from adr.config import Config
 from adr.controller.assignments import Assignments, episode_seeds
 from adr.controller.episode_stats import EpisodeStats
-from adr.controller.intake import revalidate
+from adr.controller.intake import revalidate, with_possible_time, with_possible_times
 from adr.controller.journal import Journal
 from adr.controller.manual_control import ManualControl
 from adr.controller.result_order import Outcome, ResultOrder
@@ -59,10 +60,11 @@ class Experiment:
         self._sample_is_due = False
         self._last_save = self._last_snapshot = self._last_sample = self._last_input = clock()
 
-        entries = stored = store.measurements()
+        stored = store.measurements()
+        entries = list(with_possible_times(stored, self._wall_time()))
         trials = store.document("trials")
         if changes.affect_fits:
-            entries = [revalidate(config, entry) for entry in stored]
+            entries = [revalidate(config, entry) for entry in entries]
             trials = None
         self.ledger = Ledger(config.space, entries)
         changed = (old.id for old in stored if self.ledger[old.id] != old)
@@ -91,6 +93,7 @@ class Experiment:
         pinned = np.isin(self._config.space.names, holds["pinned"])
         self._bounds.set_holds(frozen=holds["frozen"], pinned=pinned)
         self._bounds.set_ranges({name: latest[name] for name in latest.keys() - changes.restarted})
+        self._bounds.restore_own_edges(holds.get("own_edges", {}))
         self._curriculum = Curriculum(self._bounds, self._config.adaptation)
         if changes.keys:
             self._add_version(f"resumed with changes to {', '.join(changes.keys)}")
@@ -144,14 +147,17 @@ class Experiment:
 
     def put_measurements(self, entries: Sequence[StoredMeasurement], cause: str = "") -> None:
         """Store new or changed measurements, and let the ranges follow the estimate."""
-        entries = list(map(self._with_step, entries))
+        entries = list(map(self._with_arrival, entries))
         # On disk before anything else knows of them, so that a failed write can be retried.
         self._journal.commit(entries)
         robots = dict.fromkeys(entry.robot for entry in entries)
         known_changes = self.ledger.changes(robots)
         margin = self._bounds.max_margin
-        self._journal.entries.update((entry.id, entry) for entry in self.ledger.put(entries))
+        changed = self.ledger.put(entries)
+        self._journal.entries.update((entry.id, entry) for entry in changed)
         vars(self).pop("_forecast", None)
+        if any(entry.state in ("retracted", "held", "superseded") for entry in changed):
+            self._curriculum.withdraw_to(self.ledger.estimate)
         # Before the first episode the centers may jump, since no policy is trained yet.
         self._bounds.set_estimate(self.ledger.estimate, at_once=self.stats.episodes == 0)
         warnings = [
@@ -246,7 +252,13 @@ class Experiment:
             "curriculum": curriculum,
         }
 
-    def _with_step(self, entry: StoredMeasurement) -> StoredMeasurement:
+    def _wall_time(self) -> float:
+        """Return the time to hold robots' clocks against. A given clock need not show dates."""
+        return max(self._clock(), time.time())
+
+    def _with_arrival(self, entry: StoredMeasurement) -> StoredMeasurement:
+        if entry.id not in self.ledger:
+            entry = with_possible_time(entry, self._wall_time())
         is_first_decision = entry.step is None and entry.state != "pending"
         return replace(entry, step=self.step) if is_first_decision else entry
 

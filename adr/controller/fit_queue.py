@@ -85,7 +85,9 @@ class FitQueue:
     def _record(self, id: str, assessment: Assessment) -> None:
         with self._locked() as experiment:
             entry = experiment.ledger[id]  # It may have been retracted meanwhile.
-            data = entry.data | {"columns": entry.data["columns"] | assessment.columns}
+            data = entry.data
+            if contents := assessment.contents:
+                data = data | vars(contents) | {"columns": data["columns"] | contents.columns}
             fitted = replace(entry, data=data, evidence=assessment.evidence, fault=assessment.fault)
             experiment.put_measurements([replace(fitted, state="applied")])
             del self._running[id]

@@ -1,6 +1,6 @@
 """Checks each kind of measurement as it arrives, and makes its entry for the ledger."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from adr.config import Config
@@ -9,8 +9,9 @@ from adr.core.measurements import LogFiles, Origin, Outcomes, Value
 from adr.estimation.fleet import evidence_of
 from adr.estimation.ledger import Ledger
 from adr.store import StoredMeasurement
-from adr.sysid.reading import check_files
+from adr.sysid.reading import Contents, describe_files
 
+_YEAR_2001 = 978_307_200  # A clock that was never set shows 1970, or 2000.
 _MIN_STDERR, _MAX_STDERR = 1e-30, 1e30
 _MAX_BYTES_CHECKED = 4 * 2**20  # Larger logs are left to the fit: parsing takes much memory.
 
@@ -34,8 +35,28 @@ def logs_entry(config: Config, origin: Origin, logs: LogFiles) -> StoredMeasurem
     files = [{"name": file.name, "digest": file.digest()} for file in logs.files]
     # The mapping is stored whole, so that a later config cannot change how the logs are read.
     small = sum(file.size() for file in logs.files) <= _MAX_BYTES_CHECKED
-    columns = check_files(config, logs) if small else dict(logs.columns)
-    return StoredMeasurement(*heading, "logs", {"files": files, "columns": columns}, "pending")
+    contents = describe_files(config, logs) if small else Contents(dict(logs.columns))
+    return StoredMeasurement(*heading, "logs", {"files": files, **vars(contents)}, "pending")
+
+
+def with_possible_time(entry: StoredMeasurement, now: float) -> StoredMeasurement:
+    """Judge a measurement by its arrival, if its time is yet to come or from an unset clock."""
+    if _YEAR_2001 <= entry.time <= now:
+        return entry
+    return replace(entry, data=entry.data | {"judged_time": now})
+
+
+def with_possible_times(
+    entries: Iterable[StoredMeasurement], now: float
+) -> Iterator[StoredMeasurement]:
+    """Do so for stored entries whose arrival was not noted: each goes after the one before."""
+    previous = 0.0
+    for entry in entries:
+        is_unset = entry.time < _YEAR_2001 <= previous
+        if "judged_time" not in entry.data and (is_unset or entry.time > now):
+            entry = replace(entry, data=entry.data | {"judged_time": previous})
+        previous = max(previous, entry.judged_time)
+        yield entry
 
 
 def check_queue(origin: Origin, ledger: Ledger, limit: float) -> None:
@@ -68,7 +89,7 @@ def revalidate(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
 def _with_evidence(config: Config, entry: StoredMeasurement) -> StoredMeasurement:
     """Check a value's entry, and add its evidence."""
     space = config.space
-    value = Value(**entry.data)
+    value = entry.value
     # A value of one part, such as a foot, counts for the draw that it shares with others.
     shared = (parameter.name for parameter in space.parameters if value.name in parameter.targets)
     value = replace(value, name=next(shared, value.name))

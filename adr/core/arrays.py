@@ -16,6 +16,11 @@ Images = NDArray[np.uint8]  # RGB, shaped (..., height, width, 3)
 NamedArrays = dict[str, NDArray[Any]]
 
 
+def true_runs(mask: Mask) -> Indices:
+    """Return where each run of true values begins and ends, shaped (runs, 2)."""
+    return np.flatnonzero(np.diff(np.r_[False, mask, False])).reshape(-1, 2)
+
+
 def read_only(array: Array) -> Array:
     """Return a view to hand to a user's code, which could otherwise change it by accident."""
     view = array.view()

@@ -9,8 +9,12 @@ from pathlib import Path
 from adr.core.errors import DiskFullError, InputError
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: Path, max_mebibytes: int | None = None) -> bytes:
     try:
+        if max_mebibytes is not None and path.stat().st_size > max_mebibytes * 2**20:
+            raise InputError(
+                f"{path}: such a file may take {max_mebibytes} MiB, and this is larger."
+            )
         return path.read_bytes()
     except FileNotFoundError:
         raise InputError(f"{path}: no such file.") from None
@@ -49,7 +53,17 @@ def write_atomically(path: Path, content: bytes) -> None:
         sync_folder(path.parent)
 
 
+def make_folder(path: Path) -> None:
+    """Make a folder and its parents, so that a power cut does not take them with their files."""
+    new = [folder for folder in (path, *path.parents) if not folder.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    for folder in new:
+        sync_folder(folder.parent)
+
+
 def sync_folder(path: Path) -> None:
+    if not hasattr(os, "O_DIRECTORY"):  # Windows opens no folder, and journals its changes.
+        return
     folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)

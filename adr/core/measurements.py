@@ -6,7 +6,7 @@ import json
 import os
 import time as clock
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -17,6 +17,7 @@ from adr.core.files import read_file
 
 DEFAULT_ROBOT = "default"
 MAX_LOG_BYTES = 128 * 2**20  # for the logs of one measurement together
+_LEROBOT_METADATA = "meta/info.json"
 _MAX_NAME = 200  # characters
 _MAX_TIME = 1e11  # seconds since the epoch
 
@@ -104,7 +105,8 @@ class LogFiles:
         cls, paths: PathLike | Iterable[PathLike], columns: Mapping[str, str] | None = None
     ) -> "LogFiles":
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        files = [file for path in paths for file in _expand_bag(Path(path))]
+        files = [file for path in paths for file in _expand(Path(path))]
+        files = list(dict.fromkeys(files))
         check_log_size(sum(file.stat().st_size for file in files if file.is_file()))
         names = map(printable, _distinct_names(files))
         return cls(tuple(map(LogFile, names, map(read_file, files))), columns or {})
@@ -143,6 +145,7 @@ class Receipt:
     state: State
     reason: str = ""  # why it is held or superseded
     duplicate: bool = False  # this submission repeated an earlier one, and so changed nothing
+    notes: list[str] = field(default_factory=list)  # what was left out of its logs, or repaired
 
 
 @dataclass(frozen=True)
@@ -179,8 +182,9 @@ def content_id(data: Payload, robot: str) -> str:
 def check_log_size(size: int) -> None:
     if size > MAX_LOG_BYTES:
         raise TooLargeError(
-            f"the logs of one measurement may take {MAX_LOG_BYTES // 2**20} MiB together, and "
-            "these take more. Send them separately, or cut them to the parts with motion."
+            f"the logs of one measurement may take {MAX_LOG_BYTES // 2**20} MiB together, "
+            "also when unpacked, and these take more. Send them separately, or cut them to the "
+            "parts with motion."
         )
 
 
@@ -193,11 +197,16 @@ def _distinct_names(files: list[Path]) -> list[str]:
     return [path.relative_to(common).as_posix() for path in paths]
 
 
-def _expand_bag(path: Path) -> list[Path]:
-    """Return the recordings in a ROS 2 bag's folder, or else the path itself."""
-    if not (path / "metadata.yaml").is_file():
-        return [path]
-    return sorted([*path.glob("*.db3"), *path.glob("*.mcap"), *path.glob("*.zstd")]) or [path]
+def _expand(path: Path) -> list[Path]:
+    """Return the files of a ROS 2 bag or a LeRobot data set, or else the path itself."""
+    if (path / "metadata.yaml").is_file():
+        return sorted([*path.glob("*.db3"), *path.glob("*.mcap"), *path.glob("*.zstd")]) or [path]
+    if (path / _LEROBOT_METADATA).is_file():
+        return [*sorted(path.glob("data/**/*.parquet")), path / _LEROBOT_METADATA]
+    # A data set keeps its tables in data/chunk-000, and the names of the joints apart from them.
+    folders = path.absolute().parents[:3] if path.suffix == ".parquet" else ()
+    metadata = (folder / _LEROBOT_METADATA for folder in folders)
+    return [path, *[file for file in metadata if file.is_file()][:1]]
 
 
 def printable(name: str) -> str:

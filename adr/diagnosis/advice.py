@@ -11,7 +11,8 @@ from adr.core.parameters import Range
 from adr.diagnosis.case import owners_of
 from adr.diagnosis.faults.encoders import PLAY, SCALE
 from adr.diagnosis.findings import Discrepancy, Finding
-from adr.logs.columns import Target
+from adr.logs.log import Log
+from adr.logs.mapping import Source
 from adr.sim.model import catalogue
 from adr.sim.model.names import quantity_of
 
@@ -19,10 +20,8 @@ Document = dict[str, Any]
 _MARGIN = 0.5  # New limits reach this fraction of the change to either side of the value found.
 
 
-def with_advice(
-    finding: Finding, config: Config, ranges: Mapping[str, Range], columns: Mapping[str, str]
-) -> Finding:
-    """Fill in `covered` and `change`. `columns` is the mapping by which the logs were read."""
+def with_advice(finding: Finding, config: Config, ranges: Mapping[str, Range], log: Log) -> Finding:
+    """Fill in `covered` and `change`. `log` tells how the columns were read."""
     trained = {name: ranges[owner.name] for name, owner in owners_of(config.space).items()}
     covered = bool(finding.sizes) and all(
         size.name in trained and trained[size.name].low <= size.found <= trained[size.name].high
@@ -30,7 +29,7 @@ def with_advice(
     )
     change: Document = {}
     for size in finding.sizes:
-        for section, entries in _change(size, config, columns).items():
+        for section, entries in _change(size, config, log).items():
             change.setdefault(section, {}).update(entries)
     return replace(finding, covered=covered, change=change)
 
@@ -54,11 +53,11 @@ def corrected_document(
     return document
 
 
-def _change(size: Discrepancy, config: Config, columns: Mapping[str, str]) -> dict[str, Document]:
+def _change(size: Discrepancy, config: Config, log: Log) -> dict[str, Document]:
     model = config.require_model("advice")
     for joint in model.rig.robot.movable_joints:
         if size.name == SCALE.format(joint.name):
-            return {"columns": _rescale(f"{joint.name}.position", 1 / size.found, columns)}
+            return {"columns": _rescale(log.source(f"{joint.name}.position"), 1 / size.found)}
         if size.name == PLAY.format(joint.name):
             limits = [0, _round(2 * abs(size.found))]
             return {"parameters": {catalogue.BACKLASH.name(joint.name): {"limits": limits}}}
@@ -87,15 +86,9 @@ def _change(size: Discrepancy, config: Config, columns: Mapping[str, str]) -> di
     return change | {"parameters": {size.name: entry}}
 
 
-def _rescale(channel: str, factor: float, columns: Mapping[str, str]) -> Document:
-    """Return the entries of a column mapping that multiply a channel by `factor`."""
-    targets = {header: Target.parse(text) for header, text in columns.items()}
-    targets = {header: target for header, target in targets.items() if target.channel == channel}
-    entries = {}
-    for header, target in (targets or {channel: Target(channel)}).items():
-        unit = f" [{target.unit}]" if target.unit else ""
-        entries[header] = f"{channel}{unit} * {(target.factor or 1) * factor:.4g}"
-    return entries
+def _rescale(source: Source, factor: float) -> Document:
+    """Return the entry of a column mapping that multiplies a channel by `factor`."""
+    return {source.key: str(source.target.corrected(float(f"{factor:.4g}"), 0))}
 
 
 def _round(value: float) -> float:

@@ -31,7 +31,7 @@ from adr.estimation.ledger import Ledger
 from adr.ranges.bounds import RangeBounds
 from adr.store import RunDirectory
 from adr.sysid.parallel_replay import ParallelReplay
-from adr.sysid.reading import read_motion_logs, used_columns
+from adr.sysid.reading import read_motion_logs
 from adr.sysid.replay import Simulator
 from adr.sysid.replay_simulator import ReplaySimulator
 
@@ -118,8 +118,7 @@ def diagnose_logs(
             config, ranges, checkpoint, real, width_request, lambda done: progress(0.2 + 0.8 * done)
         )
     checks = [*diagnosis.checks[:3], policy_check, *diagnosis.checks[3:], width_check]
-    columns = used_columns(config, files, logs)
-    findings = [with_advice(finding, config, ranges, columns) for finding in diagnosis.findings]
+    findings = [with_advice(finding, config, ranges, logs[0]) for finding in diagnosis.findings]
     return replace(diagnosis, findings=findings, checks=checks)
 
 

@@ -49,6 +49,16 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
     t_factor = stdtrit(dof, (1 + _PREDICTION_LEVEL) / 2) * np.sqrt(1 + 1 / (dof + 1))
     max_deviation = np.minimum(t_factor, _MAX_T_FACTOR) * np.sqrt(observed_variance) * space.span
     stderr = np.sqrt(fleet.posterior_variance) * space.span
+    # A robot that a user has accepted may lie beyond any normal spread.
+    reaches = [
+        robot.identified
+        * (
+            np.abs(robot.posterior_mean - fleet.posterior_mean)
+            - Z_95 * np.sqrt(robot.posterior_variance)
+        )
+        for robot in robots
+    ]
+    max_deviation = np.max([max_deviation, *(reach * space.span for reach in reaches)], axis=0)
     robot_covariance = fleet.posterior_covariance + np.diag(between_variance)
     return HardwareEstimate(
         mean=np.clip(fleet.posterior_mean * space.span, space.lower, space.upper),

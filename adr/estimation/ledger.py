@@ -18,8 +18,11 @@ from adr.core.parameters import Space
 from adr.core.status import Change
 from adr.estimation.fleet import fleet_estimate
 from adr.estimation.forecast import RealEpisodes
+from adr.estimation.outliers import find_outliers
 from adr.estimation.robot_measurements import RobotMeasurements
 from adr.estimation.stored_measurement import StoredMeasurement
+
+_MAX_MARGIN_PER_ROBOT = 0.1
 
 
 class Ledger:
@@ -55,16 +58,25 @@ class Ledger:
                 self.robots[entry.robot] = RobotMeasurements(self._space)
             affected[entry.robot] = self.robots[entry.robot]
             affected[entry.robot].put(entry)
-        changed = [entry for robot in affected.values() for entry in robot.update_states()]
+        for robot in affected.values():
+            robot.update()
+        candidates = {name: robot for name, robot in self.robots.items() if robot.measured.any()}
+        likelihoods = {name: robot.likelihood for name, robot in candidates.items()}
+        outliers = find_outliers(self._space, likelihoods)
+        changed = [
+            entry
+            for name, robot in self.robots.items()
+            for entry in robot.decide_states(outliers.get(name, {}))
+        ]
         for entry in changed:
             self._index(entry)
-        robots = self.robots.values()
-        likelihoods = [robot.likelihood for robot in robots if robot.measured.any()]
+        robots = [robot for robot in candidates.values() if not robot.is_outlier]
         none_measured = np.zeros(len(self._space))
         measured = np.any([none_measured, *(robot.measured for robot in robots)], axis=0)
-        estimate = fleet_estimate(self._space, likelihoods, measured)
-        margin = max((robot.extra_margin for robot in robots), default=0.0)
-        self.estimate: HardwareEstimate = replace(estimate, extra_margin=margin)
+        estimate = fleet_estimate(self._space, [robot.likelihood for robot in robots], measured)
+        margins = [robot.extra_margin for robot in self.robots.values()]
+        margin = min(max(margins, default=0.0), sum(np.minimum(margins, _MAX_MARGIN_PER_ROBOT)))
+        self.estimate: HardwareEstimate = replace(estimate, extra_margin=float(margin))
         return changed
 
     def find_duplicate(self, entry: StoredMeasurement) -> StoredMeasurement | None:
@@ -75,10 +87,9 @@ class Ledger:
         for other in reversed(self.robots[entry.robot].of_kind("logs")):
             if other.state not in ("pending", "applied") or not logs & other.log_digests:
                 continue
-            same = logs == other.log_digests and entry.data["columns"] == other.data["columns"]
-            if same or logs < other.log_digests:
+            if entry.reads_like(other) or (other.contains(entry) and not entry.contains(other)):
                 return other
-            if not logs >= other.log_digests:
+            if not entry.contains(other):
                 raise InputError(
                     f"some of these logs are part of {other}. "
                     "Send only the new ones, or all of them together."
@@ -109,7 +120,7 @@ class Ledger:
     def applied_logs(self) -> list[StoredMeasurement]:
         logs = (entry for robot in self.robots.values() for entry in robot.of_kind("logs"))
         applied = (entry for entry in logs if entry.state == "applied")
-        return sorted(applied, key=lambda entry: entry.time)
+        return sorted(applied, key=lambda entry: entry.judged_time)
 
     def real_episodes(self) -> list[list[RealEpisodes]]:
         """Return the reports of real episodes that count, robot by robot."""

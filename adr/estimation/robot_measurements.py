@@ -2,15 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
+from adr.core.errors import join_names
 from adr.core.measurements import State
 from adr.core.parameters import Space
 from adr.core.status import Change, RobotStatus
@@ -34,6 +35,9 @@ class RobotMeasurements:
         self._arrival: dict[str, int] = {}
         self._ids_by_kind: dict[str, list[str]] = defaultdict(list)
         self._dirty_ids: set[str] = set()
+        self._undecided_ids: set[str] = set()
+        self._accepted_ids: set[str] = set()
+        self._far_from_fleet = ""  # Why none of its evidence counts
         self._superseded_by: dict[str, str] = {}
         self._timeline = Timeline(space)
         self._outcomes: list[dict[str, Any]] = []  # The reports that count, in order of time.
@@ -44,15 +48,18 @@ class RobotMeasurements:
         return [self._entries[id] for id in self._ids_by_kind[kind]]
 
     def put(self, entry: StoredMeasurement) -> None:
-        """Add or replace an entry. It has no effect before `update_states`."""
+        """Add or replace an entry. It has no effect before `update`."""
         if entry.id not in self._entries:
             self._arrival[entry.id] = len(self._arrival)
             self._ids_by_kind[entry.kind].append(entry.id)
         self._entries[entry.id] = entry
         self._dirty_ids.add(entry.id)
+        self._accepted_ids.discard(entry.id)
+        if entry.verdict == "accept":
+            self._accepted_ids.add(entry.id)
 
-    def update_states(self) -> list[StoredMeasurement]:
-        """Take in what was `put`, and return the entries whose state that changes."""
+    def update(self) -> None:
+        """Take in what was `put`. The entries keep their states until `decide_states`."""
         ids, self._dirty_ids = self._dirty_ids, set()
         kinds = {self._entries[id].kind for id in ids}
         if "logs" in kinds:
@@ -60,7 +67,7 @@ class RobotMeasurements:
             ids.update(self._ids_by_kind["logs"])
         if "outcomes" in kinds:
             usable = filter(_is_usable, self.of_kind("outcomes"))
-            self._outcomes = [entry.data for entry in sorted(usable, key=lambda entry: entry.time)]
+            self._outcomes = [entry.data for entry in sorted(usable, key=attrgetter("judged_time"))]
             self.extra_margin = _extra_margin(self._outcomes)
         for entry in self._in_order_of_arrival(ids):
             self._timeline.put(entry.id, self._timed_evidence(entry))
@@ -69,6 +76,24 @@ class RobotMeasurements:
         self.likelihood = gate.likelihood
         self.measured = np.array([name in gate.measured_names for name in self._space.names])
         vars(self).pop("status", None)  # Clears the cached property.
+        self._undecided_ids |= ids
+
+    @property
+    def is_outlier(self) -> bool:
+        return bool(self._far_from_fleet)
+
+    def decide_states(self, oddities: Mapping[str, str]) -> list[StoredMeasurement]:
+        """Return the entries whose state changes. `oddities` set the robot apart from its fleet."""
+        unaccepted = [text for name, text in oddities.items() if not self._is_accepted(name)]
+        far_from_fleet = ""
+        if unaccepted:
+            far_from_fleet = (
+                f"this robot is far from the rest of the fleet: {join_names(unaccepted, 2)}. "
+                "Check the units. If it really differs so, accept that measurement."
+            )
+        ids, self._undecided_ids = self._undecided_ids, set()
+        if far_from_fleet != self._far_from_fleet:
+            ids, self._far_from_fleet = set(self._entries), far_from_fleet
         changed = []
         for entry in self._in_order_of_arrival(ids):
             state, reason = self._state_and_reason(entry)
@@ -80,7 +105,7 @@ class RobotMeasurements:
     @property
     def changes(self) -> list[Change]:
         latest = list(self._timeline.changes.items())[-_CHANGES_SHOWN:]
-        return [Change(self._entries[id].time, id, summary) for id, summary in latest]
+        return [Change(self._entries[id].judged_time, id, summary) for id, summary in latest]
 
     @cached_property
     def status(self) -> RobotStatus:
@@ -101,8 +126,13 @@ class RobotMeasurements:
         return [
             RealEpisodes(entry.data["successes"], entry.data["episodes"], _policy_step(entry))
             for entry in self.of_kind("outcomes")
-            if _is_usable(entry) and entry.time >= since
+            if _is_usable(entry) and entry.judged_time >= since
         ]
+
+    def _is_accepted(self, parameter: str) -> bool:
+        """Tell whether a user has vouched for a measurement of this parameter."""
+        accepted = (self._entries[id] for id in self._accepted_ids - self._superseded_by.keys())
+        return any(entry.evidence and parameter in entry.evidence.names for entry in accepted)
 
     def _in_order_of_arrival(self, ids: set[str]) -> list[StoredMeasurement]:
         return [self._entries[id] for id in sorted(ids, key=self._arrival.__getitem__)]
@@ -112,7 +142,7 @@ class RobotMeasurements:
             return None
         arrival = self._arrival[entry.id]
         accepted = entry.verdict == "accept"
-        return TimedEvidence(entry.time, arrival, entry.id, entry.evidence, accepted)
+        return TimedEvidence(entry.judged_time, arrival, entry.id, entry.evidence, accepted)
 
     def _state_and_reason(self, entry: StoredMeasurement) -> tuple[State, str]:
         if entry.state == "pending":
@@ -122,6 +152,8 @@ class RobotMeasurements:
         if entry.id in self._superseded_by:
             return "superseded", f"its logs are part of {self._superseded_by[entry.id]}."
         reason = self._timeline.why_held(entry.id) if _is_usable(entry) else entry.fault
+        if entry.evidence is not None:
+            reason = reason or self._far_from_fleet
         return ("held", reason) if reason else ("applied", "")
 
 
@@ -138,10 +170,10 @@ def _is_usable(entry: StoredMeasurement) -> bool:
 
 
 def _find_superseded(entries: Sequence[StoredMeasurement]) -> dict[str, str]:
-    """Map each id to that of a later entry which holds its logs too, so that none counts twice."""
+    """Map each id to that of a fuller or later entry with its logs, so that none counts twice."""
     latest_by_digest: dict[str, str] = {}
     superseded_by = {}
-    for entry in reversed(entries):
+    for entry in sorted(entries, key=lambda entry: len(entry.recordings))[::-1]:
         if shared := entry.log_digests & latest_by_digest.keys():
             superseded_by[entry.id] = latest_by_digest[min(shared)]
         elif _is_usable(entry):

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from adr.core.arrays import Array, Indices
-from adr.core.errors import InputError, suggest
-from adr.logs.log import Log, LoggedJoint, Signal
+from adr.core.errors import InputError, join_names, suggest
+from adr.logs.log import MIN_GAP_SECONDS, Log, LoggedJoint, Signal
 
-_MIN_SAMPLES = 10
+MIN_SAMPLES = 10
 _MAX_PERIOD = 0.2
 _MIN_GAP_PERIODS = 6
-_MIN_GAP_SECONDS = 0.06
 _TURN = 2 * np.pi
 
 
@@ -61,24 +60,30 @@ def align(
         powered=powered,
         settings={name: _constant(log, name) for name in settings if name in log.signals},
     )
-    segments = [rows for rows in _split_at_gaps(time, positions) if len(rows) >= _MIN_SAMPLES]
+    segments = [rows for rows in _split_at_gaps(time, positions) if len(rows) >= MIN_SAMPLES]
     if not segments:
-        raise InputError(f"{log.name}: no {_MIN_SAMPLES} samples follow each other without a gap.")
+        raise InputError(f"{log.name}: no {MIN_SAMPLES} samples follow each other without a gap.")
     return [replace(whole.crop(rows), segment=index) for index, rows in enumerate(segments)]
 
 
 def require_channels(log: Log, channels: Sequence[str]) -> None:
     if missing := [channel for channel in channels if channel not in log.signals]:
+        if empty := [channel for channel in missing if channel in log.empty]:
+            raise InputError(f'{log.name}: the column "{log.empty[empty[0]]}" is empty.')
+        joint, _, quantity = missing[0].rpartition(".")
+        is_vector = joint and sum(name.endswith(f".{quantity}") for name in missing) > 1
+        is_vector = is_vector or any(header.endswith(".0") for header in log.headers)
+        whole = f", or for a vector of all joints HEADER=*.{quantity}" if is_vector else ""
         raise InputError(
-            f"{log.name}: no column with values for {', '.join(missing)}. "
+            f"{log.name}: no column with values for {join_names(missing)}. "
             f"{suggest(missing[0], log.headers, 'Columns')} "
-            f"To use another header, pass --column HEADER={missing[0]}."
+            f"To use another header, pass --column HEADER={missing[0]}{whole}."
         )
 
 
 def check_sampling(log: Log, signal: Signal) -> None:
-    if (count := len(signal.time)) < _MIN_SAMPLES:
-        raise InputError(f"{log.name}: {count} samples are too few; a log needs {_MIN_SAMPLES}.")
+    if (count := len(signal.time)) < MIN_SAMPLES:
+        raise InputError(f"{log.name}: {count} samples are too few; a log needs {MIN_SAMPLES}.")
     if (period := float(np.median(np.diff(signal.time)))) > _MAX_PERIOD:
         raise InputError(
             f"{log.name}: samples are {period:g} s apart, and a log needs at least "
@@ -94,7 +99,7 @@ def _shared_time(log: Log, positions: Sequence[Signal], commands: Sequence[Signa
     last = min(signal.time[-1] for signal in positions)
     shared: Array = time[(first <= time) & (time <= last)]
     ended_early = any(len(signal.time) > 1 and signal.time[-1] < time[0] for signal in commands)
-    if ended_early or len(shared) < _MIN_SAMPLES:
+    if ended_early or len(shared) < MIN_SAMPLES:
         sent = commands[0].time if commands else time
         raise InputError(
             f"{log.name}: the commands run from {sent[0]:.13g} to {sent[-1]:.13g} s and the "
@@ -108,7 +113,7 @@ def _split_at_gaps(time: Array, positions: Sequence[Signal]) -> list[Indices]:
     before_gap = np.zeros(len(time), dtype=bool)
     for signal in positions:
         periods = np.diff(signal.time)
-        min_gap = max(_MIN_GAP_PERIODS * float(np.median(periods)), _MIN_GAP_SECONDS)
+        min_gap = max(_MIN_GAP_PERIODS * float(np.median(periods)), MIN_GAP_SECONDS)
         gaps = np.r_[periods > min_gap, False]
         before_gap |= gaps[np.searchsorted(signal.time, time, side="right") - 1]
     return np.split(np.arange(len(time)), np.flatnonzero(before_gap[:-1]) + 1)

@@ -1,196 +1,178 @@
-"""Which column of a log holds which channel, and in which unit."""
+"""Decides which column of a log holds which channel."""
 
-import math
+import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import lru_cache
 
-from adr.core.errors import InputError, join_names, suggest
+from adr.core.errors import InputError
+from adr.logs.mapping import EPISODE, TIME, Channels, Source, Target
+from adr.logs.table import Field, Table
+from adr.logs.units import factor_to, split_unit
+from adr.logs.vectors import find_elements, index_pattern, named_headers
 
-TIME = "time"
-_TIME_HEADERS = ("timestamp", "time stamp", "stamp", "t", "datetime", "%time", "__time")
-_TARGET = re.compile(r"(?P<channel>.+?)\s*(\[(?P<unit>[^]]+)\])?\s*(\*\s*(?P<factor>[-+.\d]\S*))?")
-
-_DEGREE = math.pi / 180
-_TURN = 2 * math.pi
-_GRAVITY = 9.80665
-_SPELLINGS = {
-    "s": {
-        "s sec secs second seconds": 1,
-        "ms msec millis milliseconds": 1e-3,
-        "us usec micros microseconds": 1e-6,
-        "ns nsec nanos nanoseconds": 1e-9,
-        "min minutes": 60,
-    },
-    "rad": {
-        "rad radian radians": 1,
-        "mrad": 1e-3,
-        "deg ° degree degrees": _DEGREE,
-        "rev revs turn turns revolutions": _TURN,
-    },
-    "rad/s": {
-        "rad/s radps rads": 1,
-        "deg/s °/s dps degps degs": _DEGREE,
-        "rpm rev/min 1/min": _TURN / 60,
-        "rev/s turns/s rps": _TURN,
-    },
-    "m": {"m meter meters metre metres": 1, "cm": 1e-2, "mm": 1e-3, "in inch": 0.0254},
-    "m/s": {"m/s mps": 1, "cm/s": 1e-2, "mm/s": 1e-3},
-    "m/s²": {"m/s2 m/s/s mps2": 1, "g": _GRAVITY, "mg": _GRAVITY / 1000},
-    "N m": {"nm": 1, "mnm nmm": 1e-3, "ncm": 1e-2, "kgcm kgfcm": _GRAVITY / 100},
-    "N": {"n": 1, "kn": 1e3},
+_USUAL_HEADERS = {  # The earlier wins.
+    **dict.fromkeys(("timestamp", "time stamp", "stamp", "t", "times", "timestamps"), TIME),
+    **dict.fromkeys(("datetime", "%time", "__time"), TIME),
+    **dict.fromkeys(("episode_index", "episode_id"), EPISODE),
 }
-_FACTORS = {
-    unit: {name: factor for names, factor in spellings.items() for name in names.split()}
-    for unit, spellings in _SPELLINGS.items()
-}
-_BRACKETED = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*[^()\[\]\d][^()\[\]]*)[)\]]")
-_SEPARATOR = re.compile(r"\s+in\s+|\s*[_/,]\s*|\s+")
-_SYMBOLS = str.maketrans({"µ": "u", "μ": "u", "²": "2", "º": "°", "_": "/"})
-
-Channels = Mapping[str, str | None]
-"""What a log of some robot may hold, with the SI unit of each, or None for a plain number."""
-
-
-@dataclass(frozen=True)
-class Target:
-    """The right side of a mapping: `hinge.position`, `hinge.position [deg]` or `... * -1`."""
-
-    channel: str
-    unit: str | None = None
-    factor: float | None = None
-
-    @classmethod
-    def parse(cls, text: str) -> "Target":
-        match = _TARGET.fullmatch(text.strip())
-        try:
-            factor = float(match["factor"]) if match and match["factor"] else None
-        except ValueError:
-            factor = math.nan
-        if match is None or (factor is not None and not 0 < abs(factor) < math.inf):
-            raise InputError(f'"{text}" must be CHANNEL, CHANNEL [UNIT] or CHANNEL * FACTOR.')
-        return cls(match["channel"], match["unit"], factor)
+# How sure a match is. The lowest rank wins.
+_MAPPED_ALONE, _MAPPED_IN_VECTOR, _NAMED, _DEFAULT, _USUAL = range(5)
+_JOINT_QUANTITIES = (".position", ".command", ".velocity", ".torque", ".enabled")
+_MAX_COMPARED, _SIMILAR = 100, 0.85
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column that holds a channel."""
+    """A field that holds a channel."""
 
-    index: int
-    header: str
+    field: Field
     target: Target
-    mapping_key: str | None = None  # The mapping's entry for it, unless the header is enough.
+    si_unit: str | None
+    rank: int
+    key: str  # That of the entry which matched it, in the user's mapping or its format's
+
+    @property
+    def is_mapped(self) -> bool:
+        return self.rank <= _MAPPED_IN_VECTOR
+
+    def source(self) -> Source:
+        if self.rank == _MAPPED_ALONE:
+            return Source(self.key, self.target)
+        pattern, colon, _ = self.key.partition(":") if ":" in self.key else ("", "", "")
+        key = f"{pattern}{colon}{self.field.header.strip().removeprefix('#')}"
+        return Source(key, self.target, self.key if self.key != key else "")
+
+    def scale(self) -> float | None:
+        """Return the factor to SI, or None if nothing gives one."""
+        target, header = self.target, self.field.header
+        # The end of a channel's own name may look like a unit.
+        is_channel_name = _normalize(header) == _normalize(target.channel)
+        whole_header = re.sub(r"\.\d+$", "", header.strip())
+        header_unit = None if is_channel_name else split_unit(whole_header)[1]
+        unit = target.unit or header_unit or self.field.unit
+        if self.si_unit is None or unit is None:
+            return target.factor
+        try:
+            return factor_to(self.si_unit, unit) * (target.factor or 1)
+        except InputError as error:
+            if target.factor is not None and target.unit is None:
+                return target.factor
+            raise InputError(
+                f'column "{header}": {error} Give a factor to {self.si_unit} yourself, with '
+                f'--column "{header}={target.channel} * FACTOR".'
+            ) from None
 
 
 class ColumnMatcher:
     """The channels that one file may hold, and the user's mapping of its headers to them."""
 
     def __init__(self, file: str, channels: Channels, mapping: Mapping[str, str]) -> None:
-        self._units = {TIME: "s", **channels}
-        self._channels = {_normalize_header(channel): channel for channel in self._units}
+        self.channels = channels
+        self._names = {_normalize(channel): channel for channel in channels.units}
         self._mapped: dict[str, tuple[Target, str]] = {}
         path = f"/{file}".casefold()
         # Entries for this file alone, as in `FILE:HEADER`, come last, and so win.
         for key in sorted(mapping, key=lambda key: ":" in key):
             pattern, colon, header = key.partition(":")
             for_this_file = colon and fnmatchcase(path, f"*/{pattern.strip()}".casefold())
-            name = _normalize_header(header if for_this_file else key)
+            name = _normalize(header if for_this_file else key)
             self._mapped[name] = Target.parse(mapping[key]), key
+        vectors = [name for name, (target, _) in self._mapped.items() if target.takes_vector]
+        self._patterns = list(map(index_pattern, vectors))
+        self._known = {*self._names, *self._mapped, *_USUAL_HEADERS}.union(
+            *(named_headers(name, joint) for name in vectors for joint in channels.joints)
+        )
 
-    def match(self, headers: Sequence[str], defaults: Mapping[str, str] = {}) -> list[Column]:
-        """Return the columns that hold channels, whatever the letter case of their headers.
+    def recognizes(self, header: str) -> bool:
+        """Tell whether a header may hold a channel, whatever its letter case."""
+        return any(
+            name in self._known or any(pattern.fullmatch(name) for pattern in self._patterns)
+            for name in _spellings(header)
+        )
 
-        `defaults` has the channels that a format's own headers mean. A mapped header wins over
-        one that bears the channel's name, and that over a default.
-        """
-        candidates = [self._rank(*entry, defaults) for entry in enumerate(map(str.strip, headers))]
-        ranked = list(filter(None, candidates))
-        best: dict[str, int] = {}
-        for rank, column in ranked:
-            best[column.target.channel] = min(rank, best.get(column.target.channel, rank))
-        return [column for rank, column in ranked if rank == best[column.target.channel]]
+    def mentions(self, prefix: str) -> bool:
+        """Tell whether the mapping has a header that begins so."""
+        return any(name.startswith(_normalize(prefix)) for name in self._mapped)
 
-    def scale(self, column: Column, unit_row: Mapping[int, str]) -> float | None:
-        """Return the factor to SI, or None if nothing gives one. `unit_row` is `Table.units`."""
-        target = column.target
-        si_unit = self._units[target.channel]
-        # The end of a channel's own name may look like a unit.
-        is_channel_name = _normalize_header(column.header) == _normalize_header(target.channel)
-        header_unit = None if is_channel_name else _split_unit(column.header)[1]
-        unit = target.unit or header_unit or unit_row.get(column.index)
-        if si_unit is None or unit is None:
-            return target.factor
-        try:
-            return _factor_to(si_unit, unit) * (target.factor or 1)
-        except InputError as error:
-            if target.factor is not None and target.unit is None:
-                return target.factor
-            raise InputError(
-                f'column "{column.header}": {error} Give a factor to {si_unit} yourself, with '
-                f'--column "{column.header}={target.channel} * FACTOR".'
-            ) from None
+    def match(self, table: Table) -> list[Column]:
+        """Return the surest match of each field that has one, in the table's order."""
+        fields: dict[str, list[Field]] = defaultdict(list)
+        for field in table.fields:
+            for name in _spellings(field.header):
+                fields[name].append(field)
+        for field in table.fields:
+            if field.number is not None:
+                fields.setdefault(str(field.number), [field])
+        best: dict[Field, Column] = {}
+        for name, target, key, rank in self._entries(table.defaults):
+            for field, joint_target in self._fields_for(name, target, fields):
+                unit = self.channels.units[joint_target.channel]
+                column = Column(field, joint_target, unit, rank, key)
+                if field not in best or rank < best[field].rank:
+                    best[field] = column
+        return [best[field] for field in table.fields if field in best]
 
-    def _rank(
-        self, index: int, header: str, defaults: Mapping[str, str]
-    ) -> tuple[int, Column] | None:
-        """Match one header, if it means a channel. The lower the rank, the surer the match."""
-        whole = _normalize_header(header)
-        without_unit = _normalize_header(_split_unit(header)[0])
-        if entry := self._mapped.get(whole) or self._mapped.get(without_unit):
-            return 0, Column(index, header, *entry)
-        if channel := self._channels.get(whole) or self._channels.get(without_unit):
-            return 1, Column(index, header, Target(channel))
-        if defaults.get(header) in self._units:
-            return 2, Column(index, header, Target(defaults[header]))
-        if without_unit in _TIME_HEADERS:
-            return 3 + _TIME_HEADERS.index(without_unit), Column(index, header, Target(TIME))
-        return None
+    def lookalikes(self, unused: Sequence[str], missing: Sequence[str]) -> Iterator[str]:
+        """Yield a note on each unused header that looks like a channel."""
+        channels = {_normalize(name): name for name in missing[: 10 * _MAX_COMPARED]}
+        for index, header in enumerate(unused):
+            name = _spellings(header)[-1]
+            candidates = channels if index < _MAX_COMPARED else {}
+            if close := difflib.get_close_matches(name, candidates, 1, _SIMILAR):
+                fix = f'--column "{header}={channels[close[0]]}"'
+                yield f'the column "{header}" is not used. To use it, pass {fix}.'
+            elif name.endswith(_JOINT_QUANTITIES) and "/" not in name:
+                yield f'the column "{header}" is not used: the robot has no such joint.'
+
+    def _entries(self, defaults: Mapping[str, str]) -> Iterator[tuple[str, Target, str, int]]:
+        """Yield each header that means something, with its target, its key and its rank."""
+        for name, (target, key) in self._mapped.items():
+            yield name, target, key, _MAPPED_IN_VECTOR if target.takes_vector else _MAPPED_ALONE
+        for name, channel in self._names.items():
+            yield name, Target(channel), "", _NAMED
+        taken = {
+            channel
+            for target, _ in self._mapped.values()
+            for channel in self.channels.expand(target.channel)
+        }
+        for key, channel in defaults.items():
+            if set(self.channels.expand(channel)) - (taken if channel.startswith("*.") else set()):
+                yield _normalize(key), Target(channel), key, _DEFAULT
+        for rank, (name, channel) in enumerate(_USUAL_HEADERS.items(), _USUAL):
+            yield name, Target(channel), "", rank
+
+    def _fields_for(
+        self, name: str, target: Target, fields: Mapping[str, Sequence[Field]]
+    ) -> list[tuple[Field, Target]]:
+        if target.takes_vector:
+            elements = find_elements(name, fields, self.channels, target.channel == "*.command")
+            return [(field, target.for_joint(joint)) for joint, field in elements]
+        # A vector of one element goes by its own name too.
+        alone = () if f"{name}.1" in fields else fields.get(f"{name}.0", ())
+        return [(field, target) for field in fields.get(name, alone)]
 
 
-def check_mapping(mapping: Mapping[str, str], channels: Channels) -> None:
-    """Refuse a mapping to channels that this robot lacks, or from units that do not fit."""
-    units = {TIME: "s", **channels}
-    for header, text in mapping.items():
-        target = Target.parse(text)
-        if target.channel not in units:
-            raise InputError(
-                f'"{header}" is mapped to "{target.channel}", which is no channel of this robot. '
-                + suggest(target.channel, units, "Channels")
-            )
-        if target.unit is not None:
-            if (si_unit := units[target.channel]) is None:
-                raise InputError(f'"{header}": {target.channel} takes a factor, and no unit.')
-            _factor_to(si_unit, target.unit)
+def surest(columns: Iterable[Column]) -> list[Column]:
+    """Keep the columns of the best rank for their channel."""
+    columns = list(columns)
+    best: dict[str, int] = {}
+    for column in columns:
+        best[column.target.channel] = min(column.rank, best.get(column.target.channel, column.rank))
+    return [column for column in columns if column.rank == best[column.target.channel]]
 
 
-def _normalize_header(header: str) -> str:
+def _normalize(header: str) -> str:
     return " ".join(header.strip().removeprefix("#").casefold().split())
 
 
-def _split_unit(header: str) -> tuple[str, str | None]:
-    """Split `speed (deg/s)`, `time_ms` or `angle / rad` into name and unit. `q[0]` has none."""
-    if match := _BRACKETED.fullmatch(header):
-        return match[1], match[2].strip()
-    for separator in _SEPARATOR.finditer(header, 1):
-        if is_unit(header[separator.end() :]):
-            return header[: separator.start()], header[separator.end() :]
-    return header, None
-
-
-def is_unit(text: str) -> bool:
-    return any(_normalize_unit(text) in factors for factors in _FACTORS.values())
-
-
-def _factor_to(si_unit: str, unit: str) -> float:
-    if (factor := _FACTORS[si_unit].get(_normalize_unit(unit))) is None:
-        known = join_names([names.split()[0] for names in _SPELLINGS[si_unit]])
-        raise InputError(f'"{unit}" is no unit that converts to {si_unit}, as these do: {known}.')
-    return factor
-
-
-@lru_cache(maxsize=1024)
-def _normalize_unit(unit: str) -> str:
-    plain = unit.casefold().translate(_SYMBOLS).replace("/sec", "/s")
-    return re.sub(r"[\s.*·⋅^()\[\]-]", "", plain).replace("/per/", "/")
+def _spellings(header: str) -> list[str]:
+    """Return a header as it is compared: whole, and without its unit."""
+    names = [_normalize(header), _normalize(split_unit(header.strip())[0])]
+    # The elements of `q (deg)` are `q (deg).0` and so on.
+    vector, _, index = header.rpartition(".")
+    if index.isdigit():
+        names.insert(1, f"{_normalize(split_unit(vector.strip())[0])}.{index}")
+    return list(dict.fromkeys(names))

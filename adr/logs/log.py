@@ -1,11 +1,17 @@
 """A recording of a real robot as it is read, in SI units, whatever format it was saved in."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from adr.core.arrays import Array, Indices
+from adr.core.errors import join_names
+from adr.logs.mapping import Source, Target
+
+MIN_GAP_SECONDS = 0.06  # No replay spans a longer time without samples, unless they are that rare.
+_MAX_NOTES = 12
 
 
 def no_samples() -> Array:
@@ -46,16 +52,24 @@ class Log:
     """A recording: all its channels, and its joints' positions and commands on one clock.
 
     The arrays have a column for each joint, and `alignment.align` fills them. They stay empty in
-    a log without commands, which can only be of a robot at rest. A file with gaps gives a log for
-    each segment between them, and those logs share the file's name and signals.
+    a log without commands, which can only be of a robot at rest. A recording with gaps gives a log
+    for each segment between them, and those logs share its name and signals.
     """
 
     name: str
     signals: Mapping[str, Signal] = field(default_factory=dict)  # By channel, on the file's clock.
-    headers: Sequence[str] = ()  # Every header of the file, for messages.
+    files: Sequence[str] = ()  # The digests of those that hold its positions
+    episode: str = ""  # What tells it from the other recordings in them
     mapping_keys: frozenset[str] = frozenset()  # The mapping's entries that matched a header.
 
-    segment: int = 0  # Which of the file's logs this is, counted from 0.
+    # For messages
+    headers: Sequence[str] = ()
+    sources: Mapping[str, Source] = field(default_factory=dict)  # By channel
+    empty: Mapping[str, str] = field(default_factory=dict)  # Headers without values, by channel
+    left_out: Counter[tuple[str, str]] = field(default_factory=Counter)  # By channel and cause
+    notes: Sequence[str] = ()
+
+    segment: int = 0  # Which part of the recording this is, counted from 0.
     origin: float = 0.0  # What the file's clock shows when `time` and `command_time` are 0.
     time: Array = field(default_factory=no_samples)
     position: Array = field(default_factory=no_samples)  # By `time`. Angles are unwrapped.
@@ -81,5 +95,25 @@ class Log:
             return None
         return np.asarray(np.interp(time + self.origin, signal.time, signal.values))
 
+    def source(self, channel: str) -> Source:
+        return self.sources.get(channel) or Source(channel, Target(channel))
+
     def crop(self, rows: slice | Indices) -> "Log":
         return replace(self, time=self.time[rows], position=self.position[rows])
+
+
+def notes_of(logs: Sequence[Log]) -> list[str]:
+    """Return what a user should know about how these logs were read."""
+    notes: dict[str, None] = {}
+    counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for log in (log for log in logs if log.segment == 0):
+        notes |= dict.fromkeys(f"{log.name}: {note}" for note in log.notes)
+        for (channel, cause), count in log.left_out.items():
+            counts[log.name, cause][channel] += count
+    left_out = [
+        f"{name}: left out {each.total():,} of the samples of {join_names(list(each), 3)}: {cause}."
+        for (name, cause), each in counts.items()
+    ]
+    lines = [*left_out, *notes]
+    more = [f"and {len(lines) - _MAX_NOTES} more notes."] if len(lines) > _MAX_NOTES else []
+    return lines[:_MAX_NOTES] + more

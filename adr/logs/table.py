@@ -1,137 +1,99 @@
-"""The table that every file format is read into, and how its cells become numbers or times."""
+"""The table that every file format is read into, and the limits on its size."""
 
-import contextlib
-import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
-from adr.core.arrays import Array
 from adr.core.errors import InputError
-from adr.logs.columns import Column
 
+MAX_COLUMNS = 10_000
+MAX_HEADER_LENGTH = 200
 _MAX_ROWS = 2_000_000
-_EMPTY = ("", "nan", "na", "n/a", "#n/a", "null", "none")  # These become NaN.
-_WORDS = {
-    **dict.fromkeys(_EMPTY, math.nan),
-    **dict.fromkeys(("true", "yes", "on"), 1.0),
-    **dict.fromkeys(("false", "no", "off"), 0.0),
-}
-_THOUSANDS_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3})")  # noqa: RUF001
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d+)?") for mark in ".,"}
-_CLOCK = re.compile(r"(.*?)[T ]?(\d{1,2}):(\d\d)(?::(\d\d))?([.,]\d+)?\s*([AP]M)?", re.IGNORECASE)
-_YEAR_2001, _YEAR_2103 = 1e9, 4.2e9  # In seconds since the epoch.
-_DAY = 86_400
+_MAX_VALUES = 32_000_000
+_ELEMENT = re.compile(r"(.*?)[._\[]?(\d+)\]?")
+JOINT_NAMES = re.compile(r"(.*[._/])?(joint_?|motor_?|dof_?)?names?", re.IGNORECASE)
+"""The header of a vector that lists joint names, as `name` does in a `JointState`."""
+
+Cells = Any  # A sequence or an array of anything, with None or NaN for a missing sample
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A column as its file has it. Each element of a vector is one, with a header such as `q.0`."""
+
+    header: str
+    cells: Callable[[], Cells]  # Called only for a column that is used.
+    number: int | None = None  # Its place in a table of text, counted from 1
+    unit: str | None = None  # From a row of units
+    joint: str = ""  # The name that the file gives to this element of a vector
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows that share a clock, with the unparsed cells of the columns that hold channels."""
+    """Rows that share a clock."""
 
-    headers: Sequence[str]
-    cells: Mapping[Column, Sequence[Any]]
+    fields: Sequence[Field]
     row_word: str
     row_numbers: Sequence[int]  # What a message calls each row, as in `line 12`.
-    units: Mapping[int, str] = field(default_factory=dict)  # By column index, from a row of units.
+    defaults: Mapping[str, str] = field(default_factory=dict)  # The format's own mapping
+    restarts: Sequence[int] = ()  # The rows before which the header is given again
+    notes: Sequence[str] = ()  # Complete once the cells have been read
+
+    def __post_init__(self) -> None:
+        check_size(len(self.row_numbers), len(self.fields))
 
     def locate(self, row: int) -> str:
         return f"{self.row_word} {self.row_numbers[row]}"
 
-    def cell_error(self, column: Column, row: int, text: str, expected: str) -> InputError:
-        place = f"{self.locate(row)}: {column.target.channel}"
-        return InputError(f'{place} is "{text[:40]}", not {expected}.')
 
-
-def check_row_count(count: int) -> None:
-    if count > _MAX_ROWS:
+def check_size(rows: int = 0, columns: int = 0, values: int = 0) -> None:
+    """Refuse a table that is too large. `values` counts the cells that are to be read."""
+    if rows > _MAX_ROWS:
         raise InputError(
             f"a log may have {_MAX_ROWS:,} rows, and this has more. "
             "Cut it to the parts that matter, or keep every second row."
         )
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"a log may have {MAX_COLUMNS:,} columns, and this has more. "
+            "Give each sample a row of its own, and keep the columns that matter."
+        )
+    if values > _MAX_VALUES:
+        raise InputError(
+            f"a log may have {_MAX_VALUES:,} values in the columns that are read, and this has "
+            "more. Cut it to the parts that matter."
+        )
 
 
-def parse_numbers(table: Table, column: Column) -> Array:
-    """Parse numbers, also with decimal commas or grouped thousands, and words such as `true`."""
-    cells = table.cells[column]
-    try:
-        values = np.array(cells, dtype=float)
-    except (ValueError, TypeError, OverflowError):
-        texts = [_THOUSANDS_SPACE.sub("", _text(cell)) for cell in cells]
-        thousands = _thousands_mark(texts)
-        values = np.array([_number(text, thousands) for text in texts])
-    if len(invalid := np.flatnonzero(np.abs(values) > 1e30)):
-        row = invalid[0]
-        raise table.cell_error(column, row, str(cells[row]).strip(), "a finite number")
-    return values
+def vectors_of(fields: Sequence[Field]) -> dict[str, list[Field]]:
+    """Group the fields whose headers end in an index, by what comes before that."""
+    vectors: dict[str, list[Field]] = {}
+    for candidate in fields:
+        if match := _ELEMENT.fullmatch(candidate.header):
+            vectors.setdefault(match[1], []).append(candidate)
+    return vectors
 
 
-def parse_times(table: Table, column: Column, scale: float | None) -> Array:
-    """Return seconds. Without a `scale`, numbers are seconds, or a count since the epoch."""
-    if any(":" in str(cell) for cell in table.cells[column][:10]):
-        return _parse_dates(table, column)
-    values = parse_numbers(table, column)
-    if scale is None:
-        first = next((value for value in values if not math.isnan(value)), 0)
-        scales = [unit for unit in (1e-3, 1e-6, 1e-9) if _YEAR_2001 < first * unit < _YEAR_2103]
-        scale = scales[0] if scales else 1
-    return values * scale
+def with_joint_names(fields: Sequence[Field], names: Mapping[str, Sequence[str]]) -> list[Field]:
+    """Name the elements of vectors. The names under the key "" are for any vector that long."""
+    named: dict[Field, str] = {}
+    for key, elements in vectors_of(fields).items():
+        given = names.get(key) or names.get("", ())
+        if len(given) == len(elements):
+            named.update(zip(elements, given, strict=True))
+    return [replace(each, joint=str(named.get(each, each.joint))) for each in fields]
 
 
-def _text(cell: Any) -> str:
-    return str(cell).strip().replace("−", "-").removeprefix("'")
-
-
-def _thousands_mark(texts: Sequence[str]) -> str:
-    """Return the mark that groups thousands, if the column shows that one does."""
-    for mark, decimal_mark in ((",", "."), (".", ",")):
-        marked = [text for text in texts if mark in text]
-        if not marked or not all(_GROUPED[mark].fullmatch(text) for text in marked):
-            continue
-        # A column of decimals would have the mark in nearly every cell, also below 1.
-        has_integers = any(re.fullmatch(r"[-+]?0*[1-9]\d{2,}", text) for text in texts)
-        if has_integers or any(decimal_mark in text or text.count(mark) > 1 for text in texts):
-            return mark
-    return ""
-
-
-def _number(text: str, thousands: str = "") -> float:
-    """Parse one cell. What is no number becomes infinite, which the caller refuses."""
-    try:
-        return float(text.replace(thousands, "").replace(",", "."))
-    except ValueError:
-        return _WORDS.get(text.casefold(), math.inf)
-
-
-def _parse_dates(table: Table, column: Column) -> Array:
-    """Parse ISO 8601, or a time of day after a date in any form, of which only a change counts."""
-    seconds = np.full(len(table.cells[column]), math.nan)
-    days = 0
-    last_date, last_clock = None, 0.0
-    for row, text in enumerate(map(_text, table.cells[column])):
-        if text.casefold() in _EMPTY:
-            continue
-        if text[4:5] == "-":
-            with contextlib.suppress(ValueError):
-                moment = datetime.fromisoformat(text.removesuffix(" UTC"))
-                seconds[row] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-                continue
-        if (match := _CLOCK.fullmatch(text)) is None:
-            raise table.cell_error(column, row, text, "a time as in 14:30:05.125")
-        date, clock = match[1], _seconds_of_day(match)
-        if last_date not in (None, date) or clock < last_clock - _DAY / 2:
-            days += 1
-        last_date, last_clock = date, clock
-        seconds[row] = clock + _DAY * days
-    return seconds
-
-
-def _seconds_of_day(clock: re.Match[str]) -> float:
-    _, first, second, third, fraction, am_pm = clock.groups()
-    hours, minutes, seconds = map(int, (first, second, third) if third else (0, first, second))
-    if am_pm:
-        hours = hours % 12 + (12 if am_pm.upper() == "PM" else 0)
-    return 3600 * hours + 60 * minutes + seconds + _number(fraction or "0")
+def with_own_joint_names(fields: Sequence[Field]) -> list[Field]:
+    """Name the elements of vectors, if the table itself has a vector of names."""
+    for key, elements in vectors_of(fields).items():
+        if JOINT_NAMES.fullmatch(key):
+            names = [set(map(str, filter(None, element.cells()))) for element in elements]
+            if any(len(seen) > 1 for seen in names):
+                raise InputError(
+                    f'the names in "{key}" differ between rows, so no column is of one joint. '
+                    "Keep the rows of one publisher, or send the bag itself."
+                )
+            return with_joint_names(fields, {"": ["".join(seen).strip() for seen in names]})
+    return list(fields)

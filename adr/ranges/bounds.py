@@ -23,6 +23,9 @@ class RangeBounds:
 
     `center` and `edges` are in SI units, so that a value that has not moved stays exact. `box` is
     the same in unit coordinates, and `measured_interval` is what the edges must cover.
+
+    The bounds never overwrite the *own* edges, which are where the strategy or a user last put
+    each. So when a measurement ceases to push or to confine an edge, it returns there.
     """
 
     def __init__(self, space: Space, max_margin: float, estimate: HardwareEstimate) -> None:
@@ -32,15 +35,16 @@ class RangeBounds:
         self.pinned = np.zeros(len(space), dtype=bool)
         self._max_margin = max_margin
         self.center = space.nominal.copy()
-        self.edges = space.from_unit(space.to_unit(space.nominal) + OUTWARD * _INITIAL_MARGIN)
+        self._start = space.from_unit(space.to_unit(space.nominal) + OUTWARD * _INITIAL_MARGIN)
         for index, parameter in enumerate(space.parameters):
             if parameter.start is not None:
-                self.edges[:, index] = parameter.start
+                self._start[:, index] = parameter.start
+        self._own_edges = self._start.copy()
         self._enforce_bounds()
 
     @property
     def max_margin(self) -> float:
-        """How far an edge may lie beyond what was measured, in unit coordinates."""
+        """How far any edge may lie beyond what was measured, in unit coordinates."""
         return min(self._max_margin + self.estimate.extra_margin, 1.0)
 
     def ranges(self) -> dict[str, Range]:
@@ -64,7 +68,7 @@ class RangeBounds:
         """Adopt these ranges, as far as the current limits and measurements allow."""
         for index, parameter in enumerate(self.space.parameters):
             if (new := ranges.get(parameter.name)) is not None:
-                self.edges[:, index] = np.clip([new.low, new.high], *parameter.limits)
+                self._own_edges[:, index] = np.clip([new.low, new.high], *parameter.limits)
                 self.center[index] = np.clip(new.center, *parameter.limits)
         self._enforce_bounds()
 
@@ -76,19 +80,40 @@ class RangeBounds:
             target = self.target_center()
             restarted = (self.center != target) & ~self.pinned & estimate.identified
             self.center = target
-            self.edges = np.where(restarted, target, self.edges)
+            self._own_edges = np.where(restarted, target, self._own_edges)
             self._enforce_bounds()
+
+    def withdraw_to(self, estimate: HardwareEstimate) -> None:
+        """Take an estimate that lacks some measurement, and undo the centers' travel toward that.
+
+        A center may stay on its way from the nominal value to the new target. If it has to leave
+        its own edges behind, the policy has not been shown to cope, and the range starts anew.
+        """
+        before, self.estimate = self._measured_center(), estimate
+        target, nominal = self._measured_center(), self.space.nominal
+        on_the_way = np.clip(self.center, np.minimum(nominal, target), np.maximum(nominal, target))
+        # A slight change of the target does not excuse a jump from wherever else the center is.
+        follows = ~self._is_near(target, before) | self._is_near(on_the_way, self.center)
+        center = np.where(follows & (target != before), on_the_way, self.center)
+        low, high = self._own_edges
+        center = np.where(self.pinned, np.clip(center, low, high), center)
+        starts_anew = ~self._is_near(center, self.center) & ((center < low) | (center > high))
+        starts_anew |= (center != self.center) & (low == high) & ~self.pinned
+        start = np.where(center == nominal, self._start, center)
+        self.center, self._own_edges = center, np.where(starts_anew, start, self._own_edges)
+        self._enforce_bounds()
 
     def move_edges(self, edges: Array) -> None:
         """Widen or narrow the ranges to these unit coordinates, as far as the bounds allow."""
-        self.edges = np.where(edges == self.box.edges, self.edges, self.space.from_unit(edges))
-        self.edges = clip_edges(self.edges, self._inner, self._outer)
+        values = clip_edges(self.space.from_unit(edges), self._inner, self._outer)
+        moved = (edges != self.box.edges) & (values != self.edges)
+        self._own_edges = np.where(moved, values, self._own_edges)
         self._enforce_bounds()
 
     def target_center(self) -> Array:
         if self.frozen:
             return self.center
-        target = np.where(self.estimate.constrained, self.estimate.mean, self.space.nominal)
+        target = self._measured_center()
         return np.where(self.pinned, np.clip(target, *self.edges), target)
 
     def move_center(self, max_step: float) -> None:
@@ -102,6 +127,7 @@ class RangeBounds:
     def pin(self, name: str, low: float | None, high: float | None) -> None:
         """Hold one range at these ends. An end that is None stays where it is."""
         index = self.space.index(name)
+        is_given = [low is not None, high is not None]
         low = float(self.edges[0, index]) if low is None else low
         high = float(self.edges[1, index]) if high is None else high
         for end in (low, high):
@@ -114,17 +140,53 @@ class RangeBounds:
                 f"{name}: a range always covers what was measured, here {lowest:.6g} to "
                 f"{highest:.6g}. Pin it wider than that."
             )
-        self.pinned[index] = True
-        self.set_ranges({name: Range(low, high, float(np.clip(self.center[index], low, high)))})
+        self.set_holds(
+            frozen=self.frozen, pinned=self.pinned | (np.arange(len(self.space)) == index)
+        )
+        self._own_edges[:, index] = np.where(is_given, [low, high], self._own_edges[:, index])
+        self.center[index] = np.clip(self.center[index], low, high)
+        self._enforce_bounds()
 
     def set_holds(self, *, frozen: bool, pinned: Mask) -> None:
+        # What is held is the range as it is, except as far as a measurement has pushed it out.
+        newly_held = (pinned | frozen) & ~(self.pinned | self.frozen)
+        held_edges = OUTWARD * np.minimum(OUTWARD * self._own_edges, OUTWARD * self.edges) + 0.0
+        self._own_edges = np.where(newly_held, held_edges, self._own_edges)
         self.frozen, self.pinned = frozen, pinned
         self._enforce_bounds()
 
     def holds(self) -> dict[str, Any]:
-        """Return the freeze and the pins, as a run stores them."""
+        """Return the freeze, the pins and the own edges that differ, as a run stores them."""
         pinned_names = np.compress(self.pinned, self.space.names).tolist()
-        return {"frozen": self.frozen, "pinned": pinned_names}
+        differing = np.flatnonzero((self._own_edges != self.edges).any(axis=0))
+        own = {self.space.names[index]: self._own_edges[:, index].tolist() for index in differing}
+        return {"frozen": self.frozen, "pinned": pinned_names, "own_edges": own}
+
+    def restore_own_edges(self, stored: Mapping[str, list[float]]) -> None:
+        """Take those that explain the present edges. They may be older, or of another config."""
+        edges, own = self.edges, self._own_edges.copy()
+        for index, parameter in enumerate(self.space.parameters):
+            if parameter.name in stored:
+                self._own_edges[:, index] = np.clip(stored[parameter.name], *parameter.limits)
+        self._enforce_bounds()
+        self._own_edges = np.where(self.edges == edges, self._own_edges, own)
+        self._enforce_bounds()
+
+    def _is_near(self, one: Array, other: Array) -> Mask:
+        is_near: Mask = (
+            np.abs(self.space.to_unit(one) - self.space.to_unit(other)) <= _INITIAL_MARGIN
+        )
+        return is_near
+
+    def _measured_center(self) -> Array:
+        return np.where(self.estimate.constrained, self.estimate.mean, self.space.nominal)
+
+    def _margins(self) -> Array:
+        """Real failures widen the margin of each parameter in proportion to its uncertainty."""
+        estimate = self.estimate
+        uncertainty = estimate.identified * estimate.half_width / self.space.span
+        share = uncertainty / (uncertainty.max(initial=0) or 1)
+        return self._max_margin + estimate.extra_margin * share
 
     def _enforce_bounds(self) -> None:
         """Work out how far each edge may go either way, and bring it within that.
@@ -137,14 +199,14 @@ class RangeBounds:
         interval = estimate.mean + OUTWARD * estimate.half_width
         self.measured_interval = np.where(estimate.identified, interval, self.center).clip(*limits)
         inner = outermost(self.measured_interval, self.center)
-        with_margin = space.from_unit(space.to_unit(inner) + OUTWARD * self.max_margin)
+        with_margin = space.from_unit(space.to_unit(inner) + OUTWARD * self._margins())
         outer = outermost(np.where(estimate.identified, with_margin, limits), inner)
         # A range that a user holds moves only to cover the measured robot.
         held = self.pinned | self.frozen
-        held_edges = outermost(self.edges, inner)
+        held_edges = outermost(self._own_edges, inner)
         self._inner = np.where(held, held_edges, inner)
         self._outer = np.where(held, held_edges, outer)
-        self.edges = clip_edges(self.edges, self._inner, self._outer)
+        self.edges: Array = clip_edges(self._own_edges, self._inner, self._outer)
         sides = space.to_unit([self.edges, self._inner, self._outer])
         self.box = Box(space.to_unit(self.center), *sides)
         for array in vars(self.box).values():

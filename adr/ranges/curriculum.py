@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from adr.core.arrays import Array, Mask, NamedArrays, nested, part_of
-from adr.core.estimate import OVERSAMPLING
+from adr.core.estimate import OVERSAMPLING, HardwareEstimate
 from adr.core.status import SIDES, ParameterStatus, Side
 from adr.ranges.bounds import RangeBounds
 from adr.ranges.effects import Effects
@@ -49,6 +49,13 @@ class Curriculum:
         self._edge_updater = EdgeUpdater(self.bounds)
         self._outcomes_since_recentering: list[bool] = []
         self._center_outcomes: list[bool] = []
+
+    def withdraw_to(self, estimate: HardwareEstimate) -> None:
+        """Go to the estimate that is left when a measurement has ceased to count."""
+        center = self.bounds.center
+        self.bounds.withdraw_to(estimate)
+        if (self.bounds.center != center).any():
+            self._center_outcomes, self._outcomes_since_recentering = [], []
 
     def draw(self, first_id: int, count: int, rng: np.random.Generator) -> Draws:
         """Draw most episodes from the strategy, some at the center and some from the estimate."""

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from adr.config import Config
-from adr.config.channels import channel_units
+from adr.config.channels import channels_of
 from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.core.files import read_file
 from adr.core.measurements import LogFile
 from adr.logs.log import Signal
-from adr.logs.reader import read_log
+from adr.logs.reader import read_files
 from adr.robot.program import LOG_PERIOD
 from adr.sim.model.kinematics import rest_pose
 from adr.sim.model.rig import Rig
@@ -63,7 +63,9 @@ def from_file(config: Config, path: Path) -> Array:
     task, simulation = config.require_task("a stand-in robot")
     rig = simulation.model.rig
     file = LogFile(str(path), read_file(path))
-    log = read_log(file, channel_units(rig, config.space), {}, rig.control)
+    log, *later = read_files([file], channels_of(rig, config.space), {})
+    if later:
+        raise InputError(f"{path}: holds several episodes, and the stand-in plays one.")
     joints = rig.robot.joint_names
     driven = {joints.index(name): f"{name}.command" for name in joints if name not in rig.passive}
     if not all(name in log.signals and len(log.signals[name].time) > 1 for name in driven.values()):

@@ -21,6 +21,7 @@ from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.stages import fit
 from adr.sysid.fit.validation import FitValidation, no_motion_fault
 from adr.sysid.parallel_replay import ParallelReplay
+from adr.sysid.reading import Contents
 from adr.sysid.replay import DIVERGED, errors_at, median_rmse, rmse
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.sensors.at_rest import SensorStatistic, pooled_statistics, sensor_evidence
@@ -57,7 +58,7 @@ class Calibration:
     """The RMSE of the median window with motion, before and after. A push hardly changes it."""
     traces: Sequence[Trace] = ()
     simulator_steps: int = 0
-    columns: dict[str, str] = field(default_factory=dict)  # The column mapping that the logs used.
+    contents: Contents = field(default_factory=Contents)
 
 
 @dataclass(frozen=True)
@@ -66,25 +67,29 @@ class Assessment:
 
     evidence: Evidence | None = None
     fault: str = ""
-    columns: dict[str, str] = field(default_factory=dict)
+    contents: Contents | None = None  # None if the files could not be read
 
 
 def replay_error(config: Config, files: LogFiles, window: float = WINDOW) -> float:
     """Return the position RMSE at the nominal values."""
+    return replay_logs(config, reading.read_motion_logs(config, files), window)
+
+
+def replay_logs(config: Config, logs: Sequence[Log], window: float) -> float:
     model = config.require_model("a replay")
-    logs = reading.read_motion_logs(config, files)
     with closing(ReplaySimulator(model, [log.settings for log in logs])) as simulator:
         windows = cut_windows(logs, simulator, window)
         errors = errors_at(simulator, windows, config.space.nominal)
     if any(np.abs(error).max() >= DIVERGED for error in errors):
-        raise InputError(f"{config.source}: the simulation diverged on {files}. Try adr check.")
+        names = join_names(list(dict.fromkeys(log.name for log in logs)))
+        raise InputError(f"{config.source}: the simulation diverged on {names}. Try adr check.")
     return rmse(errors)
 
 
 def assess(config: Config, files: LogFiles, progress: Progress = lambda _: None) -> Assessment:
     calibration = calibrate(config, files, progress)
     evidence = calibration.evidence if calibration.evidence.names else None
-    return Assessment(evidence, calibration.fault, calibration.columns)
+    return Assessment(evidence, calibration.fault, calibration.contents)
 
 
 def calibrate(
@@ -95,12 +100,15 @@ def calibrate(
         evidence, fault = fit_camera(config, reading.read_frames(config, files))
         return Calibration(evidence, _means(evidence), fault)
     logs = reading.read_logs(config, files)
+    contents = reading.contents_of(config, files, logs)
     sensors = pooled_statistics(logs)
     aligned = [log for log in logs if log.aligned]
     if not aligned and not sensors:
         if config.simulation and any(log.has("position") for log in logs):
             reading.read_motion_logs(config, files)  # Its refusal names the missing commands.
-        return Calibration(fault=f"{files}: the sensors are never at rest for 2 s.")
+        return Calibration(
+            fault=f"{files}: the sensors are never at rest for 2 s.", contents=contents
+        )
 
     motion = Calibration()
     if aligned:
@@ -117,9 +125,8 @@ def calibrate(
                 "the config. List one of them, or record the robot in motion."
             )
     values = motion.values | _means(at_rest)
-    columns = reading.used_columns(config, files, logs)
     return replace(
-        motion, evidence=evidence, values=values, fault=fault, sensors=sensors, columns=columns
+        motion, evidence=evidence, values=values, fault=fault, sensors=sensors, contents=contents
     )
 
 

@@ -1,43 +1,58 @@
 """Reads the files of a measurement for a config's robot: logs, or a camera's frames."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from adr.config import Config
-from adr.config.channels import channel_units, loggable_parameters, logged_joints
+from adr.config.channels import channels_of, loggable_parameters, logged_joints
 from adr.core.arrays import Images
-from adr.core.errors import InputError
+from adr.core.errors import InputError, join_names, suggest
 from adr.core.measurements import LogFiles
-from adr.logs.alignment import align, check_sampling, require_channels
-from adr.logs.columns import Channels, Target
+from adr.logs.alignment import MIN_SAMPLES, align, check_sampling, require_channels
 from adr.logs.formats.images import decode_frames, is_image
-from adr.logs.log import Log
-from adr.logs.reader import join_commands, read_log
+from adr.logs.identity import reading_digest, recording_digest
+from adr.logs.log import Log, notes_of
+from adr.logs.mapping import Channels, merge_mappings
+from adr.logs.reader import read_files
 from adr.sim.model.rig import Rig
+
+_MIN_MOTION = 0.1  # rad or m
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What reading a measurement's files has shown, as a run stores it."""
+
+    columns: dict[str, str] = field(default_factory=dict)  # The mapping's entries that were used
+    notes: list[str] = field(default_factory=list)
+    recordings: list[list[str]] = field(default_factory=list)
+    """The digests that identify each recording: of its positions, and of the files with them."""
+    reading: str = ""  # The digest of all that was read
 
 
 def read_logs(config: Config, files: LogFiles) -> list[Log]:
-    """Read logs, and align those that have commands. A file that is given twice counts once."""
+    """Read logs, and align those that have commands. One that is given twice counts once."""
     if not files.files:
         raise InputError("no log was given.")
     if holds_frames(files):
         read_frames(config, files)  # A fault of the frames themselves is the more useful message.
         raise InputError("these are a camera's frames, and this needs a log of motion.")
     rig = config.simulation.model.rig if config.simulation else None
-    known_channels = channel_units(rig, config.space)
-    control = rig.control if rig else "torque"
+    channels = channels_of(rig, config.space)
     mapping = _column_mapping(config, files)
-    distinct = {file.digest(): file for file in files.files}.values()
-    unaligned = join_commands(
-        [read_log(file, known_channels, mapping, control) for file in distinct]
-    )
-    if unused := files.columns.keys() - used_columns(config, files, unaligned).keys():
-        header = unused.pop()
+    recordings = read_files(files.files, channels, mapping)
+    if unused := files.columns.keys() - used_columns(config, files, recordings).keys():
+        key = min(unused)
+        headers = dict.fromkeys(header for log in recordings for header in log.headers)
         raise InputError(
-            f'{files}: no column "{header}" to read as {mapping[header]}. Check its spelling.'
+            f'{files}: no column "{key}" to read as {mapping[key]}. '
+            + suggest(key.rpartition(":")[2], headers, "Columns")
         )
-    logs = [segment for log in unaligned for segment in _segments(log, rig, known_channels)]
+    distinct = {reading_digest([log]): log for log in reversed(recordings)}
+    logs = _segments_of(list(reversed(distinct.values())), rig, channels)
     aligned = [log for log in logs if log.aligned]
     for log in aligned:
         if names := log.settings.keys() ^ aligned[0].settings.keys():
@@ -72,12 +87,19 @@ def read_frames(config: Config, files: LogFiles) -> Images:
     return np.concatenate([decode_frames(file, camera.size) for file in files.files])
 
 
-def check_files(config: Config, files: LogFiles) -> dict[str, str]:
-    """Refuse logs or frames that cannot be read. Return the column mapping that they use."""
+def describe_files(config: Config, files: LogFiles) -> Contents:
+    """Refuse logs or frames that cannot be read, and otherwise say what they hold."""
     if holds_frames(files):
         read_frames(config, files)
-        return {}
-    return used_columns(config, files, read_logs(config, files))
+        return Contents()
+    return contents_of(config, files, read_logs(config, files))
+
+
+def contents_of(config: Config, files: LogFiles, logs: Sequence[Log]) -> Contents:
+    whole = [log for log in logs if log.segment == 0]
+    recordings = [[recording_digest(log), *log.files] for log in whole]
+    columns = used_columns(config, files, logs)
+    return Contents(columns, notes_of(logs), recordings, reading_digest(whole))
 
 
 def used_columns(config: Config, files: LogFiles, logs: Sequence[Log]) -> dict[str, str]:
@@ -93,21 +115,43 @@ def position_unit(config: Config) -> str:
 
 
 def _column_mapping(config: Config, files: LogFiles) -> dict[str, str]:
-    """Merge the two mappings. A channel that the files map is no longer the config's to map."""
-    taken = {Target.parse(target).channel for target in files.columns.values()}
-    from_config = {
-        header: target
-        for header, target in config.columns.items()
-        if Target.parse(target).channel not in taken
+    rig = config.simulation.model.rig if config.simulation else None
+    return merge_mappings(config.columns, files.columns, channels_of(rig, config.space))
+
+
+def _segments_of(recordings: Sequence[Log], rig: Rig | None, channels: Channels) -> list[Log]:
+    """An episode that is too short is left out, if its file has a longer one."""
+    is_short = {
+        log: max(len(each.time) for each in log.signals.values()) < MIN_SAMPLES
+        for log in recordings
+        if log.episode and log.signals
     }
-    return from_config | dict(files.columns)
+    short = Counter(log.name for log in is_short if is_short[log])
+    has_long = {log.name for log in is_short if not is_short[log]}
+    logs = []
+    for log in recordings:
+        if log.name in has_long and is_short.get(log, True):
+            continue
+        if short[log.name]:
+            note = f"left out {short[log.name]} episodes of under {MIN_SAMPLES} samples."
+            log = replace(log, notes=[*log.notes, note])
+        logs += _segments(log, rig, channels)
+    return logs
 
 
-def _segments(log: Log, rig: Rig | None, known_channels: Channels) -> list[Log]:
+def _segments(log: Log, rig: Rig | None, channels: Channels) -> list[Log]:
     """Align a log of motion. A log of sensors alone is only checked."""
     sensors = [name for name in log.signals if "." not in name or name.endswith(".position")]
-    if rig is not None and (log.has("command") or not sensors):
+    meant_to_move = log.has("command") or any(name.endswith(".command") for name in log.empty)
+    if rig is not None and (meant_to_move or not sensors):
         return align(log, logged_joints(rig), rig.control, loggable_parameters(rig))
-    require_channels(log, sensors or list(known_channels)[:1])
+    require_channels(log, sensors or list(channels.units)[:1])
     check_sampling(log, log.signals[sensors[0]])
+    positions = [log.signals[name].values for name in sensors if name.endswith(".position")]
+    if rig is not None and any(np.ptp(values) > _MIN_MOTION for values in positions):
+        note = (
+            "it has no commands, so its motion is not used, and only its rest is. "
+            f"If a column holds them, map it with --column. Columns: {join_names(log.headers, 12)}."
+        )
+        log = replace(log, notes=[*log.notes, note])
     return [log]

@@ -6,7 +6,7 @@ Logged velocities are too noisy, or lag too much, to start a simulation from.
 import numpy as np
 from scipy.signal import savgol_filter
 
-from adr.core.arrays import Array, Indices, Mask
+from adr.core.arrays import Array
 
 _DEGREE = 3
 _MIN_HALF_WIDTH_SAMPLES = 3
@@ -58,8 +58,3 @@ def sample_noise(samples: Array) -> Array:
     if len(samples) < 4:
         return np.zeros(samples.shape[1:])
     return np.asarray(np.sqrt(np.mean(np.diff(samples, 2, axis=0) ** 2, axis=0) / 6))
-
-
-def true_runs(mask: Mask) -> Indices:
-    """Return where each run of true values begins and ends, shaped (runs, 2)."""
-    return np.flatnonzero(np.diff(np.r_[False, mask, False])).reshape(-1, 2)

@@ -75,7 +75,7 @@ class Environment:
         physics = self._model.physics(values)
         self.world.reset(robots, physics, joints, bodies)
         if self._timing is not None:
-            self._timing.reset(robots, physics, seeds, idle_command(self._model, joints))
+            self._timing.reset(robots, physics, seeds, idle_command(physics, joints))
         if self._pushes is not None:
             self._pushes.reset(robots, physics, seeds)
         self._values[robots] = values

@@ -128,7 +128,7 @@ class GetReceiptRequest(_message.Message):
     def __init__(self, experiment: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
 
 class Receipt(_message.Message):
-    __slots__ = ("id", "state", "reason", "duplicate")
+    __slots__ = ("id", "state", "reason", "duplicate", "notes")
     class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         STATE_UNSPECIFIED: _ClassVar[Receipt.State]
@@ -147,11 +147,13 @@ class Receipt(_message.Message):
     STATE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
     id: str
     state: Receipt.State
     reason: str
     duplicate: bool
-    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[Receipt.State, str]] = ..., reason: _Optional[str] = ..., duplicate: bool = ...) -> None: ...
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[Receipt.State, str]] = ..., reason: _Optional[str] = ..., duplicate: bool = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetRangesRequest(_message.Message):
     __slots__ = ("experiment",)

@@ -150,6 +150,7 @@ def test_a_service_refuses_what_is_wrong_and_loses_nothing_even_when_killed(star
     assert "\x1b" not in resumed.output
 
 
+@pytest.mark.slow
 def test_steering_a_service_and_reading_its_history(start, write_config, tmp_path):
     config = write_config(parameters={"wind": {"limits": [-1, 1]}, "fog": {"limits": [0, 1]}})
     service = start("serve", config, "--dir", "run", "--listen", "127.0.0.1:0")

@@ -1,6 +1,7 @@
 """The robot's side: recording, queueing offline, and the slim distribution."""
 
 import importlib.util
+import os
 import signal
 import subprocess
 import sys
@@ -136,3 +137,32 @@ adr.Controller
         result = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout == "pending\n", result.stderr
     assert "adr.Controller needs the full package" in result.stderr
+
+
+def test_it_works_without_what_windows_lacks(tmp_path):
+    script = """
+import os, sys
+sys.modules["fcntl"] = None
+del os.O_DIRECTORY, os.fork
+import adr
+outbox = adr.Outbox(sys.argv[1])
+outbox.submit_value("link.arm.mass", 0.8, 0.01)
+with outbox.record(["hinge"]) as recorder:
+    recorder.add(0, 0)
+    assert len(outbox) == 1
+assert len(outbox) == 2
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "outbox"], check=True)
+    assert {path.suffix for path in (tmp_path / "outbox").iterdir()} == {".zip"}
+
+
+def test_a_measurement_and_its_new_folders_are_on_the_disk_when_the_call_returns(
+    tmp_path, monkeypatch
+):
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
+    outbox = adr.Outbox(tmp_path / "new/outbox")
+    outbox.submit_outcomes(1, 2)
+    with outbox.record(["hinge"]) as recorder:
+        recorder.add(0, 0)
+    assert {path.stat().st_ino for path in (tmp_path, *tmp_path.rglob("*"))} <= synced

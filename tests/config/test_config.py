@@ -230,3 +230,14 @@ def test_what_could_have_no_effect_is_refused_with_the_reason(make_config, docum
             parameters={name: {"limits": [0, 0.5] if "interval" not in name else [1, 3]}},
         )
     assert message in str(error.value)
+
+
+def test_a_number_with_leading_zeros_is_decimal(tmp_path):
+    (path := tmp_path / "config.yaml").write_text(
+        "seed: 010\nparameters: {a: {limits: [-010, 089]}}"
+    )
+    config = adr.load_config(path)
+    assert (config.seed, config.space.parameters[0].limits) == (10, (-10, 89))
+    path.write_text("parameters: {a: {limits: [0, 1:30]}}")
+    with pytest.raises(adr.InputError, match="1:30"):
+        adr.load_config(path)

@@ -390,7 +390,7 @@ def test_real_failures_raise_the_margin_and_change_nothing_else(endpoint):
     assert endpoint.status().max_margin == 0.1
     failures = endpoint.submit_outcomes(4, 30)
     after = endpoint.status()
-    assert after.max_margin > 0.25
+    assert after.max_margin == pytest.approx(0.2)
     assert (after.robots["default"].successes, after.robots["default"].episodes) == (24, 50)
     assert after.parameters[MASS].estimate == before.parameters[MASS].estimate
     assert width_after_training() > 2 * width

@@ -35,6 +35,7 @@ def make_controller(make_config):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.slow
 def test_widths_and_rates_agree_across_orders_and_batch_sizes(make_controller):
     runs = [(size, "together", 0) for size in (1, 64, 4096)]
     runs += [(2048, order, 0) for order in list(DURATIONS)[1:]]

@@ -126,6 +126,7 @@ def test_a_slow_loop_is_found_in_a_log_with_a_gap_near_its_end(plant):
     assert causes(diagnose(config, edit_log(log, pause))) == ["control_rate"]
 
 
+@pytest.mark.slow
 def test_two_faults_share_the_error_and_correcting_them_helps_on_another_log(plant, tmp_path):
     (config, log), (_, unseen) = (plant(mass=1.4, delay=0.04) for _ in range(2))
     diagnosis = diagnose(config, log)
@@ -147,6 +148,7 @@ def test_a_range_that_holds_the_found_value_covers_it(plant):
     assert only.covered
 
 
+@pytest.mark.slow
 def test_causes_that_look_alike_are_named_together_until_the_torque_is_logged(tmp_path):
     log = reference.write_log(tmp_path / "weak.csv", seconds=8, gain=0.7)
     [only] = diagnose("pendulum", log).findings
@@ -156,6 +158,7 @@ def test_causes_that_look_alike_are_named_together_until_the_torque_is_logged(tm
     assert (only.cause, only.also) == ("actuator", [])
 
 
+@pytest.mark.slow
 def test_a_measured_torque_gives_the_motor_s_figures_and_clears_the_encoder(plant):
     diagnosis = diagnose(
         *plant(torque=True, delay=0.03, lag=0.02, gain=0.8, deadband=0.1, saturation=0.8)
@@ -167,6 +170,7 @@ def test_a_measured_torque_gives_the_motor_s_figures_and_clears_the_encoder(plan
     assert diagnose(*plant(delay=0.03)).findings[0].also == ["sensor"]
 
 
+@pytest.mark.slow
 def test_a_servo_s_backlash_is_found(plant):
     diagnosis = diagnose(*plant("servo", "horn", backlash=0.1))
     assert sizes(diagnosis) == {"joint.horn.backlash": pytest.approx(0.1, rel=0.15)}
@@ -183,6 +187,7 @@ def test_an_encoder_with_a_wrong_scale_is_corrected_in_the_columns(plant, tmp_pa
     )
 
 
+@pytest.mark.slow
 def test_an_encoder_behind_the_gears_shows_their_play(plant):
     def with_play(columns):
         position = columns["hinge.position"]
@@ -344,6 +349,7 @@ def test_options_that_would_do_nothing_are_refused(plant, options, words):
     assert words in refusal("diagnose", *plant(seconds=4), *options)
 
 
+@pytest.mark.slow
 def test_the_real_pendulum_lacks_friction_and_inertia_and_is_pushed(
     real_pendulum, hardware, tmp_path
 ):

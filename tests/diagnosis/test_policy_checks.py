@@ -23,6 +23,7 @@ def run(tmp_path):
 @pytest.mark.parametrize(
     ("fault", "blamed"), [({"noise": 0.3}, "sensors"), ({"mass": 1.9, "friction": 0.4}, "dynamics")]
 )
+@pytest.mark.slow
 def test_a_run_s_policy_tells_whether_sensors_or_dynamics_harm_it(run, tmp_path, fault, blamed):
     centers = json_of("status", "--dir", run)["parameters"]
     robot = {

@@ -83,6 +83,7 @@ def test_a_process_that_hangs_counts_as_dead():
         child.receive(0.5)
 
 
+@pytest.mark.slow
 def test_sigterm_lets_an_upload_finish_and_json_logs_tell_of_it(start, tmp_path):
     running = start("serve", "pendulum", *WATCHED, "--log-format", "json")
     address = running.printed(r'"address": "(\S+)"')

@@ -63,7 +63,9 @@ def test_neither_a_retracted_measurement_nor_the_order_of_arrival_leaves_a_trace
         with adr.Controller(CONFIG) as controller:
             for time in order:
                 value, robot = readings[time]
-                controller.submit_value(MASS, value, 0.01, robot=robot, id=str(time), time=time)
+                controller.submit_value(
+                    MASS, value, 0.01, robot=robot, id=str(time), time=1e9 + time
+                )
             if retract is not None:
                 controller.retract(str(retract))
             states = {
@@ -104,6 +106,7 @@ def test_a_combination_moves_the_centers_tightens_nothing_and_holds_in_the_draws
     assert from_estimate[:, 0].std() > 0.15
 
 
+@pytest.mark.slow
 def test_the_commands_list_overrule_and_explain(start, write_config, tmp_path):
     config = write_config(parameters={"wind": {"limits": [0, 10]}})
     server = ("--server", start("serve", config, "--dir", "run", "--listen", "127.0.0.1:0").address)

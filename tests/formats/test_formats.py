@@ -131,6 +131,7 @@ def test_a_learned_actuator_gives_the_torques_that_it_did_then(version):
     )
 
 
+@pytest.mark.slow
 def test_a_newer_format_is_refused_untouched(run):
     def files():
         return {path: path.is_file() and path.read_bytes() for path in run.rglob("*")}

@@ -1,5 +1,6 @@
 """Logs in text formats: how they are parsed, mapped, aligned and refused."""
 
+import gzip
 import json
 import math
 from datetime import UTC, datetime, timedelta
@@ -12,30 +13,19 @@ from adr.core.measurements import LogFile, LogFiles
 from adr.sysid.reading import read_logs
 from adr.tasks.pendulum import URDF
 
-PENDULUM = adr.load_config("pendulum")
+from support.sample_log import (
+    HEADER,
+    PENDULUM,
+    ROWS,
+    TEXT,
+    assert_is_the_sample,
+    read,
+    read_segments,
+    stamped,
+    table,
+)
+
 CARTPOLE = adr.load_config("cartpole")
-HEADER = "time,hinge.command,hinge.position"
-ROWS = [f"{step / 100},{step * 0.5},{-step / 8}" for step in range(12)]
-TEXT = "\n".join([HEADER, *ROWS]) + "\n"
-
-
-def read_segments(*texts, columns=None, config=PENDULUM, names=("swing.csv", "commands.csv")):
-    contents = (text if isinstance(text, bytes) else text.encode() for text in texts)
-    files = LogFiles(tuple(map(LogFile, names, contents)), columns or {})
-    return [log for log in read_logs(config, files) if log.aligned]
-
-
-def read(*texts, **options):
-    [log] = read_segments(*texts, **options)
-    return log
-
-
-def table(header, row, count=12):
-    return "\n".join([header, *(",".join(map(str, row(step))) for step in range(count))]) + "\n"
-
-
-def stamped(header, stamp):
-    return table(f"{header},hinge.command,hinge.position", lambda i: (stamp(i), i / 2, -i / 8))
 
 
 def near_midnight(step):
@@ -45,13 +35,6 @@ def near_midnight(step):
 RECORDS = [{"time": i / 100, "hinge": {"command": i / 2, "position": -i / 8}} for i in range(12)]
 HINGE_COLUMNS = {key: [record["hinge"][key] for record in RECORDS] for key in RECORDS[0]["hinge"]}
 JSON_LINES = "".join(f"{json.dumps(record)}\n" for record in RECORDS)
-
-
-def assert_is_the_sample(log):
-    steps = np.arange(12)
-    assert log.time == pytest.approx(steps / 100, abs=1e-6)
-    assert log.command[:, 0] == pytest.approx(steps * 0.5)
-    assert log.position[:, 0] == pytest.approx(-steps / 8)
 
 
 SAVED_AS = {
@@ -90,6 +73,16 @@ SAVED_AS = {
     ),
     "row of units": table(f"{HEADER}\nms,Nm,deg", lambda i: (10 * i, i / 2, math.degrees(-i / 8))),
     "row of dashes": "\n".join([HEADER, "-,-,-", *ROWS]),
+    "gzip": gzip.compress(TEXT.encode()),
+    "a time before each signal": table(
+        "time,hinge.position,time,hinge.command", lambda i: (i / 100, -i / 8, i / 100, i / 2)
+    ),
+    "a column twice": table(f"{HEADER},hinge.command", lambda i: (i / 100, i / 2, -i / 8, i / 2)),
+    "the header twice": f"{HEADER}\n{TEXT}",
+    "lists of one": table(HEADER, lambda i: (i / 100, [i / 2], [-i / 8])),
+    "garbage in a torque": table(
+        f"{HEADER},hinge.torque", lambda i: (i / 100, i / 2, -i / 8, "-inf?")
+    ),
     "JSON records": json.dumps(RECORDS, indent=2),
     "JSON with a heading": json.dumps({"robot": "a", "tags": ["x"], "entries": RECORDS}),
     "JSON columns": json.dumps({"time": [i / 100 for i in range(12)], "hinge": HINGE_COLUMNS}),
@@ -202,12 +195,12 @@ def test_too_large_a_log_is_refused_unread(tmp_path):
 REFUSED = {
     "the file is empty": "",
     "binary file": b"\x89PNG\r\n\x00\x01",
-    "compressed, or a workbook": b"PK\x03\x04",
+    "this file of arrays cannot be read": b"PK\x03\x04",
     "the bag cannot be read": b"\x89MCAP0\r\n\x00\x01",
     'for hinge.position. Did you mean "hinge.pos"': TEXT.replace("position", "pos"),
-    "for hinge.command, hinge.position": "\n".join(ROWS),
+    "Columns: 1, 2, 3.": "\n".join(ROWS),
     "no column for time": TEXT.replace("time", "when"),
-    'and 4 ("time") both hold time': table(f"{HEADER},time", lambda i: (i, 0, 0, i)),
+    'and 4 ("time") both hold time': table(f"{HEADER},time", lambda i: (i, 0, 0, 2 * i)),
     'line 4: hinge.command is "1.0.0"': TEXT.replace(",1.0,", ",1.0.0,"),
     'line 4: hinge.command is "inf"': TEXT.replace(",1.0,", ",inf,"),
     "line 4: has a value for hinge.command, and no time": TEXT.replace("0.02,", ","),
@@ -215,6 +208,11 @@ REFUSED = {
     'line 2: time is "#DIV/0!"': TEXT.replace("0.0,", "#DIV/0!,", 1),
     "line 14: 2 cells": TEXT + "0.12,6\n",
     "line 14: time goes back": TEXT + ROWS[0],
+    'the column "hinge.command" is empty': table(HEADER, lambda i: (i / 100, "", i)),
+    'line 5: "hinge.command" has 2 values, not 1': table(
+        HEADER, lambda i: (i, [1] * (1 + (i == 3)), 0)
+    ),
+    "this compressed file cannot be read": gzip.compress(TEXT.encode())[:-9],
     "3 samples are too few": "\n".join([HEADER, *ROWS[:3]]),
     "0 samples are too few": HEADER,
     'as in "time (ms)"': stamped("time", lambda i: 5 * i),

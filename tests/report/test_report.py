@@ -81,6 +81,7 @@ def test_a_diagnosis_opens_offline_moves_and_keeps_markup_as_text(chromium, tmp_
     until(lambda: (now := figures()) != first and now[0] != now[1], "the two to move, and apart")
 
 
+@pytest.mark.slow
 def test_a_run_s_report_adds_its_ranges_measurements_and_forecast(chromium, run):
     run_ok("report", run)
     headings = open_page(chromium, run / "report.html")

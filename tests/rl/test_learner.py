@@ -73,6 +73,7 @@ def train(config, sampler, learner, updates):
     return results
 
 
+@pytest.mark.slow
 def test_the_actor_learns_to_infer_a_hidden_parameter_from_its_history(config, sampler, learner):
     def success_rate():
         signs = np.resize([[1.0], [-1.0]], (64, 1))
@@ -124,6 +125,7 @@ def test_a_checkpoint_restores_everything_and_survives_a_new_parameter(sampler, 
     )
 
 
+@pytest.mark.slow
 def test_exploration_is_annealed_as_episodes_succeed_and_never_ends(sampler, learner):
     def noise_after(updates, success_rate):
         for _ in range(updates):
@@ -134,6 +136,7 @@ def test_exploration_is_annealed_as_episodes_succeed_and_never_ends(sampler, lea
     assert noise_after(200, 1.0) == pytest.approx(0.12, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_student_learns_from_its_history_what_its_privileged_teacher_sees(config, sampler):
     shapes, settings = sampler.shapes, LearnerConfig(0.2, 0, "student")
     learner = Learner(shapes, settings, {})

@@ -37,6 +37,7 @@ def positions(hardware, log_commands):
     return np.array(path)
 
 
+@pytest.mark.slow
 def test_a_visit_reports_outcomes_and_a_log_that_finds_the_hidden_values(service):
     controller, server = service
     hidden = {MASS: 0.8, "joint.hinge.armature": 0.02, "sensor.hinge.noise": 0.03}

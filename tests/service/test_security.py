@@ -209,6 +209,7 @@ def test_nothing_from_the_wire_is_used_as_a_path(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_no_token_reaches_the_output_the_store_mlflow_or_the_metrics(start, secrets, tmp_path):
     tokens = [*(token(secrets, role) for role in ROLES), "from-the-environment", "a-wrong-one" * 2]
     cert, key = tls(secrets)

@@ -72,6 +72,7 @@ def test_mlflow_gets_ranges_estimates_progress_and_the_config(config, tmp_path, 
     assert run.info.status == "FINISHED"
 
 
+@pytest.mark.slow
 def test_one_run_through_a_resume_a_move_and_a_rebuild(config, make_config, tmp_path):
     old, new = tmp_path / "old", tmp_path / "new"
     train(config, old, 3)
@@ -125,6 +126,7 @@ def test_a_broken_mlflow_database_costs_only_a_warning(config, tmp_path, caplog)
     assert caplog.text.count("MLflow is behind") == 1
 
 
+@pytest.mark.slow
 def test_a_mirror_that_dies_while_it_makes_its_tables_starts_afresh(config, tmp_path):
     path = tmp_path / "run"
     status = train(config, path, 3)

@@ -29,6 +29,7 @@ def design(config, weights=(1, 1, 1), seconds=5):
 
 
 @pytest.mark.parametrize("control", SERVO)
+@pytest.mark.slow
 def test_the_motion_is_lively_and_within_the_limits(make_config, control):
     gains = {f"actuator.hinge.{name}": {"nominal": gain} for name, gain in SERVO[control].items()}
     robot = {"urdf": str(pendulum.URDF), "control": control}

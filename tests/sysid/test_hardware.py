@@ -13,6 +13,7 @@ from adr.sysid.reading import read_motion_logs
 
 from support.paths import CHECKOUT
 from support.processes import command
+from support.sample_log import chain_urdf
 
 EXAMPLES = CHECKOUT / "examples/hardware"
 PUBLISHED = {"*measured.csv:position": "Joint_1.position", "*desired.csv:torque": "Joint_1.command"}
@@ -113,3 +114,48 @@ def test_the_servo_s_friction_grows_with_load(hardware, example, tmp_path):
         for without in ("joint.horn.load_friction", None)
     )
     assert loaded < 0.7 * plain
+
+
+def test_the_so101_s_lists_are_read_from_its_base_outward(hardware, make_config):
+    robot = {"urdf": str(hardware / "so101/so101.urdf"), "control": "position"}
+    config = make_config(robot=robot, parameters={"actuator.*.kp": {"nominal": 17.8}})
+    columns = {
+        "timestamp": "time [us]",
+        "control.csv:positions": "*.command",
+        "state_motor.csv:positions": "*.position",
+    }
+    files = LogFiles.read(sorted(hardware.glob("so101/*/*.csv")), columns)
+    logs = read_motion_logs(config, files)
+    assert len({log.name for log in logs}) == 3
+    [multisine] = [log for log in logs if log.name.count("multisine") == 2]
+    assert multisine.signals["shoulder_pan.position"].values[0] == pytest.approx(0.0345, abs=1e-4)
+    assert multisine.signals["elbow_flex.command"].values[0] == pytest.approx(0.539468)
+    assert np.median(np.diff(multisine.time)) == pytest.approx(0.02, abs=1e-3)
+    assert not any(log.left_out for log in logs)
+
+
+def test_the_arrays_of_the_lwr4_and_of_the_go2(hardware, make_config, tmp_path):
+    (tmp_path / "legs.urdf").write_text(chain_urdf([f"joint{index}" for index in range(12)]))
+    gains = {"actuator.*.kp": {"nominal": 20}}
+    cases = [
+        (
+            "lwr4/measurements_1.npz",
+            {"urdf": str(hardware / "lwr4/kuka_lwr4.urdf")},
+            {},
+            "positions",
+            "torques",
+        ),
+        (
+            "go2/stand.npz",
+            {"urdf": "legs.urdf", "control": "position"},
+            gains,
+            "dof_pos",
+            "des_dof_pos",
+        ),
+    ]
+    for name, robot, parameters, position, command_key in cases:
+        files = LogFiles.read(hardware / name, {position: "*.position", command_key: "*.command"})
+        [log] = read_motion_logs(make_config(robot=robot, parameters=parameters), files)
+        arrays = np.load(hardware / name)
+        assert np.array_equal(log.position, arrays[position])
+        assert np.array_equal(log.command, arrays[command_key])

@@ -1,5 +1,7 @@
 """Which logs fail the validation of their fit, and the cause that is named."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -44,12 +46,57 @@ def test_a_corrupted_log_is_held_with_the_cause(table, tmp_path, reason, corrupt
     assert reason in message
 
 
+def corrected_by(message):
+    return dict(option.split("=", 1) for option in re.findall(r'--column "([^"]+)"', message))
+
+
+WRONG_SIZES = {
+    "gear ratio of 6:1": [1, 1, 6],
+    "units of ±100": [1, 1, 100 / np.pi],
+    "clock seems to run 2 times too fast": [2, 1, 1],
+    "commands of hinge seem to be about 1e+03 times too large": [1, 1000, 1],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("reason", "factors"), WRONG_SIZES.items(), ids=list(WRONG_SIZES))
+def test_a_wrong_scale_is_named_with_the_mapping_that_corrects_it(table, tmp_path, reason, factors):
+    config = adr.load_config("pendulum")
+    message = fault(config, tmp_path, table * factors)
+    assert reason in message
+    assert "degrees" not in message
+    again = calibrate(config, LogFiles.read(tmp_path / "odd.csv", corrected_by(message)))
+    assert (again.fault, again.values[MASS]) == ("", pytest.approx(0.8, rel=0.03))
+
+
+@pytest.mark.parametrize("is_listed", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_a_servo_acts_on_its_encoder_s_offset(make_config, tmp_path, is_listed):
+    time, offset = np.arange(800) / 200, 0.1
+    targets = np.sin(2 * time) + 0.3 * np.sin(9 * time)
+    servo = {"kp": 8, "kd": 0.5}
+    angles = reference.swing(time, targets, control="position", delay=0.03, **servo, **PLANTED)
+    parameters = {
+        MASS: {"limits": [0.3, 1.2]},
+        "actuator.hinge.delay": {"limits": [0, 0.08]},
+        **{f"actuator.hinge.{name}": {"nominal": gain} for name, gain in servo.items()},
+        **{f"joint.hinge.{name}": {"limits": [0, 0.2]} for name in ("friction", "damping")},
+        **({"sensor.hinge.bias": {"limits": [-0.3, 0.3]}} if is_listed else {}),
+    }
+    config = make_config(robot={"urdf": str(URDF), "control": "position"}, parameters=parameters)
+    message = fault(config, tmp_path, np.c_[time, targets + offset, angles + offset])
+    assert message == "" if is_listed else "encoder offset of 0.1 rad" in message
+    values = calibrate(config, LogFiles.read(tmp_path / "odd.csv", corrected_by(message))).values
+    assert values[MASS] == pytest.approx(0.8, rel=0.02)
+    assert values["actuator.hinge.delay"] == pytest.approx(0.03, abs=0.003)
+
+
 def test_one_corrupted_log_among_good_ones_is_named(table, tmp_path):
     good = [reference.write_log(tmp_path / f"{seed}.csv", 6, seed, **PLANTED) for seed in (1, 2)]
     message = fault(adr.load_config("pendulum"), tmp_path, table * [1, 1, -1], others=good)
     assert message.startswith("odd.csv: the sign")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", [{"mass": 3.0}, {"com_z": -0.15}, {"com_z": -1.2}])
 def test_another_robot_s_log_is_held(tmp_path, other):
     log = reference.write_log(tmp_path / "other.csv", 8, **PLANTED | other)

@@ -9,7 +9,8 @@ from adr.core.errors import join_names
 from adr.diagnosis.case import Case, window_rmse
 from adr.diagnosis.findings import Discrepancy, Finding
 from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.fit.validation import FitValidation, unexplained_share
+from adr.sysid.fit.unexplained import unexplained_share
+from adr.sysid.fit.validation import FitValidation
 from adr.sysid.smoothing import sample_noise
 
 _MAX_MISFIT = 0.12  # As a fraction of the motion.

@@ -1,22 +1,42 @@
 """Reads MCAP files, and ROS 1 and ROS 2 bags, into a table for each topic."""
 
-import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from adr.core.errors import InputError
-from adr.logs.columns import TIME, ColumnMatcher
-from adr.logs.formats.json_table import Record, tabulate
-from adr.logs.table import Table, check_row_count
+import numpy as np
+
+from adr.core.errors import InputError, join_names
+from adr.logs.columns import ColumnMatcher, surest
+from adr.logs.formats import ros_messages
+from adr.logs.formats.bag_clocks import BagClock, TopicTimes
+from adr.logs.formats.compression import Unpacker, damage_refused
+from adr.logs.formats.records import Records
+from adr.logs.formats.ros_trajectories import play
+from adr.logs.mapping import TIME
+from adr.logs.table import Field, Table, check_size
 
 _SUFFIXES = {b"\x89MCAP": ".mcap", b"#ROSBAG": ".bag", b"SQLite format 3\0": ".db3"}
-_TYPES = ("JointState", "Imu", "Float64", "Float32", "Float64MultiArray", "Float32MultiArray")
-_COMMAND_TOPIC = re.compile("command|cmd|desired|target|goal|setpoint|reference", re.IGNORECASE)
-_IMU = {"angular_velocity": "gyro", "linear_acceleration": "accelerometer"}
-_JOINT_STATE = {"position": "position", "velocity": "velocity", "effort": "torque"}
+_REPAIR = "If its recording was cut off, fix it with mcap recover or rosbag reindex."
+_MAX_PAUSE = 1.0  # Seconds between the files of one recording
+
+Messages = list[tuple[float, Any]]  # Each with the time of its recording
+
+
+@dataclass(frozen=True)
+class BagPart:
+    """One file of a bag."""
+
+    name: str
+    digest: str
+    start: float
+    end: float
+    topics: dict[str, Messages] = field(default_factory=lambda: defaultdict(list))
+    unread: set[str] = field(default_factory=set)  # The topics of other types
 
 
 def bag_suffix(content: bytes) -> str | None:
@@ -24,91 +44,153 @@ def bag_suffix(content: bytes) -> str | None:
     return next((suffix for magic, suffix in _SUFFIXES.items() if content.startswith(magic)), None)
 
 
-def read_bag(content: bytes, matcher: ColumnMatcher, control: str) -> list[Table]:
-    """Read each topic, with headers `<topic>/<field>`.
-
-    `control` says which field of a `JointState` is the command, on a topic of commands.
-    """
-    topics: dict[str, list[Record]] = defaultdict(list)
-    for topic, received, message in _messages(content):
-        stamp = getattr(getattr(message, "header", None), "stamp", None)
-        sent = stamp.sec + stamp.nanosec / 1e9 if stamp else 0
-        fields = {f"{topic}/{field}": value for field, value in _fields(message)}
-        topics[topic].append({"time (s)": sent or received / 1e9, **fields})
-    if not topics:
-        raise InputError(f"the bag has no messages of the types {', '.join(_TYPES)}.")
-
-    defaults = {
-        header: _default_channel(topic, header.removeprefix(f"{topic}/"), control)
-        for topic, records in topics.items()
-        for header in {header: None for record in records for header in record}
-    }
-    # Matched across topics, so that a mapped one wins over what another usually means.
-    matched = {column.header for column in matcher.match(list(defaults), defaults)}
-    defaults = {header: channel for header, channel in defaults.items() if header in matched}
-    return [
-        tabulate(dict(enumerate(records, 1)), matcher, f"{topic}, message", defaults)
-        for topic, records in topics.items()
-    ]
-
-
-def _messages(content: bytes) -> Iterator[tuple[str, int, Any]]:
-    """Yield each message with its topic, and the time of its recording in ns."""
-    try:
+def read_part(name: str, digest: str, content: bytes, matcher: ColumnMatcher) -> BagPart:
+    """Read the topics of the usual types, and those that the mapping names."""
+    with tempfile.TemporaryDirectory(prefix="adr-") as folder, damage_refused("the bag", _REPAIR):
         from rosbags.highlevel import AnyReader
-        from rosbags.typesys import Stores, get_typestore
-    except ImportError:
-        raise InputError("reading bags and MCAP needs rosbags: pip install rosbags") from None
-    with tempfile.TemporaryDirectory(prefix="adr-") as folder:
+
         path = Path(folder, f"log{bag_suffix(content)}")
         path.write_bytes(content)
-        try:
-            with AnyReader([path], default_typestore=get_typestore(Stores.LATEST)) as reader:
-                wanted = [
-                    connection
-                    for connection in reader.connections
-                    if connection.msgtype.rpartition("/")[2] in _TYPES
-                ]
-                if not wanted:
-                    return  # To rosbags, no connections means all.
-                check_row_count(sum(connection.msgcount for connection in wanted))
-                for connection, time, data in reader.messages(wanted):
-                    yield connection.topic, time, reader.deserialize(data, connection.msgtype)
-        except InputError:
-            raise
-        except Exception as error:  # Each of its storage plugins has errors of its own.
-            cause = str(error).replace(str(path), "it")[:200].rstrip(".")
-            raise InputError(
-                f"the bag cannot be read: {cause}. If its recording was cut off, "
-                "fix it with mcap recover or rosbag reindex."
-            ) from None
+        with AnyReader([path], default_typestore=_standard_types()) as reader:
+            part = BagPart(name, digest, reader.start_time / 1e9, reader.end_time / 1e9)
+            wanted = []
+            for connection in reader.connections:
+                is_usual = ros_messages.is_read_without_mapping(connection.msgtype)
+                is_defined = connection.msgtype in reader.typestore.types
+                if is_defined and (is_usual or matcher.mentions(f"{connection.topic}/")):
+                    wanted.append(connection)
+                elif is_defined:
+                    part.unread.add(connection.topic)
+                else:
+                    part.unread.add(f"{connection.topic} (the bag does not define its type)")
+            check_size(rows=sum(connection.msgcount for connection in wanted))
+            unpacker = Unpacker()  # A bag may compress each message.
+            # To rosbags, no connections means all.
+            for connection, time, data in reader.messages(wanted) if wanted else ():
+                data = data if path.suffix == ".bag" else unpacker.unpacked(bytes(data))
+                message = reader.deserialize(data, connection.msgtype)
+                part.topics[connection.topic].append((time / 1e9, message))
+    return part
 
 
-def _fields(message: Any) -> Iterator[tuple[str, float]]:
-    """Yield the numbers of a `JointState`, an `Imu`, an array or a float, each with a name."""
-    if hasattr(message, "effort"):
-        for field in _JOINT_STATE:
-            for joint, value in zip(message.name, getattr(message, field).tolist(), strict=False):
-                yield f"{joint}.{field}", value
-    elif hasattr(message, "angular_velocity"):
-        for field in _IMU:
-            # By ROS's convention, a first covariance of −1 marks a field that is not measured.
-            if getattr(message, f"{field}_covariance")[0] != -1:
-                for axis in "xyz":
-                    yield f"{field}.{axis}", getattr(getattr(message, field), axis)
-    elif hasattr(message, "layout"):
-        yield from ((f"data.{index}", value) for index, value in enumerate(message.data.tolist()))
-    else:
-        yield "data", message.data
+def recordings(parts: Iterable[BagPart]) -> list[list[BagPart]]:
+    """Group the files of which each begins where another ends."""
+    groups: list[list[BagPart]] = []
+    for part in sorted(parts, key=lambda part: part.start):
+        continued = (
+            group
+            for group in groups
+            if abs(part.start - group[-1].end) < min(_MAX_PAUSE, part.start - group[-1].start)
+        )
+        if (group := next(continued, None)) is None:
+            groups.append(group := [])
+        group.append(part)
+    return groups
 
 
-def _default_channel(topic: str, field: str, control: str) -> str:
-    """Return the channel that a field means without a mapping, or nothing."""
-    part, _, quantity = field.rpartition(".")
-    if part in _IMU:
-        return f"{_IMU[part]}_{quantity}"
-    if quantity not in _JOINT_STATE:
-        return TIME if field.startswith(TIME) else ""
-    if _COMMAND_TOPIC.search(topic):
-        return f"{part}.command" if _JOINT_STATE[quantity] == control else ""
-    return f"{part}.{_JOINT_STATE[quantity]}"
+def tabulate(parts: Sequence[BagPart], matcher: ColumnMatcher) -> list[Table]:
+    """Make a table of each topic, with headers `<topic>/<field>`, and all on one clock."""
+    topics: dict[str, Messages] = defaultdict(list)
+    for part in parts:
+        for topic, messages in part.topics.items():
+            topics[topic] += messages
+    unread = sorted({topic for part in parts for topic in part.unread})
+    if not topics:
+        raise InputError(
+            f"the bag has no joint states, commands or IMU. Its topics: {join_names(unread)}. "
+            "To read another type of message, map its fields, as in /TOPIC/FIELD=*.position."
+        )
+    plans = {topic: messages for topic, messages in topics.items() if _is_plan(messages)}
+    times = {topic: _times(messages) for topic, messages in topics.items() if topic not in plans}
+    builder = _TableBuilder(matcher.channels.control)
+    for topic in times:
+        builder.add(topic, (ros_messages.numbers_in(message) for _, message in topics[topic]))
+
+    # The positions' clock is the bag's, and the clock of a topic that is not used does not matter.
+    used = _used_topics(builder.tables(), matcher)
+    clock = BagClock({topic: times[topic] for topic in used})
+    for topic, own in times.items():
+        builder.time(topic, partial(clock.times_of, topic) if topic in used else own.own_times, own)
+    until = float(clock.from_recorded(np.array([parts[-1].end]))[0])
+    for topic, messages in plans.items():
+        own = _times(messages)
+        starts = np.where(own.stamps > 0, own.stamps, clock.from_recorded(own.recorded))
+        samples = list(play(list(zip(starts, (each for _, each in messages), strict=True)), until))
+        builder.add(topic, ([(*key, value) for key, value in row.items()] for _, row in samples))
+        builder.time(topic, partial(np.array, [time for time, _ in samples]))
+    nothing = Table([Field(f"{topic}/…", list) for topic in unread], "", [], notes=clock.notes)
+    return [*builder.tables(), nothing]
+
+
+class _TableBuilder:
+    """The fields of all topics, and what they mean without a mapping."""
+
+    def __init__(self, control: str) -> None:
+        self._control = control
+        self._fields: dict[str, list[Field]] = {}
+        self._rows: dict[str, int] = {}
+        self._meanings: dict[str, tuple[str, int]] = {}
+
+    def add(self, topic: str, rows: Iterable[Iterable[tuple[str, str, float]]]) -> None:
+        @cache
+        def header(joint: str, path: str) -> str:
+            text = f"{topic}/{joint}.{path}" if joint else f"{topic}/{path}"
+            self._meanings[text] = ros_messages.default_channel(topic, joint, path, self._control)
+            return text
+
+        records = Records()
+        for row in rows:
+            records.add((header(joint, path), value) for joint, path, value in row)
+        self._fields[topic], self._rows[topic] = records.fields(), records.count
+
+    def time(self, topic: str, time: Any, own: TopicTimes | None = None) -> None:
+        """Add the topic's time. A mapping may choose its `stamp` or `recorded` instead."""
+        self._fields[topic].append(Field("time (s)", cache(time)))
+        if own is not None:
+            self._fields[topic].append(
+                Field("stamp (s)", own.own_times if own.is_stamped else own.recorded.copy)
+            )
+            self._fields[topic].append(Field("recorded (s)", own.recorded.copy))
+
+    def tables(self) -> list[Table]:
+        best: dict[str, int] = {}
+        for channel, rank in self._meanings.values():
+            best[channel] = min(rank, best.get(channel, rank))
+        defaults = {
+            header: channel
+            for header, (channel, rank) in self._meanings.items()
+            if channel and rank == best[channel]
+        }
+        return [
+            Table(fields, f"{topic}, message", range(1, self._rows[topic] + 1), defaults)
+            for topic, fields in self._fields.items()
+        ]
+
+
+def _used_topics(tables: Sequence[Table], matcher: ColumnMatcher) -> list[str]:
+    """Return the topics that give a channel, those with positions first."""
+    topics = {
+        column: table.row_word.rpartition(", ")[0]
+        for table in tables
+        for column in matcher.match(table)
+        if column.target.channel != TIME
+    }
+    chosen = sorted(surest(topics), key=lambda each: not each.target.channel.endswith(".position"))
+    return list(dict.fromkeys(topics[column] for column in chosen))
+
+
+def _is_plan(messages: Messages) -> bool:
+    first = messages[0][1]
+    return first.__msgtype__.endswith(f"/{ros_messages.TRAJECTORY}") and hasattr(first, "points")
+
+
+def _times(messages: Messages) -> TopicTimes:
+    stamps = [ros_messages.stamp_of(message) for _, message in messages]
+    return TopicTimes(np.array(stamps), np.array([time for time, _ in messages]))
+
+
+@cache
+def _standard_types() -> Any:
+    from rosbags.typesys import Stores, get_typestore
+
+    return get_typestore(Stores.LATEST)

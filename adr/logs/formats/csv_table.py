@@ -1,86 +1,112 @@
 """Reads CSV, as loggers, people and spreadsheets save it."""
 
-import csv
-import io
-import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
 
 from adr.core.errors import InputError
-from adr.logs.columns import Column, ColumnMatcher, is_unit
-from adr.logs.table import Table, check_row_count
+from adr.logs.columns import ColumnMatcher
+from adr.logs.formats.csv_header import LIST_CELL, Layout, find_layout, rows_of
+from adr.logs.formats.ros_echo import as_joint_states
+from adr.logs.table import JOINT_NAMES, Field, Table, check_size, with_own_joint_names
+from adr.logs.units import is_unit
 
-_SEPARATORS = ",;\t| "
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # But not a spreadsheet's error, as in #DIV/0!
-_MAX_TITLE_LINES = 100
-_MAX_TITLE_LENGTH = 2**17
+_ELEMENT = re.compile(r"[^\s,;'\"]+")
+_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^)]*)\)")
+_INDEX_AT_END = re.compile(r"[._\[]?\d+\]?$")
+_SAMPLE_ROWS = 16  # These tell which cells hold lists.
 
 
-@dataclass(frozen=True)
-class _Header:
-    """A line that may be the header, as split by one separator."""
-
-    line: int
-    separator: str
-    cells: list[str]
-    columns: list[Column]
-
-
-def read_csv(text: str, matcher: ColumnMatcher) -> list[Table]:
-    """Read the rows below the header, without comments and repeats of the header."""
+def read_csv(name: str, text: str, matcher: ColumnMatcher) -> Table:
+    """Read the rows below the header, without comments. Only the columns in use are kept whole."""
     complete_lines = text.count("\n")
-    check_row_count(complete_lines)
-    header = _find_header(text[:_MAX_TITLE_LENGTH], matcher)
-    if not header.columns:
-        return [Table(header.cells, {}, "line", [])]
-    width = len(header.cells)
-    min_width = 1 + max(column.index for column in header.columns)
-    cells: dict[Column, list[str]] = {column: [] for column in header.columns}
-    appenders = [(column.index, kept.append) for column, kept in cells.items()]
-    lines: list[int] = []
-    units: dict[int, str] = {}
-    for line, row in _rows(text, header.separator):
-        if line <= header.line or row == header.cells or _COMMENT.match(row[0]):
-            continue
-        if not lines and not units and (units := _units(row)):
-            continue
-        if len(row) < width and line > complete_lines and lines:
-            break  # The logger was stopped in the middle of its last line.
-        if len(row) < min_width or (len(row) > width and "".join(row[width:]).strip()):
-            raise InputError(f"line {line}: {len(row)} cells, where the header has {width}.")
-        lines.append(line)
-        for index, append in appenders:
-            append(row[index])
-    return [Table(header.cells, cells, "line", lines, units)]
-
-
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield the rows that hold anything, each with its line number."""
-    # NumPy starts a header with "# ", which must not become a cell of its own.
-    lines = (
-        "#" + line[1:].strip(" \n") if line.startswith("# ") else line.strip(" \n")
-        for line in io.StringIO(text)
-    )
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in reader:
-            if "".join(cells).replace("-", "").strip():
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise InputError(f"line {reader.line_num}: not CSV text: {error}.") from None
-
-
-def _find_header(text: str, matcher: ColumnMatcher) -> _Header:
-    """Return the row, and the separator, that name the most channels."""
-    headers = [
-        _Header(line, separator, cells, matcher.match(cells))
-        for separator in _SEPARATORS
-        for line, cells in itertools.islice(_rows(text, separator), _MAX_TITLE_LINES)
+    check_size(rows=complete_lines)
+    layout = find_layout(text, matcher)
+    headers = layout.header or [str(number) for number in range(1, layout.width + 1)]
+    used = [
+        index
+        for index, header in enumerate(headers)
+        if _may_be_used(index, header, layout, matcher)
     ]
-    if not headers:
-        raise InputError("the file is empty.")
-    return max(headers, key=lambda row: len({column.target.channel for column in row.columns}))
+    check_size(values=complete_lines * len(used))
+    cells: list[list[str]] = [[] for _ in headers]
+    every_column, used_columns = list(enumerate(cells)), [(index, cells[index]) for index in used]
+    lines: list[int] = []
+    restarts: list[int] = []
+    units: dict[int, str] = {}
+    for line, row in rows_of(text, layout.separator):
+        if line <= layout.header_line:
+            continue
+        if row == layout.header:
+            restarts.append(len(lines))
+            continue
+        if _COMMENT.match(row[0]) or (not lines and not units and (units := _units(row))):
+            continue
+        if len(row) != layout.width:
+            if len(row) < layout.width and line > complete_lines and lines:
+                break  # The logger was stopped in the middle of its last line.
+            row = _fitted(row, line, layout, used)
+        lines.append(line)
+        for index, kept in used_columns if len(lines) > _SAMPLE_ROWS else every_column:
+            kept.append(row[index])
+
+    columns = [
+        Field(header, cells[index].copy, index + 1, units.get(index))
+        for index, header in enumerate(headers)
+    ]
+    fields = [field for column in columns for field in _with_lists_split(column, lines)]
+    table = Table(with_own_joint_names(fields), "line", lines, restarts=restarts)
+    return table if layout.header else as_joint_states(name, table, matcher.channels)
+
+
+def _may_be_used(index: int, header: str, layout: Layout, matcher: ColumnMatcher) -> bool:
+    if layout.header is None or JOINT_NAMES.fullmatch(_INDEX_AT_END.sub("", header.strip())):
+        return True
+    names = header, str(index + 1)
+    return any(matcher.recognizes(name) or matcher.mentions(f"{name}.") for name in names)
+
+
+def _fitted(row: list[str], line: int, layout: Layout, used: Sequence[int]) -> list[str]:
+    """Pad a row that lacks only cells that are not used, and allow empty ones at its end."""
+    if len(row) <= max(used, default=-1) or "".join(row[layout.width :]).strip():
+        first = "the header" if layout.header else "the first row"
+        raise InputError(f"line {line}: {len(row)} cells, where {first} has {layout.width}.")
+    return row + [""] * (layout.width - len(row))
+
+
+def _with_lists_split(column: Field, lines: Sequence[int]) -> Iterator[Field]:
+    """Yield a field for each element if the cells hold lists, and otherwise the column itself."""
+    sample = filter(None, map(_elements, column.cells()[:_SAMPLE_ROWS]))
+    if not (length := len(next(sample, ()))):
+        yield column
+        return
+    check_size(columns=length)
+
+    @cache
+    def lists() -> list[list[str]]:
+        check_size(values=length * len(lines))
+        rows = []
+        for line, cell in zip(lines, column.cells(), strict=False):
+            rows.append(_elements(cell) or [cell.strip(" []")] * length)
+            if len(rows[-1]) != length:
+                raise InputError(
+                    f'line {line}: "{column.header}" has {len(rows[-1])} values, not {length}.'
+                )
+        return rows
+
+    def element(index: int) -> list[str]:
+        return [row[index] for row in lists()]
+
+    for index in range(length):
+        header = f"{column.header.strip()}.{index}"
+        yield replace(column, header=header, cells=partial(element, index), number=None)
+
+
+def _elements(cell: str) -> list[str]:
+    match = LIST_CELL.fullmatch(_NUMPY_SCALAR.sub(r"\1", cell) if "np." in cell else cell)
+    return _ELEMENT.findall(match[1]) if match else []
 
 
 def _units(row: list[str]) -> dict[int, str]:

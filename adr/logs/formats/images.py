@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 
 import numpy as np
 
@@ -12,10 +13,14 @@ from adr.core.measurements import LogFile
 _NUMPY_MAGIC = b"\x93NUMPY"
 _MAGICS = (_NUMPY_MAGIC, b"\x89PNG", b"\xff\xd8\xff")
 _MAX_FRAMES = 256
+_HEADER_BYTES = 4096
+_TABLE_SHAPE = re.compile(rb"\A\x93NUMPY(?!.*'.u1').*'shape': \(\d+,( \d+)?\)", re.DOTALL)
 
 
 def is_image(file: LogFile) -> bool:
-    return file.content.startswith(_MAGICS)
+    """Tell a picture by how its file begins. An array with under three axes is a log."""
+    start = next(file.chunks(_HEADER_BYTES), b"")
+    return start.startswith(_MAGICS) and not _TABLE_SHAPE.search(start)
 
 
 def decode_frames(file: LogFile, size: tuple[int, int]) -> Images:

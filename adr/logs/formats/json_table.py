@@ -1,43 +1,36 @@
-"""Reads JSON and JSON Lines: a list of records, or an object of lists."""
+"""Reads JSON and JSON Lines: lists of records, objects of lists, and what pandas writes."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from adr.core.errors import InputError
-from adr.logs.columns import ColumnMatcher
-from adr.logs.table import Table, check_row_count
+from adr.logs.formats.records import Records, constant_fields, flatten
+from adr.logs.mapping import TIME
+from adr.logs.table import JOINT_NAMES, Field, Table, check_size, with_joint_names
 
 _NOT_SPACE = re.compile(r"[^ \t\n\r]")
+_INDEX = re.compile(r"-?\d[-+\d.:TZe ]*")  # A number or a date, as pandas has them for keys
+_MIN_INDEXED = 8
 
-Record = dict[str, Any]  # One row, by header. The keys of nested values are joined by dots.
 
-
-def read_json(text: str, matcher: ColumnMatcher) -> list[Table]:
+def read_json(text: str) -> list[Table]:
     try:
-        documents = dict(_documents(text))
-        if len(documents) > 1:
-            records = {line: dict(_flatten(document)) for line, document in documents.items()}
-            return [tabulate(records, matcher, "line")]
-        [document] = documents.values()
-        tables = [dict(enumerate(records, 1)) for records in _record_lists(document)]
-        return [tabulate(records, matcher, "record") for records in tables]
+        documents = _documents(text)
+        first = next(documents)
+        if (second := next(documents, None)) is None:
+            return _tables(_from_pandas(first[1]))
+        records, lines = Records(), []
+        for line, document in chain([first, second], documents):
+            records.add(flatten(document))
+            lines.append(line)
+        return [Table(records.fields(), "line", lines)]
     except RecursionError:
         raise InputError("the JSON is nested too deeply to be a log.") from None
-
-
-def tabulate(
-    rows: dict[int, Record], matcher: ColumnMatcher, row_word: str, defaults: Mapping[str, str] = {}
-) -> Table:
-    """Make a table of numbered, flat records. One that lacks a key has no sample of it."""
-    check_row_count(len(rows))
-    headers = list({key: None for record in rows.values() for key in record})
-    cells = {
-        column: [record.get(headers[column.index]) for record in rows.values()]
-        for column in matcher.match(headers, defaults)
-    }
-    return Table(headers, cells, row_word, list(rows))
 
 
 def _documents(text: str) -> Iterator[tuple[int, Any]]:
@@ -56,37 +49,78 @@ def _documents(text: str) -> Iterator[tuple[int, Any]]:
             raise InputError(f"line {error.lineno}: not valid JSON: {error.msg}.") from None
         except ValueError:
             raise InputError(f"line {line}: a number has too many digits.") from None
-        check_row_count(line)
         yield line, document
 
 
-def _record_lists(document: Any) -> list[list[Record]]:
+def _from_pandas(document: Any) -> Any:
+    """Return a data frame as a list of records. Any other document stays as it is."""
+
+    def is_indexed(value: Any) -> bool:
+        enough = isinstance(value, dict) and len(value) >= _MIN_INDEXED
+        return enough and all(map(_INDEX.fullmatch, value))
+
+    if not isinstance(document, dict) or not document:
+        return document
+    if document.keys() == {"schema", "data"}:
+        return document["data"]
+    rows: dict[Any, Any] = defaultdict(dict)
+    if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"}:
+        try:
+            index = document.get("index", range(len(document["data"])))
+            headers = list(map(str, document["columns"]))
+            pairs = zip(index, document["data"], strict=True)
+            return [{"index": key, **dict(zip(headers, row, strict=True))} for key, row in pairs]
+        except (TypeError, ValueError):
+            return document
+    if all(map(is_indexed, document.values())):
+        for header, column in document.items():
+            for key, cell in column.items():
+                rows[key][header] = cell
+    elif is_indexed(document) and all(isinstance(row, dict) for row in document.values()):
+        rows = document
+    return [{"index": key, **row} for key, row in rows.items()] or document
+
+
+def _tables(document: Any) -> list[Table]:
     """Group a document's lists into tables, by length. A value beside them goes in every row."""
-    constants: Record = {}
-    tables: dict[tuple[str, int], list[Record]] = {}
-    for key, value in _flatten(document, lists=False):
+    constants: dict[str, Any] = {}
+    names: dict[str, list[str]] = {}
+    tables: dict[tuple[str, int], list[Field]] = defaultdict(list)
+    for key, value in flatten(document, lists=False):
         if not isinstance(value, list):
             constants[key] = value
-            continue
-        check_row_count(len(value))
-        # A list of records goes by its own keys, and of two such lists each is a table.
-        holds_records = bool(value) and isinstance(value[0], dict)
-        table = ("records", len(tables)) if holds_records else ("columns", len(value))
-        records = tables.setdefault(table, [])
-        records += ({} for _ in range(len(value) - len(records)))
-        for record, item in zip(records, value, strict=True):
-            record.update(_flatten(item, "" if holds_records else key))
-    return [[constants | record for record in records] for records in tables.values()] or [[]]
+        elif JOINT_NAMES.fullmatch(key) and all(isinstance(name, str) for name in value):
+            names[""] = value
+        else:
+            check_size(rows=len(value))
+            # A list of records goes by its own keys, and of two such lists each is a table.
+            holds_records = bool(value) and isinstance(value[0], dict)
+            table = (str(len(tables)) if holds_records else "", len(value))
+            tables[table] += _fields(value, "" if holds_records else key)
+        check_size(columns=len(constants) + len(tables))
+    check_size(columns=sum(len(constants) + len(fields) for fields in tables.values()))
+    return [
+        Table(
+            with_joint_names(fields, names) + constant_fields(constants, rows, fields),
+            "record",
+            range(1, rows + 1),
+            defaults=_index_as_time(fields),
+        )
+        for (_, rows), fields in tables.items()
+    ]
 
 
-def _flatten(value: Any, key: str = "", lists: bool = True) -> Iterator[tuple[str, Any]]:
-    """Yield the leaves of a value, each with its dotted key. Without `lists`, lists are leaves."""
-    if isinstance(value, dict):
-        parts = list(value.items())
-    elif isinstance(value, list) and lists:
-        parts = list(enumerate(value))
-    else:
-        yield key, value
-        return
-    for name, part in parts:
-        yield from _flatten(part, f"{key}.{name}" if key else str(name), lists)
+def _fields(items: Iterable[Any], key: str) -> list[Field]:
+    records = Records()
+    for item in items:
+        if not key and isinstance(item, list):  # A table without a header
+            item = dict(enumerate(item, 1))
+        records.add(flatten(item, key))
+    return records.fields()
+
+
+def _index_as_time(fields: list[Field]) -> dict[str, str]:
+    """A data frame's index is its time, unless it only counts the rows."""
+    cells: list[Any] = next((field.cells() for field in fields if field.header == "index"), [])[:3]
+    counts_rows = all(map(partial(re.fullmatch, r"\d{1,9}"), map(str, cells)))
+    return {} if counts_rows else {"index": TIME}

@@ -13,7 +13,7 @@ from adr.core.errors import InputError
 from adr.sim.delay import DelayLine
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import FILTER_TIME_CONSTANT, SIGNALS, ActuatorNetwork
-from adr.sim.model.catalogue import DEADBAND, GAIN, KD, KP, LAG, TORQUE_LIMIT
+from adr.sim.model.catalogue import BIAS, DEADBAND, GAIN, KD, KP, LAG, TORQUE_LIMIT
 from adr.sim.model.physics import BatchPhysics, Model, Physics
 from adr.sim.state import JointState
 
@@ -42,7 +42,7 @@ class Actuators:
         self._delay = DelayLine(*shape, delay_steps) if delay_steps else None
         self._user_actuator: Actuator | None = rig.actuator(*shape) if rig.actuator else None
         self._has_servo = rig.control != "torque"
-        self._used = {stage for stage in (DEADBAND, GAIN, LAG) if model.uses(stage).any()}
+        self._used = {stage for stage in (BIAS, DEADBAND, GAIN, LAG) if model.uses(stage).any()}
         self._has_limit = np.isfinite(model.minimum(TORQUE_LIMIT)).any()
         limit_varies = model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING)
         self._is_dc_motor = bool(limit_varies.any())
@@ -63,7 +63,7 @@ class Actuators:
         self._half_step = batch.time_step / 2
         if self._delay is not None:
             steps = physics[catalogue.DELAY] / physics.time_step
-            self._delay.reset(robots, steps, idle_command(self._model, start))
+            self._delay.reset(robots, steps, idle_command(physics, start))
         if self._user_actuator is not None:
             declared = catalogue.user_actuator_quantities(self._model.rig)
             values = {quantity.attribute: physics[quantity] for quantity in declared}
@@ -109,6 +109,8 @@ class Actuators:
             return self._physics[KD] * (target - joints.velocity)
         # At the step's middle, so that the spring neither adds energy nor takes any.
         position = joints.position + joints.velocity * self._half_step
+        if BIAS in self._used:  # The loop knows only what the encoder reads.
+            position += encoder_bias(self._physics, joints)
         return self._physics[KP] * (target - position) - self._physics[KD] * joints.velocity
 
     def _dc_motor_limit(self, torque: Array, joints: JointState) -> Array:
@@ -132,9 +134,15 @@ class Actuators:
         return torque + gap * self._mean_decay
 
 
-def idle_command(model: Model, start: JointState) -> Array:
+def encoder_bias(physics: Physics | BatchPhysics, joints: JointState) -> Array:
+    """Return the joints' part of the sensors' biases."""
+    return physics[BIAS][:, : joints.position.shape[1]]
+
+
+def idle_command(physics: Physics, start: JointState) -> Array:
     """Return the command in effect before the first: hold the position, or else zero."""
-    return start.position * (model.rig.control == "position")
+    reading = start.position + encoder_bias(physics, start)
+    return reading * (physics.model.rig.control == "position")
 
 
 class _LearnedResidual:

@@ -18,6 +18,7 @@ from adr.sim.model.robot import INERTIA_ENTRIES, Joint, Link, Pose, Robot, Shape
 from adr.sim.model.urdf.elements import ElementReader
 from adr.sim.model.urdf.meshes import Meshes
 
+_MAX_MEBIBYTES, _MAX_LINKS = 4, 256
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", "spherical")
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _XACRO = re.compile(r"<xacro:|<(?:origin|mass|inertia|limit|link|joint)\b[^>]*\$\{")
@@ -34,7 +35,7 @@ class Urdf:
 
 
 def read_urdf(path: Path) -> Urdf:
-    content = read_file(path)
+    content = read_file(path, _MAX_MEBIBYTES)
     meshes = Meshes(path.parent)
     assumptions: list[str] = []
     try:
@@ -46,6 +47,11 @@ def read_urdf(path: Path) -> Urdf:
 
 def _parse(content: bytes, meshes: Meshes, assumptions: list[str]) -> Robot:
     root = _parse_xml(content)
+    if (count := max(len(root.findall(tag)) for tag in ("link", "joint"))) > _MAX_LINKS:
+        raise InputError(
+            f"a robot may have {_MAX_LINKS} links, and this has {count:,}. "
+            "Merge the parts that are fixed to each other."
+        )
     links = [_link(element, meshes) for element in _elements(root, "link", assumptions)]
     elements = _elements(root, "joint", assumptions)
     joints = [_joint(element) for element in elements]
