@@ -104,7 +104,7 @@ class Experiment:
             for name, part in self._saved_at_stop().items():
                 part.restore_arrays(part_of(arrays, name))
         if self._bounds.ranges() != dict(latest):
-            self._add_version("resumed with a measurement that a crash had left unapplied")
+            self._add_version("resumed, with ranges that had yet to follow a measurement")
 
     def assign(self, count: int) -> AssignmentArrays:
         first = self._assignments.next_id

@@ -17,7 +17,7 @@ _HALF_LIFE = 50_000  # Episodes, since the policy changes
 _MIN_PER_BIN = 20
 # For uniform draws, and for the others. Those follow the success model, whose errors tie a harmless
 # parameter a little to those that matter.
-_P_VALUES, _JOINT_P_VALUES = np.array([[0.002], [1e-6]]), np.array([0.01, 1e-6])
+_P_VALUES, _JOINT_P_VALUES = np.array([[0.002], [1e-4]]), np.array([0.01, 5e-4])
 # The most that may remain possible from one limit to the other: in success, and in standard
 # deviations of the return.
 _SLIGHT_SUCCESS, _SLIGHT_RETURN = 0.1, 0.4

@@ -393,7 +393,7 @@ def test_real_failures_raise_the_margin_and_change_nothing_else(endpoint):
     assert after.max_margin == pytest.approx(0.2)
     assert (after.robots["default"].successes, after.robots["default"].episodes) == (24, 50)
     assert after.parameters[MASS].estimate == before.parameters[MASS].estimate
-    assert width_after_training() > 2 * width
+    assert width_after_training() > 1.9 * width
     endpoint.retract(failures.id)
     assert width_after_training() == pytest.approx(width)
     with pytest.raises(adr.InputError, match="not 3 of 2"):

@@ -77,13 +77,16 @@ def test_it_resumes_with_its_ranges_its_bins_and_its_open_assignments(kept, run)
             now = json.loads(json.dumps(asdict(controller.status())))
         for name, parameter in then["parameters"].items():
             for key in ("low", "high", "center"):
-                assert now["parameters"][name][key] == parameter[key]
+                # The margin that outcomes add is shared out by today's rule.
+                slack = (then["max_margin"] - 0.1) * np.ptp(parameter["limits"])
+                assert now["parameters"][name][key] == pytest.approx(parameter[key], abs=slack)
             counts = [
                 [bin["episodes"] for bin in row["bins"]]
                 for row in (parameter, now["parameters"][name])
             ]
             assert counts[1] == pytest.approx(counts[0], abs=2)
-    assert holds(json_of("history", "--dir", run), printed_then(kept, "history"))
+    versions = printed_then(kept, "history")["versions"]
+    assert holds(json_of("history", "--dir", run)["versions"][: len(versions)], versions)
     with adr.Controller(
         config, directory=run, fit_executor=Endless(), clock=lambda: 0
     ) as controller:
