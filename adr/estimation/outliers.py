@@ -11,7 +11,7 @@ from adr.estimation.likelihood import Likelihood
 _MIN_ROBOTS = 4
 _MAX_SHARE = 0.25  # More than this are a kind of robot of their own.
 _MAD_TO_STD = 1.4826
-_FALSE_ALARM_RATE, _MIN_Z_SCORE = 1e-4, 6
+_FALSE_ALARM_RATE, _MIN_Z_SCORE, _MAX_Z_SCORE = 1e-4, 6, 20
 # However alike the others are, a robot may differ by half of their value, within these shares of
 # the limits.
 _RELATIVE_TOLERANCE, _TOLERANCE_BOUNDS = 0.5, (0.02, 0.15)
@@ -36,7 +36,7 @@ def find_outliers(space: Space, robots: Mapping[str, Likelihood]) -> dict[str, d
         distances = np.abs(values - median)
         spread = _MAD_TO_STD * np.median(distances)
         # The deviation of a median is worth about half as many degrees of freedom.
-        z_score = max(-stdtrit(len(values) / 2, _FALSE_ALARM_RATE), _MIN_Z_SCORE)
+        z_score = np.clip(-stdtrit(len(values) / 2, _FALSE_ALARM_RATE), _MIN_Z_SCORE, _MAX_Z_SCORE)
         tolerance = np.clip(_RELATIVE_TOLERANCE * abs(median), *_TOLERANCE_BOUNDS)
         allowed = np.hypot(z_score * spread, _MIN_Z_SCORE * stderrs[rows, axis])
         is_far = distances > np.maximum(allowed, tolerance)

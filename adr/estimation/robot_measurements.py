@@ -21,6 +21,7 @@ from adr.estimation.stored_measurement import StoredMeasurement
 from adr.estimation.timeline import TimedEvidence, Timeline
 
 _CHANGES_SHOWN = 20
+_VOUCHED_SHARE = 0.25
 _RECENT_EPISODES = 50
 _CONFIDENCE = 0.95
 _MARGIN_PER_SHORTFALL = 0.5
@@ -130,9 +131,19 @@ class RobotMeasurements:
         ]
 
     def _is_accepted(self, parameter: str) -> bool:
-        """Tell whether a user has vouched for a measurement of this parameter."""
-        accepted = (self._entries[id] for id in self._accepted_ids - self._superseded_by.keys())
-        return any(entry.evidence and parameter in entry.evidence.names for entry in accepted)
+        """Tell whether a user has vouched for about the value that this parameter now has."""
+        axis = self._space.index(parameter)
+        span = self._space.span[axis]
+        value = self.likelihood.posterior_mean[axis] * span
+        accepted = (
+            self._entries[id].evidence for id in self._accepted_ids - self._superseded_by.keys()
+        )
+        return any(
+            math.isclose(mean, value, rel_tol=_VOUCHED_SHARE, abs_tol=_VOUCHED_SHARE * span / 10)
+            for evidence in filter(None, accepted)
+            for name, mean in zip(evidence.names, evidence.mean, strict=True)
+            if name == parameter
+        )
 
     def _in_order_of_arrival(self, ids: set[str]) -> list[StoredMeasurement]:
         return [self._entries[id] for id in sorted(ids, key=self._arrival.__getitem__)]

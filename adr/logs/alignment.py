@@ -10,7 +10,7 @@ from adr.core.errors import InputError, join_names, suggest
 from adr.logs.log import MIN_GAP_SECONDS, Log, LoggedJoint, Signal
 
 MIN_SAMPLES = 10
-_MAX_PERIOD = 0.2
+_MIN_PERIOD, _MAX_PERIOD = 1.5e-5, 0.2
 _MIN_GAP_PERIODS = 6
 _TURN = 2 * np.pi
 
@@ -84,7 +84,12 @@ def require_channels(log: Log, channels: Sequence[str]) -> None:
 def check_sampling(log: Log, signal: Signal) -> None:
     if (count := len(signal.time)) < MIN_SAMPLES:
         raise InputError(f"{log.name}: {count} samples are too few; a log needs {MIN_SAMPLES}.")
-    if (period := float(np.median(np.diff(signal.time)))) > _MAX_PERIOD:
+    if (period := float(np.median(np.diff(signal.time)))) < _MIN_PERIOD:
+        raise InputError(
+            f"{log.name}: samples are {period:.3g} s apart, so its clock cannot be in seconds. "
+            'Give a factor to them, as for days with --column "HEADER=time * 86400".'
+        )
+    if period > _MAX_PERIOD:
         raise InputError(
             f"{log.name}: samples are {period:g} s apart, and a log needs at least "
             f"{1 / _MAX_PERIOD:g} a second. If time is not in seconds, say so in its header, "

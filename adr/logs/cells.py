@@ -31,11 +31,13 @@ _MAX_TIME = 1e30
 def parse_numbers(table: Table, column: Column) -> Array:
     """Parse numbers, also with decimal commas or grouped thousands, and words such as `true`."""
     cells = column.field.cells()
-    try:
-        values = np.array(cells, dtype=float)
-    except (ValueError, TypeError, OverflowError):
+    values = None
+    if table.decimal_mark != ",":
+        with contextlib.suppress(ValueError, TypeError, OverflowError):
+            values = np.array(cells, dtype=float)
+    if values is None:
         texts = [_THOUSANDS_SPACE.sub("", _text(cell)) for cell in cells]
-        thousands = _thousands_mark(texts)
+        thousands = _thousands_mark(texts, table.decimal_mark)
         values = np.array([_number(text, thousands) for text in texts])
     if len(invalid := np.flatnonzero(np.isinf(values))):
         row = invalid[0]
@@ -74,12 +76,14 @@ def _text(cell: Any) -> str:
     return str(cell).strip().replace("−", "-").removeprefix("'")
 
 
-def _thousands_mark(texts: Sequence[str]) -> str:
-    """Return the mark that groups thousands, if the column shows that one does."""
+def _thousands_mark(texts: Sequence[str], table_mark: str) -> str:
+    """Return the mark that groups thousands, if the column or its table shows that one does."""
     for mark, decimal_mark in ((",", "."), (".", ",")):
         marked = [text for text in texts if mark in text]
         if not marked or not all(_GROUPED[mark].fullmatch(text) for text in marked):
             continue
+        if table_mark == decimal_mark:
+            return mark
         # A column of decimals would have the mark in nearly every cell, also below 1.
         has_integers = any(re.fullmatch(r"[-+]?0*[1-9]\d{2,}", text) for text in texts)
         if has_integers or any(decimal_mark in text or text.count(mark) > 1 for text in texts):

@@ -7,6 +7,7 @@ from adr.core.errors import InputError
 
 _MAX_JITTER_PERIODS, _ALWAYS_JITTER_SECONDS = 0.9, 0.004
 _BURST_STEP, _MIN_PAUSE, _MAX_PAUSE = 0.0002, 0.004, 0.1  # seconds
+_MAX_BURST_SHARE = 0.05
 _MIN_BUNCHED, _MIN_BUNCHED_SHARE = 10, 0.1
 _HARMFUL_BUNCHED_SHARE = 0.4
 _GAP_TICKS = 2.5
@@ -35,7 +36,9 @@ def spread_coarse_times(time: Array, values: Array) -> tuple[Array, float | None
     # Samples that are stamped on arrival may come in bursts, with stamps that are nearly equal.
     pauses = steps[steps > _BURST_STEP]
     if len(pauses) >= _MIN_BUNCHED and _MIN_PAUSE < np.median(pauses) < _MAX_PAUSE:
-        bunched = steps <= _BURST_STEP
+        # A fast log that stalls now and then has such steps too, but they make up its time.
+        in_bursts = steps <= _BURST_STEP
+        bunched = in_bursts if steps[in_bursts].sum() < _MAX_BURST_SHARE * steps.sum() else bunched
     is_coarse = bunched.sum() >= _MIN_BUNCHED and bunched.mean() > _MIN_BUNCHED_SHARE
     if not is_coarse or not np.diff(values)[bunched].any():
         return time, None

@@ -40,10 +40,10 @@ class Column:
 
     def source(self) -> Source:
         if self.rank == _MAPPED_ALONE:
-            return Source(self.key, self.target)
+            return Source(self.key, self.target, "", self.scale() or 1)
         pattern, colon, _ = self.key.partition(":") if ":" in self.key else ("", "", "")
         key = f"{pattern}{colon}{self.field.header.strip().removeprefix('#')}"
-        return Source(key, self.target, self.key if self.key != key else "")
+        return Source(key, self.target, self.key if self.key != key else "", self.scale() or 1)
 
     def scale(self) -> float | None:
         """Return the factor to SI, or None if nothing gives one."""
@@ -92,6 +92,9 @@ class ColumnMatcher:
             name in self._known or any(pattern.fullmatch(name) for pattern in self._patterns)
             for name in _spellings(header)
         )
+
+    def maps(self, header: str) -> bool:
+        return header in self._mapped
 
     def mentions(self, prefix: str) -> bool:
         """Tell whether the mapping has a header that begins so."""

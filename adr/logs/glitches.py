@@ -6,11 +6,11 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask, true_runs
 from adr.logs.log import MIN_GAP_SECONDS, Log, Signal
-from adr.logs.mapping import Channels
+from adr.logs.mapping import Channels, Source
 
 _TURN = 2 * np.pi
 # A sentinel is a driver's word for "none": one of a few values, far beyond all others.
-MAX_SENTINELS, _SENTINEL_RATIO, _MIN_SENTINEL = 4, 30, 99
+MAX_SENTINELS, _SENTINEL_RATIO, _MIN_SENTINEL = 4, 20, 99
 _MAX_SENTINEL_SHARE = 0.2  # Unless it is also beyond any physical value:
 _UNPHYSICAL = 1e6
 IMPOSSIBLE = 1e12  # A value beyond this is left out, whatever the others are.
@@ -35,17 +35,18 @@ def without_glitches(log: Log, channels: Channels) -> Log:
     for channel, signal in log.signals.items():
         if channels.units[channel] is None:
             continue
-        for value in _sentinels(signal.values):
+        for value in _sentinels(signal.values, source := log.source(channel)):
             rows = signals[channel].values == value
             if channel.endswith(".command"):
                 spans = np.append(signals[channel].time, np.inf)[true_runs(rows)]
                 blind += spans[np.diff(spans)[:, 0] > MIN_GAP_SECONDS].tolist()
-            leave_out(channel, rows, f"the sentinel value {value:.10g}")
+            leave_out(channel, rows, f"the sentinel value {source.as_logged(value):.10g}")
     for channel in [channel for channel in signals if channel.endswith(".position")]:
         wraps = channels.units[channel] == "rad"
-        for value in _dropout_values(signals[channel].values, wraps):
+        source = log.source(channel)
+        for value in _dropout_values(signals[channel].values, wraps, source.target.offset):
             rows = _dropouts(signals[channel].values, value, wraps)
-            leave_out(channel, rows, f"dropouts that read {value:.10g}")
+            leave_out(channel, rows, f"dropouts that read {source.as_logged(value):.10g}")
         leave_out(channel, _spikes(signals[channel].values, wraps), "isolated glitches")
         if blind:
             starts, ends = np.sort(blind, axis=0).T
@@ -55,18 +56,20 @@ def without_glitches(log: Log, channels: Channels) -> Log:
     return replace(log, signals=signals, left_out=counts)
 
 
-def _sentinels(values: Array) -> list[float]:
-    if not len(values) or np.abs(values).max() < _MIN_SENTINEL:
+def _sentinels(values: Array, source: Source) -> list[float]:
+    if not len(values) or np.abs(source.as_logged(values)).max() < _MIN_SENTINEL - 0.5:
         return []
     distinct, counts = np.unique(values, return_counts=True)
     order = np.argsort(-np.abs(distinct))
-    sizes = np.abs(distinct[order])
+    sizes, logged = np.abs(distinct[order]), np.abs(source.as_logged(distinct[order])).round(3)
     count = int((sizes > IMPOSSIBLE).sum())
     for first in range(count + 1, min(count + MAX_SENTINELS + 1, len(sizes))):
         is_rare = counts[order[:first]].sum() < _MAX_SENTINEL_SHARE * len(values)
-        # Pulses from a command of zero are no sentinels, so the rest must vary.
-        is_plausible = sizes[first - 1] > _UNPHYSICAL or (is_rare and len(sizes) - first > 2)
-        if is_plausible and sizes[first - 1] >= max(_SENTINEL_RATIO * sizes[first], _MIN_SENTINEL):
+        # A pulse has a round size, or rises from a command that is otherwise zero.
+        is_pulse = logged[first - 1] % 10 == 0 or len(sizes) - first <= 2
+        looks_so = logged[first - 1] >= _MIN_SENTINEL and is_rare and not is_pulse
+        is_apart = sizes[first - 1] >= _SENTINEL_RATIO * sizes[first]
+        if is_apart and (looks_so or sizes[first - 1] >= _UNPHYSICAL):
             count = first
     sentinels: list[float] = distinct[order[:count]].tolist()
     return sentinels
@@ -103,7 +106,8 @@ def _spikes(values: Array, wraps: bool) -> Mask:
     jumps, spikes = _jumps(values, steps), np.zeros(len(values), bool)
     for length in range(1, _MAX_SPIKE_SAMPLES + 1):
         there, back = steps[:-length], steps[length:]
-        returns = np.abs(there + back) < np.minimum(np.abs(there), np.abs(back)) / 2
+        gap = (there + back + np.pi) % _TURN - np.pi if wraps else there + back
+        returns = np.abs(gap) < np.minimum(np.abs(there), np.abs(back)) / 2
         starts = np.flatnonzero(jumps[:-length] & jumps[length:] & returns)
         # The good samples between two spikes look like one too.
         for start in starts.tolist():
@@ -112,12 +116,12 @@ def _spikes(values: Array, wraps: bool) -> Mask:
     return spikes
 
 
-def _dropout_values(values: Array, wraps: bool) -> list[float]:
-    """Return zero, and the value that jumps lead to and from again and again, if there is one."""
+def _dropout_values(values: Array, wraps: bool, zero: float) -> list[float]:
+    """Return the file's zero, and any value that jumps lead to and from again and again."""
     rows = np.flatnonzero(_jumps(values, _steps(values, wraps)))
     ends, counts = np.unique(values[np.r_[rows, rows + 1]], return_counts=True)
     repeated = ends[(counts >= 4) & (counts > 0.7 * len(rows))]
-    return list(dict.fromkeys([0.0, *repeated.tolist()]))
+    return list(dict.fromkeys([zero, *repeated.tolist()]))
 
 
 def _dropouts(values: Array, value: float, wraps: bool) -> Mask:
@@ -132,6 +136,8 @@ def _dropouts(values: Array, value: float, wraps: bool) -> Mask:
     nearby = real_sizes[runs[..., None] + np.arange(2 * _NEIGHBORS + 1)].max(axis=(1, 2))
     least = np.maximum(_DROPOUT_RATIO * nearby, _least_jump(others, sizes[1:-1]))
     is_sudden = sizes[runs].max(axis=1) > least
+    if np.mean(np.diff(others) == 0) > 0.5:  # A joint that mostly rests may do so at this value.
+        is_sudden &= np.diff(runs)[:, 0] <= _MAX_SPIKE_SAMPLES
     if is_sudden.sum() >= _MANY_DROPOUTS:  # Then those near the joint's true place are too.
         is_sudden |= np.diff(runs)[:, 0] <= _MAX_SPIKE_SAMPLES
     dropouts[is_value] = is_sudden.repeat(np.diff(runs)[:, 0])

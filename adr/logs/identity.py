@@ -5,18 +5,34 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from adr.core.arrays import Array
+from adr.core.arrays import Array, Indices
 from adr.logs.log import Log
 
 # Values are rounded to this share of their range, so that the last digits do not matter. It is
 # irrational, so that no round number lies on the border between two levels.
 _LEVELS = 1000 * np.pi
+_PARTS, _PART_SAMPLES = 4, 48
+_ROUNDING = 1e-5 * np.pi  # A share of the range, below which a bend is no noise
 
 
-def recording_digest(log: Log) -> str:
-    """Identify the event that was recorded: by its positions, or else by all that there is."""
+def recording_digests(log: Log) -> list[str]:
+    """Identify the event that was recorded, by the position or the sensor that moved most.
+
+    Each digest is of a few samples and of the noise around them. Saved with fewer digits, a log
+    keeps most of its digests, and another run of the same motion has other noise.
+    """
     names = [name for name in log.signals if name.endswith(".position")] or list(log.signals)
-    return _digest(sorted(_rounded(log.signals[name].values) for name in names))
+    values = max((log.signals[name].values for name in names), key=np.ptp)
+    count, noise = len(values), np.diff(values, 2)
+    noise_signs = np.sign(np.rint(noise / (_ROUNDING * np.ptp(values) or 1)))
+    digests = []
+    for part in range(_PARTS):
+        rows = np.unique(
+            ((np.arange(_PART_SAMPLES) + part / _PARTS) * len(noise) / _PART_SAMPLES).astype(int)
+        )
+        parts = [f"{count} {part}".encode(), _rounded(values, rows), _levels(noise_signs[rows])]
+        digests.append(_digest(parts)[:20])
+    return digests
 
 
 def reading_digest(logs: Iterable[Log]) -> str:
@@ -33,9 +49,9 @@ def _log_digest(log: Log) -> str:
     return _digest(parts)
 
 
-def _rounded(values: Array) -> bytes:
+def _rounded(values: Array, rows: Indices | slice = slice(None)) -> bytes:
     size = (np.ptp(values) or abs(values[0]) or 1) if len(values) else 1
-    return f"{np.pi * size:.4g}".encode() + _levels(values / size)
+    return f"{np.pi * size:.4g}".encode() + _levels(values[rows] / size)
 
 
 def _levels(values: Array) -> bytes:

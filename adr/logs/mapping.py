@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from adr.core.errors import InputError, suggest
 from adr.logs.units import factor_to
@@ -83,6 +84,10 @@ class Source:
     key: str
     target: Target
     vector_key: str = ""  # That of the entry for all joints, if it came from one
+    scale: float = 1.0  # From the file's numbers to SI, with the unit and the factor
+
+    def as_logged(self, values: Any) -> Any:
+        return (values - self.target.offset) / self.scale + 0.0
 
     def option(self, factor: float = 1.0, offset: float = 0.0, whole_vector: bool = False) -> str:
         """Return the `--column` that corrects the channel, or the whole vector if there is one."""

@@ -1,5 +1,7 @@
 """Joins the logs whose commands are in a second file."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
@@ -14,18 +16,27 @@ from adr.logs.log import Log, Signal
 def join_commands(logs: Sequence[Log]) -> list[Log]:
     """Give each log of commands alone to the log of positions alone that is named most alike."""
     similarity = cache(lambda one, other: SequenceMatcher(None, one, other).ratio())
-    commands: dict[str, list[Log]] = {}
+    by_episode: dict[str, tuple[list[Log], list[Log]]] = defaultdict(lambda: ([], []))
     for log in logs:
-        if log.has("command") and not log.has("position"):
-            commands.setdefault(log.episode, []).append(log)
+        if log.has("position") != log.has("command"):
+            by_episode[log.episode][log.has("command")].append(log)
+    candidates = [pair for sides in by_episode.values() for pair in itertools.product(*sides)]
     pairs: dict[Log, Log] = {}
-    for log in logs:
-        candidates = commands.get(log.episode)
-        if candidates and log.has("position") and not log.has("command"):
-            likeness = [similarity(log.name, other.name) for other in candidates]
-            pairs[log] = candidates.pop(int(np.argmax(likeness)))
-    paired = {*pairs, *pairs.values()}
-    return [_join(*pair) for pair in pairs.items()] + [log for log in logs if log not in paired]
+    taken: set[Log] = set()
+    for states, commands in sorted(
+        candidates, key=lambda pair: -similarity(pair[0].name, pair[1].name)
+    ):
+        if taken.isdisjoint((states, commands)):
+            pairs[states] = commands
+            taken |= {states, commands}
+    # A second copy of some commands is not a log without positions.
+    files = {digest for commands in pairs.values() for digest in commands.files}
+    rest = [
+        log
+        for log in logs
+        if log not in taken and (log.has("position") or not files.issuperset(log.files))
+    ]
+    return [_join(log, pairs[log]) for log in logs if log in pairs] + rest
 
 
 def _join(positions: Log, commands: Log) -> Log:

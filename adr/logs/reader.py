@@ -46,16 +46,18 @@ def _sources(
     files: Sequence[LogFile], channels: Channels, mapping: Mapping[str, str]
 ) -> Iterator[tuple[str, list[str], ColumnMatcher, list[Table]]]:
     """Yield the tables of each file, or of each bag that is split over several."""
-    distinct = {file.digest(): file for file in files}
+    distinct = {(file.name, file.digest()): file for file in files}
     metadata = [file for file in distinct.values() if lerobot.is_metadata(file)]
-    unpacker, bag_parts = Unpacker(), []
-    for digest, file in distinct.items():
+    unpacker = Unpacker()
+    bag_parts: list[bags.BagPart] = []
+    for (_, digest), file in distinct.items():
         if file in metadata and len(distinct) > len(metadata):
             continue
         with _about(file.name):
             matcher, content = ColumnMatcher(file.name, channels, mapping), unpacker.unpack(file)
             if bags.bag_suffix(content):
-                bag_parts.append(bags.read_part(file.name, digest, content, matcher))
+                if all(part.digest != digest for part in bag_parts):
+                    bag_parts.append(bags.read_part(file.name, digest, content, matcher))
                 continue
             names = lerobot.joint_names(file, metadata)
             tables = _read_tables(file.name, content, matcher, names)
@@ -76,6 +78,7 @@ def _read_tables(
     if content.startswith(arrays.MAGICS):
         return arrays.read_arrays(content)
     text = decode_text(content).replace("\r\n", "\n").replace("\r", "\n")
+    text = text.rstrip("\0")  # A power cut may leave zeros in place of the last rows.
     if "\0" in text:
         raise InputError("this is a binary file of no known format. Export it as CSV.")
     if comments := _COMMENTS_BEFORE_JSON.match(text[:_MAX_COMMENT_LENGTH]):

@@ -60,17 +60,31 @@ class SignalReader:
         if not columns:
             return
         check_size(values=len(table.row_numbers) * len(columns))
-        clocks = surest(column for column in matched if column.target.channel == TIME)
+        times_of_rows = (column for column in matched if not column.field.is_constant)
+        clocks = surest(column for column in times_of_rows if column.target.channel == TIME)
         if not clocks:
             hint = suggest(TIME, (field.header.strip() for field in table.fields), "Columns")
             raise InputError(f"no column for time. {hint} Name it with --column HEADER=time.")
         times = {clock: parse_times(table, clock) for clock in clocks}
         labels = surest(column for column in matched if column.target.channel == EPISODE)
-        episodes = _episodes(table, labels[0] if labels else None)
-        for column, clock in _with_clocks(table, columns, times):
+        episodes = _episodes(table, labels[0] if labels else None, times[clocks[0]])
+        # Positions go first, so that sparse commands get the times that those have repaired.
+        pairs = sorted(
+            _with_clocks(table, columns, times), key=lambda each: not _is_position(each[0])
+        )
+        of_positions = {clock for column, clock in pairs if _is_position(column)}
+        for column, clock in pairs:
             self._columns.setdefault(TIME, clock)
+            sets_clock = _is_position(column) or clock not in of_positions
             try:
-                self._add(column, dict(self._parse(table, column, times[clock], episodes)))
+                values = _values_of(table, column)
+                signals = {
+                    label: self._timed(table, column, times[clock], values, rows, sets_clock)
+                    for label, rows in episodes.items()
+                    # A table without rows is refused later, as too short.
+                    if not np.isnan(values[rows]).all() or not len(values)
+                }
+                self._add(column, signals)
             except InputError as error:
                 if not column.target.channel.endswith(_OPTIONAL):
                     raise
@@ -87,25 +101,18 @@ class SignalReader:
                 raise _duplicate_error(self._columns.get(channel, column), column)
         self._columns.setdefault(channel, column)
 
-    def _parse(
-        self, table: Table, column: Column, time: Array, episodes: dict[str, Indices]
-    ) -> Iterator[tuple[str, Signal]]:
-        """Yield the signal of each episode in which a column has values."""
-        numbers = parse_numbers(table, column)
-        garbage = np.flatnonzero(np.abs(numbers) > IMPOSSIBLE)
-        if len(np.unique(numbers[garbage])) > MAX_SENTINELS:
-            place = f"{table.locate(garbage[0])}: {column.target.channel}"
-            raise InputError(f"{place} is {numbers[garbage[0]]:g}, which no robot measures.")
-        with np.errstate(over="ignore"):
-            values = np.clip(numbers * (column.scale() or 1) + column.target.offset, -1e300, 1e300)
-        for label, rows in episodes.items():
-            rows = rows[~np.isnan(values[rows])]
-            if len(rows) or not len(time):  # A table without rows is refused later, as too short.
-                yield label, self._timed(table, column, time[rows], values[rows], rows)
-
     def _timed(
-        self, table: Table, column: Column, time: Array, values: Array, rows: Indices
+        self,
+        table: Table,
+        column: Column,
+        clock: Array,
+        values: Array,
+        episode: Indices,
+        sets_clock: bool,
     ) -> Signal:
+        """Return the signal in an episode's rows. If it `sets_clock`, that is repaired."""
+        rows = episode[~np.isnan(values[episode])]
+        time, values = clock[rows], values[rows]
         if len(untimed := rows[np.isnan(time)]):
             place = table.locate(untimed[0])
             raise InputError(f"{place}: has a value for {column.field.header}, and no time.")
@@ -120,22 +127,40 @@ class SignalReader:
             self._notes["some timestamps lie a little before the one before."] = None
             # A reading without its time is of no use, but a command still came in this order.
             kept = (time == latest) | column.target.channel.endswith((".command", ".enabled"))
-            time, values = latest[kept], values[kept]
-        time, tick = spread_coarse_times(time, values)
+            time, values, rows = latest[kept], values[kept], rows[kept]
+        time, tick = spread_coarse_times(time, values) if sets_clock else (time, None)
         if tick:
             note = f"the timestamps' resolution is {tick:.2g} s, so the samples were spaced evenly."
             self._notes[note] = None
+            own = episode[(rows[0] <= episode) & (episode <= rows[-1])]
+            clock[own] = np.interp(own, rows, time)
         # Among samples with one timestamp, the last holds the command that stayed in force.
         last = np.diff(time, append=np.inf) > 0
         return Signal(time[last], values[last])
 
 
-def _episodes(table: Table, column: Column | None) -> dict[str, Indices]:
-    """Return the rows of each episode. A header that is given again may begin one too."""
+def _values_of(table: Table, column: Column) -> Array:
+    """Return a column in SI units, with NaN for its empty cells."""
+    numbers = parse_numbers(table, column)
+    garbage = np.flatnonzero(np.abs(numbers) > IMPOSSIBLE)
+    if len(np.unique(numbers[garbage])) > MAX_SENTINELS:
+        place = f"{table.locate(garbage[0])}: {column.target.channel}"
+        raise InputError(f"{place} is {numbers[garbage[0]]:g}, which no robot measures.")
+    with np.errstate(over="ignore"):
+        return np.clip(numbers * (column.scale() or 1) + column.target.offset, -1e300, 1e300)
+
+
+def _is_position(column: Column) -> bool:
+    return column.target.channel.endswith(".position")
+
+
+def _episodes(table: Table, column: Column | None, time: Array) -> dict[str, Indices]:
+    """Return the rows of each episode. One also begins where the header and time start again."""
     rows = np.arange(len(table.row_numbers))
-    if column is None and not table.restarts:
+    restarts = [row for row in table.restarts if 0 < row < len(rows) and time[row] < time[row - 1]]
+    if column is None and not restarts:
         return {"": rows}
-    parts = np.searchsorted(table.restarts, rows, side="right")
+    parts = np.searchsorted(restarts, rows, side="right")
     labels = parse_labels(column) if column else [""] * len(rows)
     episodes: dict[str, list[int]] = defaultdict(list)
     for row, (part, label) in enumerate(zip(parts.tolist(), labels, strict=True)):
@@ -155,6 +180,11 @@ def _with_clocks(
     come_first = clock_places[0] < places[columns[0].field]
     all_same = all(np.array_equal(time, times[clocks[0]], True) for time in times.values())
     ends = [*clock_places, len(places)] if come_first else [-1, *clock_places]
+    scopes = {clock.field.header.rpartition(".")[0]: clock for clock in clocks}
+    scoped = [scopes.get(column.field.header.partition(".")[0]) for column in columns]
+    if len(scopes) == len(clocks) and all(scoped):  # As `cmd.time` is that of `cmd.torque`
+        yield from zip(columns, filter(None, scoped), strict=True)
+        return
     if not all_same and np.diff(ends).min() == 1:  # One of them is the time of nothing.
         raise _duplicate_error(clocks[0], clocks[1])
     for column in columns:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from adr.core.errors import InputError
@@ -12,8 +13,8 @@ MAX_HEADER_LENGTH = 200
 _MAX_ROWS = 2_000_000
 _MAX_VALUES = 32_000_000
 _ELEMENT = re.compile(r"(.*?)[._\[]?(\d+)\]?")
-JOINT_NAMES = re.compile(r"(.*[._/])?(joint_?|motor_?|dof_?)?names?", re.IGNORECASE)
-"""The header of a vector that lists joint names, as `name` does in a `JointState`."""
+NAMES = re.compile(r"(?P<scope>(.*[._/])?)(?P<kind>joint_?|motor_?|dof_?)?names?", re.IGNORECASE)
+"""The header of a vector that lists names, as `name` does in a `JointState`."""
 
 Cells = Any  # A sequence or an array of anything, with None or NaN for a missing sample
 
@@ -27,6 +28,7 @@ class Field:
     number: int | None = None  # Its place in a table of text, counted from 1
     unit: str | None = None  # From a row of units
     joint: str = ""  # The name that the file gives to this element of a vector
+    is_constant: bool = False  # A single value beside the rows, which goes in each
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Table:
     row_numbers: Sequence[int]  # What a message calls each row, as in `line 12`.
     defaults: Mapping[str, str] = field(default_factory=dict)  # The format's own mapping
     restarts: Sequence[int] = ()  # The rows before which the header is given again
-    notes: Sequence[str] = ()  # Complete once the cells have been read
+    decimal_mark: str = ""  # Of a table of text, if its first rows show one
+    notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         check_size(len(self.row_numbers), len(self.fields))
@@ -76,24 +79,39 @@ def vectors_of(fields: Sequence[Field]) -> dict[str, list[Field]]:
 
 
 def with_joint_names(fields: Sequence[Field], names: Mapping[str, Sequence[str]]) -> list[Field]:
-    """Name the elements of vectors. The names under the key "" are for any vector that long."""
+    """Name the elements of each vector, by the list of names whose header says it is meant."""
     named: dict[Field, str] = {}
-    for key, elements in vectors_of(fields).items():
-        given = names.get(key) or names.get("", ())
-        if len(given) == len(elements):
-            named.update(zip(elements, given, strict=True))
-    return [replace(each, joint=str(named.get(each, each.joint))) for each in fields]
+    for key, elements in vectors_of(fields).items() if names else ():
+        fitting = [header for header in names if len(names[header]) == len(elements)]
+        if (best := max(fitting, key=partial(_relevance, key), default="")) and _relevance(
+            key, best
+        ):
+            named.update(zip(elements, names[best], strict=True))
+    return [replace(each, joint=named.get(each, each.joint)) for each in fields]
 
 
 def with_own_joint_names(fields: Sequence[Field]) -> list[Field]:
-    """Name the elements of vectors, if the table itself has a vector of names."""
+    """Name the elements of vectors, if the table itself has vectors of names."""
+    names = {}
     for key, elements in vectors_of(fields).items():
-        if JOINT_NAMES.fullmatch(key):
-            names = [set(map(str, filter(None, element.cells()))) for element in elements]
-            if any(len(seen) > 1 for seen in names):
+        if NAMES.fullmatch(key):
+            seen = [set(map(str, filter(None, element.cells()))) for element in elements]
+            if any(len(texts) > 1 for texts in seen):
                 raise InputError(
                     f'the names in "{key}" differ between rows, so no column is of one joint. '
                     "Keep the rows of one publisher, or send the bag itself."
                 )
-            return with_joint_names(fields, {"": ["".join(seen).strip() for seen in names]})
-    return list(fields)
+            names[key] = ["".join(texts).strip() for texts in seen]
+    return with_joint_names(fields, names)
+
+
+def _relevance(vector: str, header: str) -> int:
+    """`cmd.name` is for `cmd.q`, `joint_names` for any vector, and `body_names` for no joints."""
+    match = NAMES.fullmatch(re.sub(r"(joint|motor|dof)_(?=names?$)", r"\1", header, flags=re.I))
+    if match is None:
+        return 0
+    scope = match["scope"][:-1]
+    if scope and vector.startswith(scope):
+        return 2 + len(scope)
+    is_general = not match["scope"].endswith("_") or match["kind"]
+    return 1 + bool(match["kind"]) if is_general else 0

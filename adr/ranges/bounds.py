@@ -13,7 +13,7 @@ from adr.core.arrays import Array, Mask
 from adr.core.errors import InputError
 from adr.core.estimate import HardwareEstimate
 from adr.core.parameters import Range, Space
-from adr.ranges.strategies.protocol import OUTWARD, Box, clip_edges, outermost
+from adr.ranges.strategies.protocol import OUTWARD, Box, clip_edges, innermost, outermost
 
 _INITIAL_MARGIN = 0.02
 
@@ -39,7 +39,7 @@ class RangeBounds:
         for index, parameter in enumerate(space.parameters):
             if parameter.start is not None:
                 self._start[:, index] = parameter.start
-        self._own_edges = self._start.copy()
+        self.edges, self._own_edges = self._start.copy(), self._start.copy()
         self._enforce_bounds()
 
     @property
@@ -66,9 +66,11 @@ class RangeBounds:
 
     def set_ranges(self, ranges: Mapping[str, Range]) -> None:
         """Adopt these ranges, as far as the current limits and measurements allow."""
+        self.edges = self.edges.copy()
         for index, parameter in enumerate(self.space.parameters):
             if (new := ranges.get(parameter.name)) is not None:
                 self._own_edges[:, index] = np.clip([new.low, new.high], *parameter.limits)
+                self.edges[:, index] = self._own_edges[:, index]
                 self.center[index] = np.clip(new.center, *parameter.limits)
         self._enforce_bounds()
 
@@ -80,7 +82,8 @@ class RangeBounds:
             target = self.target_center()
             restarted = (self.center != target) & ~self.pinned & estimate.identified
             self.center = target
-            self._own_edges = np.where(restarted, target, self._own_edges)
+            crossed = np.array([self.space.upper, self.space.lower])  # Nothing is mastered yet.
+            self._own_edges = np.where(restarted, crossed, self._own_edges)
             self._enforce_bounds()
 
     def withdraw_to(self, estimate: HardwareEstimate) -> None:
@@ -89,18 +92,26 @@ class RangeBounds:
         A center may stay on its way from the nominal value to the new target. If it has to leave
         its own edges behind, the policy has not been shown to cope, and the range starts anew.
         """
-        before, self.estimate = self._measured_center(), estimate
+        before, covered = self._measured_center(), self.measured_interval
+        self.estimate = estimate
         target, nominal = self._measured_center(), self.space.nominal
         on_the_way = np.clip(self.center, np.minimum(nominal, target), np.maximum(nominal, target))
         # A slight change of the target does not excuse a jump from wherever else the center is.
         follows = ~self._is_near(target, before) | self._is_near(on_the_way, self.center)
         center = np.where(follows & (target != before), on_the_way, self.center)
         low, high = self._own_edges
-        center = np.where(self.pinned, np.clip(center, low, high), center)
-        starts_anew = ~self._is_near(center, self.center) & ((center < low) | (center > high))
-        starts_anew |= (center != self.center) & (low == high) & ~self.pinned
+        center = np.where(self.pinned & (low <= high), np.clip(center, low, high), center)
+        has_jumped = ~self._is_near(center, self.center) | ((low > high) & (center != self.center))
+        starts_anew = has_jumped & ((center < low) | (center > high)) & ~self.pinned
         start = np.where(center == nominal, self._start, center)
         self.center, self._own_edges = center, np.where(starts_anew, start, self._own_edges)
+
+        # A range that a user holds gives back what was pushed, and a frozen one also what was cut.
+        inner, outer = self._measured_bounds()
+        free = np.where(self.pinned, inner, clip_edges(self._own_edges, inner, outer))
+        unpushed = innermost(self._own_edges, self.edges)
+        is_affected = (target != before) | (self.measured_interval != covered).any(axis=0)
+        self.edges = np.where(is_affected, outermost(unpushed, free), self.edges)
         self._enforce_bounds()
 
     def move_edges(self, edges: Array) -> None:
@@ -140,18 +151,13 @@ class RangeBounds:
                 f"{name}: a range always covers what was measured, here {lowest:.6g} to "
                 f"{highest:.6g}. Pin it wider than that."
             )
-        self.set_holds(
-            frozen=self.frozen, pinned=self.pinned | (np.arange(len(self.space)) == index)
-        )
+        self.pinned[index] = True
+        self.edges = np.where(np.arange(len(self.space)) == index, [[low], [high]], self.edges)
         self._own_edges[:, index] = np.where(is_given, [low, high], self._own_edges[:, index])
         self.center[index] = np.clip(self.center[index], low, high)
         self._enforce_bounds()
 
     def set_holds(self, *, frozen: bool, pinned: Mask) -> None:
-        # What is held is the range as it is, except as far as a measurement has pushed it out.
-        newly_held = (pinned | frozen) & ~(self.pinned | self.frozen)
-        held_edges = OUTWARD * np.minimum(OUTWARD * self._own_edges, OUTWARD * self.edges) + 0.0
-        self._own_edges = np.where(newly_held, held_edges, self._own_edges)
         self.frozen, self.pinned = frozen, pinned
         self._enforce_bounds()
 
@@ -188,8 +194,8 @@ class RangeBounds:
         share = uncertainty / (uncertainty.max(initial=0) or 1)
         return self._max_margin + estimate.extra_margin * share
 
-    def _enforce_bounds(self) -> None:
-        """Work out how far each edge may go either way, and bring it within that.
+    def _measured_bounds(self) -> tuple[Array, Array]:
+        """Return how far each edge may narrow and widen, if no user holds it.
 
         An edge is a place, not a distance from the center, so competence never slides along with
         a moving center: the edge that the center pushes has no margin until it has earned one.
@@ -197,17 +203,22 @@ class RangeBounds:
         space, estimate = self.space, self.estimate
         limits = np.array([space.lower, space.upper])
         interval = estimate.mean + OUTWARD * estimate.half_width
-        self.measured_interval = np.where(estimate.identified, interval, self.center).clip(*limits)
+        self.measured_interval: Array = np.where(estimate.identified, interval, self.center).clip(
+            *limits
+        )
         inner = outermost(self.measured_interval, self.center)
         with_margin = space.from_unit(space.to_unit(inner) + OUTWARD * self._margins())
-        outer = outermost(np.where(estimate.identified, with_margin, limits), inner)
+        return inner, outermost(np.where(estimate.identified, with_margin, limits), inner)
+
+    def _enforce_bounds(self) -> None:
+        inner, outer = self._measured_bounds()
         # A range that a user holds moves only to cover the measured robot.
         held = self.pinned | self.frozen
-        held_edges = outermost(self._own_edges, inner)
+        held_edges = outermost(self.edges, inner)
         self._inner = np.where(held, held_edges, inner)
         self._outer = np.where(held, held_edges, outer)
-        self.edges: Array = clip_edges(self._own_edges, self._inner, self._outer)
-        sides = space.to_unit([self.edges, self._inner, self._outer])
-        self.box = Box(space.to_unit(self.center), *sides)
+        self.edges = clip_edges(self._own_edges, self._inner, self._outer)
+        sides = self.space.to_unit([self.edges, self._inner, self._outer])
+        self.box = Box(self.space.to_unit(self.center), *sides)
         for array in vars(self.box).values():
             array.flags.writeable = False

@@ -13,7 +13,7 @@ from adr.core.errors import InputError, join_names, suggest
 from adr.core.measurements import LogFiles
 from adr.logs.alignment import MIN_SAMPLES, align, check_sampling, require_channels
 from adr.logs.formats.images import decode_frames, is_image
-from adr.logs.identity import reading_digest, recording_digest
+from adr.logs.identity import reading_digest, recording_digests
 from adr.logs.log import Log, notes_of
 from adr.logs.mapping import Channels, merge_mappings
 from adr.logs.reader import read_files
@@ -97,7 +97,7 @@ def describe_files(config: Config, files: LogFiles) -> Contents:
 
 def contents_of(config: Config, files: LogFiles, logs: Sequence[Log]) -> Contents:
     whole = [log for log in logs if log.segment == 0]
-    recordings = [[recording_digest(log), *log.files] for log in whole]
+    recordings = [[*recording_digests(log), *log.files] for log in whole]
     columns = used_columns(config, files, logs)
     return Contents(columns, notes_of(logs), recordings, reading_digest(whole))
 

@@ -62,6 +62,15 @@ def test_a_held_range_returns_to_exactly_where_it_was(controller, hold):
     assert dict(controller.ranges()) == before
 
 
+def test_a_range_that_was_cut_and_then_frozen_is_given_back(controller):
+    before = train(controller, lambda _: 1, 20)[-1]
+    controller.submit_value("mass", 1.5, 0.01, id="typo")
+    controller.freeze()
+    assert mass_of(controller).high < 3
+    controller.retract("typo")
+    assert (edges_of(controller) == before).all()
+
+
 def random_measurement(rng):
     origin = {
         "robot": f"robot {rng.integers(6)}",
@@ -119,6 +128,13 @@ def test_one_robot_far_from_its_fleet_is_held_until_it_is_accepted(controller, o
     assert mass_of(controller).high > masses[odd] - 0.02
     controller.retract(held.id)
     assert mass_of(controller).high < 1.3
+
+
+def test_an_accepted_change_does_not_vouch_for_a_later_one(controller):
+    weigh_fleet(controller, [0.9, 1.1, 1.0, 1.0])
+    controller.accept(controller.submit_value("mass", 1.1, 0.005, robot="robot 3").id)
+    for mass in (9.5, 9.501):
+        assert controller.submit_value("mass", mass, 0.005, robot="robot 3").state == "held"
 
 
 @pytest.mark.parametrize("masses", [[1, 1, 1, 1, 1.3], [1] * 6 + [4] * 4, [1, 2, 3, 5, 8], [1, 9]])

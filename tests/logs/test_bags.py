@@ -98,8 +98,8 @@ def test_the_files_of_a_split_bag_are_one_log_and_a_later_recording_is_another(t
 
 @pytest.mark.parametrize(
     "state_stamp",
-    [lambda step: step + 4, lambda step: step - 7, lambda step: step - 1e7, lambda step: None],
-    ids=["ahead", "behind", "a day behind", "zero"],
+    [lambda step: step + 4, lambda step: step - 1e7, lambda step: None],
+    ids=["ahead", "a day behind", "zero"],
 )
 def test_commands_without_stamps_go_on_the_clock_of_the_states(tmp_path, state_stamp):
     path = write_swing(Bag("mcap", tmp_path), STEPS, state_stamp, lambda step: None)
@@ -121,8 +121,9 @@ def test_some_stamps_of_zero_are_filled_in(tmp_path):
     assert lead_of_commands(log) == pytest.approx(0, abs=1e-5)
 
 
-def test_a_clock_or_a_latency_is_for_the_user_to_say(tmp_path):
-    path = write_swing(Bag("mcap", tmp_path), state_stamp=lambda step: step - 3)
+@pytest.mark.parametrize("command_stamp", [lambda step: step + 0.3, lambda step: None])
+def test_a_clock_or_a_latency_is_for_the_user_to_say(tmp_path, command_stamp):
+    path = write_swing(Bag("mcap", tmp_path), STEPS, lambda step: step - 2.7, command_stamp)
     with pytest.raises(adr.InputError, match=r"two clocks: .* 0\.03 s behind"):
         read_logs(PENDULUM, LogFiles.read(path))
     for choice, lead in (("recorded", 0), ("stamp", -0.03)):
@@ -222,3 +223,22 @@ def test_motion_without_commands_is_named_with_the_topics_that_may_hold_them(tmp
     assert "/duty" in note
     [log] = read_logs(PENDULUM, LogFiles.read(bag.path, {"/duty/data": "hinge.command / 2"}))
     assert log.signals["hinge.command"].values == pytest.approx(STEPS / 2)
+
+
+def test_a_first_goal_is_approached_from_the_measured_pose_on_the_states_clock(arm, tmp_path):
+    states, goals, names = (
+        Bag("mcap", tmp_path, "a"),
+        Bag("mcap", tmp_path, "b"),
+        ["shoulder", "elbow"],
+    )
+    with states.writer, goals.writer:
+        for step in range(200):
+            states.joints("/joint_states", step, names, [1, 0], stamp=lambda step: step + 4.3)
+        fields = goals.header(50.3), names, [point(goals, [3, 0], 1)]
+        goals.add("/goal", 50, goals.make("trajectory_msgs/JointTrajectory", *fields))
+    [log] = read_logs(arm, LogFiles.read([states.path, goals.path]))
+    commands = log.signals["shoulder.command"]
+    assert commands.time[0] - START / 1e9 == pytest.approx(0.543, abs=1e-3)
+    assert commands.held_at(commands.time[0] + np.array([0, 0.5, 1.1])) == pytest.approx(
+        [1, 2, 3], abs=0.01
+    )

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import adr
+from adr.logs.identity import recording_digests
 from adr.logs.log import notes_of
 
 from support.sample_log import HEADER, ROWS, TEXT, read, read_segments, table
@@ -135,3 +136,39 @@ def test_a_column_that_looks_like_a_channel_is_named():
     first, second = notes_of([read(table(header, lambda i: (i / 100, 0, 0, 0, 0, 0)))])
     assert '--column "hinge_velocity=hinge.velocity"' in first
     assert '"wrist.position" is not used' in second
+
+
+def test_commands_that_are_logged_only_as_they_change_share_the_repaired_clock():
+    sparse = [row if row % 37 == 9 else "" for row in range(len(TIME))]
+    commands = read(text_of(np.floor(TIME / 0.05 + 1e-6) * 0.05, sparse)).signals["hinge.command"]
+    assert commands.time == pytest.approx(TIME[9::37], abs=1e-4)
+
+
+def test_a_fast_log_that_stalls_keeps_its_stamps():
+    time = np.cumsum(np.where(np.arange(len(TIME)) % 100 == 99, 0.01, 1e-4))
+    assert read(text_of(time=time)).time == pytest.approx(time - time[0])
+
+
+def test_a_sentinel_is_known_in_the_file_s_own_unit():
+    text = text_of(command=spoiled(1000 * COMMAND, [5, 99], 32767))
+    log = read(text, columns={"hinge.command": "hinge.command [mNm]"})
+    assert np.abs(log.command).max() <= 1
+    assert "32767" in notes_of([log])[0]
+
+
+def test_runs_with_the_same_commands_are_each_paired_with_their_own_copy():
+    commands = table("time,hinge.command", lambda i: (i / 100, i))
+    states = [
+        table("time,hinge.position", lambda i, run=run: (i / 100, run * i / 9)) for run in (1, 2)
+    ]
+    names = "1_state.csv", "2_state.csv", "2_cmd.csv", "1_cmd.csv"
+    logs = read_segments(*states, commands, commands, names=names)
+    assert [log.name for log in logs] == [f"{run}_state.csv with {run}_cmd.csv" for run in (1, 2)]
+
+
+def test_a_recording_is_known_again_with_fewer_digits_and_not_mistaken_for_a_repeat():
+    def digests(angle):
+        return set(recording_digests(read(text_of(angle=angle))))
+
+    assert digests(ANGLE) & digests(ANGLE.round(6))
+    assert not digests(ANGLE) & digests(ANGLE + np.random.default_rng(1).normal(0, 3e-4, len(TIME)))

@@ -73,6 +73,11 @@ SAVED_AS = {
     ),
     "row of units": table(f"{HEADER}\nms,Nm,deg", lambda i: (10 * i, i / 2, math.degrees(-i / 8))),
     "row of dashes": "\n".join([HEADER, "-,-,-", *ROWS]),
+    "torn last cell": table(HEADER, lambda i: (i / 100, i / 2, f"{-i / 8:.5f}")) + "0.12,6,-1.",
+    "zeros after a power cut": TEXT + "\0" * 99,
+    "the header on every page": TEXT.replace(ROWS[6], f"{HEADER}\n{ROWS[6]}"),
+    "thousands in every cell": stamped("time [ms]", lambda i: f'"{1950 + 10 * i:,}"'),
+    "units in a comment": table(f"{HEADER}\n# ms,Nm,rad", lambda i: (10 * i, i / 2, -i / 8)),
     "gzip": gzip.compress(TEXT.encode()),
     "a time before each signal": table(
         "time,hinge.position,time,hinge.command", lambda i: (i / 100, -i / 8, i / 100, i / 2)
@@ -203,7 +208,7 @@ REFUSED = {
     'and 4 ("time") both hold time': table(f"{HEADER},time", lambda i: (i, 0, 0, 2 * i)),
     'line 4: hinge.command is "1.0.0"': TEXT.replace(",1.0,", ",1.0.0,"),
     'line 4: hinge.command is "inf"': TEXT.replace(",1.0,", ",inf,"),
-    "line 4: has a value for hinge.command, and no time": TEXT.replace("0.02,", ","),
+    "line 4: has a value for hinge.position, and no time": TEXT.replace("0.02,", ","),
     "line 4: 4 cells, where the header has 3": TEXT.replace(",1.0,", ",1,0,"),
     'line 2: time is "#DIV/0!"': TEXT.replace("0.0,", "#DIV/0!,", 1),
     "line 14: 2 cells": TEXT + "0.12,6\n",

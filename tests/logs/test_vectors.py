@@ -120,6 +120,19 @@ FORMS = {
         saved(np.savez_compressed, t=TIME, q=Q[:, SHUFFLE], u=U[:, SHUFFLE], joint_names=NAMES),
         VECTORS,
     ),
+    "npz with other names": (
+        saved(np.savez, body_names=NAMES, robot_name="leg", t=TIME, q=Q, u=U),
+        VECTORS,
+    ),
+    "JSON with names for each part": (
+        json.dumps(
+            {
+                "state": {"t": TIME.tolist(), "name": NAMES, "q": Q[:, SHUFFLE].tolist()},
+                "cmd": {"t": TIME.tolist(), "name": JOINTS, "u": U.tolist()},
+            }
+        ),
+        {"state.t": "time", "cmd.t": "time", "state.q": "*.position", "cmd.u": "*.command"},
+    ),
     "npz by columns": (saved(np.savez, t=TIME, q=Q.T, u=U.T), VECTORS),
     "npy": (saved(np.save, NAMED.to_numpy()), BY_NUMBER),
     "npy of records": (saved(np.save, NAMED.to_records(index=False)), {}),
@@ -192,3 +205,10 @@ def test_echoed_commands_join_their_states(leg):
     )
     [log] = read_segments(rows("", lambda t, q, u: echo(t, q, 0 * u)), commands, config=leg)
     assert np.c_[log.position, log.command] == pytest.approx(np.c_[Q, U])
+
+
+def test_a_mat_file_that_crashes_its_reader_is_refused(leg):
+    content = bytearray(saved(savemat, {"t": TIME}))
+    content[176] = 0xFF  # The type of the data, which SciPy takes for an index unchecked
+    with pytest.raises(adr.InputError, match="MAT-file"):
+        read(bytes(content), config=leg)

@@ -5,56 +5,66 @@ import math
 import struct
 import zipfile
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from adr.core.errors import InputError
+from adr.core.errors import InputError, ProcessDiedError
 from adr.core.measurements import check_log_size
+from adr.core.process import run_in_process
 from adr.logs.formats.compression import damage_refused
-from adr.logs.table import JOINT_NAMES, Field, Table, check_size, with_joint_names
+from adr.logs.formats.records import constant_fields
+from adr.logs.table import NAMES, Field, Table, check_size, with_joint_names
 
 _NPY, _ZIP, _MAT = MAGICS = b"\x93NUMPY", b"PK\x03\x04", b"MATLAB "
+_MIN_RECORDS = 10  # A struct array this long has a sample in each element.
 _MAT_HEADER, _MAT_COMPRESSED = 128, 15
 
 
 def read_arrays(content: bytes) -> list[Table]:
     """An array has a row for each sample, or a column. A single number goes in every row."""
     with damage_refused("this file of arrays"):
-        document = _load_mat(content) if content.startswith(_MAT) else _load_numpy(content)
-        arrays = dict(_flatten(document, ""))
-    names = [
-        [str(name).strip() for name in array.astype(str).ravel()]
+        arrays = _load_mat(content) if content.startswith(_MAT) else _load_numpy(content)
+    names = {
+        key: [name.strip() for name in array.astype(str).ravel().tolist()]
         for key, array in arrays.items()
-        if JOINT_NAMES.fullmatch(key) and array.dtype.kind in "US"
-    ]
+        if NAMES.fullmatch(key) and array.dtype.kind in "US"
+    }
     numbers = {key: array.squeeze() if array.ndim > 2 else array for key, array in arrays.items()}
-    numbers = {key: array for key, array in numbers.items() if array.dtype.kind in "biufM"}
+    numbers = {key: array for key, array in numbers.items() if array.dtype.kind in "biufmM"}
     constants = {key: array.item() for key, array in numbers.items() if array.size == 1}
     series = {key: array for key, array in numbers.items() if array.size > 1 and array.ndim <= 2}
-    lengths = Counter(len(array) for array in series.values() if array.ndim == 1)
+    lengths = {len(array) for array in series.values() if array.ndim == 1}
     check_size(max(lengths, default=0))
     tables: dict[int, list[Field]] = defaultdict(list)
     for key, array in series.items():
         rows = max(array.shape, key=lambda length: (length > 12 and length in lengths, length))
-        tables[rows] += _fields(key, array if len(array) == rows else array.T)
+        # There may be a command less than there are states.
+        length = rows + (rows + 1 in lengths and array.dtype.kind == "f")
+        tables[length] += _fields(key, array if len(array) == rows else array.T, length)
+    notes = [
+        f'"{key}" holds Python objects, which are not read. Save it as an array of its own type.'
+        for key, array in arrays.items()
+        if array.dtype.hasobject and (NAMES.fullmatch(key) or not tables)
+    ]
     return [
         Table(
-            with_joint_names(fields, {"": names[0]} if names else {})
-            + [Field(key, partial(np.full, rows, value)) for key, value in constants.items()],
+            with_joint_names(fields, names) + constant_fields(constants, rows, fields),
             "row",
             range(1, rows + 1),
+            notes=notes,
         )
         for rows, fields in tables.items()
     ]
 
 
-def _fields(key: str, array: Any) -> list[Field]:
-    if array.dtype.kind == "M":
-        key, array = f"{key} (s)", (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+def _fields(key: str, array: Any, rows: int) -> list[Field]:
+    if array.dtype.kind in "mM":
+        key, array = f"{key} (s)", (array - np.zeros(1, array.dtype)) / np.timedelta64(1, "s")
+    if len(array) < rows:
+        array = np.concatenate([array, np.nan * array[-1:]])
     if array.ndim == 1:
         return [Field(key or "1", array.view)]
     check_size(*array.shape)
@@ -71,6 +81,8 @@ def _flatten(value: Any, key: str) -> Iterator[tuple[str, Any]]:
         value = {name: value[name] for name in value.dtype.names}
     elif isinstance(value, np.ndarray) and value.dtype.kind == "O":
         value = value.ravel().tolist()
+    if isinstance(value, list) and len(value) >= _MIN_RECORDS and isinstance(value[0], dict):
+        value = {name: np.array([record[name] for record in value]) for name in value[0]}
     if isinstance(value, list) and not all(isinstance(item, str) for item in value):
         check_size(columns=len(value))
         value = dict(enumerate(value))
@@ -83,14 +95,15 @@ def _flatten(value: Any, key: str) -> Iterator[tuple[str, Any]]:
 
 def _load_numpy(content: bytes) -> Any:
     if content.startswith(_NPY):
-        return _load_npy(content)
+        return dict(_flatten(_load_npy(content), ""))
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = archive.infolist()
         if not all(member.filename.endswith(".npy") for member in members):
             raise InputError("this is an archive or a workbook. Unpack it, or save it as CSV.")
         check_size(columns=len(members))
         check_log_size(sum(member.file_size for member in members))
-        return {member.filename[:-4]: _load_npy(archive.read(member)) for member in members}
+        arrays = {member.filename[:-4]: _load_npy(archive.read(member)) for member in members}
+    return dict(_flatten(arrays, ""))
 
 
 def _load_npy(content: bytes) -> Any:
@@ -102,17 +115,26 @@ def _load_npy(content: bytes) -> Any:
         file
     )
     check_log_size(math.prod(shape) * max(dtype.itemsize, 1))
-    return {} if dtype.hasobject else np.load(io.BytesIO(content))
+    return None if dtype.hasobject else np.load(io.BytesIO(content))
 
 
 def _load_mat(content: bytes) -> Any:
-    from scipy.io import loadmat
-
     if content.startswith(b"MATLAB 7.3"):
         raise InputError("this MAT-file is of version 7.3. Save it again with save(FILE, '-v7').")
     check_log_size(_unpacked_size(content))
-    document = loadmat(io.BytesIO(content), simplify_cells=True)
-    return {name: value for name, value in document.items() if not name.startswith("__")}
+    try:  # In a process of its own, since SciPy's reader crashes on some damaged files.
+        return run_in_process(_mat_arrays, content, while_waiting=lambda: None)
+    except ProcessDiedError:
+        raise InputError("this MAT-file is damaged. Save it again.") from None
+
+
+def _mat_arrays(content: bytes) -> dict[str, Any]:
+    with damage_refused("this MAT-file"):
+        from scipy.io import loadmat
+
+        document = loadmat(io.BytesIO(content), simplify_cells=True)
+        variables = {name: value for name, value in document.items() if not name.startswith("__")}
+        return {key: array for key, array in _flatten(variables, "") if not array.dtype.hasobject}
 
 
 def _unpacked_size(content: bytes) -> int:

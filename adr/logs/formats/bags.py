@@ -1,22 +1,24 @@
 """Reads MCAP files, and ROS 1 and ROS 2 bags, into a table for each topic."""
 
+import math
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from adr.core.arrays import Array
 from adr.core.errors import InputError, join_names
-from adr.logs.columns import ColumnMatcher, surest
+from adr.logs.columns import Column, ColumnMatcher, surest
 from adr.logs.formats import ros_messages
-from adr.logs.formats.bag_clocks import BagClock, TopicTimes
+from adr.logs.formats.bag_clocks import SAME_CLOCK, BagClock, TopicTimes
 from adr.logs.formats.compression import Unpacker, damage_refused
 from adr.logs.formats.records import Records
-from adr.logs.formats.ros_trajectories import play
+from adr.logs.formats.ros_trajectories import Plan, play
 from adr.logs.mapping import TIME
 from adr.logs.table import Field, Table, check_size
 
@@ -74,15 +76,16 @@ def read_part(name: str, digest: str, content: bytes, matcher: ColumnMatcher) ->
 
 
 def recordings(parts: Iterable[BagPart]) -> list[list[BagPart]]:
-    """Group the files of which each begins where another ends."""
+    """Group the files of which each begins where another ends, or has other topics beside it."""
+
+    def belongs(part: BagPart, other: BagPart) -> bool:
+        follows = abs(part.start - other.end) < min(_MAX_PAUSE, part.start - other.start)
+        return follows or (part.start < other.end and part.topics.keys().isdisjoint(other.topics))
+
     groups: list[list[BagPart]] = []
     for part in sorted(parts, key=lambda part: part.start):
-        continued = (
-            group
-            for group in groups
-            if abs(part.start - group[-1].end) < min(_MAX_PAUSE, part.start - group[-1].start)
-        )
-        if (group := next(continued, None)) is None:
+        own = (group for group in groups if any(belongs(part, other) for other in group))
+        if (group := next(own, None)) is None:
             groups.append(group := [])
         group.append(part)
     return groups
@@ -100,24 +103,43 @@ def tabulate(parts: Sequence[BagPart], matcher: ColumnMatcher) -> list[Table]:
             f"the bag has no joint states, commands or IMU. Its topics: {join_names(unread)}. "
             "To read another type of message, map its fields, as in /TOPIC/FIELD=*.position."
         )
-    plans = {topic: messages for topic, messages in topics.items() if _is_plan(messages)}
-    times = {topic: _times(messages) for topic, messages in topics.items() if topic not in plans}
-    builder = _TableBuilder(matcher.channels.control)
-    for topic in times:
+    # A mapping may choose between the stamps and the times of recording.
+    choice = next((name for name in ("recorded", "stamp") if matcher.maps(name)), TIME)
+    times = {topic: _times(messages, choice != "recorded") for topic, messages in topics.items()}
+    plans = [topic for topic, messages in topics.items() if _is_plan(messages)]
+    builder = _TableBuilder(matcher.channels.control, f"{choice} (s)")
+    for topic in (others := [topic for topic in topics if topic not in plans]):
         builder.add(topic, (ros_messages.numbers_in(message) for _, message in topics[topic]))
 
     # The positions' clock is the bag's, and the clock of a topic that is not used does not matter.
-    used = _used_topics(builder.tables(), matcher)
-    clock = BagClock({topic: times[topic] for topic in used})
-    for topic, own in times.items():
-        builder.time(topic, partial(clock.times_of, topic) if topic in used else own.own_times, own)
-    until = float(clock.from_recorded(np.array([parts[-1].end]))[0])
-    for topic, messages in plans.items():
-        own = _times(messages)
-        starts = np.where(own.stamps > 0, own.stamps, clock.from_recorded(own.recorded))
-        samples = list(play(list(zip(starts, (each for _, each in messages), strict=True)), until))
+    used = _used_columns(builder.tables(), matcher)
+    clock = BagClock({topic: times[topic] for topic in used.values()}, choice == "stamp")
+    for topic in others:
+        builder.time(
+            topic, clock.times_of(topic) if topic in used.values() else times[topic].recorded
+        )
+
+    def position_at(joint: str, time: float) -> float:
+        for column, topic in used.items():
+            if column.target.channel == f"{joint}.position":
+                values = np.array(column.field.cells(), float)
+                known = ~np.isnan(values)
+                return float(np.interp(time, clock.times_of(topic)[known], values[known]))
+        return math.nan
+
+    until = float(clock.from_recorded(np.array([max(part.end for part in parts)]))[0])
+    channels = matcher.channels
+    commanded = {column.target.channel for column in used}
+    is_complete = all(
+        f"{joint}.command" in commanded for joint in {*channels.joints} - {*channels.passive}
+    )
+    for topic in (plan for plan in plans if not is_complete or matcher.mentions(f"{plan}/")):
+        starts = clock.starts_of(topic, times[topic])
+        earliest = np.maximum(starts, clock.from_recorded(times[topic].recorded) - SAME_CLOCK)
+        sent = (message for _, message in topics[topic])
+        samples = list(play(list(map(Plan, sent, starts, earliest)), until, position_at))
         builder.add(topic, ([(*key, value) for key, value in row.items()] for _, row in samples))
-        builder.time(topic, partial(np.array, [time for time, _ in samples]))
+        builder.time(topic, np.array([time for time, _ in samples]))
     nothing = Table([Field(f"{topic}/…", list) for topic in unread], "", [], notes=clock.notes)
     return [*builder.tables(), nothing]
 
@@ -125,8 +147,8 @@ def tabulate(parts: Sequence[BagPart], matcher: ColumnMatcher) -> list[Table]:
 class _TableBuilder:
     """The fields of all topics, and what they mean without a mapping."""
 
-    def __init__(self, control: str) -> None:
-        self._control = control
+    def __init__(self, control: str, time_header: str) -> None:
+        self._control, self._time_header = control, time_header
         self._fields: dict[str, list[Field]] = {}
         self._rows: dict[str, int] = {}
         self._meanings: dict[str, tuple[str, int]] = {}
@@ -143,14 +165,8 @@ class _TableBuilder:
             records.add((header(joint, path), value) for joint, path, value in row)
         self._fields[topic], self._rows[topic] = records.fields(), records.count
 
-    def time(self, topic: str, time: Any, own: TopicTimes | None = None) -> None:
-        """Add the topic's time. A mapping may choose its `stamp` or `recorded` instead."""
-        self._fields[topic].append(Field("time (s)", cache(time)))
-        if own is not None:
-            self._fields[topic].append(
-                Field("stamp (s)", own.own_times if own.is_stamped else own.recorded.copy)
-            )
-            self._fields[topic].append(Field("recorded (s)", own.recorded.copy))
+    def time(self, topic: str, times: Array) -> None:
+        self._fields[topic].append(Field(self._time_header, times.copy))
 
     def tables(self) -> list[Table]:
         best: dict[str, int] = {}
@@ -167,8 +183,8 @@ class _TableBuilder:
         ]
 
 
-def _used_topics(tables: Sequence[Table], matcher: ColumnMatcher) -> list[str]:
-    """Return the topics that give a channel, those with positions first."""
+def _used_columns(tables: Sequence[Table], matcher: ColumnMatcher) -> dict[Column, str]:
+    """Return the columns that give a channel, each with its topic, and positions first."""
     topics = {
         column: table.row_word.rpartition(", ")[0]
         for table in tables
@@ -176,7 +192,7 @@ def _used_topics(tables: Sequence[Table], matcher: ColumnMatcher) -> list[str]:
         if column.target.channel != TIME
     }
     chosen = sorted(surest(topics), key=lambda each: not each.target.channel.endswith(".position"))
-    return list(dict.fromkeys(topics[column] for column in chosen))
+    return {column: topics[column] for column in chosen}
 
 
 def _is_plan(messages: Messages) -> bool:
@@ -184,8 +200,8 @@ def _is_plan(messages: Messages) -> bool:
     return first.__msgtype__.endswith(f"/{ros_messages.TRAJECTORY}") and hasattr(first, "points")
 
 
-def _times(messages: Messages) -> TopicTimes:
-    stamps = [ros_messages.stamp_of(message) for _, message in messages]
+def _times(messages: Messages, with_stamps: bool) -> TopicTimes:
+    stamps = [ros_messages.stamp_of(message) * with_stamps for _, message in messages]
     return TopicTimes(np.array(stamps), np.array([time for time, _ in messages]))
 
 

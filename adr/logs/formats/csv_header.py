@@ -14,7 +14,7 @@ from adr.logs.table import MAX_COLUMNS, MAX_HEADER_LENGTH, check_size
 _SEPARATORS = ",;\t| "
 _MAX_TITLE_LINES, _MAX_TITLE_LENGTH = 100, 2**17
 _MAX_LINE_LENGTH = 100 * MAX_COLUMNS
-_BARE_LIST = re.compile(r"(?<![^,;\t|])( *\[[-+.,\w ]*\d[-+.,\w ]*\])(?![^,;\t|])")
+_BARE_LIST = re.compile(r"(?<![^,;\t|])( *+\[[-+. ]*+\d[-+.,\w ]*+\])(?![^,;\t|])")
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _DATE = re.compile(r"[-\d./]*[T ]?\d\d?:\d\d[\d:.,+Z]*")
 LIST_CELL = re.compile(r"\s*(?:array\(\s*(?:'\w',\s*)?|tensor\()?[\[({]([^\])}]*)[\])}]\)?\s*")

@@ -9,13 +9,15 @@ from adr.core.errors import InputError
 from adr.logs.columns import ColumnMatcher
 from adr.logs.formats.csv_header import LIST_CELL, Layout, find_layout, rows_of
 from adr.logs.formats.ros_echo import as_joint_states
-from adr.logs.table import JOINT_NAMES, Field, Table, check_size, with_own_joint_names
+from adr.logs.table import NAMES, Field, Table, check_size, with_own_joint_names
 from adr.logs.units import is_unit
 
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # But not a spreadsheet's error, as in #DIV/0!
 _ELEMENT = re.compile(r"[^\s,;'\"]+")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^)]*)\)")
 _INDEX_AT_END = re.compile(r"[._\[]?\d+\]?$")
+_DECIMAL = re.compile(r"-?(?:0([.,])\d+|\d+([.,])(?:\d\d?|\d{4,}))")
+_SPARE_DIGITS = 1
 _SAMPLE_ROWS = 16  # These tell which cells hold lists.
 
 
@@ -42,11 +44,13 @@ def read_csv(name: str, text: str, matcher: ColumnMatcher) -> Table:
         if row == layout.header:
             restarts.append(len(lines))
             continue
-        if _COMMENT.match(row[0]) or (not lines and not units and (units := _units(row))):
+        is_comment = _COMMENT.match(row[0])
+        may_be_units = not lines and not units and (not is_comment or len(row) == layout.width)
+        if (may_be_units and (units := _units(row))) or is_comment:
             continue
+        if line > complete_lines and _is_cut(row, cells[-1][-_SAMPLE_ROWS:], layout.width, lines):
+            break
         if len(row) != layout.width:
-            if len(row) < layout.width and line > complete_lines and lines:
-                break  # The logger was stopped in the middle of its last line.
             row = _fitted(row, line, layout, used)
         lines.append(line)
         for index, kept in used_columns if len(lines) > _SAMPLE_ROWS else every_column:
@@ -57,15 +61,30 @@ def read_csv(name: str, text: str, matcher: ColumnMatcher) -> Table:
         for index, header in enumerate(headers)
     ]
     fields = [field for column in columns for field in _with_lists_split(column, lines)]
-    table = Table(with_own_joint_names(fields), "line", lines, restarts=restarts)
+    mark = _decimal_mark([cells[index] for index in used])
+    table = Table(with_own_joint_names(fields), "line", lines, restarts=restarts, decimal_mark=mark)
     return table if layout.header else as_joint_states(name, table, matcher.channels)
 
 
 def _may_be_used(index: int, header: str, layout: Layout, matcher: ColumnMatcher) -> bool:
-    if layout.header is None or JOINT_NAMES.fullmatch(_INDEX_AT_END.sub("", header.strip())):
+    if layout.header is None or NAMES.fullmatch(_INDEX_AT_END.sub("", header.strip())):
         return True
     names = header, str(index + 1)
     return any(matcher.recognizes(name) or matcher.mentions(f"{name}.") for name in names)
+
+
+def _is_cut(row: list[str], cells_above: list[str], width: int, lines: Sequence[int]) -> bool:
+    """Tell whether the logger was stopped in the middle of this, its last line."""
+    decimals = [len(cell.partition(".")[2]) for cell in cells_above]
+    lacks_digits = len(row[-1].partition(".")[2]) < min(decimals, default=0) - _SPARE_DIGITS
+    return bool(lines) and (len(row) < width or lacks_digits)
+
+
+def _decimal_mark(columns: Sequence[Sequence[str]]) -> str:
+    """Return the mark of the numbers that cannot have it between thousands, if they agree."""
+    cells = (cell.strip() for column in columns for cell in column[:_SAMPLE_ROWS])
+    marks = {match[1] or match[2] for cell in cells if (match := _DECIMAL.fullmatch(cell))}
+    return marks.pop() if len(marks) == 1 else ""
 
 
 def _fitted(row: list[str], line: int, layout: Layout, used: Sequence[int]) -> list[str]:
@@ -111,6 +130,6 @@ def _elements(cell: str) -> list[str]:
 
 def _units(row: list[str]) -> dict[int, str]:
     """Return the units by column index, if that is what a row holds."""
-    units = {index: cell.strip(" ()[]") for index, cell in enumerate(row) if cell.strip(" -")}
+    units = {index: cell.strip(" #()[]") for index, cell in enumerate(row) if cell.strip(" -")}
     has_numbers = any(re.match(r"[-+.]?\d", cell) for cell in row)
     return units if any(map(is_unit, units.values())) and not has_numbers else {}

@@ -11,7 +11,7 @@ from typing import Any
 from adr.core.errors import InputError
 from adr.logs.formats.records import Records, constant_fields, flatten
 from adr.logs.mapping import TIME
-from adr.logs.table import JOINT_NAMES, Field, Table, check_size, with_joint_names
+from adr.logs.table import NAMES, Field, Table, check_size, with_joint_names
 
 _NOT_SPACE = re.compile(r"[^ \t\n\r]")
 _INDEX = re.compile(r"-?\d[-+\d.:TZe ]*")  # A number or a date, as pandas has them for keys
@@ -19,6 +19,8 @@ _MIN_INDEXED = 8
 
 
 def read_json(text: str) -> list[Table]:
+    # Before it is parsed. An object or a list takes the memory of several numbers.
+    check_size(values=text.count(",") + 5 * (text.count("{") + text.count("[")))
     try:
         documents = _documents(text)
         first = next(documents)
@@ -89,8 +91,8 @@ def _tables(document: Any) -> list[Table]:
     for key, value in flatten(document, lists=False):
         if not isinstance(value, list):
             constants[key] = value
-        elif JOINT_NAMES.fullmatch(key) and all(isinstance(name, str) for name in value):
-            names[""] = value
+        elif NAMES.fullmatch(key) and all(isinstance(name, str) for name in value):
+            names[key] = value
         else:
             check_size(rows=len(value))
             # A list of records goes by its own keys, and of two such lists each is a table.

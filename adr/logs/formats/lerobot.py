@@ -29,5 +29,5 @@ def joint_names(file: LogFile, metadata: Sequence[LogFile]) -> dict[str, list[st
             given = feature.get("names") or []
             groups = given.values() if isinstance(given, dict) else [given]  # As in {"motors": […]}
             lists = [group for group in groups if isinstance(group, list)]
-            names[key] = [str(name) for group in lists for name in group]
+            names[f"{key}.names"] = [str(name) for group in lists for name in group]
     return names

@@ -10,7 +10,14 @@ from adr.core.errors import InputError
 from adr.core.measurements import check_log_size
 from adr.logs.formats import lerobot
 from adr.logs.formats.compression import damage_refused
-from adr.logs.table import Field, Table, check_size, with_joint_names, with_own_joint_names
+from adr.logs.table import (
+    MAX_HEADER_LENGTH,
+    Field,
+    Table,
+    check_size,
+    with_joint_names,
+    with_own_joint_names,
+)
 
 MAGIC = b"PAR1"
 _WHAT = "this Parquet file"
@@ -24,7 +31,11 @@ def read_parquet(content: bytes, joint_names: Mapping[str, Sequence[str]]) -> Ta
         import pyarrow
         import pyarrow.parquet
 
-        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content))
+        schema = pyarrow.parquet.read_metadata(pyarrow.BufferReader(content)).schema
+        check_size(columns=len(schema))
+        # A text that repeats is stored once, and stays so.
+        texts = [leaf.path for leaf in schema if leaf.physical_type == "BYTE_ARRAY"]
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content), read_dictionary=texts)
         rows = file.metadata.num_rows
         check_size(rows, file.metadata.num_columns)
         sizes = _sizes(file)
@@ -90,6 +101,9 @@ def _cells(column: Any, path: Path) -> Any:
                 raise InputError(f'the lists in "{path[0]}" differ in length.')
             starts = np.cumsum(lengths) - lengths
             array = array.flatten().take(pyarrow.array(starts + step, mask=lengths <= step))
+        if types.is_dictionary(array.type):
+            words = [str(word)[:MAX_HEADER_LENGTH] for word in array.dictionary.to_pylist()]
+            return np.array([*words, None], object)[array.indices.fill_null(-1).to_numpy()]
         cells = array.to_numpy(zero_copy_only=False)
     if types.is_timestamp(array.type):
         cells = cells - np.datetime64(0, "s")

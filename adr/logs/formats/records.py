@@ -44,7 +44,7 @@ def constant_fields(constants: Mapping[str, Any], rows: int, own: Sequence[Field
     """Return a field for each value that applies to all rows, unless the rows have their own."""
     taken = {field.header for field in own}
     return [
-        Field(header, partial([value].__mul__, rows))
+        Field(header, partial([value].__mul__, rows), is_constant=True)
         for header, value in constants.items()
         if header not in taken
     ]

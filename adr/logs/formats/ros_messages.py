@@ -1,5 +1,6 @@
 """Flattens ROS messages of any type into named numbers, and says which channels those mean."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -73,7 +74,8 @@ def numbers_in(
                 parts = [(joint, f"{path}{name}.{i}", item) for i, item in enumerate(items)]
         for part_joint, part_path, part in parts:
             if isinstance(part, float | int):
-                yield part_joint, part_path, part
+                if not math.isnan(part):  # A controller fills what it lacks with NaN.
+                    yield part_joint, part_path, part
             elif hasattr(part, "__msgtype__"):
                 yield from numbers_in(part, part_joint, f"{part_path}.", () if part_joint else own)
 

@@ -1,13 +1,13 @@
 """Plays `JointTrajectory` messages as ros2_control's trajectory controller does.
 
 It moves from its present command to each point in turn: along a line, or along a cubic if the
-points have velocities. A new message takes over at its stamp, or at once if that is 0.
+points have velocities. A new message takes over at its stamp, or at once if that is 0 or past.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,17 @@ from adr.logs.table import check_size
 
 _FIELDS = ("positions", "velocities", "effort")
 _DENSE = 0.0101  # Seconds. Points this near are the controller's own ticks, and are held.
-_PERIOD = 0.002
+_PERIOD = 0.005
 
 Sample = tuple[float, dict[tuple[str, str], float]]  # A time, and values by joint and field
+
+
+class Plan(NamedTuple):
+    """A message, with the time that its points count from, and that at which it takes over."""
+
+    message: Any
+    origin: float
+    start: float
 
 
 @dataclass(frozen=True)
@@ -46,18 +54,26 @@ class _Point:
         return _Point(time, values)
 
 
-def play(messages: Sequence[tuple[float, Any]], until: float) -> Iterator[Sample]:
-    """Yield the commands that follow from messages, each of which comes with its start time."""
-    by_joints: dict[frozenset[str], list[tuple[float, Any]]] = {}
-    for start, message in sorted(messages, key=lambda pair: pair[0]):
-        by_joints.setdefault(frozenset(message.joint_names), []).append((start, message))
+def play(
+    messages: Sequence[Plan], until: float, position_at: Callable[[str, float], float]
+) -> Iterator[Sample]:
+    """Yield the commands that follow from messages.
+
+    The first begins where `position_at` says that each joint is. One without joints stops all.
+    """
+    by_joints: dict[frozenset[str], list[Plan]] = {}
+    for plan in sorted(messages, key=lambda plan: plan.start):
+        names = frozenset(plan.message.joint_names)
+        for joints in [names] if names else list(by_joints):
+            by_joints.setdefault(joints, []).append(plan)
     samples = []
     for joints, own in by_joints.items():
         order = sorted(joints)
-        ends = [start for start, _ in own[1:]] + [math.inf]
-        present = None
-        for (start, message), end in zip(own, ends, strict=True):
-            for present in _follow(present, start, _points(start, message, order), end, until):  # noqa: B020
+        ends = [plan.start for plan in own[1:]] + [math.inf]
+        first = np.array([position_at(joint, own[0].start) for joint in order])
+        present = None if np.isnan(first).any() else _Point(own[0].start, {"positions": first})
+        for plan, end in zip(own, ends, strict=True):
+            for present in _follow(present, plan.start, _points(plan, order), end, until):  # noqa: B020
                 values = {
                     (joint, f"points.{name}"): value
                     for name, array in present.values.items()
@@ -68,12 +84,13 @@ def play(messages: Sequence[tuple[float, Any]], until: float) -> Iterator[Sample
     yield from sorted(samples, key=lambda sample: sample[0])
 
 
-def _points(start: float, message: Any, order: list[str]) -> Iterator[_Point]:
-    columns = [message.joint_names.index(joint) for joint in order]
-    for point in message.points:
+def _points(plan: Plan, order: list[str]) -> Iterator[_Point]:
+    message = plan.message
+    columns = [message.joint_names.index(joint) for joint in order if message.joint_names]
+    for point in message.points if columns else ():
         arrays = {name: getattr(point, name) for name in _FIELDS}
         given = {name: array[columns] for name, array in arrays.items() if len(array) == len(order)}
-        yield _Point(start + seconds(point.time_from_start), given)
+        yield _Point(max(plan.origin + seconds(point.time_from_start), plan.start), given)
 
 
 def _follow(
@@ -85,8 +102,9 @@ def _follow(
         if last and point.time - last.time > _DENSE:
             stop = min(point.time, end, until)
             check_size(rows=int((stop - last.time) / _PERIOD))
-            for time in np.arange(last.time + _PERIOD, stop - _PERIOD / 2, _PERIOD).tolist():
-                yield last.toward(point, time)
+            for time in np.arange(last.time, stop - _PERIOD / 2, _PERIOD).tolist():
+                # Each is held for a period, and so is the value in the middle of that.
+                yield _Point(time, last.toward(point, time + _PERIOD / 2).values)
         if point.time > end + 1e-6:
             if last and last.time < end:
                 yield last.toward(point, end)

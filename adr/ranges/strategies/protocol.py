@@ -125,3 +125,7 @@ def outermost(one: Array, other: Array) -> Array:
     # Adding zero turns −0.0 back into 0.0.
     wider: Array = OUTWARD * np.maximum(OUTWARD * one, OUTWARD * other) + 0.0
     return wider
+
+
+def innermost(one: Array, other: Array) -> Array:
+    return np.where(outermost(one, other) == one, other, one)
