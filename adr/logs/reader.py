@@ -10,6 +10,7 @@ from adr.core.files import decode_text
 from adr.core.measurements import LogFile
 from adr.logs.columns import ColumnMatcher
 from adr.logs.formats import arrays, bags, lerobot, parquet
+from adr.logs.formats.bag_tables import tabulate
 from adr.logs.formats.compression import Unpacker
 from adr.logs.formats.csv_table import read_csv
 from adr.logs.formats.json_table import read_json
@@ -66,7 +67,7 @@ def _sources(
         name = parts[0].name + (f" and {len(parts) - 1} more" if len(parts) > 1 else "")
         matcher = ColumnMatcher(parts[0].name, channels, mapping)
         with _about(name):
-            tables = bags.tabulate(parts, matcher)
+            tables = tabulate(parts, matcher)
         yield name, [part.digest for part in parts], matcher, tables
 
 
