@@ -62,8 +62,8 @@ def read_logs(config: Config, files: LogFiles) -> list[Log]:
 
 def read_motion_logs(config: Config, files: LogFiles) -> list[Log]:
     """Read logs that must all have commands and positions, as a replay needs."""
-    logs = read_logs(config, files)
     joints = logged_joints(config.require_rig("a replay"))
+    logs = read_logs(config, files)
     for log in logs:
         require_channels(log, [f"{joint.name}.command" for joint in joints if not joint.passive])
     return [log for log in logs if log.aligned]

@@ -27,6 +27,7 @@ _MIN_SHARE, _SLIGHT_SHARE = 0.003, 0.02  # With less unexplained, nothing is tri
 # to be named. A mistake of any size can make up for part of many things, so it must do far better.
 _PROMISING_RATIO, _WORTH_REFINING_RATIO = 0.9, 0.8
 _DECISIVE_RATIO, _DECISIVE_RATIO_IF_FITTED = 0.6, 0.28
+_MAX_SHARE_IF_FITTED = 0.1
 _AS_GOOD_RATIO, _NEAR_UNIT = 1.3, 0.07
 _MIN_LOG_SCALE, _MIN_OFFSET = 0.04, 0.01
 _MIN_LOG_COMMAND_SCALE = 0.4  # A smaller one is the motor's gain.
@@ -168,8 +169,10 @@ def _errors_from_best_starts(objective: Objective, point: Array) -> list[Array]:
 
 
 def _is_decisive(trial: _Trial, before: float) -> bool:
-    ratio = _DECISIVE_RATIO if trial.error.is_exact else _DECISIVE_RATIO_IF_FITTED
-    return trial.share < min(ratio * before, MAX_UNEXPLAINED) and bool(_clear_part(trial.error))
+    if trial.error.is_exact:
+        return trial.share < min(_DECISIVE_RATIO * before, MAX_UNEXPLAINED)
+    allowed = min(_DECISIVE_RATIO_IF_FITTED * before, _MAX_SHARE_IF_FITTED)
+    return trial.share < allowed and bool(_clear_part(trial.error))
 
 
 def _clear_part(error: MappingError) -> MappingError | None:
