@@ -65,9 +65,11 @@ def _sentinels(values: Array, source: Source) -> list[float]:
     count = int((sizes > IMPOSSIBLE).sum())
     for first in range(count + 1, min(count + MAX_SENTINELS + 1, len(sizes))):
         is_rare = counts[order[:first]].sum() < _MAX_SENTINEL_SHARE * len(values)
-        # A pulse has a round size, or rises from a command that is otherwise zero.
-        is_pulse = logged[first - 1] % 10 == 0 or len(sizes) - first <= 2
-        looks_so = logged[first - 1] >= _MIN_SENTINEL and is_rare and not is_pulse
+        # A pulse has a round size or rises from zero, and the peak of an impact has any digits.
+        size = logged[first - 1]
+        is_code = size % 10 != 0 if size % 1 == 0 else set(f"{size:g}") == {"9", "."}
+        is_pulse = not is_code or len(sizes) - first <= 2
+        looks_so = size >= _MIN_SENTINEL and is_rare and not is_pulse
         is_apart = sizes[first - 1] >= _SENTINEL_RATIO * sizes[first]
         if is_apart and (looks_so or sizes[first - 1] >= _UNPHYSICAL):
             count = first

@@ -172,3 +172,7 @@ def test_a_recording_is_known_again_with_fewer_digits_and_not_mistaken_for_a_rep
 
     assert digests(ANGLE) & digests(ANGLE.round(6))
     assert not digests(ANGLE) & digests(ANGLE + np.random.default_rng(1).normal(0, 3e-4, len(TIME)))
+
+
+def test_the_peak_of_an_impact_is_no_sentinel():
+    assert notes_of([read(text_of(command=spoiled(COMMAND, [5, 99], 412.73)))]) == []
