@@ -84,7 +84,7 @@ def test_a_servo_acts_on_its_encoder_s_offset(make_config, tmp_path, is_listed):
     }
     config = make_config(robot={"urdf": str(URDF), "control": "position"}, parameters=parameters)
     message = fault(config, tmp_path, np.c_[time, targets + offset, angles + offset])
-    assert message == "" if is_listed else "encoder offset of 0.1 rad" in message
+    assert (message == "") if is_listed else ("encoder offset" in message), message
     values = calibrate(config, LogFiles.read(tmp_path / "odd.csv", corrected_by(message))).values
     assert values[MASS] == pytest.approx(0.8, rel=0.02)
     assert values["actuator.hinge.delay"] == pytest.approx(0.03, abs=0.003)

@@ -83,6 +83,8 @@ class MappingError:
         ratios = np.maximum(self.sizes, 1 / self.sizes)
         whole = np.where(ratios < _MAX_WHOLE_RATIO, ratios.round(), 10 ** np.log10(ratios).round())
         is_near = (np.abs(whole / ratios - 1) < _NEAR_WHOLE) & (whole > 1)
+        if self.quantities == (COMMAND,):  # The masses can make up for much of this one.
+            is_near |= (whole >= 100) & (np.abs(np.log(whole / ratios)) < math.log(2))
         sizes = np.where(is_near, whole ** np.sign(self.sizes - 1), self.sizes)
         return replace(self, sizes=sizes)
 
@@ -118,7 +120,7 @@ class MappingError:
         ratio = float(np.exp(-np.log(self.sizes).mean()))
         size = f"about {_times(ratio, 'large', 'small')}"
         if POSITION not in self.quantities:
-            return f"{size}, as a current would be, or another unit, or before a gear"
+            return f"{size} (the masses look like that factor, so look it up), as in another unit"
         causes = []
         largest = np.abs(log.position[:, self.columns]).max()
         if largest < _NORMALIZED and ratio > _MIN_NORMALIZED_RATIO:

@@ -28,7 +28,8 @@ _MIN_SHARE, _SLIGHT_SHARE = 0.003, 0.02  # With less unexplained, nothing is tri
 _PROMISING_RATIO, _WORTH_REFINING_RATIO = 0.9, 0.8
 _DECISIVE_RATIO, _DECISIVE_RATIO_IF_FITTED = 0.6, 0.28
 _MAX_SHARE_IF_FITTED = 0.1
-_AS_GOOD_RATIO, _NEAR_UNIT = 1.3, 0.07
+_AS_GOOD_RATIO, _NO_WORSE_RATIO = 1.3, 1.03
+_AT_UNIT, _NEAR_UNIT = 0.02, 0.07  # Between a fitted factor and a unit's, on a log scale
 _MIN_LOG_SCALE, _MIN_OFFSET = 0.04, 0.01
 _MIN_LOG_COMMAND_SCALE = 0.4  # A smaller one is the motor's gain.
 _SHARE = attrgetter("share")
@@ -124,8 +125,9 @@ class MappingTrials:
                 trial = self._fit(log, part, trial.values, finely=True)
             for exact in part.in_units(self.joints):
                 in_unit = self._converged(log, _Trial(exact, math.inf, trial.values))
-                is_near = np.abs(np.log(exact.sizes / part.sizes)).max() < _NEAR_UNIT
-                if in_unit.share < (_AS_GOOD_RATIO if is_near else 1.03) * trial.share:
+                distance = np.abs(np.log(exact.sizes / part.sizes)).max()
+                ratio = _AS_GOOD_RATIO if distance < _NEAR_UNIT else _NO_WORSE_RATIO
+                if distance < _AT_UNIT or in_unit.share < ratio * trial.share:
                     return in_unit
         return trial
 
