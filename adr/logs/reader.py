@@ -55,7 +55,8 @@ def _sources(
         if file in metadata and len(distinct) > len(metadata):
             continue
         with _about(file.name):
-            matcher, content = ColumnMatcher(file.name, channels, mapping), unpacker.unpack(file)
+            matcher = ColumnMatcher(file.name, channels, mapping)
+            content = unpacker.unpacked(file.content)
             if bags.bag_suffix(content):
                 if all(part.digest != digest for part in bag_parts):
                     bag_parts.append(bags.read_part(file.name, digest, content, matcher))

@@ -97,6 +97,8 @@ class SignalReader:
             return
         for label, signal in signals.items():
             other = self._signals[label].setdefault(channel, signal)
+            if other is signal:
+                continue
             if not np.array_equal([other.time, other.values], [signal.time, signal.values]):
                 raise _duplicate_error(self._columns.get(channel, column), column)
         self._columns.setdefault(channel, column)

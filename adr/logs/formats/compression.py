@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from adr.core.errors import InputError
-from adr.core.measurements import MAX_LOG_BYTES, LogFile, check_log_size
+from adr.core.measurements import MAX_LOG_BYTES, check_log_size
 
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _CHUNK = 2**20
@@ -17,9 +17,6 @@ class Unpacker:
 
     def __init__(self) -> None:
         self._size = 0
-
-    def unpack(self, file: LogFile) -> bytes:
-        return self.unpacked(file.content)
 
     def unpacked(self, content: bytes) -> bytes:
         if not content.startswith((GZIP, ZSTD)):

@@ -37,7 +37,7 @@ def read_parquet(content: bytes, joint_names: Mapping[str, Sequence[str]]) -> Ta
         texts = [leaf.path for leaf in schema if leaf.physical_type == "BYTE_ARRAY"]
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content), read_dictionary=texts)
         rows = file.metadata.num_rows
-        check_size(rows, file.metadata.num_columns)
+        check_size(rows)
         sizes = _sizes(file)
         # Pictures beside the joints may be large, and are never read.
         numeric = [each.name for each in file.schema_arrow if "binary" not in str(each.type)]

@@ -12,6 +12,7 @@ from adr.core.arrays import Array
 from adr.core.errors import join_names
 from adr.logs.log import Log, LoggedJoint
 from adr.logs.mapping import TIME
+from adr.logs.units import factor_to
 from adr.sysid.windows import WINDOW
 
 Kind = Literal["scale", "offset", "clock", "sign", "swap"]
@@ -22,12 +23,10 @@ _PLAUSIBLE_TRAVEL = 0.05, 60.0  # rad or m
 _FACTORS = 1.7 ** np.arange(-26.0, 10)
 _COMMAND_FACTORS = 1e-3, 1e-2, 0.03, 0.1, 1 / 3, 1 / 1.7, 1.7, 3, 10, 30, 100, 1e3
 _CLOCK_FACTORS = 0.1, 0.2, 1 / 3, 0.5, 0.75, 1.3, 2, 3, 5, 10
-_ANGLE_UNITS = {
-    "deg": ("degrees", math.pi / 180),
-    "rev": ("turns", math.tau),
-    "mrad": ("milliradians", 1e-3),
+_UNIT_NAMES = {
+    "rad": {"deg": "degrees", "rev": "turns", "mrad": "milliradians"},
+    "m": {"mm": "millimeters", "cm": "centimeters", "in": "inches"},
 }
-_LENGTH_UNITS = {"mm": ("millimeters", 1e-3), "cm": ("centimeters", 1e-2), "in": ("inches", 0.0254)}
 _NORMALIZED, _MIN_NORMALIZED_RATIO = 100.5, 12
 _ALIKE = 1.12  # Joints whose factors are this near have the same one.
 _MAX_WHOLE_RATIO, _NEAR_WHOLE = 12, 0.05
@@ -201,7 +200,8 @@ def slight_errors(joints: Sequence[LoggedJoint], control: str) -> Iterator[Mappi
 
 
 def _units_of(joint: LoggedJoint) -> dict[str, tuple[str, float]]:
-    return _ANGLE_UNITS if joint.revolute else _LENGTH_UNITS
+    names = _UNIT_NAMES[joint.unit]
+    return {unit: (name, factor_to(joint.unit, unit)) for unit, name in names.items()}
 
 
 def _times(ratio: float, above: str, below: str) -> str:

@@ -53,10 +53,8 @@ class FitValidation:
         """Return why these logs must not count. `errors` are the windows' at the fitted values."""
         replays = list(zip(windows, errors, strict=True))
         faults = self.sensor_or_mapping_fault(logs, replays, fit.values), self._beyond_limits(fit)
-        if all(faults):
-            return " Otherwise ".join(faults)
         if any(faults):
-            return "".join(faults)
+            return " Otherwise ".join(filter(None, faults))
         worst, log_name = worst_log(replays)
         overall = unexplained_share(replays)
         constrained = estimate_from(self.free_parameters.space, fit.evidence).constrained.any()
