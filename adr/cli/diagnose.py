@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from adr.cli.options import Columns, Json, check_output, cores, parse_columns, print_json
+from adr.cli.options import (
+    Columns,
+    Json,
+    check_output,
+    cores,
+    parse_columns,
+    print_json,
+    print_notes,
+)
 from adr.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -76,6 +84,7 @@ def diagnose(
         write_output(output, dump_config(document).encode())
     if report is not None:
         write_output(report, diagnosis_page(config, diagnosis).encode())
+    print_notes(diagnosis.notes)
     if as_json:
         print_json(_finite(_document(diagnosis)))
         return
@@ -91,6 +100,7 @@ def _document(diagnosis: "Diagnosis") -> dict[str, Any]:
     return {
         "findings": list(map(asdict, diagnosis.findings)),
         "checks": list(map(asdict, diagnosis.checks)),
+        "notes": diagnosis.notes,
         "position_rmse": before,
         "position_rmse_mended": after,
     }

@@ -12,12 +12,11 @@ from adr.config.schema import (
     Adaptation,
     Document,
     RobotSection,
-    error_prefix,
     parse_document,
     validate,
 )
 from adr.core import plugins
-from adr.core.errors import InputError, suggest
+from adr.core.errors import InputError, error_prefix, suggest
 from adr.core.files import decode_text, read_file
 from adr.core.parameters import Space
 from adr.logs.mapping import check_mapping

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from adr.config.schema import ParameterSection, error_prefix
-from adr.core.errors import InputError
+from adr.config.schema import ParameterSection
+from adr.core.errors import InputError, error_prefix
 from adr.core.parameters import Parameter, Space
 from adr.sim.model.catalogue import Quantity
 from adr.sim.model.names import expand, quantity_of

@@ -1,8 +1,6 @@
 """The keys of a config and the types of their values, and how YAML is checked against them."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated, Any, Literal
 
 import yaml
@@ -154,16 +152,6 @@ def validate(data: object) -> Document:
         return Document.model_validate(data)
     except ValidationError as error:
         raise InputError("\n".join(map(_describe_error, error.errors()))) from None
-
-
-@contextmanager
-def error_prefix(where: str) -> Iterator[None]:
-    """Start every line of an error with `where`."""
-    try:
-        yield
-    except InputError as error:
-        lines = (f"{where}: {line}" for line in str(error).splitlines())
-        raise InputError("\n".join(lines)) from error.__cause__
 
 
 def _describe_error(error: ErrorDetails) -> str:

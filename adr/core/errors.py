@@ -1,7 +1,8 @@
 """The errors that a user can fix. Each message says where, what and how."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 _MAX_NAMES_LISTED = 30
 
@@ -43,6 +44,16 @@ class DiskFullError(BusyError):
 
 class ProcessDiedError(AdrError):
     """A process ended in the middle of its work, which may be done again."""
+
+
+@contextmanager
+def error_prefix(where: str) -> Iterator[None]:
+    """Start every line of an input's error with `where`."""
+    try:
+        yield
+    except InputError as error:
+        lines = (f"{where}: {line}" for line in str(error).splitlines())
+        raise type(error)("\n".join(lines)) from error.__cause__
 
 
 def suggest(unknown: str, known: Iterable[str], plural: str) -> str:

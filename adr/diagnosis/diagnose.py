@@ -28,6 +28,7 @@ from adr.diagnosis.faults.encoders import EncoderSimulator, encoder_candidates
 from adr.diagnosis.faults.search import ROUNDS, correct_faults
 from adr.diagnosis.findings import Check, Finding, rank_by_cause
 from adr.estimation.ledger import Ledger
+from adr.logs.log import notes_of
 from adr.ranges.bounds import RangeBounds
 from adr.store import RunDirectory
 from adr.sysid.parallel_replay import ParallelReplay
@@ -73,6 +74,11 @@ class Diagnosis:
     checks: list[Check]
     divergences: list[Divergence]
     real: Mapping[str, float]  # The quantities in which the robot differs, and all its sensors'.
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out of the logs, or repaired in them."""
+        return notes_of(self.case.robot.logs)
 
 
 def diagnose_logs(

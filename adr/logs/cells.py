@@ -23,6 +23,7 @@ _WORDS = {
 _THOUSANDS_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3})")  # noqa: RUF001
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d+)?") for mark in ".,"}
 _CLOCK = re.compile(r"(.*?)[T ]?(\d{1,2}):(\d\d)(?::(\d\d))?([.,]\d+)?\s*([AP]M)?", re.IGNORECASE)
+_DURATION = re.compile(r"P(?:(\d+)D)?T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+\.?\d*)S)?")  # ISO 8601
 _YEAR_2001, _YEAR_2103 = 1e9, 4.2e9  # In seconds since the epoch.
 _DAY = 86_400
 _MAX_TIME = 1e30
@@ -47,7 +48,8 @@ def parse_numbers(table: Table, column: Column) -> Array:
 
 def parse_times(table: Table, column: Column) -> Array:
     """Return seconds. Without a unit or a factor, numbers are seconds or count from the epoch."""
-    if any(":" in str(cell) for cell in column.field.cells()[:10]):
+    first_cells = map(_text, column.field.cells()[:10])
+    if any(":" in text or _DURATION.fullmatch(text) for text in first_cells):
         return _parse_dates(table, column) + column.target.offset
     values, scale = parse_numbers(table, column), column.scale()
     if len(invalid := np.flatnonzero(np.abs(values) > _MAX_TIME)):
@@ -107,6 +109,9 @@ def _parse_dates(table: Table, column: Column) -> Array:
     last_date, last_clock = None, 0.0
     for row, text in enumerate(map(_text, cells)):
         if text.casefold() in _EMPTY:
+            continue
+        if duration := _DURATION.fullmatch(text):
+            seconds[row] = np.array(duration.groups("0"), float) @ (_DAY, 3600, 60, 1)
             continue
         if text[4:5] == "-":
             with contextlib.suppress(ValueError):

@@ -93,6 +93,12 @@ class ColumnMatcher:
             for name in _spellings(header)
         )
 
+    def tells_rows_apart(self, field: Field) -> bool:
+        """Tell whether a field holds the time or the episode."""
+        names = {*_spellings(field.header), str(field.number)}
+        targets = (target for name, target, _, _ in self._entries({}) if name in names)
+        return any(target.channel in (TIME, EPISODE) for target in targets)
+
     def maps(self, header: str) -> bool:
         return header in self._mapped
 

@@ -115,6 +115,11 @@ def _spikes(values: Array, wraps: bool) -> Mask:
         for start in starts.tolist():
             if not (spikes[start] or spikes[start + length + 1]):
                 spikes[start + 1 : start + length + 1] = True
+    # At either end of a log a spike has only one jump, which must dwarf all the motion between.
+    sizes = np.abs(steps) * ~(spikes[:-1] | spikes[1:])
+    lone = jumps & (sizes > 2 * sizes[_MAX_SPIKE_SAMPLES:-_MAX_SPIKE_SAMPLES].max(initial=0))
+    for flags, from_end in ((spikes, lone), (spikes[::-1], lone[::-1])):
+        flags[: np.flatnonzero(from_end[:_MAX_SPIKE_SAMPLES]).max(initial=-1) + 1] = True
     return spikes
 
 

@@ -21,8 +21,9 @@ def recording_digests(log: Log) -> list[str]:
     Each digest is of a few samples and of the noise around them. Saved with fewer digits, a log
     keeps most of its digests, and another run of the same motion has other noise.
     """
-    names = [name for name in log.signals if name.endswith(".position")] or list(log.signals)
-    values = max((log.signals[name].values for name in names), key=np.ptp)
+    sampled = {name: each.values for name, each in log.signals.items() if len(each.time) > _PARTS}
+    positions = [values for name, values in sampled.items() if name.endswith(".position")]
+    values = max(positions or sampled.values(), key=np.ptp)
     count, noise = len(values), np.diff(values, 2)
     noise_signs = np.sign(np.rint(noise / (_ROUNDING * np.ptp(values) or 1)))
     digests = []

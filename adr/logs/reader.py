@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 
-from adr.core.errors import InputError
+from adr.core.errors import InputError, error_prefix
 from adr.core.files import decode_text
 from adr.core.measurements import LogFile
 from adr.logs.columns import ColumnMatcher
@@ -16,6 +15,7 @@ from adr.logs.formats.csv_table import read_csv
 from adr.logs.formats.json_table import read_json
 from adr.logs.glitches import without_glitches
 from adr.logs.log import Log
+from adr.logs.long_format import widened
 from adr.logs.mapping import Channels, check_mapping
 from adr.logs.pairing import join_commands
 from adr.logs.signals import SignalReader
@@ -32,11 +32,11 @@ def read_files(
 
     `mapping` takes other headers to the channels.
     """
-    with _about(files[0].name):
+    with error_prefix(files[0].name):
         check_mapping(mapping, channels)
     logs = []
     for name, digests, matcher, tables in _sources(files, channels, mapping):
-        with _about(name):
+        with error_prefix(name):
             logs += [
                 replace(log, files=digests) for log in SignalReader(name, tables, matcher).logs()
             ]
@@ -54,7 +54,7 @@ def _sources(
     for (_, digest), file in distinct.items():
         if file in metadata and len(distinct) > len(metadata):
             continue
-        with _about(file.name):
+        with error_prefix(file.name):
             matcher = ColumnMatcher(file.name, channels, mapping)
             content = unpacker.unpacked(file.content)
             if bags.bag_suffix(content):
@@ -63,11 +63,12 @@ def _sources(
                 continue
             names = lerobot.joint_names(file, metadata)
             tables = _read_tables(file.name, content, matcher, names)
+            tables = [widened(table, matcher) for table in tables]
         yield file.name, [digest], matcher, tables
     for parts in bags.recordings(bag_parts):
         name = parts[0].name + (f" and {len(parts) - 1} more" if len(parts) > 1 else "")
         matcher = ColumnMatcher(parts[0].name, channels, mapping)
-        with _about(name):
+        with error_prefix(name):
             tables = tabulate(parts, matcher)
         yield name, [part.digest for part in parts], matcher, tables
 
@@ -87,11 +88,3 @@ def _read_tables(
         # The comments' lines stay, for the line numbers in messages.
         return read_json("\n" * comments[0].count("\n") + text[comments.end() :])
     return [read_csv(name, text, matcher)]
-
-
-@contextmanager
-def _about(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{name}: {error}") from None

@@ -42,7 +42,7 @@ def read_logs(config: Config, files: LogFiles) -> list[Log]:
         raise InputError("these are a camera's frames, and this needs a log of motion.")
     rig = config.simulation.model.rig if config.simulation else None
     channels = channels_of(rig, config.space)
-    mapping = _column_mapping(config, files)
+    mapping = merge_mappings(config.columns, files.columns, channels)
     recordings = read_files(files.files, channels, mapping)
     if unused := files.columns.keys() - used_columns(config, files, recordings).keys():
         key = min(unused)
@@ -51,8 +51,7 @@ def read_logs(config: Config, files: LogFiles) -> list[Log]:
             f'{files}: no column "{key}" to read as {mapping[key]}. '
             + suggest(key.rpartition(":")[2], headers, "Columns")
         )
-    distinct = {reading_digest([log]): log for log in reversed(recordings)}
-    logs = _segments_of(list(reversed(distinct.values())), rig, channels)
+    logs = _segments_of(_distinct(recordings), rig, channels)
     aligned = [log for log in logs if log.aligned]
     for log in aligned:
         if names := log.settings.keys() ^ aligned[0].settings.keys():
@@ -105,7 +104,9 @@ def contents_of(config: Config, files: LogFiles, logs: Sequence[Log]) -> Content
 def used_columns(config: Config, files: LogFiles, logs: Sequence[Log]) -> dict[str, str]:
     """Return the entries of the config's and the files' column mappings that the logs use."""
     used = {key for log in logs for key in log.mapping_keys}
-    return {key: target for key, target in _column_mapping(config, files).items() if key in used}
+    return {
+        key: target for key, target in {**config.columns, **files.columns}.items() if key in used
+    }
 
 
 def position_unit(config: Config) -> str:
@@ -114,9 +115,11 @@ def position_unit(config: Config) -> str:
     return " or ".join(sorted({joint.unit for joint in joints}, reverse=True))
 
 
-def _column_mapping(config: Config, files: LogFiles) -> dict[str, str]:
-    rig = config.simulation.model.rig if config.simulation else None
-    return merge_mappings(config.columns, files.columns, channels_of(rig, config.space))
+def _distinct(recordings: Sequence[Log]) -> list[Log]:
+    first: dict[str, Log] = {}
+    for log in recordings:
+        first.setdefault(reading_digest([log]), log)
+    return list(first.values())
 
 
 def _segments_of(recordings: Sequence[Log], rig: Rig | None, channels: Channels) -> list[Log]:

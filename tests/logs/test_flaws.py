@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import adr
+from adr.core.measurements import LogFile, LogFiles
 from adr.logs.identity import recording_digests
 from adr.logs.log import notes_of
+from adr.sysid.reading import describe_files
 
-from support.sample_log import HEADER, ROWS, TEXT, read, read_segments, table
+from support.sample_log import HEADER, PENDULUM, ROWS, TEXT, read, read_segments, table
 
 TIME = np.arange(1200) / 200
 COMMAND = np.sin(7 * TIME)
@@ -88,9 +90,11 @@ def test_dropouts_that_read_zero_are_left_out(rows, offset):
     assert f"left out {len(rows)} " in notes_of([log])[0]
 
 
-def test_isolated_glitches_are_left_out():
-    rows = np.r_[100, 400:402, 700, 703, 1000]
-    log = read(text_of(angle=spoiled(ANGLE, rows, ANGLE[rows] + [1, -2, -2.1, 0.5, 0.6, 40])))
+@pytest.mark.parametrize(
+    "rows", [np.r_[100, 400:402, 700, 703, 1000], np.r_[0, 400:402, 1197:1200]]
+)
+def test_isolated_glitches_are_left_out(rows):
+    log = read(text_of(angle=spoiled(ANGLE, rows, ANGLE[rows] + [1, -2, -2.1, 4, 4.1, 4.2])))
     assert log.position[:, 0] == pytest.approx(np.delete(ANGLE, rows))
 
 
@@ -172,6 +176,12 @@ def test_a_recording_is_known_again_with_fewer_digits_and_not_mistaken_for_a_rep
 
     assert digests(ANGLE) & digests(ANGLE.round(6))
     assert not digests(ANGLE) & digests(ANGLE + np.random.default_rng(1).normal(0, 3e-4, len(TIME)))
+
+
+def test_a_sensor_that_gave_only_sentinels_does_not_keep_a_log_from_being_known():
+    text = table("time,gyro_x,gyro_y", lambda i: (i / 100, ANGLE[i], 3.4e38))
+    files = LogFiles((LogFile("imu.csv", text.encode()),), {})
+    assert describe_files(PENDULUM, files).recordings
 
 
 def test_the_peak_of_an_impact_is_no_sentinel():

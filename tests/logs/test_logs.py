@@ -201,6 +201,7 @@ REFUSED = {
     "the file is empty": "",
     "binary file": b"\x89PNG\r\n\x00\x01",
     "this file of arrays cannot be read": b"PK\x03\x04",
+    "database log.db3": b"SQLite format 3\0" + bytes(5000),
     "the bag cannot be read": b"\x89MCAP0\r\n\x00\x01",
     'for hinge.position. Did you mean "hinge.pos"': TEXT.replace("position", "pos"),
     "Columns: 1, 2, 3.": "\n".join(ROWS),

@@ -55,7 +55,26 @@ def echo(time, q, u):
 
 
 BY_NUMBER = {"1": "time", "2-4": "*.position", "5-7": "*.command"}
+LONG = pd.DataFrame(
+    [
+        (time, JOINTS[joint], joint + 1, q[joint], u[joint])
+        for time, q, u in zip(TIME, Q, U, strict=True)
+        for joint in SHUFFLE
+    ],
+    columns=["time", "joint", "motor_id", "position", "command"],
+)
 FORMS = {
+    "a row for each joint": (LONG.to_csv(index=False), {}),
+    "a row for each joint, as JSON": (LONG.to_json(orient="records"), {}),
+    "a row for each numbered motor": (
+        LONG.drop(columns="joint").to_csv(header=["stamp_s", "motor_id", "q", "u"], index=False),
+        {"stamp_s": "time", **VECTORS},
+    ),
+    "the joint that is excited": (NAMED.assign(joint=JOINTS[:2] * 10).to_csv(), {}),
+    "pandas durations": (
+        NAMED.assign(time=pd.to_timedelta(TIME + 59.9, "s").round("ms")).to_json(date_format="iso"),
+        {},
+    ),
     "lists in cells": (LISTS.to_csv(), VECTORS),
     "lists, semicolons": (LISTS.to_csv(sep=";", index=False), VECTORS),
     "lists without quotes": (

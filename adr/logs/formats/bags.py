@@ -1,5 +1,6 @@
 """Reads the messages of MCAP files and of ROS 1 and ROS 2 bags, and finds which files are one."""
 
+import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
@@ -39,7 +40,10 @@ def bag_suffix(content: bytes) -> str | None:
 
 def read_part(name: str, digest: str, content: bytes, matcher: ColumnMatcher) -> BagPart:
     """Read the topics of the usual types, and those that the mapping names."""
-    with tempfile.TemporaryDirectory(prefix="adr-") as folder, damage_refused("the bag", _REPAIR):
+    with (
+        tempfile.TemporaryDirectory(prefix="adr-") as folder,
+        damage_refused("the bag", _REPAIR, path=f"{folder}{os.sep}"),
+    ):
         from rosbags.highlevel import AnyReader
 
         path = Path(folder, f"log{bag_suffix(content)}")

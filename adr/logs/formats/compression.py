@@ -32,8 +32,8 @@ class Unpacker:
 
 
 @contextmanager
-def damage_refused(what: str, advice: str = "") -> Iterator[None]:
-    """Turn whatever a format's library raises into an error for the user."""
+def damage_refused(what: str, advice: str = "", path: str = "") -> Iterator[None]:
+    """Turn whatever a format's library raises into a plain error, without a temporary `path`."""
     try:
         yield
     except InputError:
@@ -42,7 +42,9 @@ def damage_refused(what: str, advice: str = "") -> Iterator[None]:
         package = (error.name or "").partition(".")[0].replace("backports", "rosbags")
         raise InputError(f"reading {what} needs {package}: pip install {package}") from None
     except Exception as error:
-        cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+        cause = (
+            " ".join(str(error).replace(path, "").split())[:200].rstrip(".") or type(error).__name__
+        )
         raise InputError(f"{what} cannot be read: {cause}. {advice}".strip()) from None
 
 

@@ -9,6 +9,7 @@ from adr.core.errors import InputError
 from adr.logs.columns import ColumnMatcher
 from adr.logs.formats.csv_header import LIST_CELL, Layout, find_layout, rows_of
 from adr.logs.formats.ros_echo import as_joint_states
+from adr.logs.long_format import JOINT_LABEL
 from adr.logs.table import NAMES, Field, Table, check_size, with_own_joint_names
 from adr.logs.units import is_unit
 
@@ -27,10 +28,11 @@ def read_csv(name: str, text: str, matcher: ColumnMatcher) -> Table:
     check_size(rows=complete_lines)
     layout = find_layout(text, matcher)
     headers = layout.header or [str(number) for number in range(1, layout.width + 1)]
+    may_be_long = any(map(JOINT_LABEL.fullmatch, headers))
     used = [
         index
         for index, header in enumerate(headers)
-        if _may_be_used(index, header, layout, matcher)
+        if may_be_long or _may_be_used(index, header, layout, matcher)
     ]
     check_size(values=complete_lines * len(used))
     cells: list[list[str]] = [[] for _ in headers]
