@@ -31,11 +31,17 @@ def kept_trial(folder: Path, task: str, adaptation: dict, seed: int) -> Result:
     return Result(**json.loads(file.read_text()))
 
 
-def row(folder: Path, task: str, name: str) -> str:
-    def on_first_seed(adaptation: dict) -> float:
-        return kept_trial(folder, task, adaptation, SEEDS[0]).in_limits
+def tuned(folder: Path, task: str, name: str) -> dict:
+    """Return the best setting on the first seed, or on the next if it tells none from another."""
+    for seed in SEEDS:
+        scores = [kept_trial(folder, task, each, seed).in_limits for each in CONTENDERS[name]]
+        if np.ptp(scores):
+            break
+    return CONTENDERS[name][np.argmax(scores)]
 
-    best = max(CONTENDERS[name], key=on_first_seed)
+
+def row(folder: Path, task: str, name: str) -> str:
+    best = tuned(folder, task, name)
     results = [kept_trial(folder, task, best, seed) for seed in SEEDS]
     in_limits, in_ranges, shown = 100 * np.transpose([list(vars(r).values()) for r in results])
     settings = "".join(f", {key} {value}" for key, value in list(best.items())[1:])

@@ -16,6 +16,8 @@ OTHER = -3  # for training, or from the estimate
 LIMITS = -4  # uniform over the whole limits
 EDGE_TEST = -5  # some parameters where their edge may be, and the others at the center
 
+_ROUNDING = 1e-9  # In a range no wider than this, a uniform draw is at an edge too.
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -65,6 +67,7 @@ class Outcomes(Rows):
 
 def roles_of(edges: Array, points: Array) -> Indices:
     """Tell the probes among points that were drawn uniformly, and perhaps moved to an edge."""
-    at_edge = (points[:, None] == edges) & (edges[0] != edges[1])
+    at_edge = (points[:, None] == edges) & (edges[1] - edges[0] > _ROUNDING)
     at_edge = at_edge.reshape(len(points), edges.size)
-    return np.where(at_edge.any(axis=1), at_edge @ np.arange(edges.size), UNIFORM)
+    roles: Indices = np.where(at_edge, np.arange(edges.size), UNIFORM).max(axis=1, initial=UNIFORM)
+    return roles

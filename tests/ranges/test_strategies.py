@@ -6,6 +6,7 @@ from scipy import integrate, stats
 from scipy.special import expit
 
 import adr
+from adr.ranges.episodes import UNIFORM, roles_of
 from adr.ranges.strategies import entropy
 
 from support.made_up import train, unit_parameters
@@ -179,3 +180,9 @@ def test_something_that_is_no_strategy(controller_of):
         adr.InputError, match=r"is not a usable strategy\. It lacks: draw, learn, state, restore"
     ):
         controller_of(1, strategy="builtins:slice")
+
+
+def test_a_range_that_has_closed_up_to_rounding_makes_no_draw_a_probe():
+    edges = np.array([[0.2, 0.3, 0.1], [0.8, np.nextafter(0.3, 1), 0.9]])
+    points = np.array([[0.5, edges[1, 1], 0.5], [0.5, edges[1, 1], 0.9], [0.8, 0.3, 0.9]])
+    assert roles_of(edges, points).tolist() == [UNIFORM, 5, 5]
