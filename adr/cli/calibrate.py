@@ -58,7 +58,7 @@ def calibrate(
 
     config = load_config(source)
     files = LogFiles.read(logs, parse_columns(columns))
-    inputs = [*logs, config.simulation.urdf_path if config.simulation else None]
+    inputs = [*logs, config.simulation.path if config.simulation else None]
     check_output(output, "-o", inputs)
     check_output(plot, "--plot", [*inputs, Path(source), output])
     if output and learn_actuator:

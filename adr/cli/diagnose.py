@@ -73,7 +73,7 @@ def diagnose(
     subject = Subject.load(source)
     files = LogFiles.read(logs, parse_columns(columns))
     config = subject.config
-    inputs = [*logs, config.require_simulation("a diagnosis").urdf_path]
+    inputs = [*logs, config.require_simulation("a diagnosis").path]
     check_output(output, "-o", [*inputs, Path(source, "config.yaml")])
     check_output(report, "--report", [*inputs, Path(config.source), output])
     with progress_bar("Diagnosing") as progress:

@@ -20,8 +20,8 @@ def evaluate(
         typer.Option(metavar="NAME=V", help="Use this value instead of the center. Repeatable."),
     ] = None,
     engine: Annotated[
-        Literal["pybullet", "mujoco"], typer.Option(help="Training uses pybullet.")
-    ] = "pybullet",
+        Literal["pybullet", "mujoco"] | None, typer.Option(help="[default: the one it trained in]")
+    ] = None,
     renderer: Annotated[
         Literal["pybullet", "mujoco"],
         typer.Option(help="What draws the frames of a task's camera."),
@@ -59,6 +59,7 @@ def evaluate(
     status = run.read_status()
     policy = run.trained_policy()
     config = run.config_with_actuator()
+    engine = engine or config.require_rig("an evaluation").engine
     evaluation = Evaluation(config, policy, status, overrides, engine, renderer)
     values = evaluation.values
     json_values = {name: None if value == math.inf else value for name, value in values.items()}

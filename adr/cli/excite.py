@@ -56,7 +56,7 @@ def excite(
         start=_parse_by_joint(start, "--start"),
     )
     config, estimate, weights = _read_source(source, robot)
-    check_output(output, "-o", [Path(source), config.require_simulation("an experiment").urdf_path])
+    check_output(output, "-o", [Path(source), config.require_simulation("an experiment").path])
     with progress_bar("Designing") as progress:
         excitation = experiment.design_experiment(
             config, estimate, weights, limits, seconds, progress

@@ -1,4 +1,4 @@
-"""`adr init`: a first config for a URDF."""
+"""`adr init`: a first config for a robot."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,7 +7,7 @@ import typer
 
 
 def init(
-    path: Annotated[Path, typer.Argument(metavar="URDF", help="The robot.")],
+    path: Annotated[Path, typer.Argument(metavar="MODEL", help="The robot's URDF or MJCF.")],
     output: Annotated[
         Path | None,
         typer.Option(
@@ -20,10 +20,12 @@ def init(
     ] = None,
     control: Annotated[
         Literal["torque", "position", "velocity"] | None,
-        typer.Option(help="[default: torque; on legs, position; on wheels, velocity]"),
+        typer.Option(
+            help="[default: an MJCF's own; else torque; on legs, position; on wheels, velocity]"
+        ),
     ] = None,
 ) -> None:
-    """Write a commented starter config for a URDF."""
+    """Write a commented starter config for a URDF or an MJCF."""
     from adr.preflight.starter_config import write_starter_config
 
     output = output or Path(path.name).with_suffix(".yaml")

@@ -18,7 +18,7 @@ ConfigSource = Annotated[
     str,
     typer.Argument(
         metavar="CONFIG",
-        help="A YAML file, or a built-in task: pendulum, cartpole, push or quadruped.",
+        help="A YAML file, or a built-in task, such as pendulum, cartpole, push or locomotion.",
     ),
 ]
 RunDirectoryArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A run directory.")]

@@ -4,8 +4,8 @@ from adr.core.parameters import Space
 from adr.logs.log import LoggedJoint
 from adr.logs.mapping import EPISODE, TIME, Channels
 from adr.sim.model.catalogue import quantities
-from adr.sim.model.rig import Control, Rig
-from adr.sim.model.robot import Robot
+from adr.sim.model.rig import Rig
+from adr.sim.model.robot import Control, Robot
 
 _IMU = {f"gyro_{axis}": "rad/s" for axis in "xyz"}
 _IMU |= {f"accelerometer_{axis}": "m/s²" for axis in "xyz"}

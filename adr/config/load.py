@@ -1,4 +1,4 @@
-"""A resolved config, with defaults filled in and the URDF read, and how one is loaded."""
+"""A resolved config, with defaults filled in and its model file read, and how one is loaded."""
 
 import os
 from collections.abc import Mapping
@@ -21,11 +21,16 @@ from adr.core.files import decode_text, read_file
 from adr.core.parameters import Space
 from adr.logs.mapping import check_mapping
 from adr.ranges.strategies import STRATEGIES
+from adr.sim.engines.refusals import check_engine
 from adr.sim.model.actuator_network import ActuatorNetwork, unpack_network
+from adr.sim.model.formats import read_model
+from adr.sim.model.model_file import ModelFile, ModelFormat
 from adr.sim.model.names import unmet_needs
 from adr.sim.model.physics import Model
 from adr.sim.model.rig import Rig
-from adr.sim.model.urdf.reader import Urdf, read_urdf
+from adr.sim.model.robot import Robot
+from adr.tasks.locomotion import Locomotion
+from adr.tasks.locomotion.settings import Settings
 from adr.tasks.registry import BUILT_INS, make_task
 from adr.tasks.task import Task, setup_of
 
@@ -37,8 +42,8 @@ class Simulation:
     """The simulated robot of a config, and the files that it came from."""
 
     model: Model
-    urdf: Urdf
-    urdf_path: Path | None  # None for a built-in task's own robot.
+    file: ModelFile
+    path: Path | None  # None for a built-in task's own robot.
     actuator_name: str | None
     network_path: Path | None
 
@@ -69,7 +74,9 @@ class Config:
 
     def require_simulation(self, purpose: str) -> Simulation:
         if self.simulation is None:
-            raise InputError(f"{self.source}: {purpose} needs a robot. Add robot: {{urdf: FILE}}.")
+            raise InputError(
+                f"{self.source}: {purpose} needs a robot. Add robot.urdf or robot.mjcf."
+            )
         return self.simulation
 
     def require_model(self, purpose: str) -> Model:
@@ -112,6 +119,8 @@ def _resolve(document: Document, path: Path) -> Config:
         plugins.check_name(strategy, STRATEGIES, "strategy")
         if strategy not in STRATEGIES:
             plugins.load(strategy)
+    if document.locomotion is not None and document.task != "locomotion":
+        raise InputError("locomotion: this section does nothing without task: locomotion.")
     simulation = task = rig = None
     if document.robot is None and document.task is None:
         space, _ = resolve_parameters(document.parameters or {}, rig=None)
@@ -143,17 +152,14 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
             plugins.check_name(document.task, BUILT_INS, "task")
     built_in = BUILT_INS.get(document.task or "")
     section = document.robot or RobotSection()
-    with error_prefix("robot.urdf"):
-        if section.urdf is not None:
-            urdf_path = folder / Path(section.urdf).expanduser()
-        elif built_in is not None:
-            urdf_path = built_in.URDF
-        else:
-            raise InputError("missing. Give the URDF's path, relative to this file.")
-        urdf = read_urdf(urdf_path)
-    with error_prefix("task"):
-        task = None if document.task is None else make_task(document.task, urdf.robot)
-    rig = resolve_rig(section, urdf.robot, setup_of(task))
+    model_format: ModelFormat = "urdf" if section.mjcf is None else "mjcf"
+    if (name := getattr(section, model_format)) is None and built_in is None:
+        raise InputError("robot.urdf: missing. Give it or robot.mjcf, relative to this file.")
+    user_path = None if name is None else folder / Path(name).expanduser()
+    with error_prefix(f"robot.{model_format}"):
+        file = read_model(user_path or BUILT_INS[str(document.task)].URDF, model_format)
+    task = _make_task(document, file.robot)
+    rig = resolve_rig(section, file.robot, setup_of(task))
     network_path = None
     if section.network is not None:
         network_path = folder / Path(section.network).expanduser()
@@ -162,12 +168,23 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
 
     sections = document.parameters
     if sections is None and built_in is not None:
-        sections = validate({"parameters": built_in.default_parameters(urdf.robot)}).parameters
+        sections = validate({"parameters": built_in.default_parameters(file.robot)}).parameters
     model = Model(rig, *resolve_parameters(sections or {}, rig))
     if errors := unmet_needs(model):
         raise InputError("\n".join(errors))
-    user_urdf_path = None if section.urdf is None else urdf_path.resolve()
-    return Simulation(model, urdf, user_urdf_path, section.actuator, network_path), task
+    with error_prefix("robot.engine"):
+        check_engine(model)
+    path = user_path and user_path.resolve()
+    return Simulation(model, file, path, section.actuator, network_path), task
+
+
+def _make_task(document: Document, robot: Robot) -> Task | None:
+    if document.task == "locomotion":
+        settings = document.locomotion.model_dump() if document.locomotion else {}
+        with error_prefix("locomotion"):
+            return Locomotion(robot, Settings(**settings))
+    with error_prefix("task"):
+        return None if document.task is None else make_task(document.task, robot)
 
 
 def read_network(path: Path, rig: Rig) -> ActuatorNetwork:

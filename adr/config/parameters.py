@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
 
 from adr.config.schema import ParameterSection
-from adr.core.errors import InputError, error_prefix
+from adr.core.errors import InputError, error_prefix, join_names
 from adr.core.parameters import Parameter, Space
 from adr.sim.model.catalogue import Quantity
 from adr.sim.model.names import expand, quantity_of
@@ -23,19 +26,21 @@ def resolve_parameters(
     for key, section in sections.items():
         try:
             if rig is None:
-                parameters.append(_make_parameter(key, section, _midpoint(section), targets=()))
+                parameters.append(_without_robot(key, section))
                 continue
             defaults = _claim_targets(key, rig, owners)
-            _check_physical(quantity_of(key, rig), section.limits or [_fixed_value(section)])
+            if section.relative:
+                defaults = _scalable(defaults)
+            units = defaults if section.relative else dict.fromkeys(defaults, 1.0)
+            ends = section.limits or [_fixed_value(section)]
+            _check_physical(quantity_of(key, rig), np.outer(list(units.values()), ends).flat)
             if section.limits is None:
-                fixed.update(dict.fromkeys(defaults, _fixed_value(section)))
+                fixed.update({name: unit * _fixed_value(section) for name, unit in units.items()})
             elif section.shared:
-                default = _common_default(section, defaults)
-                parameters.append(_make_parameter(key, section, default, tuple(defaults)))
+                parameters.append(_for_targets(key, section, defaults))
             else:
-                parameters.extend(
-                    _make_parameter(name, section, default, (name,))
-                    for name, default in defaults.items()
+                parameters += (
+                    _for_targets(name, section, {name: defaults[name]}) for name in units
                 )
         except InputError as error:
             errors.append(f"parameters.{key}: {error}")
@@ -48,24 +53,54 @@ def with_fixed_values(model: Model, values: Mapping[str, float]) -> Model:
     """Return the model without parameters: at these values, and otherwise at the nominal ones.
 
     A name may be any of the catalogue's. A parameter stays within its limits, or takes its default.
+    The value of what a relative parameter sets is a factor.
     """
     space = model.space
+    owners = {target: parameter for parameter in space.parameters for target in parameter.targets}
     fixed = dict(model.fixed)
-    for parameter in space.parameters:
-        fixed.update(dict.fromkeys(parameter.targets, parameter.nominal))
+    fixed.update({name: owner.nominal * owner.unit(name) for name, owner in owners.items()})
     for name, value in values.items():
         with error_prefix(name):
-            targets = expand(name, model.rig)
-            is_default = set(targets.values()) == {value}
-            if not is_default and name not in space.names:
-                _check_physical(quantity_of(name, model.rig), [value])
+            defaults = expand(name, model.rig)
         if name in space.names:
-            targets = dict.fromkeys(space.parameters[space.index(name)].targets, value)
-        for parameter in space.parameters:
-            if not is_default and targets.keys() & parameter.targets:
-                space.check(parameter.name, value)
-        fixed.update(dict.fromkeys(targets, value))
+            defaults = {
+                each: defaults[each] for each in space.parameters[space.index(name)].targets
+            }
+        is_relative = any(owners[target].relative for target in defaults.keys() & owners.keys())
+        for target, default in defaults.items():
+            owner = owners.get(target)
+            fixed[target] = value * (default if is_relative else 1)
+            if fixed[target] != default and owner:
+                space.check(owner.name, value if owner.relative else fixed[target])
+            elif fixed[target] != default:
+                with error_prefix(name):
+                    _check_physical(quantity_of(name, model.rig), [fixed[target]])
     return Model(model.rig, Space([]), fixed)
+
+
+def _without_robot(name: str, section: ParameterSection) -> Parameter:
+    if section.relative:
+        raise InputError("relative needs a robot, whose model has the values to scale.")
+    return _make_parameter(name, section, _midpoint(section), targets=())
+
+
+def _for_targets(name: str, section: ParameterSection, defaults: Mapping[str, float]) -> Parameter:
+    if section.relative:
+        parameter = _make_parameter(name, section, 1.0, tuple(defaults))
+        return replace(parameter, model_values=dict(defaults))
+    return _make_parameter(name, section, _common_default(section, defaults), tuple(defaults))
+
+
+def _scalable(defaults: Mapping[str, float]) -> dict[str, float]:
+    """Leave out the matches that no factor changes, such as a massless link's mass."""
+    scalable = {name: value for name, value in defaults.items() if 0 < abs(value) < math.inf}
+    if not scalable:
+        value = "0" if 0 in defaults.values() else "unlimited"
+        raise InputError(
+            f"relative scales the model's value, which is {value} here. "
+            "Give limits in SI units, without relative."
+        )
+    return scalable
 
 
 def _claim_targets(key: str, rig: Rig, owners: dict[str, str]) -> dict[str, float]:
@@ -109,8 +144,10 @@ def _fixed_value(section: ParameterSection) -> float:
 
 def _common_default(section: ParameterSection, defaults: Mapping[str, float]) -> float:
     if section.nominal is None and len(set(defaults.values())) > 1:
-        urdf = ", ".join(f"{name} = {value:g}" for name, value in defaults.items())
-        raise InputError(f"a shared draw needs one nominal, and the URDF has {urdf}. Set nominal.")
+        values = join_names([f"{name} = {value:g}" for name, value in defaults.items()])
+        raise InputError(
+            f"a shared draw needs one nominal, and the model has {values}. Set it, or relative."
+        )
     return next(iter(defaults.values()))
 
 

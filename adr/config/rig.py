@@ -1,15 +1,17 @@
-"""Makes the rig out of the `robot` section, the URDF and what the task asks for."""
+"""Makes the rig out of the `robot` section, the model file and what the task asks for."""
 
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from adr.config.schema import RobotSection
 from adr.core import plugins
-from adr.core.errors import InputError, suggest
+from adr.core.errors import InputError, join_names, suggest
 from adr.sim.actuators.pipeline import Actuator
 from adr.sim.model.catalogue import CATALOGUE
-from adr.sim.model.rig import LONGEST_STEP, Rig, default_step
-from adr.sim.model.robot import Robot
+from adr.sim.model.rig import LONGEST_STEP, Rig, default_engine, default_step
+from adr.sim.model.robot import Control, Robot
 from adr.tasks.task import Setup
 
 _DEFAULT_CONTROL_PERIOD = 0.02
@@ -17,23 +19,31 @@ _BASES = {None: None, False: "fixed", True: "floating"}  # By a setup's `floatin
 
 
 def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
-    """Take each setting from the section, else from the task's setup, else from the defaults."""
-    control = _require_agreement("control", section.control, setup.control)
+    """Take each setting from the section, else from the task, else from the model file."""
+    control = _require_agreement("control", section.control, setup.control) or _control_of(robot)
     base = _require_agreement("base", section.base, _BASES[setup.floating])
     floating = robot.floating if base is None else base == "floating"
-    joints = tuple(replace(joint, kp=setup.kp, kd=setup.kd) for joint in robot.joints)
-    robot = replace(robot, joints=joints, floating=floating)
+    if floating and robot.mjcf and not robot.floating:
+        raise InputError("robot.base: it cannot float, since no <freejoint/> carries the robot.")
+    robot = replace(_with_gains(robot, control, setup), floating=floating)
 
-    objects = tuple(solid.link() for solid in setup.objects)
+    objects = (*dict(robot.objects), *(solid.link() for solid in setup.objects))
     names = [link.name for link in (*robot.links, *objects)]
     for name in names:
         if names.count(name) > 1:
             raise InputError(f'task: its object "{name}" has the name of another link. Rename it.')
     if objects and section.ground is False:
-        raise InputError("robot.ground: the task's objects need the ground to rest on.")
-    needs_ground = floating or bool(objects)
+        raise InputError("robot.ground: the objects need the ground to rest on.")
+    needs_ground = floating or bool(objects) or (robot.has_floor and robot.links[0].name == "world")
 
-    passive = tuple(setup.passive if section.passive is None else section.passive)
+    if robot.other_actuators and section.passive is None:
+        names = join_names(robot.other_actuators)
+        raise InputError(
+            f"robot.mjcf: adr commands joints, and the actuators {names} act on none. "
+            "To leave them at a control of 0, list the joints that have no actuator "
+            f"of their own: robot.passive: [{', '.join(robot.passive_joints)}]."
+        )
+    passive = setup.passive or robot.passive_joints if section.passive is None else section.passive
     movable = robot.joint_names
     for name in passive:
         if name not in movable:
@@ -43,15 +53,41 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
     physics_step = section.physics_step or setup.physics_step or default_step(robot)
     return Rig(
         robot=robot if setup.urdf_limits else robot.without_limits(),
-        control=control or "torque",
+        control=control,
+        engine=section.engine or default_engine(robot),
         control_period=section.control_period or setup.control_period or _DEFAULT_CONTROL_PERIOD,
         physics_step=min(physics_step, LONGEST_STEP),
         ground=needs_ground if section.ground is None else section.ground,
         objects=objects,
         actuator=_load_actuator(section.actuator, len(movable)),
-        passive=passive,
+        passive=tuple(passive),
         camera=setup.camera,
     )
+
+
+def _control_of(robot: Robot) -> Control:
+    joints = {joint.control: joint.name for joint in robot.joints if joint.control}
+    if len(joints) > 1:
+        modes = ", and ".join(f'"{name}" has {control}' for control, name in joints.items())
+        raise InputError(
+            f"robot.control: all joints share one mode, but in the file {modes}. Choose one here."
+        )
+    return next(iter(joints), "torque")
+
+
+def _with_gains(robot: Robot, control: Control, setup: Setup) -> Robot:
+    """Give the task's gains to each joint whose own actuator is not of this mode."""
+    movable = robot.movable_joints
+    try:
+        gains = [np.broadcast_to(gain, len(movable)).astype(float) for gain in (setup.kp, setup.kd)]
+    except ValueError:
+        raise InputError("task: its kp and kd must be a number, or one for each joint.") from None
+    changed = {
+        joint.name: replace(joint, kp=kp, kd=kd, command_limits=None)
+        for joint, (kp, kd) in zip(movable, np.transpose(gains).tolist(), strict=True)
+        if joint.control != control
+    }
+    return replace(robot, joints=tuple(changed.get(joint.name, joint) for joint in robot.joints))
 
 
 def _require_agreement(key: str, given: str | None, needed: str | None) -> Any:

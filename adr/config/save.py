@@ -1,6 +1,7 @@
 """Writes a resolved config back as YAML that `load_config` reads to the same effect."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,15 @@ from adr.config.load import Config
 from adr.core.files import read_file, write_output
 from adr.core.parameters import Parameter
 from adr.core.plugins import files_of
+from adr.sim.model.rig import default_engine
+from adr.tasks.locomotion import Locomotion
 
 NETWORK_FILE = "actuator.npz"
 """The file name of a learned actuator, beside a saved config."""
 
 
-def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
-    """Return the config with every default spelled out. `urdf` is the path to write for it."""
+def config_document(config: Config, model_path: str | None) -> dict[str, Any]:
+    """Return the config with its defaults spelled out, and this path for its model file."""
     document: dict[str, Any] = {"name": config.name, "seed": config.seed}
     parameters = {parameter.name: _section(parameter) for parameter in config.space.parameters}
     if config.task_name is not None:
@@ -24,7 +27,8 @@ def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
     if config.simulation is not None:
         rig = config.simulation.model.rig
         robot = {
-            "urdf": urdf,
+            config.simulation.file.format: model_path,
+            "engine": None if rig.engine == default_engine(rig.robot) else rig.engine,
             "base": "floating" if rig.robot.floating else "fixed",
             "ground": rig.ground,
             "control": rig.control,
@@ -37,6 +41,8 @@ def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
         document["robot"] = {key: value for key, value in robot.items() if value is not None}
         for name, value in config.simulation.model.fixed.items():
             parameters[name] = {"nominal": value}
+    if isinstance(config.task, Locomotion):
+        document["locomotion"] = asdict(config.task.settings)
     document["parameters"] = parameters
     document["adaptation"] = config.adaptation.model_dump()
     if config.columns:
@@ -47,7 +53,7 @@ def config_document(config: Config, urdf: str | None) -> dict[str, Any]:
 
 
 def companion_files(config: Config) -> dict[str, bytes]:
-    """Return the files that a copy of the config needs beside it, but for the URDF's."""
+    """Return the files that a copy of the config needs beside it, but for the model's."""
     files = {name: read_file(file) for name, file in files_of(config.local_modules).items()}
     if config.simulation and (network := config.simulation.model.rig.network):
         files[NETWORK_FILE] = network.pack()
@@ -62,8 +68,8 @@ def dump_config(document: dict[str, Any]) -> str:
 
 def document_at(config: Config, path: Path) -> dict[str, Any]:
     """Return the document for a file at `path`, from where it must find the robot's files."""
-    urdf = config.simulation.urdf_path if config.simulation else None
-    document = config_document(config, path_in_config(urdf, path) if urdf else None)
+    model_path = config.simulation.path if config.simulation else None
+    document = config_document(config, path_in_config(model_path, path) if model_path else None)
     if config.simulation and config.simulation.network_path:
         document["robot"]["network"] = path_in_config(config.simulation.network_path, path)
     return document
@@ -104,4 +110,6 @@ def _section(parameter: Parameter) -> dict[str, Any]:
         section["scale"] = parameter.scale
     if parameter.targets not in ((), (parameter.name,)):
         section["shared"] = True
+    if parameter.relative:
+        section["relative"] = True
     return section

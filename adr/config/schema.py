@@ -9,7 +9,8 @@ from pydantic_core import ErrorDetails, ValidationError
 
 from adr.core.errors import InputError, suggest
 from adr.core.parameters import Scale
-from adr.sim.model.rig import LONGEST_STEP, Control
+from adr.sim.model.rig import LONGEST_STEP, EngineName
+from adr.sim.model.robot import Control
 
 _INT_TAG = "tag:yaml.org,2002:int"
 _MAX_VALUES = 100_000  # Aliases of aliases multiply: a few lines could otherwise fill any memory.
@@ -61,6 +62,8 @@ class RobotSection(Section):
     """The `robot` section. None leaves a setting to the task or the default."""
 
     urdf: str | None = None
+    mjcf: str | None = None
+    engine: EngineName | None = None
     base: Literal["fixed", "floating"] | None = None
     ground: bool | None = None
     control: Control | None = None
@@ -69,6 +72,23 @@ class RobotSection(Section):
     actuator: str | None = None
     passive: list[str] | None = None
     network: str | None = None
+
+    @model_validator(mode="after")
+    def _check_one_file(self) -> "RobotSection":
+        if self.urdf is not None and self.mjcf is not None:
+            raise ValueError("has both urdf and mjcf. Keep one")
+        return self
+
+
+class LocomotionSection(Section):
+    """The `locomotion` section. What it leaves out is found in the model file."""
+
+    feet: list[str] = []
+    joints: list[str] = []
+    pose: dict[str, Number] | str = {}
+    action_scale: Annotated[Number, Field(gt=0)] = 0.5
+    commands: dict[str, Interval] = {}
+    rewards: dict[str, Number] = {}
 
 
 class ParameterSection(Section):
@@ -79,6 +99,7 @@ class ParameterSection(Section):
     range: Interval | None = None
     scale: Scale = "linear"
     shared: bool = False
+    relative: bool = False
     prior: Annotated[Number, Field(ge=1e-30, le=1e30)] | None = None
 
 
@@ -122,13 +143,19 @@ class Document(Section):
     seed: Annotated[Integer, Field(ge=0, lt=2**32)] = 0
     task: str | None = None
     robot: RobotSection | None = None
+    locomotion: LocomotionSection | None = None
     parameters: dict[str, ParameterSection] | None = None
     adaptation: Adaptation = Adaptation()
     columns: dict[str, str] = {}
     tracking_uri: Annotated[str, AfterValidator(_check_tracking_uri)] | None = None
 
 
-_SECTIONS = {"robot": RobotSection, "parameters": ParameterSection, "adaptation": Adaptation}
+_SECTIONS = {
+    "robot": RobotSection,
+    "locomotion": LocomotionSection,
+    "parameters": ParameterSection,
+    "adaptation": Adaptation,
+}
 
 
 def parse_document(text: str) -> Document:

@@ -5,8 +5,11 @@ from typing import Any
 
 from adr.config import Config, config_document
 from adr.core.errors import InputError
-from adr.sim.model.urdf.reader import read_urdf
+from adr.sim.model.formats import read_model
+from adr.sim.model.model_file import ModelFile
 from adr.store import RunDirectory
+
+_ACTION_KEYS = ("joints", "pose", "action_scale")
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class ConfigChanges:
 
 def stored_settings(config: Config) -> dict[str, Any]:
     """Return the config in the form that a run stores, to compare it with the next."""
-    document = config_document(config, urdf=None)
+    document = config_document(config, None)
     if config.simulation and (network := config.simulation.model.rig.network):
         del document["robot"]["network"]  # Unlike the rest of that section, it may change.
         document["network"] = network.digest()
@@ -40,8 +43,11 @@ def config_changes(
         mismatch = f"the task {earlier.get('task', '(none)')}, not {now.get('task', '(none)')}"
     elif earlier.get("robot") != now.get("robot"):
         mismatch = f"another robot section: {earlier.get('robot', '(none)')}"
-    elif config.simulation and read_urdf(directory.urdf).robot != config.simulation.urdf.robot:
-        mismatch = f"another robot: the URDF differs from {directory.urdf}"
+    elif config.simulation and not _is_stored(file := config.simulation.file, directory):
+        stored = directory.model_file(file.format)
+        mismatch = f"another robot: the {file.format.upper()} differs from {stored}"
+    elif keys := _changed_meanings(earlier, now):
+        mismatch = f"another {keys[0]}"
     else:
         restarted = frozenset(
             name
@@ -52,11 +58,27 @@ def config_changes(
     raise InputError(f"{directory.path}: holds a run of {mismatch}. Choose another directory.")
 
 
+def _is_stored(file: ModelFile, directory: RunDirectory) -> bool:
+    stored = directory.model_file(file.format)
+    return stored.exists() and read_model(stored).robot == file.robot
+
+
+def _changed_meanings(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """Return the changed keys that say what the policy's actions or the stored values mean."""
+    before, after = earlier.get("locomotion", {}), now.get("locomotion", {})
+    keys = [f"locomotion.{key}" for key in _ACTION_KEYS if before.get(key) != after.get(key)]
+    return keys + [
+        f"parameters.{name}.relative"
+        for name, section in now["parameters"].items()
+        if earlier["parameters"].get(name, section).get("relative") != section.get("relative")
+    ]
+
+
 def _changed_keys(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
     keys = [
         f"{section}.{key}"
-        for section in ("parameters", "adaptation")
-        for key in earlier[section] | now[section]
+        for section in ("parameters", "adaptation", "locomotion")
+        for key in earlier.get(section, {}) | now.get(section, {})
         if earlier[section].get(key) != now[section].get(key)
     ]
     if earlier.get("network") != now.get("network"):

@@ -1,7 +1,7 @@
 """Parameters, the space that they span, and the ranges that training draws them from."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -16,7 +16,7 @@ RangeCommand = Literal["pin", "unpin", "freeze", "unfreeze", "rollback"]
 
 @dataclass(frozen=True)
 class Parameter:
-    """One randomized quantity. Values are absolute, in SI units."""
+    """One randomized quantity. Its values are in SI units, or factors if it is relative."""
 
     name: str
     limits: tuple[float, float]
@@ -25,6 +25,21 @@ class Parameter:
     start: tuple[float, float] | None = None  # the first range, where the config gives one
     targets: tuple[str, ...] = ()  # the robot's quantities that take its value; several if shared
     prior: float | None = None  # the prior's standard deviation about the nominal value
+    model_values: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """If it is relative: what its value is a factor of, by target."""
+
+    @property
+    def relative(self) -> bool:
+        return bool(self.model_values)
+
+    def unit(self, target: str) -> float:
+        """Return what a value of 1 is for this target, in SI units."""
+        return self.model_values.get(target, 1.0)
+
+    def limits_of(self, target: str) -> tuple[float, float]:
+        """Return the limits of one target, in SI units."""
+        low, high = sorted(self.unit(target) * limit for limit in self.limits)
+        return low, high
 
 
 class Space:

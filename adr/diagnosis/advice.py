@@ -22,11 +22,14 @@ _MARGIN = 0.5  # New limits reach this fraction of the change to either side of 
 
 def with_advice(finding: Finding, config: Config, ranges: Mapping[str, Range], log: Log) -> Finding:
     """Fill in `covered` and `change`. `log` tells how the columns were read."""
-    trained = {name: ranges[owner.name] for name, owner in owners_of(config.space).items()}
-    covered = bool(finding.sizes) and all(
-        size.name in trained and trained[size.name].low <= size.found <= trained[size.name].high
-        for size in finding.sizes
-    )
+
+    def is_covered(size: Discrepancy) -> bool:
+        if (owner := owners_of(config.space).get(size.name)) is None:
+            return False
+        trained = ranges[owner.name]
+        return trained.low <= size.found / owner.unit(size.name) <= trained.high
+
+    covered = bool(finding.sizes) and all(map(is_covered, finding.sizes))
     change: Document = {}
     for size in finding.sizes:
         for section, entries in _change(size, config, log).items():
@@ -75,6 +78,9 @@ def _change(size: Discrepancy, config: Config, log: Log) -> dict[str, Document]:
     margin = _MARGIN * min(abs(found - size.assumed), abs(found) or abs(size.assumed))
     low = max(found - margin, quantity.possible[0])
     high = min(found + margin, quantity.possible[1])
+    if owner and owner.relative:
+        low, high = sorted(end / owner.unit(size.name) for end in (low, high))
+        found = _round(size.found / owner.unit(size.name))
     if owner and owner.limits[0] <= found <= owner.limits[1]:
         low, high = owner.limits
     elif owner:
@@ -83,6 +89,8 @@ def _change(size: Discrepancy, config: Config, log: Log) -> dict[str, Document]:
     entry: Document = {"nominal": found, "limits": limits}
     if owner and owner.scale == "log" and low > 0:
         entry["scale"] = "log"
+    if owner and owner.relative:
+        entry["relative"] = True
     return change | {"parameters": {size.name: entry}}
 
 

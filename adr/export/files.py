@@ -63,8 +63,19 @@ def export_run(
     return list(files)
 
 
+def export_config(config: Config, output: Path) -> list[str]:
+    """Write the twin of a config at its nominal values, and return the files' names."""
+    files = twin_files(config, Ledger(config.space, []).estimate)
+    inputs = [Path(config.source), config.require_simulation("a twin").path]
+    for path in (path for path in inputs if path and path.exists()):
+        if any((output / name).resolve() == path.resolve() for name in files):
+            raise InputError(f"{path}: the twin would replace it. Export to another folder.")
+    _write({output / name: content for name, content in files.items()}, output)
+    return list(files)
+
+
 def _ranges_document(config: Config, status: Status) -> dict[str, Any]:
-    targets = {parameter.name: parameter.targets for parameter in config.space.parameters}
+    defined = {parameter.name: parameter for parameter in config.space.parameters}
     return {
         "experiment": status.experiment,
         "version": status.version,
@@ -79,7 +90,8 @@ def _ranges_document(config: Config, status: Status) -> dict[str, Any]:
                 "center": parameter.center,
                 "scale": parameter.scale,
                 "limits": list(parameter.limits),
-                "applies_to": list(targets[name] or [name]),
+                "applies_to": list(defined[name].targets or [name]),
+                "factor_of": dict(defined[name].model_values) or None,
                 "estimate": parameter.estimate and asdict(parameter.estimate),
             }
             for name, parameter in status.parameters.items()

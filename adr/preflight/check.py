@@ -67,7 +67,7 @@ def check_config(config: Config) -> CheckReport:
             f"No effect was seen of {join_names(no_effect, 30)}. Such a range would widen to its "
             "limits and pass for robustness. Remove it, or give it limits that matter."
         )
-    assumptions = list(config.simulation.urdf.assumptions)
+    assumptions = list(config.simulation.file.assumptions)
     return CheckReport(effects, unstable, assumptions, warnings, problems)
 
 

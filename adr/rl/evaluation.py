@@ -18,9 +18,9 @@ from adr.policy.network import PolicyNetwork
 from adr.rl.environments import ROBOTS_PER_WORKER
 from adr.rl.forecast_trials import run_trials
 from adr.rl.sampler import run_episodes
-from adr.sim.engines.protocol import EngineName
 from adr.sim.model.names import unmet_needs
 from adr.sim.model.physics import Model
+from adr.sim.model.rig import EngineName
 from adr.tasks.environment import Environment
 
 _SWEEP_POINTS = 9

@@ -11,7 +11,7 @@ from adr.estimation.forecast import SimulatedTrials
 from adr.policy.network import PolicyNetwork
 from adr.rl.environments import ROBOTS_PER_WORKER, make_environment
 from adr.rl.sampler import run_episodes
-from adr.sim.engines.protocol import EngineName
+from adr.sim.model.rig import EngineName
 
 _ENGINES: tuple[EngineName, ...] = ("pybullet", "mujoco")
 _ROBOTS = 32

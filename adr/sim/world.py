@@ -8,11 +8,12 @@ import numpy as np
 from adr.core.arrays import Array, Indices
 from adr.sim.actuators.pipeline import Actuators
 from adr.sim.actuators.transmission import Transmission
-from adr.sim.engines.protocol import EngineName, StepInput
+from adr.sim.engines.protocol import StepInput
 from adr.sim.engines.registry import make_engine
 from adr.sim.model.catalogue import ARMATURE, BACKLASH, COMPLIANCE, FRICTION, LOAD_FRICTION, PERIOD
 from adr.sim.model.kinematics import identity_transforms, mass_matrix, rest_pose
 from adr.sim.model.physics import BatchPhysics, Model, Physics
+from adr.sim.model.rig import EngineName
 from adr.sim.state import BodyState, JointState
 
 RUNAWAY_SPEED = 3000.0  # rad/s. No robot's joint is this fast, so the simulation has diverged.
@@ -29,11 +30,13 @@ class World:
         self,
         model: Model,
         robots: int,
-        engine: EngineName = "pybullet",
+        engine: EngineName | None = None,
         time_step: float | None = None,
     ) -> None:
+        """Without an `engine`, it runs in the rig's own."""
+        model = model.with_engine(engine)
         rig = model.rig
-        self._engine = make_engine(engine, model, robots, time_step or model.time_step)
+        self._engine = make_engine(model, robots, time_step or model.time_step)
         self.bodies = self._engine.bodies
         self.contact_forces = self._engine.contact_forces
         self.close = self._engine.close
@@ -44,6 +47,7 @@ class World:
         self._transmission = Transmission(model, robots) if flexible else None
         self._has_load_friction = model.uses(LOAD_FRICTION).any()
         largest_inertia = mass_matrix(rig.robot, rest_pose(rig.robot)).max(initial=0)
+        largest_inertia += max(joint.armature for joint in rig.robot.movable_joints)
         self._forced_armature = _FORCED_ARMATURE_RATIO * largest_inertia
         self._joints = JointState(*np.zeros((2, robots, rig.joint_count)))
         self._stale = True  # Whether the engine has moved on since `_joints` was read.
@@ -105,6 +109,11 @@ class World:
             friction = self._physics[FRICTION] + self._physics[LOAD_FRICTION] * np.abs(motor_torque)
         if self._transmission is not None:
             torque, armature = self._transmission.begin_step(motor_torque)
+        if implicit := self._actuators.implicit_part():
+            servo_armature, expected = implicit
+            servo_armature *= self._is_rigid if powered is None else self._is_rigid * powered
+            torque = torque + servo_armature * expected
+            armature = servo_armature + (self._physics[ARMATURE] if armature is None else armature)
         if forced_velocity is not None:
             free = np.isnan(forced_velocity)
             acceleration = (forced_velocity - self.joints().velocity) / self._physics.time_step
@@ -129,6 +138,7 @@ class World:
 
     def _reset_drivetrain(self, robots: Indices, physics: Physics, joints: JointState) -> None:
         self._physics.reset(robots, physics)
+        self._is_rigid = self._physics[BACKLASH] + self._physics[COMPLIANCE] == 0
         self._actuators.reset(robots, physics, joints)
         if self._transmission is not None:
             self._transmission.reset(robots, self._physics, joints)

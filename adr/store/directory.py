@@ -20,6 +20,7 @@ from adr.core.files import read_file, write_atomically, writing_to
 from adr.core.status import Status
 from adr.estimation.stored_measurement import StoredMeasurement
 from adr.policy.network import PolicyNetwork
+from adr.sim.model.model_file import SUFFIXES, ModelFormat
 from adr.store.database import Store, check_format
 
 
@@ -30,7 +31,6 @@ class RunDirectory:
         self.path = path
         self.database = path / "adr.db"
         self.config = path / "config.yaml"
-        self.urdf = path / "robot.urdf"
         self.checkpoint = path / "checkpoint.npz"
         self.actuator_file = path / "learned.npz"  # the learned actuator
         self.policies = path / "policies"  # numbered copies of earlier checkpoints
@@ -39,6 +39,9 @@ class RunDirectory:
         self.mlflow_database = path / "mlflow.db"
         self.mlflow_artifacts = path / "mlflow-artifacts"
 
+    def model_file(self, model_format: ModelFormat) -> Path:
+        return self.path / f"robot{SUFFIXES[model_format]}"
+
     def mlflow_lock(self, remote: bool) -> Path:
         return self.path / ("mlflow-server.lock" if remote else "mlflow.lock")
 
@@ -46,7 +49,8 @@ class RunDirectory:
     def locked(self) -> Iterator[None]:
         """Hold the directory. The system frees the lock if this process dies."""
         check_format(self.database)
-        taken = [path.name for path in (self.config, self.urdf, self.checkpoint) if path.exists()]
+        own = (self.config, *map(self.model_file, SUFFIXES), self.checkpoint)
+        taken = [path.name for path in own if path.exists()]
         if taken and not self.database.exists():
             raise InputError(
                 f"{self.path}: a run would overwrite {' and '.join(taken)} here. "
@@ -121,14 +125,15 @@ class RunDirectory:
         return None
 
     def save_config(self, config: Config) -> None:
+        files, model_name = companion_files(config), None
         if config.simulation is not None:
-            write_atomically(self.urdf, config.simulation.urdf.content)
-        meshes = config.simulation.urdf.meshes if config.simulation else {}
-        for name, content in {**meshes, **companion_files(config)}.items():
+            file = config.simulation.file
+            model_name = self.model_file(file.format).name
+            files |= {model_name: file.content, **file.asset_files()}
+        for name, content in files.items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.path / name, content)
-        text = dump_config(config_document(config, self.urdf.name))
-        write_atomically(self.config, text.encode())
+        write_atomically(self.config, dump_config(config_document(config, model_name)).encode())
 
     def save_checkpoint(self, arrays: Mapping[str, Array]) -> None:
         write_atomically(self.checkpoint, pack_arrays(arrays))

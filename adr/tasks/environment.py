@@ -10,9 +10,9 @@ from adr.core.errors import InputError
 from adr.sim.actuators.pipeline import idle_command
 from adr.sim.camera.vision import SimulatedCamera, visual_poses
 from adr.sim.disturbances import CommandTiming, Pushes
-from adr.sim.engines.protocol import EngineName
 from adr.sim.model import catalogue
 from adr.sim.model.physics import Model
+from adr.sim.model.rig import EngineName
 from adr.sim.sensors import Sensors
 from adr.sim.state import BodyState, JointState
 from adr.sim.world import RUNAWAY_SPEED, World
@@ -34,7 +34,7 @@ class Environment:
         task: Task,
         model: Model,
         robots: int,
-        engine: EngineName,
+        engine: EngineName | None = None,
         renderer: EngineName = "pybullet",
         success_return: float | None = None,
     ) -> None:

@@ -36,7 +36,7 @@ class ProbeTask:
         self._start_spread = np.minimum(_SWING * unit, 0.05 * np.array(spans))
         self._idle_command = self._rest if control == "position" else 0.0
         if control == "torque":
-            inertia = joint_inertias(self._robot) + model.minimum(catalogue.ARMATURE)
+            inertia = joint_inertias(self._robot, model.minimum(catalogue.ARMATURE))
             breakaway = model.minimum(catalogue.FRICTION) + model.minimum(catalogue.DEADBAND)
             self._amplitude = intensity * (_ACCELERATION * unit * inertia + 2 * breakaway)
         else:
@@ -64,7 +64,7 @@ class Probe(Environment):
     """An environment that runs probe episodes, and whose robots may diverge."""
 
     def __init__(self, task: Task, model: Model, robots: int) -> None:
-        super().__init__(task, model, robots, "pybullet")
+        super().__init__(task, model, robots)
         self.on_physics_step = lambda: None
 
     def run(self, values: Array, seed: int) -> Iterator[Transition]:

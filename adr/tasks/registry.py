@@ -3,12 +3,12 @@
 from adr.core import plugins
 from adr.core.errors import InputError
 from adr.sim.model.robot import Robot
-from adr.tasks import cartpole, pendulum, push, quadruped, reach
+from adr.tasks import cartpole, locomotion, pendulum, push, quadruped, reach
 from adr.tasks.task import Setup, Task, check_positive, setup_of
 
 BUILT_INS = {
     module.__name__.removeprefix("adr.tasks."): module
-    for module in (pendulum, cartpole, push, quadruped, reach)
+    for module in (pendulum, cartpole, push, quadruped, locomotion, reach)
 }
 """Each module has a `URDF`, `default_parameters(robot)`, and a class of its own name."""
 

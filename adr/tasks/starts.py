@@ -31,7 +31,8 @@ def stack_starts(starts: Sequence[Start], rig: Rig) -> StackedStarts:
         try:
             position[row] = start.position
             velocity[row] = start.velocity
-            poses = [start.objects[body.name] for body in rig.objects]
+            placed = {link.name: (*pose.xyz, *pose.rpy) for link, pose in rig.robot.objects}
+            poses = [{**placed, **start.objects}[body.name] for body in rig.objects]
             if rig.robot.floating:
                 base = standing_pose(rig.robot, position[row]) if start.base is None else start.base
                 poses.insert(0, base)

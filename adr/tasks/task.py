@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from adr.core.arrays import Array, Mask
 from adr.core.errors import InputError, suggest
 from adr.sim.model.camera import Camera
-from adr.sim.model.rig import Control
-from adr.sim.model.robot import Link, Robot, Shape
+from adr.sim.model.robot import Control, Link, Robot, Shape
 from adr.sim.state import BodyState
 
 _SIZE_COUNTS = {"box": 3, "sphere": 1, "cylinder": 2}
@@ -56,11 +55,11 @@ class Setup:
     floating: bool | None = None
     control_period: float | None = None
     physics_step: float | None = None
-    kp: float = 0.0
-    kd: float = 0.0  # The PD gains of every joint, unless the config has others.
+    kp: ArrayLike = 0.0
+    kd: ArrayLike = 0.0  # The PD gains of all joints or of each, unless the robot has its own.
     actions: int | None = None  # How many actions the policy gives, if not one for each joint.
     objects: Sequence[Solid] = ()
-    urdf_limits: bool = True  # Whether the URDF's limits of position and effort apply.
+    urdf_limits: bool = True  # Whether the model file's limits of position and effort apply.
     passive: Sequence[str] = ()  # The names of the joints without a motor.
     camera: Camera | None = None
 

@@ -75,7 +75,7 @@ def test_without_a_robot_any_name_goes_and_starts_in_the_middle(load):
 def test_the_urdf_is_relative_to_the_config(load, tmp_path, monkeypatch):
     load(ARM)
     monkeypatch.chdir("/")
-    assert adr.load_config(tmp_path / "arm.yaml").simulation.urdf_path == tmp_path / "arm.urdf"
+    assert adr.load_config(tmp_path / "arm.yaml").simulation.path == tmp_path / "arm.urdf"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

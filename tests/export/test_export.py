@@ -181,11 +181,11 @@ def test_an_engine_loads_the_twin_with_the_fitted_masses_and_inertias(load, make
 )
 def test_the_twin_of_a_urdf_as_it_comes_loads_everywhere(name, make_config, tmp_path):
     config = make_config(robot={"urdf": str(Path(pybullet_data.getDataPath(), name))})
-    robot, urdf = config.simulation.urdf.robot, written_twin(config, tmp_path / "twin", {})
+    robot, urdf = config.simulation.file.robot, written_twin(config, tmp_path / "twin", {})
     for links in (in_pybullet(urdf), in_mujoco(urdf)):
         for link in robot.moving_links:
             assert links[link.name][0] == pytest.approx(link.mass, abs=1e-6)
-    again = adr.load_config(urdf.with_suffix(".yaml")).simulation.urdf.robot
+    again = adr.load_config(urdf.with_suffix(".yaml")).simulation.file.robot
     assert [(j.name, j.limits, j.effort, j.speed) for j in again.movable_joints] == [
         (j.name, j.limits, j.effort, j.speed) for j in robot.movable_joints
     ]
@@ -196,7 +196,7 @@ def test_the_twins_of_real_robots_load_everywhere(hardware, make_config, tmp_pat
         config = make_config(robot={"urdf": str(hardware / name)})
         urdf = written_twin(config, tmp_path / Path(name).stem, {})
         bullet, other = in_pybullet(urdf), in_mujoco(urdf)
-        for link in config.simulation.urdf.robot.moving_links:
+        for link in config.simulation.file.robot.moving_links:
             assert bullet[link.name] == pytest.approx(other[link.name], abs=1e-6)
             assert bullet[link.name][0] == pytest.approx(link.mass)
 

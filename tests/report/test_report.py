@@ -56,7 +56,7 @@ def open_page(chromium, page):
 
 def test_a_diagnosis_opens_offline_moves_and_keeps_markup_as_text(chromium, tmp_path, write_config):
     name = MARKUP.replace("&", "&amp;").replace("<", "&lt;").replace('"', "&quot;")
-    urdf = adr.load_config("pendulum").simulation.urdf.content.decode()
+    urdf = adr.load_config("pendulum").simulation.file.content.decode()
     (tmp_path / "robot.urdf").write_text(urdf.replace('"hinge"', f'"{name}"'))
     columns = {f"hinge.{signal}": f"{MARKUP}.{signal}" for signal in ("command", "position")}
     config = write_config(name=MARKUP, robot={"urdf": "robot.urdf"}, columns=columns)

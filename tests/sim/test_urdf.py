@@ -6,10 +6,10 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import adr
+from adr.sim.model.formats import read_model
 from adr.sim.model.inertias import inertia_warnings
 from adr.sim.model.kinematics import joint_inertias, lowest_points
 from adr.sim.model.robot import Pose
-from adr.sim.model.urdf.reader import read_urdf
 from adr.store import RunDirectory
 
 from support.driving import ENGINES, drive
@@ -30,7 +30,7 @@ def read(tmp_path):
             text = text.replace(old, new)
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text)
-        return read_urdf(tmp_path / path)
+        return read_model(tmp_path / path)
 
     return read
 
@@ -42,12 +42,12 @@ def test_poses_follow_the_urdf_convention():
 
 
 def test_an_undeclared_world_and_unset_limits(hardware):
-    double = read_urdf(hardware / "double-pendulum/double_pendulum.urdf")
+    double = read_model(hardware / "double-pendulum/double_pendulum.urdf")
     assert [link.name for link in double.robot.moving_links] == ["Link1", "Link2", "Weight"]
     assert double.robot.links[0].name == "world"
     assert '"world" is never declared' in double.assumptions[0]
     assert "Link1, Link2 looks taken about the joint" in inertia_warnings(double.robot)[0]
-    single = read_urdf(hardware / "pendulum/pendulum.urdf")
+    single = read_model(hardware / "pendulum/pendulum.urdf")
     assert single.robot.movable_joints[0].limits is None
     assert single.robot.movable_joints[0].effort == np.inf
 
@@ -153,11 +153,11 @@ def test_a_mesh_is_found_and_travels_with_a_run(read, make_config, tmp_path, nam
     (tmp_path / file).parent.mkdir(exist_ok=True)
     trimesh.creation.icosphere(radius=2).export(tmp_path / file, file.rpartition(".")[2].lower())
     config = make_config(robot={"urdf": "arm/urdf/arm.urdf"})
-    robot = config.simulation.urdf.robot
+    robot = config.simulation.file.robot
     assert lowest_points(robot, np.zeros(2)) == pytest.approx({"forearm": -0.5}, abs=1e-3)
     adr.Controller(config, directory=tmp_path / "run").close()
     (tmp_path / file).unlink()
-    assert adr.load_config(RunDirectory(tmp_path / "run").config).simulation.urdf.robot == robot
+    assert adr.load_config(RunDirectory(tmp_path / "run").config).simulation.file.robot == robot
 
 
 @pytest.mark.parametrize(

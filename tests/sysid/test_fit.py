@@ -178,7 +178,7 @@ def test_a_prior_on_the_gain_determines_the_mass(make_config, tmp_path):
 
 def test_a_floating_robot_is_replayed_on_a_stand(tmp_path):
     config = adr.load_config("quadruped")
-    joints = [joint.name for joint in config.simulation.urdf.robot.movable_joints]
+    joints = [joint.name for joint in config.simulation.file.robot.movable_joints]
     with closing(ReplaySimulator(config.simulation.model)) as simulator:
         replayed = set(np.compress(simulator.affects_replay, config.space.names))
     assert replayed

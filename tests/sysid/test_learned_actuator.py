@@ -206,7 +206,7 @@ def test_a_twin_with_a_network_keeps_a_fitted_value_that_is_not_determined(with_
     assert not estimate.constrained.any()
     for name, content in twin_files(config, estimate).items():
         (tmp_path / name).write_bytes(content)
-    [hinge] = adr.load_config(tmp_path / "twin.yaml").simulation.urdf.robot.movable_joints
+    [hinge] = adr.load_config(tmp_path / "twin.yaml").simulation.file.robot.movable_joints
     assert hinge.damping == pytest.approx(estimate.mean.item(), rel=1e-3)
 
 

@@ -123,7 +123,7 @@ def test_the_fingertip_follows_its_target_and_moves_the_block_by_contact_alone(e
             moved.append(
                 np.linalg.norm(environment.truth().objects["block"].position - first, axis=1)
             )
-        robot, angles = config.simulation.urdf.robot, environment.truth().position[0]
+        robot, angles = config.simulation.file.robot, environment.truth().position[0]
     assert observation[0, :2] == pytest.approx(
         (link_transforms(robot, angles)["forearm"] @ (0.35, 0, 0, 1))[:2]
     )
@@ -162,7 +162,7 @@ def test_the_example_task_can_be_won():
 def test_a_task_s_mistake_is_named(method, message):
     config = adr.load_config("pendulum")
     faulty = type("Faulty", (pendulum.Pendulum,), {method: lambda *_: np.zeros(7)})
-    config = replace(config, task=faulty(config.simulation.urdf.robot))
+    config = replace(config, task=faulty(config.simulation.file.robot))
 
     def run():
         with closing(make_environment(config, 1)) as environment:

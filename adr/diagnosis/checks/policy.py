@@ -65,7 +65,7 @@ def score_policy(config: Config, values: Mapping[str, float], policy: PolicyNetw
     """Score a policy on the robot whose quantities have these values."""
     _, simulation = config.require_task("scoring a policy")
     model = Model(simulation.model.rig, Space([]), values)
-    return score(config, model, policy, "pybullet", _EPISODES, config.seed)
+    return score(config, model, policy, model.rig.engine, _EPISODES, config.seed)
 
 
 def _row(measure: str, value: float, low: float | None = None, high: float | None = None) -> Row:

@@ -130,6 +130,8 @@ class _JointCandidates:
         for link in links:
             if self._robot.ground and link in rig.colliders:
                 yield self._any_possible(catalogue.SLIDING_FRICTION, link.name, 0.01)
+        if not links:  # Another joint of the same body follows.
+            return
         link = max(links, key=lambda link: self._assumed(catalogue.MASS, link.name))
         carried_mass = sum(carried.mass for carried in rig.robot.carried_by(joint))
         if self._assumed(catalogue.MASS, link.name) <= _MIN_MASS_FRACTION * carried_mass:
@@ -194,7 +196,7 @@ def _config_candidates(model: Model, robot: LoggedRobot) -> Iterator[Candidate]:
             name = quantity.name(part)
             joint = (parent_joints if quantity.kind == "link" else joints).get(part)
             if name in owners and (joint or quantity.parts == "whole"):
-                limits, scale = owners[name].limits, owners[name].scale
+                limits, scale = owners[name].limits_of(name), owners[name].scale
                 nominal = robot.assumed[name]
                 probe = _toward_middle(nominal, limits, 0.1)
                 joint_name = joint.name if joint else None

@@ -10,10 +10,11 @@ import numpy as np
 
 from adr.core.arrays import Array, Indices, read_only
 from adr.core.errors import InputError
+from adr.sim.actuators.servo import ImplicitServo, Servo, encoder_bias
 from adr.sim.delay import DelayLine
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import FILTER_TIME_CONSTANT, SIGNALS, ActuatorNetwork
-from adr.sim.model.catalogue import BIAS, DEADBAND, GAIN, KD, KP, LAG, TORQUE_LIMIT
+from adr.sim.model.catalogue import DEADBAND, GAIN, LAG, TORQUE_LIMIT
 from adr.sim.model.physics import BatchPhysics, Model, Physics
 from adr.sim.state import JointState
 
@@ -41,8 +42,12 @@ class Actuators:
         delay_steps = model.maximum(catalogue.DELAY).max() / shortest_step
         self._delay = DelayLine(*shape, delay_steps) if delay_steps else None
         self._user_actuator: Actuator | None = rig.actuator(*shape) if rig.actuator else None
-        self._has_servo = rig.control != "torque"
-        self._used = {stage for stage in (BIAS, DEADBAND, GAIN, LAG) if model.uses(stage).any()}
+        self._servo: Servo | None = None
+        if rig.control != "torque" and rig.actuator is None:
+            # In PyBullet, armature takes a flywheel for each joint, which costs many times a step.
+            self._servo = (ImplicitServo if rig.engine == "mujoco" else Servo)(model, self._physics)
+        self._used = {stage for stage in (DEADBAND, LAG) if model.needs(stage).any()}
+        self._used |= {GAIN} if model.uses(GAIN).any() else set()
         self._has_limit = np.isfinite(model.minimum(TORQUE_LIMIT)).any()
         limit_varies = model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING)
         self._is_dc_motor = bool(limit_varies.any())
@@ -53,14 +58,15 @@ class Actuators:
     @property
     def needs_state(self) -> bool:
         """Whether the coming step reads the joints, which can cost as much as the step itself."""
-        always = self._has_servo or self._is_dc_motor or self._user_actuator is not None
+        always = bool(self._servo) or self._is_dc_motor or self._user_actuator is not None
         return always or (self._residual is not None and self._residual.is_due)
 
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
         """Take new values, and forget these robots' history: no command outlives its episode."""
         batch = self._physics
         batch.reset(robots, physics)
-        self._half_step = batch.time_step / 2
+        if self._servo is not None:
+            self._servo.reset(robots, start)
         if self._delay is not None:
             steps = physics[catalogue.DELAY] / physics.time_step
             self._delay.reset(robots, steps, idle_command(physics, start))
@@ -88,13 +94,18 @@ class Actuators:
         if self._user_actuator is not None:
             torque = _checked_torque(self._user_actuator, command, joints)
         else:
-            torque = self._servo(command, joints) if self._has_servo else command
+            torque = self._servo.torque(command, joints) if self._servo else command
         if DEADBAND in self._used:
             torque = torque - _clip(torque, physics[DEADBAND])
+        unlimited = torque
         if self._is_dc_motor:
             torque = self._dc_motor_limit(torque, joints)
         elif self._has_limit:
             torque = _clip(torque, physics[TORQUE_LIMIT])
+        if isinstance(self._servo, ImplicitServo):
+            self._is_linear = torque == unlimited
+            if DEADBAND in self._used:
+                self._is_linear &= torque != 0
         if GAIN in self._used:
             torque = torque * physics[GAIN]
         if LAG in self._used:
@@ -103,15 +114,15 @@ class Actuators:
             torque = torque + self._residual.advance(torque, joints, physics[catalogue.LEARNED])
         return torque * self._driven if self._model.rig.passive else torque
 
-    def _servo(self, target: Array, joints: JointState) -> Array:
-        """Run a PD loop on position, or a proportional loop on velocity."""
-        if self._model.rig.control == "velocity":
-            return self._physics[KD] * (target - joints.velocity)
-        # At the step's middle, so that the spring neither adds energy nor takes any.
-        position = joints.position + joints.velocity * self._half_step
-        if BIAS in self._used:  # The loop knows only what the encoder reads.
-            position += encoder_bias(self._physics, joints)
-        return self._physics[KP] * (target - position) - self._physics[KD] * joints.velocity
+    def implicit_part(self) -> tuple[Array, Array] | None:
+        """Return by how much the last torque falls per acceleration, and at which one it holds."""
+        servo = self._servo
+        if not isinstance(servo, ImplicitServo):
+            return None
+        armature = servo.armature * self._is_linear * self._driven * self._physics[GAIN]
+        if LAG in self._used:
+            armature *= 1 - self._mean_decay
+        return armature, servo.acceleration
 
     def _dc_motor_limit(self, torque: Array, joints: JointState) -> Array:
         """Apply a limit that falls with speed, with the load on the supply, and with heat."""
@@ -132,11 +143,6 @@ class Actuators:
         gap: Array = self._lagged_torque - torque
         self._lagged_torque = torque + gap * self._decay
         return torque + gap * self._mean_decay
-
-
-def encoder_bias(physics: Physics | BatchPhysics, joints: JointState) -> Array:
-    """Return the joints' part of the sensors' biases."""
-    return physics[BIAS][:, : joints.position.shape[1]]
 
 
 def idle_command(physics: Physics, start: JointState) -> Array:

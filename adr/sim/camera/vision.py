@@ -9,12 +9,13 @@ from scipy.spatial.transform import Rotation
 from adr.core.arrays import Array, Images, Indices
 from adr.sim.camera import optics
 from adr.sim.delay import DelayLine
-from adr.sim.engines.protocol import EngineName, RenderInput
+from adr.sim.engines.protocol import RenderInput
 from adr.sim.engines.registry import make_renderer
 from adr.sim.model import catalogue
 from adr.sim.model.camera import GROUND, TARGET, Camera
 from adr.sim.model.kinematics import identity_transforms, link_transforms, quaternions
 from adr.sim.model.physics import Model, Physics
+from adr.sim.model.rig import EngineName
 from adr.sim.state import BodyState, JointState, Seeds
 
 _OPTICS = (catalogue.DISTORTION, catalogue.BLUR, catalogue.CAMERA_NOISE, *catalogue.EXPOSURE)

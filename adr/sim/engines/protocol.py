@@ -1,12 +1,10 @@
 """What a simulator must provide: a physics engine, and a renderer for tasks with a camera."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from adr.core.arrays import Array, Images, Indices
 from adr.sim.model.physics import Physics
 from adr.sim.state import BodyState, JointState
-
-EngineName = Literal["pybullet", "mujoco"]
 
 AMBIENT, DIFFUSE = 0.5, 0.4  # The fractions of the light from all around, and from its direction.
 
@@ -37,7 +35,7 @@ class Engine(Protocol):
     def bodies(self) -> BodyState: ...
 
     def contact_forces(self) -> Array:
-        """Return the normal force on each collider in the last step, shaped (robots, colliders)."""
+        """Return the normal force on each collider at present, shaped (robots, colliders)."""
 
     def close(self) -> None: ...
 

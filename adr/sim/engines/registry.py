@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
-from adr.sim.engines.protocol import Engine, EngineName, Renderer
+from adr.sim.engines.protocol import Engine, Renderer
+from adr.sim.engines.refusals import check_engine
 from adr.sim.model.camera import Camera, VisualBody
 from adr.sim.model.physics import Model
+from adr.sim.model.rig import EngineName
 
 
-def make_engine(name: EngineName, model: Model, robots: int, time_step: float) -> Engine:
-    if name == "mujoco":
+def make_engine(model: Model, robots: int, time_step: float) -> Engine:
+    check_engine(model)
+    if model.rig.engine == "mujoco":
         from adr.sim.engines.mujoco.engine import MujocoEngine
 
         return MujocoEngine(model, robots, time_step)

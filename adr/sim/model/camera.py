@@ -92,7 +92,7 @@ def visual_bodies(camera: Camera, robot: Robot, objects: Sequence[Link]) -> tupl
 
 def visible_shapes(robot: Robot, link: Link) -> tuple[Shape, ...]:
     """Return a link's visual shapes, or else its collision shapes, or else rods to its joints."""
-    if link.visuals or link.collisions:
+    if link.visuals or link.collisions or link.is_frame or (robot.mjcf and not link.mass):
         return link.visuals or link.collisions
     rods = []
     for x, y, z in robot.child_origins(link) or [link.center_of_mass.xyz]:

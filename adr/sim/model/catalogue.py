@@ -7,7 +7,7 @@ robot has only one of.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf, pi
+from math import hypot, inf, pi
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -81,11 +81,14 @@ def _vector(
 MASS = Quantity("link", "mass", "bodies", attrgetter("mass"), positive=True)
 INERTIA_SCALE = Quantity("link", "inertia_scale", "bodies", 1.0, positive=True)
 CENTER_OF_MASS = _vector("link", "com_x com_y com_z", "bodies", "center_of_mass.xyz", _SIGNED)
-PAYLOAD = Quantity("link", "payload", "bodies")
+PAYLOAD = Quantity("link", "payload", "bodies", possible=_SIGNED)
+INERTIAL = (MASS, INERTIA_SCALE, *CENTER_OF_MASS, PAYLOAD)
 
 SLIDING_FRICTION = Quantity("link", "friction", "colliders", attrgetter("friction"), (0, 10))
-ROLLING_FRICTION = Quantity("link", "rolling_friction", "colliders")
-SPINNING_FRICTION = Quantity("link", "spinning_friction", "colliders")
+ROLLING_FRICTION = Quantity("link", "rolling_friction", "colliders", attrgetter("rolling_friction"))
+SPINNING_FRICTION = Quantity(
+    "link", "spinning_friction", "colliders", attrgetter("spinning_friction")
+)
 RESTITUTION = Quantity("link", "restitution", "colliders", possible=_FRACTION)
 CONTACT_STIFFNESS = Quantity("link", "contact_stiffness", "colliders", inf, positive=True)
 CONTACT_DAMPING = Quantity("link", "contact_damping", "colliders", needs=CONTACT_STIFFNESS)
@@ -93,11 +96,11 @@ CONTACT_DAMPING = Quantity("link", "contact_damping", "colliders", needs=CONTACT
 FRICTION = Quantity("joint", "friction", "joints", attrgetter("friction"))
 LOAD_FRICTION = Quantity("joint", "load_friction", "joints", possible=_FRACTION)
 DAMPING = Quantity("joint", "damping", "joints", attrgetter("damping"))
-ARMATURE = Quantity("joint", "armature", "joints")
+ARMATURE = Quantity("joint", "armature", "joints", attrgetter("armature"))
 BACKLASH = Quantity("joint", "backlash", "joints")
 COMPLIANCE = Quantity("joint", "compliance", "joints")
 
-DELAY = Quantity("actuator", "delay", "joints", possible=(0, 10))
+DELAY = Quantity("actuator", "delay", "joints", attrgetter("delay"), possible=(0, 10))
 KP = Quantity("actuator", "kp", "joints", attrgetter("kp"))
 KD = Quantity("actuator", "kd", "joints", attrgetter("kd"))
 DEADBAND = Quantity("actuator", "deadband", "joints")
@@ -112,7 +115,7 @@ DERATING = Quantity(
 )
 THERMAL_TIME = Quantity("actuator", "thermal_time", "joints", 5.0, positive=True, needs=DERATING)
 GAIN = Quantity("actuator", "gain", "joints", 1.0)
-LAG = Quantity("actuator", "lag", "joints")
+LAG = Quantity("actuator", "lag", "joints", attrgetter("lag"))
 LEARNED = Quantity("actuator", "learned", "joints", 1.0)
 
 SENSOR_DELAY = Quantity("sensor", "delay", "channels", possible=(0, 10))
@@ -124,7 +127,7 @@ QUANTIZATION = Quantity("sensor", "quantization", "channels")
 SATURATION = Quantity("sensor", "saturation", "channels", inf, positive=True)
 DROPOUT = Quantity("sensor", "dropout", "channels", possible=_FRACTION)
 
-GRAVITY = Quantity("world", "gravity", "whole", 9.81)
+GRAVITY = Quantity("world", "gravity", "whole", lambda rig: hypot(*rig.robot.gravity))
 SLOPE = Quantity("world", "slope", "whole", possible=(-pi, pi))
 PUSH = Quantity("world", "push", "whole")
 PUSH_INTERVAL = Quantity("world", "push_interval", "whole", 2.0, positive=True, needs=PUSH)
@@ -135,7 +138,7 @@ JITTER = Quantity("control", "jitter", "whole")
 MISSED = Quantity("control", "missed", "whole", possible=_FRACTION)
 
 CATALOGUE = (
-    *(MASS, INERTIA_SCALE, *CENTER_OF_MASS, PAYLOAD),
+    *INERTIAL,
     *(SLIDING_FRICTION, ROLLING_FRICTION, SPINNING_FRICTION),
     *(RESTITUTION, CONTACT_STIFFNESS, CONTACT_DAMPING),
     *(FRICTION, LOAD_FRICTION, DAMPING, ARMATURE, BACKLASH, COMPLIANCE),

@@ -1,6 +1,7 @@
 """Rotations, forward kinematics and the joint-space mass matrix."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from adr.core.arrays import Array
@@ -8,11 +9,15 @@ from adr.sim.model.robot import Robot
 
 
 def rest_pose(robot: Robot) -> Array:
-    """Return zero for each joint, or the middle of its limits if zero is not well within them."""
+    """Return the first keyframe. Without one, a joint rests as in the file or, if that is not well
+    within its limits, in their middle."""
+    if robot.keyframes:
+        return np.array(robot.keyframes[0][1])
     pose = []
     for joint in robot.movable_joints:
-        low, high = joint.limits or (-1.0, 1.0)
-        pose.append(0.0 if min(-low, high) > 0.05 * (high - low) else (low + high) / 2)
+        low, high = joint.limits or (joint.rest - 1, joint.rest + 1)
+        is_within = min(joint.rest - low, high - joint.rest) > 0.05 * (high - low)
+        pose.append(joint.rest if is_within else (low + high) / 2)
     return np.array(pose)
 
 
@@ -35,21 +40,14 @@ def principal_axes(tensors: Array) -> tuple[Array, Array]:
 
 def link_transforms(robot: Robot, pose: Array) -> dict[str, Array]:
     """Return each link's homogeneous transform from the root, for poses shaped (..., joints)."""
-    names = robot.joint_names
-    positions = dict(zip(names, np.moveaxis(pose, -1, 0)[..., None], strict=True))
-    identity = identity_transforms(*pose.shape[:-1])
+    positions = dict(zip(robot.joint_names, np.moveaxis(pose, -1, 0), strict=True))
     joint_of = {joint.child: joint for joint in robot.joints}
-    transforms = {robot.links[0].name: identity}
+    transforms = {robot.links[0].name: identity_transforms(*pose.shape[:-1])}
     for link in robot.links[1:]:
         joint = joint_of[link.name]
-        motion = identity.copy()
-        if joint.kind == "prismatic":
-            motion[..., :3, 3] = np.multiply(joint.axis, positions[joint.name])
-        elif joint.kind == "revolute":  # Rodrigues' formula.
-            angle = positions[joint.name][..., None]
-            skew = np.cross(np.eye(3), joint.axis)
-            motion[..., :3, :3] += np.sin(angle) * skew + (1 - np.cos(angle)) * skew @ skew
-        transforms[link.name] = transforms[joint.parent] @ joint.origin.matrix() @ motion
+        transforms[link.name] = transforms[joint.parent] @ joint.origin.matrix()
+        if joint.kind != "fixed":
+            transforms[link.name] = transforms[link.name] @ joint.motion(positions[joint.name])
     return transforms
 
 
@@ -106,8 +104,9 @@ def mass_matrix(robot: Robot, pose: Array) -> Array:
     return matrix[:count, :count] - coupling @ np.linalg.pinv(root) @ coupling.T
 
 
-def joint_inertias(robot: Robot) -> Array:
+def joint_inertias(robot: Robot, armature: ArrayLike = 0.0) -> Array:
     """Return the inertia that each joint feels at rest, while the other joints are free."""
     matrix = mass_matrix(robot, rest_pose(robot))
+    matrix[np.diag_indices_from(matrix)] += armature
     # Two joints in line, with nothing between them, leave the matrix singular.
     return 1 / np.diag(np.linalg.inv(matrix + 1e-6 * np.diag(np.diag(matrix))))

@@ -102,6 +102,14 @@ def unmet_needs(model: Model) -> list[str]:
             f"parameters.{LEARNED.name('*')}: has no effect without robot.network, which "
             "adr calibrate --learn-actuator writes."
         )
+    lightest = model.minimum(catalogue.MASS) + model.minimum(catalogue.PAYLOAD)
+    too_light = (lightest <= 0) & (model.minimum(catalogue.PAYLOAD) < 0)
+    errors += (
+        f"parameters.{catalogue.PAYLOAD.name(body.name)}: can leave the link {mass:g} kg. "
+        "Raise its lower limit."
+        for body, mass, is_wrong in zip(rig.bodies, lightest, too_light, strict=True)
+        if is_wrong
+    )
     soft_and_bouncy = model.uses(RESTITUTION) & model.uses(catalogue.CONTACT_STIFFNESS)
     errors += (
         f"parameters.{RESTITUTION.name(part)}: a soft contact bounces by its own stiffness and "

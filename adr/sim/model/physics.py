@@ -12,7 +12,7 @@ from adr.core.parameters import Space
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import ActuatorNetwork
 from adr.sim.model.catalogue import Quantity
-from adr.sim.model.rig import Rig
+from adr.sim.model.rig import EngineName, Rig
 
 
 class _TableLayout:
@@ -36,6 +36,8 @@ class _TableLayout:
         ]
         # The columns that parameters set, and the parameter that sets each.
         self.targets, self.sources = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+        parameters = model.space.parameters
+        self.factors = np.array([each.unit(name) for each in parameters for name in each.targets])
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Model:
 
     rig: Rig
     space: Space
-    fixed: Mapping[str, float]  # Values that replace the URDF's, and never vary.
+    fixed: Mapping[str, float]  # Values that replace the model file's, and never vary.
 
     def physics(self, values: Array, time_step: float | None = None) -> "Physics":
         """Spread parameter values, shaped (robots, parameters), over the rig's parts.
@@ -54,7 +56,7 @@ class Model:
         """
         layout = self.layout
         table = np.tile(layout.constants, (len(values), 1))
-        table[:, layout.targets] = values[:, layout.sources]
+        table[:, layout.targets] = values[:, layout.sources] * layout.factors
         if time_step is not None:
             return Physics(self, table, np.full((len(values), 1), time_step))
         return Physics(self, table, table[:, layout.columns[catalogue.PERIOD.key]] / self.substeps)
@@ -64,6 +66,11 @@ class Model:
 
     def with_network(self, network: ActuatorNetwork | None) -> "Model":
         return replace(self, rig=replace(self.rig, network=network))
+
+    def with_engine(self, engine: EngineName | None) -> "Model":
+        if engine is None or engine == self.rig.engine:
+            return self
+        return replace(self, rig=replace(self.rig, engine=engine))
 
     def nominal(self, quantity: Quantity) -> Array:
         """Return each part's value, with all parameters at their nominal ones."""
@@ -92,14 +99,19 @@ class Model:
         by_quantity = [differs[self.layout.columns[quantity.key]] for quantity in quantities]
         return np.asarray(np.any(by_quantity, axis=0))
 
+    def needs(self, *quantities: Quantity) -> Mask:
+        """Tell for each part whether any of these, which do nothing at 0, can be above that."""
+        return np.asarray(np.any([self.maximum(each) > 0 for each in quantities], axis=0))
+
     @cached_property
     def inertia_per_mass(self) -> Array:
         """Each body's tensor, shaped (bodies, 3, 3). A massless one gains mass as a point."""
         return np.array([body.inertia_tensor() / (body.mass or 1) for body in self.rig.bodies])
 
     @cached_property
-    def _extremes(self) -> Array:  # The table's rows at the lower and at the upper limits.
-        return self.physics(np.array([self.space.lower, self.space.upper]), math.nan).table
+    def _extremes(self) -> Array:  # Each column's least and greatest value.
+        at_limits = self.physics(np.array([self.space.lower, self.space.upper]), math.nan)
+        return np.sort(at_limits.table, axis=0)
 
     @cached_property
     def layout(self) -> _TableLayout:
@@ -133,9 +145,11 @@ class Physics:
 
     def gravity(self) -> Array:
         """Return gravity, shaped (robots, 3). A slope tilts it, and the ground stays at z = 0."""
-        slope = self[catalogue.SLOPE]
-        up = np.hstack([np.sin(slope), 0 * slope, np.cos(slope)])
-        gravity: Array = -self[catalogue.GRAVITY] * up
+        in_file = np.array(self.model.rig.robot.gravity)
+        x, y, z = in_file / np.linalg.norm(in_file) if in_file.any() else (0, 0, -1)
+        sin, cos = np.sin(self[catalogue.SLOPE]), np.cos(self[catalogue.SLOPE])
+        down = np.hstack([x * cos + z * sin, y + 0 * sin, z * cos - x * sin])
+        gravity: Array = self[catalogue.GRAVITY] * down
         return gravity
 
 

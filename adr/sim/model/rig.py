@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from adr.sim.model.actuator_network import ActuatorNetwork
 from adr.sim.model.camera import Camera, VisualBody, visual_bodies
-from adr.sim.model.robot import Link, Robot
+from adr.sim.model.robot import Control, Link, Robot
 
-Control = Literal["torque", "position", "velocity"]
+EngineName = Literal["pybullet", "mujoco"]
 
 LONGEST_STEP = 0.005  # The longest physics step, in seconds.
 _MULTI_JOINT_STEP = 0.002
@@ -17,10 +17,15 @@ _IMU_AXES = {"gyro": _XYZ, "accelerometer": _XYZ, "attitude": ("roll", "pitch", 
 _TRACKER_AXES = (*_XYZ, "yaw")
 
 
+def default_engine(robot: Robot) -> EngineName:
+    return "mujoco" if robot.mjcf else "pybullet"
+
+
 def default_step(robot: Robot) -> float:
     """Return the physics step for a config that sets none."""
-    # PyBullet integrates the Coriolis forces between several joints to first order only.
-    return LONGEST_STEP if len(robot.movable_joints) == 1 else _MULTI_JOINT_STEP
+    # The engines integrate the Coriolis forces between several joints to first order only.
+    step = LONGEST_STEP if len(robot.movable_joints) == 1 else _MULTI_JOINT_STEP
+    return min(step, robot.time_step)
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,9 @@ class Rig:
     control: Control
     control_period: float
     physics_step: float  # The longest step allowed. The control period is divided evenly.
-    ground: bool  # Whether there is a floor at z = 0. Without one, nothing collides.
-    objects: tuple[Link, ...] = ()
+    ground: bool  # Whether there is a floor at z = 0.
+    engine: EngineName = "pybullet"
+    objects: tuple[Link, ...] = ()  # The file's, and then the task's
     actuator: Any = None  # The class of a user's own actuator model.
     passive: tuple[str, ...] = ()  # The joints without a motor.
     network: ActuatorNetwork | None = None
@@ -58,7 +64,7 @@ class Rig:
     @cached_property
     def fixtures(self) -> tuple[Link, ...]:
         """Links that never move, such as a table. To the objects they are as the ground is."""
-        static = (link for link in self.robot.links if link not in self.bodies)
+        static = (link for link in self.robot.links if not self.robot.moves(link.name))
         return tuple(link for link in static if link.collisions and self.objects)
 
     @property

@@ -1,14 +1,19 @@
 """A robot as plain data: what the simulation needs of a model file."""
 
 import itertools
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from adr.core.arrays import Array
 
 Vector = tuple[float, float, float]
+Control = Literal["torque", "position", "velocity"]
+_DIRECTIONS = np.array([xyz for xyz in itertools.product(range(-3, 4), repeat=3) if any(xyz)])
 INERTIA_ENTRIES = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
 
 
@@ -18,6 +23,12 @@ class Pose:
 
     xyz: Vector = (0.0, 0.0, 0.0)
     rpy: Vector = (0.0, 0.0, 0.0)
+
+    @classmethod
+    def of(cls, transform: Array) -> "Pose":
+        with warnings.catch_warnings(action="ignore"):  # In gimbal lock any answer will do.
+            angles = Rotation.from_matrix(transform[:3, :3]).as_euler("xyz")
+        return cls(tuple(transform[:3, 3].tolist()), tuple(angles.tolist()))
 
     def matrix(self) -> Array:
         """Return the homogeneous transform: roll, pitch and yaw about the fixed axes."""
@@ -59,6 +70,22 @@ class Shape:
         return placed
 
 
+def outermost_points(points: Array) -> Array:
+    """Return a few of a solid's points, whose convex hull is close to that of all."""
+    normalized = points / np.ptp(points, axis=0).clip(1e-12)
+    furthest = [np.argmax(normalized @ direction) for direction in _DIRECTIONS]
+    return points[np.unique(furthest)].astype(float)
+
+
+@dataclass(frozen=True)
+class VisualMesh:
+    """A mesh that is only passed on, to a twin."""
+
+    file: str  # As `ModelFile` names it
+    pose: Pose
+    scale: Vector
+
+
 @dataclass(frozen=True)
 class Link:
     """A rigid body, with its inertia and its shapes."""
@@ -69,7 +96,11 @@ class Link:
     inertia: tuple[float, ...] = (0.0,) * 6  # `INERTIA_ENTRIES` about the center of mass, kg·m².
     collisions: tuple[Shape, ...] = ()
     friction: float = 1.0
+    rolling_friction: float = 0.0
+    spinning_friction: float = 0.0
     visuals: tuple[Shape, ...] = field(default=(), compare=False)
+    visual_meshes: tuple[VisualMesh, ...] = field(default=(), compare=False)
+    is_frame: bool = False  # No body of the file's, but a massless place for one of its joints
 
     def inertia_tensor(self) -> Array:
         """Return the inertia about the center of mass, along the link's own axes."""
@@ -90,12 +121,40 @@ class Joint:
     origin: Pose = Pose()
     axis: Vector = (1.0, 0.0, 0.0)
     limits: tuple[float, float] | None = None
+    rest: float = 0.0  # Its position in the pose of the file
     friction: float = 0.0
     damping: float = 0.0
+    armature: float = 0.0
     effort: float = np.inf
     speed: float = field(default=np.inf, compare=False)  # The URDF's limit. It is not simulated.
-    kp: float = 0.0  # The servo's gains come from a task, since no URDF has any.
+    mimic: tuple[str, float, float] | None = field(default=None, compare=False)
+    """The URDF's leading joint, factor and offset. They are not simulated either."""
+
+    # Its drive, from an MJCF's actuator. The gains may also come from a task.
+    control: Control | None = None
+    kp: float = 0.0
     kd: float = 0.0
+    command_limits: tuple[float, float] | None = None  # Of a servo's target
+    delay: float = 0.0
+    lag: float = 0.0
+
+    def motion(self, position: Array) -> Array:
+        """Return the child's transforms from the joint's origin, shaped (..., 4, 4)."""
+        motion = np.tile(np.eye(4), (*position.shape, 1, 1))
+        if self.kind == "prismatic":
+            motion[..., :3, 3] = np.multiply(self.axis, position[..., None])
+        elif self.kind == "revolute":  # Rodrigues' formula.
+            angle, skew = position[..., None, None], np.cross(np.eye(3), self.axis)
+            motion[..., :3, :3] += np.sin(angle) * skew + (1 - np.cos(angle)) * skew @ skew
+        return motion
+
+
+@dataclass(frozen=True)
+class Mjcf:
+    """An MJCF without what is only seen. MuJoCo simulates this, not the `Robot` read from it."""
+
+    text: str
+    assets: Mapping[str, bytes] = field(hash=False)
 
 
 @dataclass(frozen=True)
@@ -106,9 +165,20 @@ class Robot:
     joints: tuple[Joint, ...]
     floating: bool = False
 
+    # What only an MJCF can say
+    has_floor: bool = False
+    objects: tuple[tuple[Link, Pose], ...] = ()  # Free bodies, each where the file has it
+    touching: tuple[tuple[str, str], ...] = ()  # The pairs of links that collide with each other
+    keyframes: tuple[tuple[str, tuple[float, ...]], ...] = ()  # Joint positions, standing first
+    gravity: Vector = (0.0, 0.0, -9.81)
+    time_step: float = np.inf
+    extras: tuple[str, ...] = ()  # In words, what only MuJoCo simulates
+    other_actuators: tuple[str, ...] = ()  # Those that act on no joint
+    mjcf: Mjcf | None = field(default=None, repr=False)
+
     @property
     def movable_joints(self) -> tuple[Joint, ...]:
-        """The joints that are not fixed, in the order of the URDF and of every array over them."""
+        """The joints that are not fixed, in the order of the file and of every array over them."""
         return tuple(joint for joint in self.joints if joint.kind != "fixed")
 
     @property
@@ -116,12 +186,17 @@ class Robot:
         return [joint.name for joint in self.movable_joints]
 
     @property
+    def passive_joints(self) -> list[str]:
+        """Those without an actuator, in a file that has any."""
+        without = [joint.name for joint in self.movable_joints if joint.control is None]
+        return without if len(without) < len(self.movable_joints) or self.other_actuators else []
+
+    @property
     def moving_links(self) -> tuple[Link, ...]:
-        return tuple(
-            link
-            for link in self.links
-            if self.floating or any(joint.kind != "fixed" for joint in self.chain(link.name))
-        )
+        return tuple(link for link in self.links if not link.is_frame and self.moves(link.name))
+
+    def moves(self, link: str) -> bool:
+        return self.floating or any(joint.kind != "fixed" for joint in self.chain(link))
 
     def chain(self, link: str) -> list[Joint]:
         """Return the joints that lead from the root to `link`."""
@@ -137,8 +212,7 @@ class Robot:
         return [link for link in self.links if joint in self.chain(link.name)]
 
     def without_limits(self, *, keep_efforts: bool = False) -> "Robot":
-        joints = (
-            replace(joint, limits=None, effort=joint.effort if keep_efforts else np.inf)
-            for joint in self.joints
-        )
-        return replace(self, joints=tuple(joints))
+        """Return the robot with nothing in its way: no end stops, and none of its own links."""
+        effort = {} if keep_efforts else {"effort": np.inf}
+        joints = (replace(each, limits=None, command_limits=None, **effort) for each in self.joints)
+        return replace(self, joints=tuple(joints), touching=())

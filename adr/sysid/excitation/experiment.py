@@ -133,7 +133,7 @@ def resolve_limits(config: Config, limits: RequestedLimits) -> SafetyLimits:
     """Complete the user's limits from the robot's model, and check them."""
     simulation = config.require_simulation("an experiment")
     rig = simulation.model.rig
-    joints = simulation.urdf.robot.movable_joints
+    joints = simulation.file.robot.movable_joints
     names = [joint.name for joint in joints]
 
     def by_joint(option: str, defaults: list[object]) -> Array:

@@ -55,7 +55,7 @@ def first_frame_renderer(config: Config) -> Iterator[Callable[[Array], Images]]:
     """Yield a function that renders the same episodes' first frames at any parameter values."""
     task, simulation = config.require_task("a camera")
     robots = np.arange(EPISODES)
-    with closing(Environment(task, simulation.model, len(robots), "pybullet")) as environment:
+    with closing(Environment(task, simulation.model, len(robots))) as environment:
 
         def render(values: Array) -> Images:
             rows = np.broadcast_to(values, (len(robots), len(config.space)))

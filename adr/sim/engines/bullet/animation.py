@@ -8,11 +8,11 @@ import numpy as np
 
 from adr.core.arrays import Array, Images
 from adr.sim.engines.bullet import pybullet
-from adr.sim.engines.bullet.urdf_loader import load_visuals, single_link
+from adr.sim.engines.bullet.urdf_loader import load_shapes
 from adr.sim.model.camera import OBJECT_COLOR, ROBOT_COLOR, TARGET_COLOR, visible_shapes
 from adr.sim.model.kinematics import link_transforms, quaternions
 from adr.sim.model.rig import Rig
-from adr.sim.model.robot import Pose, Robot, Shape, Vector
+from adr.sim.model.robot import Link, Pose, Robot, Shape, Vector
 from adr.sim.state import BodyState
 
 _WIDTH, _HEIGHT = 480, 360
@@ -46,9 +46,12 @@ def render_animation(rig: Rig, snapshots: Sequence[Snapshot]) -> Iterator[Images
 
     client = pybullet.connect(pybullet.DIRECT)
     try:
-        body, link_ids = _load(client, robot, _LINK_COLORS)
-        free_bodies = [body] if robot.floating else []
-        free_bodies += (_load_shapes(client, link.collisions, OBJECT_COLOR) for link in rig.objects)
+        link_ids = {
+            link.name: _load_shapes(client, link.visuals, _link_color(robot, link))
+            for link in robot.links
+            if link.visuals
+        }
+        objects = [_load_shapes(client, link.collisions, OBJECT_COLOR) for link in rig.objects]
         marker = None
         if snapshots[0].target is not None:
             patch = Shape("box", (0.1 * radius, 0.1 * radius, 0.01 * radius))
@@ -59,11 +62,12 @@ def render_animation(rig: Rig, snapshots: Sequence[Snapshot]) -> Iterator[Images
 
         place = pybullet.resetBasePositionAndOrientation
         for snapshot in snapshots:
-            for joint, angle in zip(robot.movable_joints, snapshot.position, strict=True):
-                pybullet.resetJointState(body, link_ids[joint.child][0], angle, 0, client)
-            for index, free_body in enumerate(free_bodies):
+            poses = _link_poses(robot, snapshot)
+            for name, body in link_ids.items():
+                place(body, poses[name][:3, 3], quaternions(poses[name][:3, :3]), client)
+            for index, body in enumerate(objects, -len(objects)):
                 state = snapshot.bodies[index]
-                place(free_body, state.position, quaternions(state.rotation), client)
+                place(body, state.position, quaternions(state.rotation), client)
             if marker is not None:
                 place(marker, snapshot.target, (0, 0, 0, 1), client)
             yield _picture(client, middle + _followed_point(robot, snapshot), distance, yaw, pitch)
@@ -88,29 +92,32 @@ def _followed_point(robot: Robot, snapshot: Snapshot) -> Array:
 
 def _points_to_show(robot: Robot, snapshot: Snapshot) -> Array:
     """Return what must be in the picture, relative to the point that the camera follows."""
-    transforms = link_transforms(robot, snapshot.position)
+    transforms = _link_poses(robot, snapshot)
     outlines = [
         shape.outline() @ transforms[link.name][:3, :3].T + transforms[link.name][:3, 3]
         for link in robot.links
         for shape in link.visuals or [Shape("sphere", (0.01,))]
     ]
-    points = np.vstack(outlines)
-    if robot.floating:
-        points = points @ snapshot.bodies.rotation[0].T + snapshot.bodies.position[0]
-    return np.vstack([points, snapshot.bodies.position]) - _followed_point(robot, snapshot)
-
-
-def _load(client: int, robot: Robot, colors: Sequence[Vector]) -> tuple[int, dict[str, list[int]]]:
-    """Load a robot's visuals, with the colors alternating along each chain."""
-    body, link_ids = load_visuals(client, robot)
-    for link, (link_id,) in link_ids.items():
-        color = colors[len(robot.chain(link)) % len(colors)]
-        pybullet.changeVisualShape(body, link_id, rgbaColor=(*color, 1), physicsClientId=client)
-    return body, link_ids
+    return np.vstack([*outlines, snapshot.bodies.position]) - _followed_point(robot, snapshot)
 
 
 def _load_shapes(client: int, shapes: Sequence[Shape], color: Vector) -> int:
-    return _load(client, single_link(shapes), [color])[0]
+    body = load_shapes(client, shapes)
+    pybullet.changeVisualShape(body, -1, rgbaColor=(*color, 1), physicsClientId=client)
+    return body
+
+
+def _link_color(robot: Robot, link: Link) -> Vector:
+    """The colors alternate along each chain."""
+    depth = sum(joint.kind != "fixed" for joint in robot.chain(link.name))
+    return _LINK_COLORS[depth % len(_LINK_COLORS)]
+
+
+def _link_poses(robot: Robot, snapshot: Snapshot) -> dict[str, Array]:
+    base = np.eye(4)
+    if robot.floating:
+        base[:3, :3], base[:3, 3] = snapshot.bodies.rotation[0], snapshot.bodies.position[0]
+    return {name: base @ frame for name, frame in link_transforms(robot, snapshot.position).items()}
 
 
 def _draw_checkered_floor(client: int, radius: float, visited: Array) -> None:

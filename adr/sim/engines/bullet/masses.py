@@ -5,7 +5,7 @@ import numpy as np
 from adr.core.arrays import Array, Indices
 from adr.sim.engines.bullet import pybullet
 from adr.sim.engines.bullet.scene import Scene
-from adr.sim.model.catalogue import ARMATURE, CENTER_OF_MASS, DAMPING, INERTIA_SCALE, MASS, PAYLOAD
+from adr.sim.model.catalogue import ARMATURE, DAMPING, INERTIAL
 from adr.sim.model.physics import Model, Physics
 
 _EPSILON = 1e-10  # PyBullet takes a base without mass, or a flywheel without inertia, as fixed.
@@ -17,7 +17,7 @@ class Masses:
     def __init__(self, model: Model, scene: Scene) -> None:
         rig = model.rig
         self._scene = scene
-        self._varies = model.uses(MASS, INERTIA_SCALE, PAYLOAD, *CENTER_OF_MASS)
+        self._varies = model.uses(*INERTIAL)
         links = [link for body in rig.bodies for link in scene.sublinks[body.name]]
         links += scene.flywheels
         self._rotors = [links.index(link) for link in scene.rotors.values()]

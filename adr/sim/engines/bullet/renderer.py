@@ -7,7 +7,7 @@ import numpy as np
 
 from adr.core.arrays import Array, Images, Indices
 from adr.sim.engines.bullet import pybullet
-from adr.sim.engines.bullet.urdf_loader import load_visuals, single_link
+from adr.sim.engines.bullet.urdf_loader import load_shapes
 from adr.sim.engines.protocol import AMBIENT, DIFFUSE, RenderInput
 from adr.sim.model.camera import Camera, VisualBody
 
@@ -19,7 +19,7 @@ class BulletRenderer:
         self._client = pybullet.connect(pybullet.DIRECT)
         self._camera = camera
         for body in bodies:  # PyBullet's ids count from 0, so they are the indices into `bodies`.
-            load_visuals(self._client, single_link(body.shapes))
+            load_shapes(self._client, body.shapes)
 
     def draw(self, scene: RenderInput) -> tuple[Images, Array, Indices]:
         client = self._client

@@ -8,6 +8,7 @@ own, which adds inertia to that joint alone, exactly as armature does. A link th
 fixed axis is its own flywheel.
 """
 
+import itertools
 from dataclasses import dataclass, replace
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from adr.sim.model.robot import Joint, Link, Robot
 GRAVITY = (0.0, 0.0, -9.81)
 _SLOTS_PER_WORLD, _SLOTS_PER_WORLD_WITH_GROUND = 16, 8
 """A world costs 28 MB, and testing its slots against each other grows with their square."""
+_NEED_A_ROTOR = (catalogue.ARMATURE, catalogue.DAMPING, catalogue.BACKLASH, catalogue.COMPLIANCE)
 _AXLE = Joint("axle", "revolute", "stand", "wheel")
 _FLYWHEEL = Robot((Link("stand"), Link("wheel")), (_AXLE,))
 _GROUND_HALF_EXTENTS = (100.0, 100.0, 1.0)  # A box, so another rests on four contacts at once.
@@ -60,9 +62,7 @@ class Scene:
         self.sublinks: dict[str, list[LinkAddress]] = {}  # By link, as `MassLayout` splits it.
 
         joints = rig.robot.movable_joints
-        uses_armature = model.uses(catalogue.ARMATURE, catalogue.BACKLASH, catalogue.COMPLIANCE)
-        damped = model.maximum(catalogue.DAMPING) > 0
-        with_rotor = np.flatnonzero(uses_armature | damped).tolist()
+        with_rotor = np.flatnonzero(model.needs(*_NEED_A_ROTOR)).tolist()
         geared = [column for column in with_rotor if not _has_fixed_axis(rig.robot, joints[column])]
         per_world = _SLOTS_PER_WORLD_WITH_GROUND if rig.ground else _SLOTS_PER_WORLD
         parts = _multibodies(rig)
@@ -86,11 +86,27 @@ class Scene:
                 for link in rig.fixtures:
                     _treat_as_ground(client, bodies[0], self.sublinks[link.name][0].link, group)
                 self.slots.append(Slot(client, group, bodies))
+                if rig.robot.touching:
+                    self._let_links_touch(self.slots[-1], rig, parts[0])
 
         self.flywheels = [LinkAddress(len(parts) + index, 0) for index in range(len(geared))]
         self.rotors = {column: LinkAddress(0, self.joints[column]) for column in with_rotor}
         """For each joint that needs armature, the link whose inertia provides it."""
         self.rotors.update(zip(geared, self.flywheels, strict=True))
+
+    def _let_links_touch(self, slot: Slot, rig: Rig, robot: Robot) -> None:
+        """Let just those links collide with each other that do in the file."""
+        solid = [link.name for link in (*robot.links, *rig.objects) if link.collisions]
+        in_file = {link.name for link in (*robot.links, *dict(rig.robot.objects))}
+        touching = set(map(frozenset, robot.touching))
+        for name in solid:
+            body, link, client = slot.ids(self.sublinks[name][0])
+            group = slot.collision_group
+            pybullet.setCollisionFilterGroupMask(body, link, group, group, client)
+        for pair in itertools.combinations(filter(in_file.__contains__, solid), 2):
+            (one, its_link, _), (other, link, _) = (slot.ids(self.sublinks[n][0]) for n in pair)
+            collides = frozenset(pair) in touching
+            pybullet.setCollisionFilterPair(one, other, its_link, link, collides, slot.client)
 
     def close(self) -> None:
         while self.worlds:  # The next scene reuses the ids, and must not be disconnected.
@@ -99,16 +115,18 @@ class Scene:
 
 def _multibodies(rig: Rig) -> list[Robot]:
     """Return the robot, without the shapes that never collide, and then each object."""
-    solid = (*rig.colliders, *rig.fixtures)
-    links = (link if link in solid else replace(link, collisions=()) for link in rig.robot.links)
+    solid = {link.name for link in (*rig.colliders, *rig.fixtures)}.union(*rig.robot.touching)
+    links = (
+        link if link.name in solid else replace(link, collisions=()) for link in rig.robot.links
+    )
     objects = (Robot((link,), (), floating=True) for link in rig.objects)
     return [replace(rig.robot, links=tuple(links)), *objects]
 
 
 def _has_fixed_axis(robot: Robot, joint: Joint) -> bool:
     """Whether the joint's link can do nothing but turn about the joint's axis."""
-    parent_moves = any(link.name == joint.parent for link in robot.moving_links)
-    return joint.kind == "revolute" and not parent_moves
+    is_body = any(link.name == joint.child for link in robot.moving_links)
+    return joint.kind == "revolute" and is_body and not robot.moves(joint.parent)
 
 
 def _mass_layouts(model: Model) -> dict[str, MassLayout]:

@@ -1,7 +1,6 @@
 """Writes a robot as the plain URDF that PyBullet takes without surprises, and loads it."""
 
 import uuid
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,6 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from adr.core.arrays import Array
 from adr.sim.engines.bullet import pybullet
@@ -28,13 +26,18 @@ _LINK_NAME_FIELD = 12  # In the tuple of `getJointInfo`.
 class UrdfLoader:
     """A URDF of one robot in `folder`, with either its collision shapes or its visual ones.
 
-    Every mass in it is 1 kg, and must be set after loading.
+    Every mass in it but a frame's is 1 kg, and must be set after loading.
     """
 
     def __init__(
         self, folder: str, robot: Robot, layouts: Mapping[str, MassLayout], *, visual: bool = False
     ) -> None:
         self._floating = robot.floating
+        self._flags = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_USE_IMPLICIT_CYLINDER
+        if robot.touching:
+            self._flags |= (
+                pybullet.URDF_USE_SELF_COLLISION | pybullet.URDF_USE_SELF_COLLISION_INCLUDE_PARENT
+            )
         self._folder = folder
         self._root = Element("robot", name="robot")
         self._names: dict[str, list[str]] = {}  # The file's names for each link's sublinks.
@@ -50,7 +53,7 @@ class UrdfLoader:
         body: int = pybullet.loadURDF(
             self._path,
             useFixedBase=not self._floating,
-            flags=pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_USE_IMPLICIT_CYLINDER,
+            flags=self._flags,
             physicsClientId=client,
         )
         # PyBullet's defaults slow every link, clamp its speed, hold its joint and let it collide.
@@ -76,8 +79,10 @@ class UrdfLoader:
         # Numbered, since PyBullet's messages and reader both stumble on unusual names.
         names = [f"link{len(self._names)}_{index}" for index in range(len(layout.centers))]
         self._names[link.name] = names
+        mass = 0.0 if link.is_frame else 1.0
+        inertia = tuple(mass * entry for entry in _UNIT_INERTIA)
         elements = [
-            add_link(self._root, Link(name, 1.0, _pose(center, axes), _UNIT_INERTIA))
+            add_link(self._root, Link(name, mass, _pose(center, axes), inertia))
             for name, center, axes in zip(names, layout.centers, layout.axes, strict=True)
         ]
         tag, shapes = ("visual", link.visuals) if visual else ("collision", link.collisions)
@@ -99,18 +104,14 @@ class UrdfLoader:
         return str(path)
 
 
-def load_visuals(client: int, robot: Robot) -> tuple[int, dict[str, list[int]]]:
-    """Load a robot only to be seen, and return its body's id and its links' ids."""
+def load_shapes(client: int, shapes: Sequence[Shape]) -> int:
+    """Load a rigid body only to be seen, and return its id."""
     with TemporaryDirectory() as folder:
-        loader = UrdfLoader(folder, robot, {}, visual=True)
-        body = loader.load(client)
-        return body, loader.link_ids(client, body)
-
-
-def single_link(visuals: Sequence[Shape]) -> Robot:
-    return Robot((Link("", visuals=tuple(visuals)),), ())
+        robot = Robot((Link("", visuals=tuple(shapes)),), ())
+        return UrdfLoader(folder, robot, {}, visual=True).load(client)
 
 
 def _pose(position: Array, rotation: Array) -> Pose:
-    with warnings.catch_warnings(action="ignore"):  # In gimbal lock any of the answers will do.
-        return Pose(tuple(position), tuple(Rotation.from_matrix(rotation).as_euler("xyz")))
+    transform = np.eye(4)
+    transform[:3, :3], transform[:3, 3] = rotation, position
+    return Pose.of(transform)

@@ -1,1 +1,1 @@
-"""MuJoCo. It stands in for hardware, and tests policies that were trained in PyBullet."""
+"""MuJoCo, which steps a whole batch of robots in native code."""

@@ -8,16 +8,17 @@ import numpy as np
 
 from adr.core.arrays import Array, Images, Indices
 from adr.core.errors import InputError
-from adr.sim.engines.mujoco.mjcf_writer import rendering_mjcf
 from adr.sim.engines.protocol import AMBIENT, DIFFUSE, RenderInput
 from adr.sim.model.camera import Camera, VisualBody
+from adr.sim.model.mjcf.specs import Compiled, Spec, compiled
+from adr.sim.model.mjcf.write import add_geoms
 
 
 class MujocoRenderer:
     """The `Renderer` that needs OpenGL. It casts shadows, and smooths edges."""
 
     def __init__(self, camera: Camera, bodies: Sequence[VisualBody]) -> None:
-        self._model = mujoco.MjModel.from_xml_string(rendering_mjcf(camera, bodies))
+        self._model = _compile(camera, bodies)
         self._data = mujoco.MjData(self._model)
         self._camera = camera
         try:
@@ -50,3 +51,19 @@ class MujocoRenderer:
         geom = renderer.render()[..., 0]
         renderer.disable_segmentation_rendering()
         return color, depth, np.where(geom < 0, -1, model.geom_bodyid[geom] - 1)
+
+
+def _compile(camera: Camera, bodies: Sequence[VisualBody]) -> Compiled:
+    """Return a model with a mocap body for each visual body, one camera and one light."""
+    spec = Spec()
+    spec.default.geom.contype = spec.default.geom.conaffinity = 0
+    spec.stat.extent, spec.stat.center = camera.distance, camera.looks_at
+    # The headlight gives the ambient light, which shadows would take from the directional one.
+    spec.visual.headlight.diffuse = spec.visual.headlight.specular = (0, 0, 0)
+    spec.visual.quality.shadowsize = 512
+    spec.visual.map.znear, spec.visual.map.zfar = np.divide(camera.clipping_range, camera.distance)
+    spec.worldbody.add_camera()
+    spec.worldbody.add_light(type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, specular=(0, 0, 0))
+    for body in bodies:
+        add_geoms(spec, spec.worldbody.add_body(mocap=True), body.shapes)
+    return compiled(spec)

@@ -3,8 +3,8 @@
 import contextlib
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,46 +12,29 @@ from xml.etree import ElementTree
 import numpy as np
 
 from adr.core.errors import InputError, join_names, suggest
-from adr.core.files import decode_text, read_file
+from adr.core.files import decode_text
 from adr.sim.model.inertias import complete_inertias
-from adr.sim.model.robot import INERTIA_ENTRIES, Joint, Link, Pose, Robot, Shape
+from adr.sim.model.model_file import ModelFile, check_link_count
+from adr.sim.model.robot import INERTIA_ENTRIES, Joint, Link, Pose, Robot, Shape, VisualMesh
 from adr.sim.model.urdf.elements import ElementReader
 from adr.sim.model.urdf.meshes import Meshes
 
-_MAX_MEBIBYTES, _MAX_LINKS = 4, 256
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", "spherical")
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _XACRO = re.compile(r"<xacro:|<(?:origin|mass|inertia|limit|link|joint)\b[^>]*\$\{")
 
 
-@dataclass(frozen=True)
-class Urdf:
-    """A parsed URDF with the content of its files, so that it can travel to other machines."""
-
-    robot: Robot
-    assumptions: tuple[str, ...]
-    content: bytes
-    meshes: Mapping[str, bytes]  # By the path at which a copy of the URDF will find each again.
-
-
-def read_urdf(path: Path) -> Urdf:
-    content = read_file(path, _MAX_MEBIBYTES)
-    meshes = Meshes(path.parent)
+def read_urdf(content: bytes, folder: Path) -> ModelFile:
+    meshes = Meshes(folder)
     assumptions: list[str] = []
-    try:
-        robot = complete_inertias(_parse(content, meshes, assumptions), assumptions)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    return Urdf(robot, (*assumptions, *meshes.assumptions()), content, meshes.files)
+    robot = complete_inertias(_parse(content, meshes, assumptions), assumptions)
+    assumptions += meshes.assumptions()
+    return ModelFile("urdf", robot, tuple(assumptions), content, meshes.files, meshes.visual_files)
 
 
 def _parse(content: bytes, meshes: Meshes, assumptions: list[str]) -> Robot:
     root = _parse_xml(content)
-    if (count := max(len(root.findall(tag)) for tag in ("link", "joint"))) > _MAX_LINKS:
-        raise InputError(
-            f"a robot may have {_MAX_LINKS} links, and this has {count:,}. "
-            "Merge the parts that are fixed to each other."
-        )
+    check_link_count(max(len(root.findall(tag)) for tag in ("link", "joint")))
     links = [_link(element, meshes) for element in _elements(root, "link", assumptions)]
     elements = _elements(root, "joint", assumptions)
     joints = [_joint(element) for element in elements]
@@ -101,7 +84,8 @@ def _parse_xml(content: bytes) -> ElementTree.Element:
         ) from None
     if root.tag != "robot":
         raise InputError(
-            f"a URDF starts with <robot>, and this starts with <{root.tag}>. Convert it to URDF."
+            f"a URDF starts with <robot> and an MJCF with <mujoco>, and this starts with "
+            f"<{root.tag}>. Convert it to one of those."
         )
     return root
 
@@ -124,7 +108,16 @@ def _link(link: ElementReader, meshes: Meshes) -> Link:
         collisions=_shapes(link, "collision", meshes),
         friction=max(link.number("contact/lateral_friction", "value", "1"), 0),
         visuals=_shapes(link, "visual", None),
+        visual_meshes=tuple(_visual_meshes(link, meshes)),
     )
+
+
+def _visual_meshes(link: ElementReader, meshes: Meshes) -> Iterator[VisualMesh]:
+    for part in link.children("visual"):
+        if stored := meshes.note_visual(part.text("geometry/mesh", "filename", "")):
+            with contextlib.suppress(InputError):  # It is only passed on.
+                scale = part.vector("geometry/mesh", "scale", "1 1 1")
+                yield VisualMesh(stored, part.pose("origin"), scale)
 
 
 def _shapes(link: ElementReader, tag: str, meshes: Meshes | None) -> tuple[Shape, ...]:
@@ -172,7 +165,15 @@ def _joint(joint: ElementReader) -> Joint:
         damping=max(joint.number("dynamics", "damping"), 0),
         effort=effort if effort > 0 else math.inf,
         speed=_speed_limit(joint),
+        mimic=_mimic(joint),
     )
+
+
+def _mimic(joint: ElementReader) -> tuple[str, float, float] | None:
+    with contextlib.suppress(InputError):
+        factor, offset = joint.number("mimic", "multiplier", "1"), joint.number("mimic", "offset")
+        return joint.text("mimic", "joint"), factor, offset
+    return None
 
 
 def _speed_limit(joint: ElementReader) -> float:

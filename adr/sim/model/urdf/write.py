@@ -16,7 +16,7 @@ SaveMesh = Callable[[bytes], str]  # Stores an OBJ file, and returns its name fo
 _MUJOCO_COMPILER = {
     "fusestatic": "false",
     "strippath": "false",
-    "discardvisual": "false",
+    "meshdir": "",
     "inertiafromgeom": "false",
     # MuJoCo refuses moving links without mass, and inertias that fit no solid.
     "boundmass": "1e-9",
@@ -35,7 +35,7 @@ def portable_urdf(robot: Robot, name: str) -> tuple[bytes, dict[str, bytes]]:
         return path
 
     root = Element("robot", name=name)
-    SubElement(SubElement(root, "mujoco"), "compiler", _MUJOCO_COMPILER)
+    add_mujoco_settings(root, robot)
     for link in robot.links:
         element = add_link(root, link)
         if link.collisions:
@@ -48,19 +48,41 @@ def portable_urdf(robot: Robot, name: str) -> tuple[bytes, dict[str, bytes]]:
         element = add_joint(root, joint)
         if joint.kind != "fixed":
             _add_dynamics_and_limits(element, joint)
+    return xml_bytes(root), meshes
+
+
+def xml_bytes(root: Element) -> bytes:
     ElementTree.indent(root)
-    return ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n", meshes
+    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")
+
+
+def add_mujoco_settings(root: Element, robot: Robot) -> None:
+    settings = child(root, "mujoco")
+    child(settings, "compiler").attrib.update(_MUJOCO_COMPILER)
+    if not robot.floating:
+        # To MuJoCo, a fixed base is part of the world. It would jam the link that overlaps it.
+        child(child(settings, "option"), "flag").set("contact", "disable")
+
+
+def child(parent: Element, tag: str) -> Element:
+    """Return the first child with this tag, which is added if there is none."""
+    found = parent.find(tag)
+    return SubElement(parent, tag) if found is None else found
 
 
 def add_link(root: Element, link: Link) -> Element:
     """Add a <link> that has only its <inertial>."""
     element = SubElement(root, "link", name=link.name)
-    inertial = SubElement(element, "inertial")  # Also if massless, or PyBullet would assume 1 kg.
+    add_inertial(element, link)  # Also if massless, or PyBullet would assume 1 kg.
+    return element
+
+
+def add_inertial(element: Element, link: Link) -> None:
+    inertial = SubElement(element, "inertial")
     _add_origin(inertial, link.center_of_mass)
     SubElement(inertial, "mass", value=repr(link.mass))
     entries = zip(INERTIA_ENTRIES, map(repr, link.inertia), strict=True)
     SubElement(inertial, "inertia", dict(entries))
-    return element
 
 
 def add_joint(root: Element, joint: Joint) -> Element:

@@ -1,0 +1,83 @@
+"""The servo loop: PD on position, or proportional on velocity.
+
+A loop that acts on the velocity at a step's start is late by half a step, and unstable if it is
+stiff. Solved implicitly, its torque is linear in the joint's acceleration, which is what armature
+does. So the engine gets a torque and some armature, as from a `Transmission`.
+"""
+
+import numpy as np
+
+from adr.core.arrays import Array, Indices
+from adr.sim.model.catalogue import ARMATURE, BIAS, KD, KP, TORQUE_LIMIT
+from adr.sim.model.kinematics import joint_inertias
+from adr.sim.model.physics import BatchPhysics, Model, Physics
+from adr.sim.state import JointState
+
+
+class Servo:
+    """The loops of every robot of a world. All signals are shaped (robots, joints)."""
+
+    def __init__(self, model: Model, physics: BatchPhysics) -> None:
+        rig = model.rig
+        self._physics = physics
+        self._holds_position = rig.control == "position"
+        self._has_bias = bool(model.uses(BIAS).any())
+        ends = [joint.command_limits or (-np.inf, np.inf) for joint in rig.robot.movable_joints]
+        self._command_limits = np.transpose(ends) if np.isfinite(ends).any() else None
+
+    def reset(self, robots: Indices, start: JointState) -> None:
+        self._half_step = self._physics.time_step / 2
+
+    def torque(self, target: Array, joints: JointState) -> Array:
+        physics = self._physics
+        if self._command_limits is not None:
+            target = np.minimum(
+                np.maximum(target, self._command_limits[0]), self._command_limits[1]
+            )
+        if not self._holds_position:
+            return physics[KD] * (target - joints.velocity)
+        # At the step's middle, so that the spring neither adds energy nor takes any.
+        position = joints.position + joints.velocity * self._half_step
+        if self._has_bias:  # The loop knows only what the encoder reads.
+            position += encoder_bias(physics, joints)
+        return physics[KP] * (target - position) - physics[KD] * joints.velocity
+
+
+class ImplicitServo(Servo):
+    """A loop whose torque is that at an expected acceleration, less `armature` times the rest.
+
+    The expectation matters only in that it decides whether the motor saturates.
+    """
+
+    def __init__(self, model: Model, physics: BatchPhysics) -> None:
+        super().__init__(model, physics)
+        least_armature = model.minimum(ARMATURE)
+        self._link_inertia = joint_inertias(model.rig.robot, least_armature) - least_armature
+        self.acceleration, self._velocity, self._demand = np.zeros((3, *physics[KP].shape))
+
+    def reset(self, robots: Indices, start: JointState) -> None:
+        super().reset(robots, start)
+        physics = self._physics
+        inertia = self._link_inertia + physics[ARMATURE]
+        damping = physics[KD] * physics.time_step
+        stiffness = self._holds_position * physics[KP] * physics.time_step**2
+        # The trapezoidal rule, and more where that would ring.
+        self.armature = np.maximum(damping / 2, damping - inertia)
+        self.armature += np.maximum(stiffness / 2 - inertia, 0)
+        self._mobility = 1 / (inertia + self.armature)
+        self._velocity[robots], self._demand[robots] = start.velocity, 0
+
+    def torque(self, target: Array, joints: JointState) -> Array:
+        demand, limit = super().torque(target, joints), self._physics[TORQUE_LIMIT]
+        acceleration = (joints.velocity - self._velocity) / self._physics.time_step
+        relief = self.armature * acceleration
+        last_torque = np.minimum(np.maximum(self._demand - relief, -limit), limit)
+        self.acceleration = acceleration + (demand - relief - last_torque) * self._mobility
+        self._velocity[:], self._demand[:] = joints.velocity, demand
+        torque: Array = demand - self.armature * self.acceleration
+        return torque
+
+
+def encoder_bias(physics: Physics | BatchPhysics, joints: JointState) -> Array:
+    """Return the joints' part of the sensors' biases."""
+    return physics[BIAS][:, : joints.position.shape[1]]

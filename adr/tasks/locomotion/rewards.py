@@ -1,0 +1,60 @@
+"""The terms of locomotion's reward. Speeds and lengths are in the robot's own units.
+
+The unit of length is the height at which it stands, and that of speed is √(g · height), so that
+the same weights suit robots of any size.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from adr.core.arrays import Array
+
+_LIFT = 0.2  # How high a swinging foot should be
+_CONTACT_HEIGHT = 0.03
+
+
+@dataclass(frozen=True)
+class Motion:
+    """What the terms look at, with a row for each robot."""
+
+    velocity_error: Array  # Forward and sideways, along the robot's heading
+    turn_error: Array
+    vertical_velocity: Array
+    spin: Array  # About the base's own axes
+    up: Array  # The vertical, in the base's frame
+    height: Array
+    foot_height: Array  # Shaped (robots, feet), as is the speed
+    foot_speed: Array  # Along the ground
+    deflection: Array  # The joints' distance from the stance, in rad
+    action_change: Array
+
+
+def _closeness(error: Array, width: float) -> Array:
+    """Return 1 at no error. One half leads there from afar, and the other makes it exact."""
+    return np.asarray(np.exp(-error / (2.5 * width)) + np.exp(-((error / width) ** 2))) / 2
+
+
+def _slip(motion: Motion) -> Array:
+    return np.mean((motion.foot_height < _CONTACT_HEIGHT) * motion.foot_speed, axis=1)
+
+
+def _clearance(motion: Motion) -> Array:
+    return np.mean(np.maximum(1 - motion.foot_height / _LIFT, 0) * motion.foot_speed, axis=1)
+
+
+Term = Callable[[Motion], Array]
+TERMS: dict[str, tuple[float, Term]] = {  # Each with its default weight
+    "alive": (0.1, lambda motion: np.ones_like(motion.height)),
+    "velocity": (0.65, lambda motion: _closeness(np.hypot(*motion.velocity_error.T), 0.12)),
+    "turning": (0.3, lambda motion: _closeness(np.abs(motion.turn_error), 0.05)),
+    "tilt": (-1.0, lambda motion: (motion.up[:, :2] ** 2).sum(axis=1)),
+    "height": (-1.0, lambda motion: (motion.height - 1) ** 2),
+    "bounce": (-0.5, lambda motion: motion.vertical_velocity**2),
+    "wobble": (-0.2, lambda motion: (motion.spin[:, :2] ** 2).sum(axis=1)),
+    "slip": (-0.1, _slip),
+    "clearance": (-0.2, _clearance),
+    "pose": (-0.2, lambda motion: (motion.deflection**2).mean(axis=1)),
+    "action_rate": (-0.05, lambda motion: (motion.action_change**2).mean(axis=1)),
+}
