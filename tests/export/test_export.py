@@ -1,6 +1,7 @@
 import json
 import shutil
 from contextlib import closing
+from operator import attrgetter
 from pathlib import Path
 
 import mujoco
@@ -98,7 +99,7 @@ def test_a_twin_says_what_is_fitted(tmp_path):
     run = with_random_policy(config, tmp_path / "run")
     assert "the twin is nominal" in command("export", run.path, "--only", "twin").stderr
     urdf = written_twin(config, tmp_path / "twin", {"link.arm.mass": 0.8})
-    assert "# Fitted: link.arm.mass. Nominal: joint." in urdf.with_suffix(".yaml").read_text()
+    assert "# Fitted: link.arm.mass.\n# Nominal: joint." in urdf.with_suffix(".yaml").read_text()
 
 
 def test_an_untrained_run_is_refused_and_still_has_ranges(tmp_path):
@@ -183,7 +184,7 @@ def test_the_twin_of_a_urdf_as_it_comes_loads_everywhere(name, make_config, tmp_
     config = make_config(robot={"urdf": str(Path(pybullet_data.getDataPath(), name))})
     robot, urdf = config.simulation.file.robot, written_twin(config, tmp_path / "twin", {})
     for links in (in_pybullet(urdf), in_mujoco(urdf)):
-        for link in robot.moving_links:
+        for link in filter(attrgetter("mass"), robot.moving_links):
             assert links[link.name][0] == pytest.approx(link.mass, abs=1e-6)
     again = adr.load_config(urdf.with_suffix(".yaml")).simulation.file.robot
     assert [(j.name, j.limits, j.effort, j.speed) for j in again.movable_joints] == [

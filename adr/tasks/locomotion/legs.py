@@ -18,32 +18,53 @@ def leg_of(robot: Robot, foot: str) -> list[Joint]:
     return [joint for joint in robot.chain(foot) if joint.kind != "fixed"]
 
 
+def own_joints(robot: Robot, feet: Sequence[str]) -> list[list[Joint]]:
+    """Return each foot's leg, without the joints that carry all feet, such as a waist's."""
+    legs = [leg_of(robot, foot) for foot in feet]
+    shared = [joint for joint in legs[0] if len(legs) > 1 and all(joint in leg for leg in legs)]
+    return [[joint for joint in leg if joint not in shared] or leg for leg in legs]
+
+
 def find_feet(robot: Robot, pose: Array) -> list[str]:
-    """Return the lowest link of each limb that reaches down about as far as any."""
+    """Return the outermost link of each limb that reaches down about as far as any."""
     heights = lowest_points(robot, pose)
-    legs = {link: leg_of(robot, link) for link in heights}
-    depth = min(heights.values(), default=0)
+    legs = {link: leg for link in heights if (leg := leg_of(robot, link))}
     inner_joints = {joint.name for leg in legs.values() for joint in leg[:-1]}
-    lowest: dict[str, str] = {}  # By the limb's last joint
-    for link in sorted(heights, key=heights.__getitem__):
-        is_low = heights[link] < (1 - _FOOT_BAND) * depth
-        if is_low and legs[link] and legs[link][-1].name not in inner_joints:
-            lowest.setdefault(legs[link][-1].name, link)
-    if not lowest:
+    frames, depth = link_transforms(robot, pose), min(heights.values(), default=0)
+    feet = []
+    for joint in (each for each in robot.movable_joints if each.name not in inner_joints):
+        links = [link for link, leg in legs.items() if leg[-1] == joint]
+        if any(heights[link] < (1 - _FOOT_BAND) * depth for link in links):
+            tips = [(frames[link] @ np.r_[tip_point(robot, link, pose), 1])[:3] for link in links]
+            feet.append(links[np.linalg.norm(tips - frames[joint.child][:3, 3], axis=1).argmax()])
+    if not feet:
         raise InputError(
             "no limb of the robot ends in a collision shape below its base. "
             "Give its feet some, or name them and a pose under locomotion."
         )
-    return [lowest[joint] for joint in robot.joint_names if joint in lowest]
+    return feet
+
+
+def tip_point(robot: Robot, foot: str, pose: Array) -> Array:
+    """Return the part of a foot that is furthest from its leg's last joint, in its own frame."""
+    frames, outline = link_transforms(robot, pose), _outline(robot, foot)
+    joint = np.linalg.inv(frames[foot]) @ frames[leg_of(robot, foot)[-1].child]
+    distances = np.linalg.norm(outline - joint[:3, 3], axis=1)
+    point: Array = outline[distances > distances.max() - _SOLE_THICKNESS].mean(axis=0)
+    return point
 
 
 def sole_point(robot: Robot, foot: str, pose: Array) -> Array:
     """Return the middle of where a foot touches the ground in a pose, in its own frame."""
-    link = next(link for link in robot.links if link.name == foot)
-    outline = np.vstack([shape.outline() for shape in link.collisions])
+    outline = _outline(robot, foot)
     heights = outline @ link_transforms(robot, pose)[foot][2, :3]
     point: Array = outline[heights < heights.min() + _SOLE_THICKNESS].mean(axis=0)
     return point
+
+
+def _outline(robot: Robot, name: str) -> Array:
+    link = next(link for link in robot.links if link.name == name)
+    return np.vstack([shape.outline() for shape in link.collisions])
 
 
 @dataclass(frozen=True)

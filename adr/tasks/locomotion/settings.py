@@ -11,7 +11,7 @@ from adr.core.arrays import Array
 from adr.core.errors import InputError, error_prefix, suggest
 from adr.sim.model.kinematics import lowest_points, rest_pose
 from adr.sim.model.robot import Robot
-from adr.tasks.locomotion.legs import find_feet, leg_of
+from adr.tasks.locomotion.legs import find_feet, leg_of, own_joints
 from adr.tasks.locomotion.rewards import TERMS
 from adr.tasks.locomotion.stance import find_stance
 
@@ -104,5 +104,5 @@ def _matches(patterns: Sequence[str], names: Sequence[str], noun: str, plural: s
 
 
 def _leg_motors(robot: Robot, feet: Sequence[str]) -> list[str]:
-    in_legs = {joint.name for foot in feet for joint in leg_of(robot, foot)}
+    in_legs = {joint.name for leg in own_joints(robot, feet) for joint in leg}
     return [name for name in robot.joint_names if name in in_legs - set(robot.passive_joints)]

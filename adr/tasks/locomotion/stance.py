@@ -8,14 +8,14 @@ import numpy as np
 from adr.core.arrays import Array
 from adr.sim.model.kinematics import joint_inertias, link_transforms, mass_matrix, rest_pose
 from adr.sim.model.robot import Joint, Robot
-from adr.tasks.locomotion.legs import leg_of, sole_point
+from adr.tasks.locomotion.legs import own_joints, sole_point, tip_point
 
 _JOINTS_FOR_A_FLAT_FOOT = 5
-_EXTENSION_ON_POINTS, _EXTENSION_ON_SOLES = 0.75, 0.93  # A leg's length, over that when straight
+_EXTENSION, _BIPED_EXTENSION = 0.75, 0.93  # The most for a leg's length, over that when straight
 _FIRST_BEND, _LIMIT_MARGIN = 0.5, 0.1  # rad, and a share of the range
 _STAY_WEIGHT, _DAMPING, _ITERATIONS, _PROBE = 0.03, 0.01, 30, 1e-5
 
-_STIFFNESS = 2.5  # Per radian, in units of a leg's share of the weight times the height
+_STIFFNESS = 3.5  # Per radian, in units of a leg's share of the weight times the height
 _MIN_FREQUENCY = 15.0  # rad/s, for a joint whose inertia is large for its robot's weight
 _DAMPING_TIME, _MIN_DAMPING_RATIO = 0.02, 0.3
 _MAX_DAMPING_PER_STEP = 0.8  # kd · step / inertia. In PyBullet, a loop is unstable from 2.
@@ -54,7 +54,7 @@ class _StanceGoals:
 
     def __init__(self, robot: Robot, feet: Sequence[str]) -> None:
         self._robot, self._feet = robot, feet
-        self._legs = [leg_of(robot, foot) for foot in feet]
+        self._legs = own_joints(robot, feet)
         joints = robot.movable_joints
         self.is_free = np.array([any(joint in leg for leg in self._legs) for joint in joints])
         ends = np.array([joint.limits or (-10, 10) for joint in joints]).T
@@ -68,7 +68,8 @@ class _StanceGoals:
             if self._has_soles
             else np.where(self.is_free, rest_pose(robot), straight)
         )
-        self._soles = [np.r_[sole_point(robot, foot, self.start), 1] for foot in feet]
+        point_of = sole_point if self._has_soles else tip_point
+        self._soles = [np.r_[point_of(robot, foot, self.start), 1] for foot in feet]
         self._reach = np.array(
             [
                 self._bend_knee(*each)
@@ -91,12 +92,13 @@ class _StanceGoals:
             (middle - center)[:, :2] / size,
             _STAY_WEIGHT * (poses - self.start),
         ]
-        if not self._has_soles:
-            return np.hstack([*parts, np.maximum(extension - _EXTENSION_ON_POINTS, 0)])
-        turns = [frames[foot][:, :3, :3] - self._straight[foot][:3, :3] for foot in self._feet]
+        if len(self._feet) > 2:
+            return np.hstack([*parts, np.maximum(extension - _EXTENSION, 0)])
+        flat_feet = self._feet if self._has_soles else ()
+        turns = [frames[foot][:, :3, :3] - self._straight[foot][:3, :3] for foot in flat_feet]
         spread = soles[..., 1] - np.array(self._points(self._straight))[:, 1]
         parts += [turn.reshape(len(poses), -1) for turn in turns]
-        return np.hstack([*parts, spread / size, 3 * (extension - _EXTENSION_ON_SOLES)])
+        return np.hstack([*parts, spread / size, 3 * (extension - _BIPED_EXTENSION)])
 
     def _points(self, frames: dict[str, Array]) -> list[Array]:
         return [

@@ -22,6 +22,7 @@ from adr.sim.model.mjcf.specs import (
     text_of,
     transform,
 )
+from adr.sim.model.mjcf.write import freeze_inertials
 from adr.sim.model.model_file import ModelFile, check_link_count
 from adr.sim.model.robot import Joint, Link, Mjcf, Pose, Robot
 
@@ -44,6 +45,7 @@ def read_mjcf(content: bytes, folder: Path) -> ModelFile:
     whole = text_of(spec)
 
     seen = compiled(spec)
+    freeze_inertials(spec, seen)
     with refusals_named():
         spec.discard_visual()
     needed = {asset.file for asset in (*spec.meshes, *spec.hfields, *spec.skins)}
