@@ -19,7 +19,7 @@ def register_environments() -> None:
 
 
 def _register(gymnasium: ModuleType) -> None:
-    for task in ("pendulum", "cartpole", "push", "quadruped", "reach"):
+    for task in ("pendulum", "cartpole", "push", "quadruped", "locomotion", "reach"):
         name = f"adr/{task.capitalize()}-v0"
         gymnasium.register(name, entry_point="adr.rl.gym_env:TaskEnv", kwargs={"config": task})
 

@@ -15,6 +15,7 @@ from adr.core.estimate import HardwareEstimate
 from adr.sim.model import catalogue
 from adr.sim.model.catalogue import Quantity
 from adr.sim.model.formats import read_model
+from adr.sim.model.inertias import possible_inertia
 from adr.sim.model.mjcf.twin import twin_mjcf
 from adr.sim.model.model_file import SUFFIXES, ModelFile
 from adr.sim.model.names import gains_of, ineffective_names
@@ -75,7 +76,9 @@ def _with_physics(robot: Robot, physics: Physics) -> Robot:
     links: dict[str, Link] = {}
     inertials = (array[0] for array in physics.inertials())
     for body, mass, center, tensor in zip(rig.bodies, *inertials, strict=True):
-        pose, inertia = Pose(tuple(center.tolist())), tuple(tensor[np.triu_indices(3)].tolist())
+        # MuJoCo would replace an impossible inertia by that of a ball.
+        inertia = tuple(possible_inertia(tensor)[np.triu_indices(3)].tolist())
+        pose = Pose(tuple(center.tolist()))
         links[body.name] = replace(body, mass=float(mass), center_of_mass=pose, inertia=inertia)
     for body, friction in zip(rig.colliders, physics[catalogue.SLIDING_FRICTION][0], strict=True):
         links[body.name] = replace(links[body.name], friction=float(friction))
@@ -136,6 +139,13 @@ def _heading(
     yield f"Nominal: {listed([name for name in config.space.names if name not in fitted])}."
     yield f"Not in twin.xml: {listed(_names_beyond(model, _IN_MJCF))}."
     yield f"Not in twin.urdf: {listed([*_names_beyond(model, _IN_URDF), *file.robot.extras])}."
+    tensors = {link.name: link.inertia_tensor() for link in model.rig.bodies}
+    if raised := [
+        name
+        for name, old in tensors.items()
+        if not np.allclose(possible_inertia(old), old, 1e-6, 0)
+    ]:
+        yield f"Raised to what a solid can have: the smallest moment of inertia of {listed(raised)}."
     yield _URDF_ADVICE
     yield from (f"Assumed: {assumption}" for assumption in file.assumptions)
 

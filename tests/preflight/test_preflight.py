@@ -7,8 +7,11 @@ import pybullet_data
 import pytest
 
 import adr
+from adr.preflight.check import check_config
+from adr.preflight.starter_config import write_starter_config
 from adr.tasks import pendulum
 
+from support.mjcf import GYMNASIUM
 from support.processes import command
 from support.reference import DOUBLE_PENDULUM_URDF
 
@@ -66,6 +69,19 @@ def test_init_then_check_pass_on_the_real_robots(hardware, tmp_path, name, contr
         init_and_check(hardware / name, tmp_path / "a.yaml", "--control", control).control
         == control
     )
+
+
+@pytest.mark.parametrize("name", ["hopper", "ant", "reacher", "swimmer"])
+def test_init_then_check_pass_on_gymnasium_s_models(tmp_path, name):
+    write_starter_config(GYMNASIUM / f"{name}.xml", tmp_path / "a.yaml", None, None)
+    report = check_config(adr.load_config(tmp_path / "a.yaml"))
+    assert (report.problems, len(report.parameters) >= 7) == ([], True)
+
+
+@pytest.mark.parametrize(("name", "control"), [("go2", "torque"), ("so101", "position")])
+def test_init_then_check_pass_on_real_robots_mjcf(hardware, tmp_path, name, control):
+    rig = init_and_check(hardware / name / f"{name}.xml", tmp_path / "a.yaml")
+    assert (rig.engine, rig.control) == ("mujoco", control)
 
 
 def test_init_says_what_it_assumed_leaves_out_what_does_nothing_and_overwrites_nothing(tmp_path):

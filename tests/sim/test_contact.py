@@ -13,17 +13,23 @@ MASS = 2.0
 RADIUS = 0.1
 BALL = f'<sphere radius="{RADIUS}"/>'
 SLAB = '<box size="0.6 0.6 0.2"/>'
+GEOMS = {BALL: f'size="{RADIUS}"', SLAB: 'type="box" size="0.3 0.3 0.1"'}
 INERTIA = 0.4 * MASS * RADIUS**2
 STILL = (0, 0, 0)
 RESTING = (0, 0, RADIUS)
 
 
 @pytest.fixture
-def launch(make_config, tmp_path):
+def source():
+    return "urdf"
+
+
+@pytest.fixture
+def launch(make_config, tmp_path, source):
     """Simulates a solid, which carries a joint of next to no mass since a robot needs one."""
 
     def launch(shape, seconds, base, engine="pybullet", push=None, **values):
-        (tmp_path / "solid.urdf").write_text(f"""<robot name="solid">
+        (tmp_path / "urdf").write_text(f"""<robot name="solid">
           <link name="body"><collision><geometry>{shape}</geometry></collision><inertial>
             <mass value="{MASS}"/><inertia ixx="{INERTIA}" iyy="{INERTIA}" izz="{INERTIA}"/>
           </inertial></link>
@@ -31,11 +37,16 @@ def launch(make_config, tmp_path):
             <inertia ixx="1e-8" iyy="1e-8" izz="1e-8"/></inertial></link>
           <joint name="pin" type="continuous"><parent link="body"/><child link="speck"/></joint>
         </robot>""")
+        (tmp_path / "mjcf").write_text(f"""<mujoco><option cone="elliptic" impratio="10"/>
+          <worldbody><body name="body"><freejoint/><geom {GEOMS[shape]}/>
+            <inertial pos="0 0 0" mass="{MASS}" diaginertia="{INERTIA} {INERTIA} {INERTIA}"/>
+            <body><joint/><inertial pos="0 0 0" mass="1e-5" diaginertia="1e-8 1e-8 1e-8"/></body>
+        </body></worldbody></mujoco>""")
         parameters = {
             f"{'world' if key in ('slope', 'gravity') else 'link.body'}.{key}": {"nominal": value}
             for key, value in values.items()
         }
-        robot = {"urdf": "solid.urdf", "base": "floating", "physics_step": STEP}
+        robot = {source: source, "engine": engine, "base": "floating", "physics_step": STEP}
         config = make_config(robot=robot, parameters=parameters)
         commands = np.zeros(round(seconds / STEP) + 1)
         return drive(config, commands, engine=engine, base=base, push=push)
@@ -50,6 +61,7 @@ def throw(launch):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("source", ["urdf", "mjcf"])
 class TestBothEngines:
     def test_the_ground_bears_a_slab_s_weight_and_nothing_of_one_that_falls(self, launch, engine):
         resting, falling = (

@@ -6,7 +6,7 @@ import pytest
 import adr
 from adr.tasks import pendulum
 
-from support import reference
+from support import mjcf, reference
 from support.driving import ENGINES, PENDULUM_LIMITS, drive
 
 STEP = 0.005
@@ -41,21 +41,30 @@ CASES = [
     {"slope": 0.2},
 ]
 EVERYTHING = {key: value for case in CASES for key, value in case.items()}
+FROM_BOTH_SOURCES = pytest.mark.parametrize("source", ["urdf", "mjcf"])
 
 
 @pytest.fixture
-def config(make_config):
+def source():
+    return "urdf"
+
+
+@pytest.fixture
+def config(make_config, tmp_path, source):
+    (tmp_path / "arm.xml").write_text(mjcf.pendulum(before='<option timestep="0.005"/>'))
     return make_config(
         task="pendulum",
+        robot={"mjcf": "arm.xml"} if source == "mjcf" else None,
         parameters={name: {"limits": ends} for name, ends in PENDULUM_LIMITS.items()},
     )
 
 
 @pytest.fixture
-def double(make_config, tmp_path):
-    (tmp_path / "double.urdf").write_text(reference.DOUBLE_PENDULUM_URDF)
+def double(make_config, tmp_path, source):
+    text = {"urdf": reference.DOUBLE_PENDULUM_URDF, "mjcf": mjcf.double_pendulum()}[source]
+    (tmp_path / "double").write_text(text)
     return lambda parameters=None, **robot: make_config(
-        robot={"urdf": "double.urdf", **robot}, parameters=parameters
+        robot={source: "double", **robot}, parameters=parameters
     )
 
 
@@ -64,6 +73,7 @@ def swing(config, commands=COMMANDS, start=START, engine="pybullet", **attribute
     return drive(config, commands, start, values, engine).position[:, 0]
 
 
+@FROM_BOTH_SOURCES
 @pytest.mark.parametrize("case", [*CASES, EVERYTHING], ids=lambda case: "+".join(case)[-40:])
 def test_motion_matches_an_independent_integrator(config, case):
     expected = reference.swing(TIMES, COMMANDS, START, **case)
@@ -89,6 +99,7 @@ def test_a_servo_loop_closes_behind_the_delay(make_config, engine, control, gain
     )
 
 
+@FROM_BOTH_SOURCES
 def test_both_engines_agree_with_the_integrator_across_the_limits_of_a_pendulum(config):
     rng = np.random.default_rng(0)
     ends = {
@@ -112,6 +123,7 @@ def test_both_engines_agree_with_the_integrator_across_the_limits_of_a_pendulum(
         assert np.ptp(paths, axis=0).max() < 0.01
 
 
+@FROM_BOTH_SOURCES
 def test_both_engines_agree_with_the_integrator_across_the_limits_of_a_double_pendulum(double):
     ends = {
         "link.{link}.mass": [(0.5, 1.2), (0.3, 0.8)],
@@ -128,6 +140,8 @@ def test_both_engines_agree_with_the_integrator_across_the_limits_of_a_double_pe
         for part, pair in zip(parts, pairs, strict=True)
     }
     config = double(limits)
+    # The URDF lists the elbow first, and arrays follow the file.
+    order = list(map(config.simulation.file.robot.joint_names.index, ["shoulder", "elbow"]))
     rng = np.random.default_rng(1)
     times = np.arange(251) * 0.002
     for trial in range(12):
@@ -137,9 +151,11 @@ def test_both_engines_agree_with_the_integrator_across_the_limits_of_a_double_pe
         commands = (rng.uniform(-1, 1, (6, 2)) * (1.5, 0.3)).repeat(50, axis=0)[:251]
         expected = reference.double_swing(times, commands, start, *values.reshape(-1, 2))
         free = np.logical_and.accumulate(np.abs(expected[:, 1]) < 1.95)  # Off the elbow's limits.
-        # The URDF lists the elbow first, and arrays follow the URDF.
-        arguments = (commands[:, ::-1], start.reshape(2, 2)[:, ::-1], config.space.named(values))
-        paths = [expected, *(drive(config, *arguments, name).position[:, ::-1] for name in ENGINES)]
+        arguments = (commands[:, order], start.reshape(2, 2)[:, order], config.space.named(values))
+        paths = [
+            expected,
+            *(drive(config, *arguments, name).position[:, order] for name in ENGINES),
+        ]
         assert free.mean() > 0.5
         assert np.ptp(paths, axis=0)[free].max() < 0.01
 
@@ -201,10 +217,20 @@ def test_friction_holds_below_its_level_and_slips_above(make_config, step):
     )
 
 
-def test_damping_too_stiff_for_an_explicit_step_creeps_at_torque_over_damping(config):
+@FROM_BOTH_SOURCES
+@pytest.mark.parametrize("engine", ENGINES)
+def test_damping_too_stiff_for_an_explicit_step_creeps_at_torque_over_damping(config, engine):
     assert 500 * STEP / reference.inertia(0.1) > 2
-    angles = swing(config, [2.0] * 201, (0, 0), mass=0.1, damping=500)
+    angles = swing(config, [2.0] * 201, (0, 0), engine, mass=0.1, damping=500)
     assert angles[-1] == pytest.approx(2 / 500, rel=0.01)
+
+
+@FROM_BOTH_SOURCES
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_joint_does_not_creep_under_less_than_its_friction(config, engine):
+    assert swing(config, [0.29] * 400, (0, 0), engine, friction=0.3)[-1] == pytest.approx(
+        0, abs=1e-4
+    )
 
 
 def test_armature_may_dwarf_the_link(config):
@@ -218,10 +244,12 @@ def test_a_delay_of_a_fraction_of_a_step_shifts_the_motion_by_just_that(config):
     assert np.abs(fraction - whole).max() > 2e-3
 
 
-def test_a_free_pendulum_keeps_its_energy_and_its_speed(config):
-    angles = swing(config, np.zeros(2000), (2.0, 0))
+@FROM_BOTH_SOURCES
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_free_pendulum_keeps_its_energy_and_its_speed(config, engine):
+    angles = swing(config, np.zeros(2000), (2.0, 0), engine)
     assert angles[-400:].max() == pytest.approx(2.0, abs=2e-3)
-    assert swing(config, np.zeros(201), (0, 150))[-1] == pytest.approx(150, rel=0.002)
+    assert swing(config, np.zeros(201), (0, 150), engine)[-1] == pytest.approx(150, rel=0.002)
 
 
 def test_motors_share_their_supply(double):

@@ -51,6 +51,13 @@ def complete_inertias(robot: Robot, assumptions: list[str]) -> Robot:
     return replace(robot, links=tuple(links.values()))
 
 
+def possible_inertia(tensor: Array) -> Array:
+    """Raise the smallest principal moment, if need be, to what a solid with the others has."""
+    (smallest, middle, largest), axes = np.linalg.eigh(tensor)
+    lacking = (1 + 1e-9) * largest - middle - smallest
+    return tensor + lacking * np.outer(axes[:, 0], axes[:, 0]) if lacking > 0 else tensor
+
+
 def inertia_warnings(robot: Robot) -> list[str]:
     """Return a line for each way in which some inertias are implausible."""
     links_by_flaw: dict[str, list[str]] = {}

@@ -13,13 +13,16 @@ from adr.core.arrays import Array
 
 _LIFT = 0.2  # How high a swinging foot should be
 _CONTACT_HEIGHT = 0.03
+_FAST_TURN = 0.15
+_SLOW = 0.25  # An error counts as a share of the commanded speed, or of this if that is less.
 
 
 @dataclass(frozen=True)
 class Motion:
     """What the terms look at, with a row for each robot."""
 
-    velocity_error: Array  # Forward and sideways, along the robot's heading
+    commanded_speed: Array
+    velocity_error: Array  # Its size, along the ground
     turn_error: Array
     vertical_velocity: Array
     spin: Array  # About the base's own axes
@@ -31,9 +34,9 @@ class Motion:
     action_change: Array
 
 
-def _closeness(error: Array, width: float) -> Array:
-    """Return 1 at no error. One half leads there from afar, and the other makes it exact."""
-    return np.asarray(np.exp(-error / (2.5 * width)) + np.exp(-((error / width) ** 2))) / 2
+def _velocity(motion: Motion) -> Array:
+    """Standing still earns next to nothing, and every bit of progress the same."""
+    return 1 - motion.velocity_error / np.maximum(motion.commanded_speed, _SLOW)
 
 
 def _slip(motion: Motion) -> Array:
@@ -46,15 +49,15 @@ def _clearance(motion: Motion) -> Array:
 
 Term = Callable[[Motion], Array]
 TERMS: dict[str, tuple[float, Term]] = {  # Each with its default weight
-    "alive": (0.1, lambda motion: np.ones_like(motion.height)),
-    "velocity": (0.65, lambda motion: _closeness(np.hypot(*motion.velocity_error.T), 0.12)),
-    "turning": (0.3, lambda motion: _closeness(np.abs(motion.turn_error), 0.05)),
+    "alive": (0.4, lambda motion: np.ones_like(motion.height)),
+    "velocity": (0.7, _velocity),
+    "turning": (0.5, lambda motion: 1 - np.abs(motion.turn_error) / _FAST_TURN),
     "tilt": (-1.0, lambda motion: (motion.up[:, :2] ** 2).sum(axis=1)),
     "height": (-1.0, lambda motion: (motion.height - 1) ** 2),
-    "bounce": (-0.5, lambda motion: motion.vertical_velocity**2),
-    "wobble": (-0.2, lambda motion: (motion.spin[:, :2] ** 2).sum(axis=1)),
-    "slip": (-0.1, _slip),
-    "clearance": (-0.2, _clearance),
+    "bounce": (-0.3, lambda motion: motion.vertical_velocity**2),
+    "wobble": (-0.1, lambda motion: (motion.spin[:, :2] ** 2).sum(axis=1)),
+    "slip": (-0.05, _slip),
+    "clearance": (-0.1, _clearance),
     "pose": (-0.2, lambda motion: (motion.deflection**2).mean(axis=1)),
-    "action_rate": (-0.05, lambda motion: (motion.action_change**2).mean(axis=1)),
+    "action_rate": (-0.1, lambda motion: (motion.action_change**2).mean(axis=1)),
 }

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from adr.core.arrays import Array, Mask
+from adr.core.errors import InputError
 from adr.sim.model.robot import Robot
 from adr.sim.state import BodyState
 from adr.tasks.locomotion.legs import FootKinematics
@@ -20,8 +21,8 @@ from adr.tasks.task import Senses, Setup, Start, Truth
 
 _PHYSICS_STEP = 0.005
 _START_SPREAD = 0.05  # rad
-_TOLERANCE, _TOLERANCE_PER_DISTANCE = 1.0, 0.25  # The first is in units of the robot's height.
-_MAX_HEADING_ERROR = 0.6
+_PLACE_TOLERANCE, _HEADING_TOLERANCE = 1.0, 0.5  # In units of the robot's height, and in rad
+_GROWING_TOLERANCE = 0.25  # Each grows by this share of what was commanded so far.
 _FALLEN_HEIGHT, _FALLEN_TILT = 0.5, 0.8
 _INSTANT = 1e-4  # The time over which a foot's velocity is taken
 
@@ -32,6 +33,8 @@ class Locomotion:
     duration = 5.0
 
     def __init__(self, robot: Robot, settings: Settings | None = None) -> None:
+        if robot.mjcf and not robot.floating:
+            raise InputError("the robot's base must be free. Give its body a <freejoint/>.")
         self.settings = settings = complete(settings or Settings(), robot)
         self._stance = np.array([*dict(settings.pose).values()])  # type: ignore[arg-type]
         self._moved = [robot.joint_names.index(name) for name in settings.joints]
@@ -79,9 +82,12 @@ class Locomotion:
         base = _base(truth)
         distance = np.hypot(*truth.goal[:, :2].T) * truth.time
         error = np.linalg.norm((base.position - self.target(truth))[:, :2], axis=1)
-        is_near: Mask = error <= _TOLERANCE * self._height + _TOLERANCE_PER_DISTANCE * distance
-        heading_error = base.attitude[:, 2] - truth.goal[:, 2] * truth.time
-        return is_near & (np.cos(heading_error) >= math.cos(_MAX_HEADING_ERROR))
+        is_near: Mask = error <= _PLACE_TOLERANCE * self._height + _GROWING_TOLERANCE * distance
+        heading = truth.goal[:, 2] * truth.time
+        heading_error = np.abs(np.angle(np.exp(1j * (base.attitude[:, 2] - heading))))
+        return is_near & (
+            heading_error <= _HEADING_TOLERANCE + _GROWING_TOLERANCE * np.abs(heading)
+        )
 
     def lost(self, truth: Truth) -> Mask:
         base = _base(truth)
@@ -105,8 +111,10 @@ class Locomotion:
         foot_velocity += (soon - now) / _INSTANT
         heading = np.exp(1j * np.arctan2(base.rotation[:, 1, 0], base.rotation[:, 0, 0]))
         along = (base.velocity[:, 0] + 1j * base.velocity[:, 1]) / heading
+        commanded = truth.goal[:, 0] + 1j * truth.goal[:, 1]
         return Motion(
-            velocity_error=(np.c_[along.real, along.imag] - truth.goal[:, :2]) / speed,
+            commanded_speed=np.abs(commanded) / speed,
+            velocity_error=np.abs(along - commanded) / speed,
             turn_error=(base.spin[:, 2] - truth.goal[:, 2]) * height / speed,
             vertical_velocity=base.velocity[:, 2] / speed,
             spin=base.local(base.spin) * height / speed,

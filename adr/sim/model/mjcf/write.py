@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from adr.core.arrays import Array
+from adr.sim.model.inertias import possible_inertia
 from adr.sim.model.kinematics import principal_axes, quaternions
 from adr.sim.model.mjcf.specs import Compiled, Spec
 from adr.sim.model.robot import Joint, Link, Pose, Robot, Shape
@@ -77,10 +78,8 @@ def placement(pose: Pose) -> dict[str, Any]:
 
 
 def set_inertial(body: Any, mass: float, center: Array, tensor: Array) -> None:
-    """MuJoCo takes only what a solid can have, so the smallest moment may be raised to that."""
-    moments, axes = principal_axes(tensor)
+    moments, axes = principal_axes(possible_inertia(tensor))  # MuJoCo takes no other.
     moments = np.maximum(moments, MIN_INERTIA)
-    moments[0] = max(moments[0], (moments[2] - moments[1]) + 1e-12 * moments[2])
     body.explicitinertial, body.mass = True, max(mass, MIN_MASS)
     body.ipos, body.iquat = center, quaternions(axes, scalar_first=True)
     body.inertia, body.fullinertia = moments, np.full(6, np.nan)
