@@ -37,9 +37,9 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
     needs_ground = floating or bool(objects) or (robot.has_floor and robot.links[0].name == "world")
 
     if robot.other_actuators and section.passive is None:
-        names = join_names(robot.other_actuators)
+        others = join_names(robot.other_actuators)
         raise InputError(
-            f"robot.mjcf: adr commands joints, and the actuators {names} act on none. "
+            f"robot.mjcf: adr commands joints, and the actuators {others} act on none. "
             "To leave them at a control of 0, list the joints that have no actuator "
             f"of their own: robot.passive: [{', '.join(robot.passive_joints)}]."
         )

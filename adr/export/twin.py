@@ -145,7 +145,7 @@ def _heading(
         for name, old in tensors.items()
         if not np.allclose(possible_inertia(old), old, 1e-6, 0)
     ]:
-        yield f"Raised to what a solid can have: the smallest moment of inertia of {listed(raised)}."
+        yield f"Raised to what a solid can have: the least moment of inertia of {listed(raised)}."
     yield _URDF_ADVICE
     yield from (f"Assumed: {assumption}" for assumption in file.assumptions)
 

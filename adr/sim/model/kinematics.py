@@ -107,6 +107,6 @@ def mass_matrix(robot: Robot, pose: Array) -> Array:
 def joint_inertias(robot: Robot, armature: ArrayLike = 0.0) -> Array:
     """Return the inertia that each joint feels at rest, while the other joints are free."""
     matrix = mass_matrix(robot, rest_pose(robot))
-    matrix[np.diag_indices_from(matrix)] += armature
+    matrix[np.diag_indices_from(matrix)] += np.asarray(armature, float)
     # Two joints in line, with nothing between them, leave the matrix singular.
     return 1 / np.diag(np.linalg.inv(matrix + 1e-6 * np.diag(np.diag(matrix))))

@@ -213,6 +213,7 @@ class Robot:
 
     def without_limits(self, *, keep_efforts: bool = False) -> "Robot":
         """Return the robot with nothing in its way: no end stops, and none of its own links."""
-        effort = {} if keep_efforts else {"effort": np.inf}
-        joints = (replace(each, limits=None, command_limits=None, **effort) for each in self.joints)
+        joints = [replace(joint, limits=None, command_limits=None) for joint in self.joints]
+        if not keep_efforts:
+            joints = [replace(joint, effort=np.inf) for joint in joints]
         return replace(self, joints=tuple(joints), touching=())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adr.core.arrays import Array
+from adr.core.arrays import Array, Indices
 from adr.core.errors import InputError
 from adr.sim.model.kinematics import link_transforms, lowest_points
 from adr.sim.model.robot import Joint, Robot
@@ -71,7 +71,7 @@ def _outline(robot: Robot, name: str) -> Array:
 class _Level:
     """One joint of every leg, with a row for each leg. A shorter leg has one that does nothing."""
 
-    columns: Array
+    columns: Indices
     turns: Array  # 1 for a revolute joint
     slides: Array  # 1 for a prismatic one
     axis: Array

@@ -40,11 +40,12 @@ def _velocity(motion: Motion) -> Array:
 
 
 def _slip(motion: Motion) -> Array:
-    return np.mean((motion.foot_height < _CONTACT_HEIGHT) * motion.foot_speed, axis=1)
+    return np.asarray(((motion.foot_height < _CONTACT_HEIGHT) * motion.foot_speed).mean(axis=1))
 
 
 def _clearance(motion: Motion) -> Array:
-    return np.mean(np.maximum(1 - motion.foot_height / _LIFT, 0) * motion.foot_speed, axis=1)
+    lacking_height = np.maximum(1 - motion.foot_height / _LIFT, 0)
+    return np.asarray((lacking_height * motion.foot_speed).mean(axis=1))
 
 
 Term = Callable[[Motion], Array]

@@ -76,7 +76,7 @@ class Locomotion:
     def reward(self, truth: Truth, action: Array) -> Array:
         motion = self._motion(truth, action)
         total = sum((weight * term(motion) for weight, term in self._terms), 0 * truth.time)
-        return np.maximum(total, 0)  # Or falling at once would pay.
+        return np.asarray(np.maximum(total, 0))  # Or falling at once would pay.
 
     def on_track(self, truth: Truth) -> Mask:
         base = _base(truth)
@@ -85,7 +85,7 @@ class Locomotion:
         is_near: Mask = error <= _PLACE_TOLERANCE * self._height + _GROWING_TOLERANCE * distance
         heading = truth.goal[:, 2] * truth.time
         heading_error = np.abs(np.angle(np.exp(1j * (base.attitude[:, 2] - heading))))
-        return is_near & (
+        return is_near & np.asarray(
             heading_error <= _HEADING_TOLERANCE + _GROWING_TOLERANCE * np.abs(heading)
         )
 

@@ -90,11 +90,12 @@ class MujocoEngine:
         return JointState(position[rows], velocity[rows])
 
     def bodies(self) -> BodyState:
+        if not self._free_dofs.size:
+            return BodyState.at_rest(np.empty((self._batch.nsim, 0, 4, 4)))
         pose, twist = self._qpos[:, self._free_positions], self._qvel[:, self._free_dofs]
-        rotation = np.empty((*pose.shape[:2], 3, 3))
-        if rotation.size:
-            orientations = np.nan_to_num(pose[..., 3:].reshape(-1, 4), nan=1)
-            rotation.flat = Rotation.from_quat(orientations, scalar_first=True).as_matrix()
+        orientations = np.nan_to_num(pose[..., 3:].reshape(-1, 4), nan=1)
+        rotation = Rotation.from_quat(orientations, scalar_first=True).as_matrix()
+        rotation = rotation.reshape(*pose.shape[:2], 3, 3)
         spin = np.einsum("rbij,rbj->rbi", rotation, twist[..., 3:])
         return BodyState(pose[..., :3], rotation, twist[..., :3], spin)
 

@@ -35,7 +35,7 @@ def joint_actuators(model: Compiled, joint: int) -> list[int]:
 def other_actuators(model: Compiled) -> list[str]:
     """Return the names of those that act on a tendon, a site or a body."""
     others = np.flatnonzero(~np.isin(model.actuator_trntype, _ON_JOINTS))
-    return [_name(model, index) for index in others]
+    return [_name(model, index) for index in others.tolist()]
 
 
 def with_drive(joint: Joint, model: Compiled, index: int) -> Joint:

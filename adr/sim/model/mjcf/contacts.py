@@ -1,7 +1,7 @@
 """MuJoCo's rules of contact: which geoms can touch, and with which values."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import mujoco
@@ -14,7 +14,7 @@ ALL_BITS = 2**31 - 1  # As contype and conaffinity, it touches whatever can touc
 ADDED_FLOOR = "adr_floor"
 Pair = tuple[int, int]  # Of geoms, the lower first
 
-_FRICTION_MIXES = {
+_FRICTION_MIXES: dict[int, Callable[[Array, Array], Array]] = {
     mujoco.mjtFricMix.mjFRICMIX_MAX.value: np.maximum,
     mujoco.mjtFricMix.mjFRICMIX_MIN.value: np.minimum,
     mujoco.mjtFricMix.mjFRICMIX_GEOMETRIC.value: lambda one, other: np.sqrt(one * other),

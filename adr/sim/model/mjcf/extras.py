@@ -1,6 +1,7 @@
 """Names what an MJCF has beyond rigid links, joints and contact. Only MuJoCo simulates that."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -19,7 +20,7 @@ def extras_of(model: Compiled, unread_geoms: Iterable[int]) -> Iterator[str]:
     tendon_forces = [model.tendon_stiffness, model.tendon_damping, model.tendon_frictionloss]
     tendons = np.any([*tendon_forces, model.tendon_armature, model.tendon_limited], axis=0)
     odd_surfaces = (model.geom_adhesion != 0) | model.geom_surfacevel.any(axis=1)
-    groups = {
+    groups: dict[str, tuple[object, Iterable[Any]]] = {
         "the springs of the joints": (_OBJECT.mjOBJ_JOINT, np.flatnonzero(springs)),
         "the nonlinear damping of": (_OBJECT.mjOBJ_JOINT, np.flatnonzero(odd_damping)),
         "the tendons": (_OBJECT.mjOBJ_TENDON, np.flatnonzero(tendons)),

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import mujoco
 import numpy as np
@@ -12,7 +13,8 @@ from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.sim.model.robot import Mjcf
 
-Spec, Compiled = mujoco.MjSpec, mujoco.MjModel
+Spec: TypeAlias = mujoco.MjSpec
+Compiled: TypeAlias = mujoco.MjModel
 
 
 @contextmanager

@@ -90,7 +90,7 @@ def _as_obj(content: bytes, suffix: str) -> bytes:
 
     try:
         mesh = trimesh.load_mesh(io.BytesIO(content), suffix[1:])
-        text = trimesh.exchange.obj.export_obj(mesh, include_normals=False, include_texture=False)
+        text = mesh.export(file_type="obj", include_normals=False, include_texture=False)
         return str(text).encode() * (len(mesh.vertices) > 3)
     except Exception:  # Each format's reader fails in its own way.
         return b""
