@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import hopper
 import numpy as np
 import swing_up
 
@@ -49,6 +50,7 @@ LIMITS = {
         "sensor.block_*.noise": {"limits": [0, 0.03], "shared": True},
     },
     "swing-up": swing_up.PARAMETERS,
+    "hopper": hopper.PARAMETERS,
 }
 
 
@@ -79,9 +81,12 @@ def make_config(task: str, adaptation: dict, seed: int) -> Config:
     document = {"seed": seed, "parameters": parameters, "adaptation": dict(adaptation)}
     if task == "swing-up":
         document["adaptation"]["success_return"] = swing_up.SUCCESS_RETURN
+    elif task == "hopper":
+        document |= {"task": "hopper:Hopper", "robot": {"mjcf": str(hopper.MJCF)}}
+        document["adaptation"]["success_return"] = hopper.SUCCESS_RETURN
     else:
         document["task"] = task
-    return parse_config(dump_config(document), Path(task))
+    return parse_config(dump_config(document), Path(__file__).with_name(task))
 
 
 def environment_of(config: Config):

@@ -1,6 +1,8 @@
-"""How close a worker comes to PyBullet's own speed, and whether its memory stays flat.
+"""How close a worker comes to its engine's own speed, and whether its memory stays flat.
 
 python benchmarks/worker.py
+
+The row of the Go2 needs ADR_HARDWARE_LOGS.
 """
 
 import itertools
@@ -11,14 +13,18 @@ import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = "1"  # As in a worker on Ray.
 
+import mujoco
 import numpy as np
 import psutil
 from learning import TASKS
+from mujoco.batch import Batch
 
 import adr
+from adr.config import parse_config
 from adr.policy.network import PolicyNetwork
 from adr.rl.environments import ROBOTS_PER_WORKER, make_sampler
 from adr.rl.learner_config import RolloutPolicies
@@ -116,10 +122,45 @@ class PlainPyBullet:
             )
 
 
+class PlainMujoco:
+    """The robot's own MJCF on a floor in `mujoco.batch`, with no parameters, sensors or policy.
+
+    Only the steps are timed, and each call takes those of a whole control period. Servos with the
+    task's gains hold targets that are as noisy as a worker's.
+    """
+
+    def __init__(self, config) -> None:
+        model, setup = config.simulation.model, config.task.setup
+        spec = mujoco.MjSpec.from_string(model.rig.robot.mjcf.text)
+        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
+        spec.option.timestep = model.time_step
+        spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR.value
+        for actuator, kp, kd in zip(spec.actuators, setup.kp, setup.kd, strict=True):
+            actuator.set_to_position(kp, kd)
+        self._batch, self._substeps = Batch(spec.compile(), ROBOTS_PER_WORKER, 1), model.substeps
+        self._batch.reset(keyframe=0)
+        self._stance, self._rng = self._batch.qpos[:, 7:].copy(), np.random.default_rng(0)
+        self._noise = 0.12 * config.task.settings.action_scale
+
+    def seconds(self, steps: int) -> float:
+        total = 0.0
+        for _ in range(steps // self._substeps):
+            self._batch.ctrl = self._rng.normal(self._stance, self._noise)
+            start = time.perf_counter()
+            self._batch.step(nstep=self._substeps)
+            total += time.perf_counter() - start
+        return total
+
+
+def go2_config():
+    model = Path(os.environ["ADR_HARDWARE_LOGS"], "go2/go2.xml")
+    return parse_config(f"{{task: locomotion, robot: {{mjcf: {model}}}}}", Path("go2"))
+
+
 def speed_row(task: str) -> str:
-    config = adr.load_config(task)
+    config = go2_config() if task == "go2" else adr.load_config(task)
     steps = ROLLOUT_STEPS * config.simulation.model.substeps
-    collect, plain = worker(config), PlainPyBullet(config)
+    collect, plain = worker(config), (PlainMujoco if task == "go2" else PlainPyBullet)(config)
     turns = [
         (timeit.timeit(collect, "gc.enable()", number=1), plain.seconds(steps))
         for _ in range(TURNS)
@@ -142,8 +183,8 @@ def memory_row(task: str) -> str:
 
 
 if __name__ == "__main__":
-    print("| Task | Bare `stepSimulation` | A worker | Share of the rate |\n|---|---|---|---|")
-    for task in ("cartpole", "quadruped"):
+    print("| Task | The bare engine | A worker | Share of the rate |\n|---|---|---|---|")
+    for task in ("cartpole", "quadruped", *["go2"] * ("ADR_HARDWARE_LOGS" in os.environ)):
         print(speed_row(task), flush=True)
     print("\n| Task | After 10,000 episodes | After 100,000 |\n|---|---|---|")
     with ProcessPoolExecutor(mp_context=get_context("spawn"), max_tasks_per_child=1) as pool:

@@ -126,6 +126,12 @@ def test_an_mjcf_keeps_all_else_and_lists_what_it_cannot_hold(hardware, make_con
     assert adr.load_config(side).simulation.model.fixed["actuator.FL_hip_joint.delay"] == 0.01
 
 
+def test_a_base_that_the_config_holds_is_held_in_the_twin(hardware, make_config, tmp_path):
+    robot = {"mjcf": str(hardware / "go2/go2.xml"), "base": "fixed"}
+    model = twin_of(make_config(robot=robot), tmp_path)
+    assert model.key("home").qpos.tolist() == [0, 0.9, -1.8] * 4
+
+
 def test_one_link_of_a_file_that_infers_its_inertias_changes_alone(make_config, tmp_path):
     path = mjcf.GYMNASIUM / "half_cheetah.xml"
     parameters = {"link.torso.mass": {"nominal": 9}, "link.bfoot.friction": {"nominal": 0.1}}

@@ -63,19 +63,10 @@ class _StanceGoals:
         self.bounds = ends + np.outer([1, -1], margins)
         self._has_soles = min(map(len, self._legs)) >= _JOINTS_FOR_A_FLAT_FOOT
         self._straight = link_transforms(robot, straight)
-        self.start = (
-            straight.copy()
-            if self._has_soles
-            else np.where(self.is_free, rest_pose(robot), straight)
-        )
+        self.start = np.where(self.is_free & (not self._has_soles), rest_pose(robot), straight)
         point_of = sole_point if self._has_soles else tip_point
         self._soles = [np.r_[point_of(robot, foot, self.start), 1] for foot in feet]
-        self._reach = np.array(
-            [
-                self._bend_knee(*each)
-                for each in zip(self._legs, self._points(self._straight), strict=True)
-            ]
-        )
+        self._reach = np.array(list(map(self._bend_knee, self._legs, self._points(self._straight))))
         self.start = np.clip(self.start, *self.bounds)
 
     def residuals(self, poses: Array) -> Array:

@@ -85,9 +85,8 @@ class Locomotion:
         is_near: Mask = error <= _PLACE_TOLERANCE * self._height + _GROWING_TOLERANCE * distance
         heading = truth.goal[:, 2] * truth.time
         heading_error = np.abs(np.angle(np.exp(1j * (base.attitude[:, 2] - heading))))
-        return is_near & np.asarray(
-            heading_error <= _HEADING_TOLERANCE + _GROWING_TOLERANCE * np.abs(heading)
-        )
+        is_aligned: Mask = heading_error <= _HEADING_TOLERANCE + _GROWING_TOLERANCE * abs(heading)
+        return is_near & is_aligned
 
     def lost(self, truth: Truth) -> Mask:
         base = _base(truth)

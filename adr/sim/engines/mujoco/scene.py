@@ -28,6 +28,7 @@ def compile_scene(model: Model, time_step: float) -> Compiled:
     delete(spec, [*spec.sensors, *(each for each in spec.actuators if each.trntype in _ON_JOINTS)])
     _set_options(spec, time_step)
     _set_joints(spec, rig, time_step)
+    write.fix_base_if_asked(spec, rig.robot)
     _set_objects(spec, rig)
     for body in spec.bodies:
         body.simple = False  # Or a center of mass could not move.
@@ -62,12 +63,6 @@ def _set_joints(spec: Spec, rig: Rig, time_step: float) -> None:
         write.make_friction_stick(element, time_step)
         if joint.limits is None:
             element.limited = mujoco.mjtLimited.mjLIMITED_FALSE
-    root = rig.robot.links[0]
-    if rig.robot.mjcf and root.name != "world" and not rig.robot.floating:
-        body = spec.body(root.name)
-        delete(spec, body.joints)
-        body.pos, body.quat = (0, 0, 0), (1, 0, 0, 0)
-        body.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
 
 
 def _set_objects(spec: Spec, rig: Rig) -> None:

@@ -11,7 +11,6 @@ from adr.core.arrays import Array
 from adr.sim.model.mjcf.specs import Compiled, Spec, is_static
 
 ALL_BITS = 2**31 - 1  # As contype and conaffinity, it touches whatever can touch anything.
-ADDED_FLOOR = "adr_floor"
 Pair = tuple[int, int]  # Of geoms, the lower first
 
 _FRICTION_MIXES: dict[int, Callable[[Array, Array], Array]] = {
@@ -21,11 +20,12 @@ _FRICTION_MIXES: dict[int, Callable[[Array, Array], Array]] = {
 }
 
 
-def add_floor(spec: Spec) -> None:
+def add_floor(spec: Spec) -> Any:
     plane, size = mujoco.mjtGeom.mjGEOM_PLANE, (0, 0, 1)
-    floor = spec.worldbody.add_geom(name=ADDED_FLOOR, type=plane, size=size, pos=(0, 0, 0))
+    floor = spec.worldbody.add_geom(name="adr_floor", type=plane, size=size, pos=(0, 0, 0))
     floor.contype = floor.conaffinity = ALL_BITS
     floor.condim = 3
+    return floor
 
 
 def find_floor(model: Compiled) -> int | None:

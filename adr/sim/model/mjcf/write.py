@@ -9,7 +9,7 @@ import numpy as np
 from adr.core.arrays import Array
 from adr.sim.model.inertias import possible_inertia
 from adr.sim.model.kinematics import principal_axes, quaternions
-from adr.sim.model.mjcf.specs import Compiled, Spec
+from adr.sim.model.mjcf.specs import Compiled, Spec, compiled, delete
 from adr.sim.model.robot import Joint, Link, Pose, Robot, Shape
 
 MIN_MASS, MIN_INERTIA = 1e-9, 1e-12  # MuJoCo refuses a moving body with none.
@@ -93,6 +93,20 @@ def make_friction_stick(joint: Any, time_step: float) -> None:
         joint.solref_friction, joint.solimp_friction = (2 * time_step, 1), _STICKING_SOLIMP
 
 
+def fix_base_if_asked(spec: Spec, robot: Robot) -> None:
+    """Hold a base that is free in its MJCF at the origin, as a URDF's fixed base is."""
+    root = robot.links[0].name
+    if robot.mjcf and root != "world" and not robot.floating:
+        body = spec.body(root)
+        free = compiled(spec).joint(body.joints[0].name)
+        for key in spec.keys:
+            key.qpos = _without(key.qpos, free.qposadr[0], 7)
+            key.qvel = _without(key.qvel, free.dofadr[0], 6)
+        delete(spec, body.joints)
+        body.pos, body.quat = (0, 0, 0), (1, 0, 0, 0)
+        body.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+
+
 def freeze_inertials(spec: Spec, model: Compiled) -> None:
     """Write out what the compiler has inferred or scaled, so that an edit changes nothing else."""
     compiler = spec.compiler
@@ -104,6 +118,10 @@ def freeze_inertials(spec: Spec, model: Compiled) -> None:
             body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
         compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
         compiler.settotalmass = -1
+
+
+def _without(numbers: Iterable[float], first: int, count: int) -> list[float]:
+    return [number for index, number in enumerate(numbers) if not first <= index < first + count]
 
 
 def _add_joint(body: Any, joint: Joint) -> None:
