@@ -109,7 +109,7 @@ def test_the_command_is_in_the_robot_s_own_frame_and_weights_come_from_the_confi
     ahead, still, aside = (reward(task, velocity=v) for v in ((0, 0.8, 0), (0, 0, 0), (0.8, 0, 0)))
     assert ahead > still + 0.4 > aside + 0.4
     assert reward(task, turn=1) < still - 0.1
-    assert reward(load(rewards={"alive": 2.3}).task) == pytest.approx(still + 2)
+    assert reward(load(rewards={"alive": 2.4}).task) == pytest.approx(still + 2)
 
 
 def test_the_config_overrides_what_is_found(load):

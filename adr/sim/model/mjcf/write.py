@@ -99,10 +99,11 @@ def fix_base_if_asked(spec: Spec, robot: Robot) -> None:
     if robot.mjcf and root != "world" and not robot.floating:
         body = spec.body(root)
         free = compiled(spec).joint(body.joints[0].name)
-        for key in spec.keys:
-            key.qpos = _without(key.qpos, free.qposadr[0], 7)
-            key.qvel = _without(key.qvel, free.dofadr[0], 6)
+        states = [(list(key.qpos), list(key.qvel)) for key in spec.keys]
         delete(spec, body.joints)
+        for key, (position, velocity) in zip(spec.keys, states, strict=True):
+            key.qpos = _without(position, free.qposadr[0], 7)
+            key.qvel = _without(velocity, free.dofadr[0], 6)
         body.pos, body.quat = (0, 0, 0), (1, 0, 0, 0)
         body.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
 
