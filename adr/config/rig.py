@@ -15,6 +15,7 @@ from adr.sim.model.robot import Control, Robot
 from adr.tasks.task import Setup
 
 _DEFAULT_CONTROL_PERIOD = 0.02
+_GROUND_TOLERANCE = 0.02  # m
 _BASES = {None: None, False: "fixed", True: "floating"}  # By a setup's `floating`.
 
 
@@ -25,6 +26,11 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
     floating = robot.floating if base is None else base == "floating"
     if floating and robot.mjcf and not robot.floating:
         raise InputError("robot.base: it cannot float, since no <freejoint/> carries the robot.")
+    if not (floating or robot.is_upright):
+        raise InputError(
+            "robot.base: fixed holds the base upright, and the file has it tilted. "
+            "To hold it as it is there, take out its <freejoint/> instead."
+        )
     robot = replace(_with_gains(robot, control, setup), floating=floating)
 
     objects = (*dict(robot.objects), *(solid.link() for solid in setup.objects))
@@ -32,9 +38,7 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
     for name in names:
         if names.count(name) > 1:
             raise InputError(f'task: its object "{name}" has the name of another link. Rename it.')
-    if objects and section.ground is False:
-        raise InputError("robot.ground: the objects need the ground to rest on.")
-    needs_ground = floating or bool(objects) or (robot.has_floor and robot.links[0].name == "world")
+    ground = _has_ground(section, robot, bool(objects))
 
     if robot.other_actuators and section.passive is None:
         others = join_names(robot.other_actuators)
@@ -43,7 +47,9 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
             "To leave them at a control of 0, list the joints that have no actuator "
             f"of their own: robot.passive: [{', '.join(robot.passive_joints)}]."
         )
-    passive = setup.passive or robot.passive_joints if section.passive is None else section.passive
+    passive = section.passive
+    if passive is None:
+        passive = list(setup.passive or robot.passive_joints)
     movable = robot.joint_names
     for name in passive:
         if name not in movable:
@@ -57,12 +63,36 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
         engine=section.engine or default_engine(robot),
         control_period=section.control_period or setup.control_period or _DEFAULT_CONTROL_PERIOD,
         physics_step=min(physics_step, LONGEST_STEP),
-        ground=needs_ground if section.ground is None else section.ground,
+        ground=ground,
         objects=objects,
         actuator=_load_actuator(section.actuator, len(movable)),
         passive=tuple(passive),
         camera=setup.camera,
     )
+
+
+def _has_ground(section: RobotSection, robot: Robot, has_objects: bool) -> bool:
+    if section.ground is False:
+        if has_objects:
+            raise InputError("robot.ground: the objects need the ground to rest on.")
+        return False
+    if robot.floating and abs(robot.ground_height) > _GROUND_TOLERANCE:
+        is_absent = robot.ground_height == -np.inf
+        found = (
+            "has none at the origin" if is_absent else f"has it at z = {robot.ground_height:.3g}"
+        )
+        raise InputError(
+            f"robot.mjcf: a floating base starts on the ground at z = 0, and the file {found}. "
+            "Move the scenery, or add a plane at z = 0."
+        )
+    sunken = [link.name for link, pose in robot.objects if pose.xyz[2] < 0]
+    if sunken and not robot.has_ground:
+        raise InputError(
+            f"robot.mjcf: {join_names(sunken)} would start beneath the floor at z = 0. "
+            "Give the file a plane of its own, lower down."
+        )
+    stands_in_file = robot.has_ground and robot.links[0].name == "world"
+    return bool(section.ground) or robot.floating or has_objects or stands_in_file
 
 
 def _control_of(robot: Robot) -> Control:

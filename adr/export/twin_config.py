@@ -25,7 +25,14 @@ _IN_MJCF = (
     *(*_IN_URDF, catalogue.ARMATURE, catalogue.GRAVITY, catalogue.SLOPE),
     *(catalogue.KP, catalogue.KD, catalogue.GAIN, catalogue.TORQUE_LIMIT),
 )
-_ACT_ABOVE_ZERO = (catalogue.ARMATURE, catalogue.DELAY, catalogue.LAG)  # Whatever a file's default
+# Whatever a file's default
+_ACT_ABOVE_ZERO = (
+    catalogue.ARMATURE,
+    catalogue.DAMPING,
+    catalogue.FRICTION,
+    catalogue.DELAY,
+    catalogue.LAG,
+)
 _PYBULLET_ADVICE = (
     "PyBullet needs flags=URDF_USE_INERTIA_FROM_FILE for twin.urdf, and ignores its joints' "
     "friction: give each joint a velocity motor with a target of 0 and that force."
@@ -43,7 +50,7 @@ def twin_config(
     for key in ("seed", "adaptation", "tracking_uri"):
         document.pop(key, None)
     wrapper = textwrap.TextWrapper(100, "# ", "#   ", break_long_words=False)
-    lines = map(wrapper.fill, _heading(config, physics, fitted))
+    lines = map(wrapper.fill, _heading(config, physics, fitted, values))
     return "\n".join([*lines, dump_config(document)]).encode()
 
 
@@ -74,7 +81,11 @@ def _values_beyond(twin: Rig, physics: Physics) -> dict[str, float]:
     return values
 
 
-def _heading(config: Config, physics: Physics, fitted: Collection[str]) -> Iterator[str]:
+def _heading(
+    config: Config, physics: Physics, fitted: Collection[str], beyond: Collection[str]
+) -> Iterator[str]:
+    """`beyond` has the values that the twin of the config's own format did not give back."""
+
     def listed(*names: str) -> str:
         return ", ".join(names) or "none"
 
@@ -83,8 +94,16 @@ def _heading(config: Config, physics: Physics, fitted: Collection[str]) -> Itera
     if fitted:
         yield f"Fitted: {listed(*fitted)}."
         yield f"Nominal: {listed(*(name for name in config.space.names if name not in fitted))}."
-    yield f"Not in twin.xml: {listed(*_lacking(physics, _IN_MJCF))}."
-    yield f"Not in twin.urdf: {listed(*_lacking(physics, _IN_URDF), *file.robot.extras)}."
+    in_mjcf, in_urdf = _names(rig, _IN_MJCF), _names(rig, _IN_URDF)
+    not_in_mjcf, not_in_urdf = [], [*file.robot.extras]
+    if file.format == "mjcf":
+        in_mjcf |= _names(rig, (catalogue.DELAY, catalogue.LAG)) - set(beyond)
+        not_in_mjcf += ["the floor"] if rig.ground and not rig.robot.has_ground else []
+    else:
+        in_urdf -= set(beyond)  # Such as the damping of a planar joint's parts
+    not_in_urdf += ["that the base floats"] if rig.robot.floating else []
+    yield f"Not in twin.xml: {listed(*_lacking(physics, in_mjcf), *not_in_mjcf)}."
+    yield f"Not in twin.urdf: {listed(*_lacking(physics, in_urdf), *not_in_urdf)}."
     tensors = {link.name: link.inertia_tensor() for link in rig.bodies}
     raised = [key for key, old in tensors.items() if not np.allclose(possible_inertia(old), old)]
     if raised:
@@ -93,13 +112,19 @@ def _heading(config: Config, physics: Physics, fitted: Collection[str]) -> Itera
     yield from (f"Assumed: {assumption}" for assumption in file.assumptions)
 
 
-def _lacking(physics: Physics, held: Collection[Quantity]) -> Iterator[str]:
+def _names(rig: Rig, quantities: Collection[Quantity]) -> set[str]:
+    return {quantity.name(part) for quantity in quantities for part in quantity.defaults(rig)}
+
+
+def _lacking(physics: Physics, held: Collection[str]) -> Iterator[str]:
     """Yield each value that has an effect, and for which a format has no place."""
     model, rig = physics.model, physics.model.rig
-    for quantity in (each for each in catalogue.quantities(rig).values() if each not in held):
+    for quantity in catalogue.quantities(rig).values():
         acts_above_zero = quantity in (*_ACT_ABOVE_ZERO, *gains_of(rig))
         has_effect = model.needs(quantity) if acts_above_zero else model.uses(quantity)
-        parts = zip(quantity.defaults(rig), physics[quantity][0], has_effect, strict=True)
-        yield from (f"{quantity.name(part)}={value:.6g}" for part, value, acts in parts if acts)
+        names = map(quantity.name, quantity.defaults(rig))
+        for name, value, acts in zip(names, physics[quantity][0], has_effect, strict=True):
+            if acts and name not in held:
+                yield f"{name}={value:.6g}"
     if rig.network:
         yield "the actuator network"

@@ -13,6 +13,7 @@ from adr.preflight.effects import Effect, find_effects, find_unreached_caps
 from adr.sim.model.inertias import inertia_warnings
 from adr.sim.model.robot import Joint
 from adr.sim.world import RUNAWAY_SPEED
+from adr.tasks.locomotion import Locomotion
 from adr.tasks.probe import Probe, ProbeTask
 
 CORNERS = 24
@@ -68,6 +69,8 @@ def check_config(config: Config) -> CheckReport:
             "limits and pass for robustness. Remove it, or give it limits that matter."
         )
     assumptions = list(config.simulation.file.assumptions)
+    if isinstance(config.task, Locomotion):
+        assumptions.append(config.task.describe_stance())
     return CheckReport(effects, unstable, assumptions, warnings, problems)
 
 

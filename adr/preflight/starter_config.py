@@ -144,7 +144,7 @@ def _propose_parameters(robot: Robot, control: Control) -> dict[str, dict[str, s
         "actuator.*.delay": _entry(0, max(0.04, 2 * delay), delay or None, shared=True),
         "sensor.*.noise": _entry(0, 0.02, shared=True),
     }
-    if robot.floating or robot.has_floor:
+    if robot.floating or robot.has_ground:
         contact = {}
         if frictions := [link.friction for link in robot.moving_links if link.collisions]:
             nominal = max(*frictions, 0.3)

@@ -15,6 +15,7 @@ from adr.tasks import pendulum
 
 from support import mjcf, reference
 from support.processes import json_of, refusal
+from support.sample_log import chain_urdf
 
 SAMPLES = Path(pybullet_data.getDataPath())
 PLANTED = {"mass": 0.8, "friction": 0.15, "damping": 0.04, "armature": 0.03, "gain": 1.2}
@@ -122,8 +123,32 @@ def test_an_mjcf_keeps_all_else_and_lists_what_it_cannot_hold(hardware, make_con
     assert model.actuator("FL_calf").forcerange.tolist() == [-45.43, 45.43]
     assert model.key("home").ctrl.tolist() == model.key("home").qpos[7:].tolist()
     side = tmp_path / "twin/twin.yaml"
-    assert "# Not in twin.xml: actuator.FL_hip_joint.delay=0.01.\n" in side.read_text()
+    assert "# Not in twin.xml: actuator.FL_hip_joint.delay=0.01, the floor.\n" in side.read_text()
     assert adr.load_config(side).simulation.model.fixed["actuator.FL_hip_joint.delay"] == 0.01
+
+
+def test_a_stiff_servo_is_as_stable_in_the_twin_and_keeps_its_sensors(make_config, tmp_path):
+    text = mjcf.pendulum("""<actuator><position joint="hinge"/><velocity name="v" joint="hinge"/>
+      </actuator><sensor><actuatorfrc actuator="v"/></sensor>""")
+    (tmp_path / "arm.xml").write_text(text)
+    config = make_config(robot={"mjcf": "arm.xml"}, parameters=fixed({"kp": 4000, "kd": 400}))
+    twin = twin_of(config, tmp_path)
+    assert (twin.nu, twin.nsensor) == (1, 1)
+    assert mjcf.plain_motion(twin, 0, [0.5] * 100, 0.01)[-1] == pytest.approx(0.5, abs=1e-3)
+
+
+def test_a_keyframe_keeps_what_its_controls_meant(make_config, tmp_path):
+    text = mjcf.double_pendulum("""<actuator><motor joint="elbow" gear="4"/>
+      <motor joint="shoulder" gear="-2"/></actuator><keyframe><key ctrl="0.5 1"/></keyframe>""")
+    (tmp_path / "arm.xml").write_text(text)
+    assert twin_of(make_config(robot={"mjcf": "arm.xml"}), tmp_path).key_ctrl.tolist() == [[2, -2]]
+
+
+def test_what_a_planar_joint_has_no_place_for_is_listed(make_config, tmp_path):
+    (tmp_path / "a.urdf").write_text(chain_urdf(["j"]).replace('"continuous"', '"planar"'))
+    parameters = {"joint.j_2.damping": {"nominal": 3}}
+    twin_of(make_config(robot={"urdf": "a.urdf"}, parameters=parameters), tmp_path)
+    assert "Not in twin.urdf: joint.j_2.damping=3." in (tmp_path / "twin/twin.yaml").read_text()
 
 
 def test_a_base_that_the_config_holds_is_held_in_the_twin(hardware, make_config, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import adr
+from adr.export.files import export_config
 from adr.rl.environments import make_environment
 from adr.sim.model import catalogue
 from adr.sim.model.formats import read_model
@@ -108,6 +109,11 @@ def test_includes_defaults_degrees_and_keyframes_are_read(load, tmp_path):
         ('<position joint="hinge" kp="8" gear="2" forcerange="-3 3"/>', "position", [32, 0, 6]),
         ('<velocity joint="hinge" kv="2"/>', "velocity", [0, 2, np.inf]),
         ('<position joint="hinge" kp="8"/><velocity joint="hinge"/>', "position", [8, 1, np.inf]),
+        (
+            '<motor joint="hinge"/><position joint="hinge" forcerange="-3 3"/>',
+            "position",
+            [1, 0, 3],
+        ),
         ('<pid joint="hinge" kp="8" kv="1"/>', "position", [8, 1, np.inf]),
     ],
 )
@@ -115,6 +121,45 @@ def test_actuators_give_the_mode_the_gains_and_the_limits(load, actuators, contr
     config = load(actuated(actuators))
     assert config.simulation.model.rig.control == control
     assert nominal(config, catalogue.KP, catalogue.KD, catalogue.TORQUE_LIMIT) == expected
+
+
+MOTOR = '<motor joint="hinge" ctrlrange="-1 1"/>'
+RESISTED = 'damping="0.3" frictionloss="0.3" range="20 40"'
+SHORTHANDS = {
+    **{
+        flag: actuated(MOTOR, joint=RESISTED, before=f'<option><flag {flag}="disable"/></option>')
+        for flag in ("damper", "frictionloss", "limit", "constraint", "clampctrl")
+    },
+    "springdamper": actuated(MOTOR, joint='springdamper="0.3 0.5"'),
+    "disabled group": actuated(
+        '<position joint="hinge" kp="20"/><motor joint="hinge" group="1"/>',
+        before='<option actuatorgroupdisable="0"/>',
+    ),
+    "gravcomp in the motor": actuated(
+        MOTOR, joint='actuatorgravcomp="true" actuatorfrcrange="-9 9"'
+    ).replace('name="arm"', 'name="arm" gravcomp="1"'),
+    "delay and filter": actuated(
+        '<general joint="hinge" dyntype="filter" dynprm="0.05" delay="0.05" nsample="600"/>'
+    ),
+}
+
+
+@pytest.mark.parametrize("text", SHORTHANDS.values(), ids=list(SHORTHANDS))
+def test_flags_and_shorthands_act_as_in_plain_mujoco_and_so_does_the_twin(load, tmp_path, text):
+    commands = np.full(100, 1.6)
+    config = load(text)
+    export_config(config, tmp_path / "twin")
+    twin = mujoco.MjModel.from_xml_path(str(tmp_path / "twin/twin.xml"))
+    expected = mjcf.plain_motion(mjcf.exact_model(tmp_path / "model.xml"), 0.5, commands, STEP)
+    path = drive(config, commands, (0.5, 0), engine="mujoco")
+    assert path.position == pytest.approx(expected, abs=5e-3)
+    assert mjcf.plain_motion(twin, 0.5, commands, STEP) == pytest.approx(expected, abs=5e-3)
+
+
+def test_a_part_without_a_name_takes_none_that_another_has(load):
+    text = mjcf.double_pendulum().replace('name="upper_arm"', "").replace("forearm", "body1")
+    robot = load(text).simulation.file.robot
+    assert [link.name for link in robot.moving_links] == ["body2", "body1"]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -177,6 +222,22 @@ REFUSED = {
     'actuator "one way" is limited to 0 to 1': actuated(
         '<motor name="one way" joint="hinge" ctrlrange="0 1"/>'
     ),
+    'actuator "bounded" follows a law': actuated(
+        '<general name="bounded" joint="hinge" dyntype="filter" actrange="-1 1"/>'
+    ),
+    "limited after its filter": actuated(
+        '<general joint="hinge" dyntype="filter" forcerange="-1 1"/>'
+    ),
+    "several servos with a forcerange": actuated(
+        '<position joint="hinge" forcerange="-1 1"/><velocity joint="hinge"/>'
+    ),
+    "flag override": mjcf.pendulum('<option><flag override="enable"/></option>'),
+    "flag actuation": mjcf.pendulum('<option><flag actuation="disable"/></option>'),
+    "the file has it at z = -0.5": mjcf.slab('<geom type="plane" size="0 0 1" pos="0 0 -0.5"/>'),
+    "the file has none at the origin": mjcf.slab('<geom size="0.1" pos="2 0 0"/>'),
+    "cube would start beneath the floor": mjcf.pendulum(
+        '<worldbody><body name="cube" pos="1 0 -1"><freejoint/><geom size=".1"/></body></worldbody>'
+    ),
     r"actuators grip act on none.*passive: \[hinge\]": mjcf.pendulum(TENDON_MOTOR),
     '"shoulder" has torque, and "elbow" has position': mjcf.double_pendulum(
         '<actuator><motor joint="shoulder"/><position joint="elbow"/></actuator>'
@@ -224,10 +285,7 @@ def test_links_touch_each_other_where_the_file_lets_them(load, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("floor", ['friction="2"', 'friction="0.5" priority="2"'])
 def test_a_link_s_friction_is_that_of_its_contacts_with_the_floor(load, engine, floor):
-    text = f"""<mujoco><option cone="elliptic"/><worldbody><geom type="plane" size="0 0 1" {floor}/>
-      <body name="slab"><freejoint/><geom type="box" size=".3 .3 .05" friction="0.1"/>
-      <body><joint/><geom size=".001" contype="0" conaffinity="0"/></body></body>
-    </worldbody></mujoco>"""
+    text = mjcf.slab(f'<geom type="plane" size="0 0 1" {floor}/>')
     config = load(text, {"link.slab.friction": {"limits": [0.1, 3]}})
     assert config.space.nominal == [float(floor.split('"')[1])]
     thrown = ((0, 0, 0.05), (1, 0, 0), (0, 0, 0))
@@ -235,6 +293,55 @@ def test_a_link_s_friction_is_that_of_its_contacts_with_the_floor(load, engine, 
         config, np.zeros(250), values={"link.slab.friction": 0.25}, engine=engine, base=thrown
     )
     assert path.base.position[-1, 0] == pytest.approx(1 / (2 * 0.25 * 9.81), rel=0.05)
+
+
+TERRAINS = {
+    "box": '<geom type="box" size="5 5 .1" pos="0 0 -.1"/>',
+    "plane": '<geom type="plane" size="0 0 1" pos="0 0 -.001"/>',
+    "height field": '<geom type="hfield" hfield="flat" pos="1 -2 0"/>',
+}
+
+
+@pytest.mark.parametrize("terrain", TERRAINS.values(), ids=list(TERRAINS))
+def test_terrain_is_the_only_ground_and_has_the_links_friction(load, tmp_path, terrain):
+    text, friction = mjcf.slab(terrain), {"link.slab.friction": {"nominal": 0.25}}
+    config, distance = load(text, friction), 1 / (2 * 0.25 * 9.81)
+    path = drive(config, np.zeros(250), engine="mujoco", base=((0, 0, 0.05), (1, 0, 0), (0, 0, 0)))
+    assert path.base.position[-1, 0] == pytest.approx(distance, rel=0.1)
+    export_config(config, tmp_path / "twin")
+    twin = mujoco.MjModel.from_xml_path(str(tmp_path / "twin/twin.xml"))
+    slide = mjcf.plain_motion(twin, twin.qpos0, [[0]] * 250, STEP, np.eye(7)[0])
+    assert slide[-1, 0] == pytest.approx(distance, rel=0.1)
+    with pytest.raises(adr.InputError, match="PyBullet cannot model the geoms world's"):
+        load(text, engine="pybullet")
+
+
+def test_a_base_that_is_held_meets_no_terrain_and_must_be_upright(load):
+    text = mjcf.slab(TERRAINS["box"]).replace(' contype="0" conaffinity="0"', ' pos=".1 0 0"')
+    torques = np.full(20, 1e-6)
+    held, alone = (
+        drive(load(each, base="fixed"), torques, engine="mujoco").position
+        for each in (text, text.replace(TERRAINS["box"], ""))
+    )
+    assert held == pytest.approx(alone)
+    with pytest.raises(adr.InputError, match=r"robot.base: .* the file has it tilted"):
+        load(text.replace('name="slab"', 'name="slab" euler="180 0 0"'), base="fixed")
+
+
+NOT_IN_PYBULLET = {
+    "not with the floor": mjcf.slab(
+        '<geom type="plane" size="0 0 1"/><body pos="1 0 1"><freejoint/>'
+        '<geom size=".1" contype="2" conaffinity="2"/><geom size=".1"/></body>'
+    ).replace('friction="0.1"', 'contype="3"'),
+    "of the free joints": mjcf.slab().replace("<freejoint/>", '<joint type="free" damping="1"/>'),
+}
+
+
+@pytest.mark.parametrize(("message", "text"), NOT_IN_PYBULLET.items(), ids=list(NOT_IN_PYBULLET))
+def test_pybullet_refuses_what_it_would_drop(load, message, text):
+    load(text)
+    with pytest.raises(adr.InputError, match=f"PyBullet cannot model .*{message}"):
+        load(text, engine="pybullet")
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -29,6 +29,16 @@ def double_pendulum(after="", geoms=("", "")):
     </body></body></worldbody>{after}</mujoco>"""
 
 
+def slab(scenery=""):
+    """Return a flat box that floats, with a joint that does not matter."""
+    return f"""<mujoco><option cone="elliptic"/>
+      <asset><hfield name="flat" nrow="2" ncol="2" size="5 5 0.001 0.1"/></asset>
+      <worldbody>{scenery}<body name="slab" pos="0 0 .05"><freejoint/>
+        <geom type="box" size=".3 .3 .05" friction="0.1"/>
+        <body><joint/><geom size=".001" contype="0" conaffinity="0"/></body>
+    </body></worldbody></mujoco>"""
+
+
 def plain_motion(model, start, controls, period, velocity=0):
     """Return MuJoCo's own positions before each control, which is held for `period`."""
     data = mujoco.MjData(model)

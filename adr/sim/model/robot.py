@@ -166,7 +166,9 @@ class Robot:
     floating: bool = False
 
     # What only an MJCF can say
-    has_floor: bool = False
+    has_ground: bool = False  # A floor or terrain of its own
+    ground_height: float = 0.0  # Beneath the origin, for a floating base
+    is_upright: bool = True  # Whether the file has a floating base with its z axis up
     objects: tuple[tuple[Link, Pose], ...] = ()  # Free bodies, each where the file has it
     touching: tuple[tuple[str, str], ...] = ()  # The pairs of links that collide with each other
     keyframes: tuple[tuple[str, tuple[float, ...]], ...] = ()  # Joint positions, standing first

@@ -46,8 +46,8 @@ def complete(given: Settings, robot: Robot) -> Settings:
     with error_prefix("joints"):
         joints = _matches(given.joints, robot.joint_names, "joint", "Joints")
     for key, known, plural in (("commands", _COMMANDS, "Commands"), ("rewards", TERMS, "Terms")):
-        for name in getattr(given, key).keys() - known.keys():
-            raise InputError(f'{key}: no "{name}". {suggest(name, known, plural)}')
+        if unknown := sorted(getattr(given, key).keys() - known.keys()):
+            raise InputError(f'{key}: no "{unknown[0]}". {suggest(unknown[0], known, plural)}')
 
     height = standing_height(robot, feet, pose)
     speed = math.sqrt(GRAVITY * height)

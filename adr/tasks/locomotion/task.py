@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from adr.core.arrays import Array, Mask
-from adr.core.errors import InputError
+from adr.core.errors import InputError, join_names
 from adr.sim.model.robot import Robot
 from adr.sim.state import BodyState
 from adr.tasks.locomotion.legs import FootKinematics
@@ -20,6 +20,7 @@ from adr.tasks.locomotion.stance import stance_gains
 from adr.tasks.task import Senses, Setup, Start, Truth
 
 _PHYSICS_STEP = 0.005
+_MUJOCO_DEFAULT_STEP = 0.002  # A file that asks for a shorter one needs it.
 _START_SPREAD = 0.05  # rad
 _PLACE_TOLERANCE, _HEADING_TOLERANCE = 1.0, 0.5  # In units of the robot's height, and in rad
 _GROWING_TOLERANCE = 0.25  # Each grows by this share of what was commanded so far.
@@ -35,6 +36,8 @@ class Locomotion:
     def __init__(self, robot: Robot, settings: Settings | None = None) -> None:
         if robot.mjcf and not robot.floating:
             raise InputError("the robot's base must be free. Give its body a <freejoint/>.")
+        if not robot.is_upright:
+            raise InputError("the base's z axis must point up. Put it in an upright free body.")
         self.settings = settings = complete(settings or Settings(), robot)
         self._stance = np.array([*dict(settings.pose).values()])  # type: ignore[arg-type]
         self._moved = [robot.joint_names.index(name) for name in settings.joints]
@@ -47,15 +50,20 @@ class Locomotion:
         self._height = standing_height(robot, settings.feet, self._stance)
         self._speed = math.sqrt(GRAVITY * self._height)
         load = GRAVITY * sum(link.mass for link in robot.links) / len(settings.feet)
-        kp, kd = stance_gains(robot, self._stance, load * self._height, _PHYSICS_STEP)
+        step = robot.time_step if robot.time_step < _MUJOCO_DEFAULT_STEP else _PHYSICS_STEP
+        kp, kd = stance_gains(robot, self._stance, load * self._height, step)
         self.setup = Setup(
             control="position",
             floating=True,
-            physics_step=_PHYSICS_STEP,
+            physics_step=step,
             kp=kp,
             kd=kd,
             actions=len(self._moved),
         )
+
+    def describe_stance(self) -> str:
+        feet = join_names(self.settings.feet, 12)
+        return f"The robot stands {self._height:.2g} m high on {feet}, with its base's z axis up."
 
     def start(self, rng: np.random.Generator) -> Start:
         pose = self._stance.copy()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adr.core.arrays import Array
+from adr.core.arrays import Array, Mask
 from adr.sim.model.catalogue import ROLLING_FRICTION, SLIDING_FRICTION, SPINNING_FRICTION, Quantity
 from adr.sim.model.mjcf.specs import Compiled, is_static
 from adr.sim.model.mjcf.write import body_name
@@ -22,18 +22,8 @@ class PairFriction:
         # Each side's column among the colliders, or −1 if it is static.
         self._sides = np.vectorize(lambda body: columns.get(body, -1), [np.intp])(bodies)
         self._in_file: Array = scene.pair_friction.copy()
-
-        in_file = [*rig.robot.links, *(link for link, _ in rig.robot.objects)]
-        is_new = [rig.robot.mjcf is None or link not in in_file for link in rig.colliders]
-        named = np.transpose(
-            [np.r_[model.uses(each) | np.array(is_new, bool), False] for each in _BY_COLUMN]
-        )
-        outside = [is_static(scene, body) for body in range(scene.nbody)]
-        for link in rig.objects:
-            outside[scene.body(link.name).id] = True
-        self._is_set = (
-            named[self._sides].any(axis=0) & np.array(outside)[bodies].any(axis=0)[:, None]
-        )
+        self._is_set = _is_named(model)[self._sides].any(axis=0)
+        self._is_set &= _is_outside(model, scene)[bodies].any(axis=0)[:, None]
 
     def of(self, physics: Physics) -> Array:
         """Return the values shaped (robots, pairs, 5)."""
@@ -48,3 +38,18 @@ class PairFriction:
         rolling = (per_side(ROLLING_FRICTION, static=0) * lateral[:, ::-1]).sum(axis=1)
         friction = np.stack([sliding, sliding, spinning, rolling, rolling], axis=-1)
         return np.where(self._is_set, np.maximum(friction, _MIN_FRICTION), self._in_file)
+
+
+def _is_named(model: Model) -> Mask:
+    """Return which frictions are not an MJCF's own, by collider. A last row is for static sides."""
+    robot = model.rig.robot
+    in_file = [*robot.links, *dict(robot.objects)] if robot.mjcf else []
+    is_new = np.array([link not in in_file for link in model.rig.colliders], bool)
+    named = np.transpose([model.uses(quantity) | is_new for quantity in _BY_COLUMN])
+    return np.pad(named, ((0, 1), (0, 0)))
+
+
+def _is_outside(model: Model, scene: Compiled) -> Mask:
+    """Return which bodies are static or objects. Between links, friction is the file's."""
+    objects = [scene.body(link.name).id for link in model.rig.objects]
+    return np.array([is_static(scene, body) or body in objects for body in range(scene.nbody)])

@@ -1,7 +1,7 @@
 """Compiles a rig for MuJoCo: the user's own MJCF, or one written from a URDF, as the rig has it.
 
 The actuators of the joints are taken out, since `adr` simulates those for any engine. Each contact
-with the floor or with an object becomes a <pair>, so that a link's friction is the effective one.
+with the ground or with an object becomes a <pair>, so that a link's friction is the effective one.
 """
 
 import mujoco
@@ -9,6 +9,8 @@ import numpy as np
 
 from adr.sim.model import catalogue
 from adr.sim.model.mjcf import contacts, write
+from adr.sim.model.mjcf.actuators import is_on_joint
+from adr.sim.model.mjcf.ground import add_floor, ground_geoms
 from adr.sim.model.mjcf.specs import Compiled, Spec, compiled, delete, spec_of
 from adr.sim.model.physics import Model
 from adr.sim.model.rig import Rig
@@ -16,7 +18,6 @@ from adr.sim.model.robot import Pose
 
 CONTACTS_PER_LINK = 16  # Those that `Engine.contact_forces` adds up
 _DISABLED = mujoco.mjtDisableBit
-_ON_JOINTS = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
 _FORCE_DATA = 1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value
 
 
@@ -25,16 +26,21 @@ def compile_scene(model: Model, time_step: float) -> Compiled:
     spec = spec_of(rig.robot.mjcf) if rig.robot.mjcf else write.robot_spec(rig.robot)
     delete(spec, spec.keys)
     spec.nkey = 0
-    delete(spec, [*spec.sensors, *(each for each in spec.actuators if each.trntype in _ON_JOINTS)])
+    delete(spec, [*spec.sensors, *(each for each in spec.actuators if is_on_joint(each))])
     _set_options(spec, time_step)
     _set_joints(spec, rig, time_step)
-    write.fix_base_if_asked(spec, rig.robot)
     _set_objects(spec, rig)
+    if rig.ground and not rig.robot.has_ground:
+        add_floor(spec)
+    for index, geom in enumerate(spec.geoms):
+        geom.name = geom.name or f"adr_geom_{index}"
+    ground = _ground_names(compiled(spec))  # While the base still floats
+    write.fix_base_if_asked(spec, rig.robot)
     for body in spec.bodies:
         body.simple = False  # Or a center of mass could not move.
-    if rig.ground and not rig.robot.has_floor:
-        contacts.add_floor(spec)
-    _list_contacts(spec, model)
+    if rig.ground:
+        _list_contacts(spec, model, ground)
+    _drop_contacts(spec, rig, ground)
     for link in rig.colliders:
         sensor = spec.add_sensor(
             type=mujoco.mjtSensor.mjSENS_CONTACT, objname=write.body_name(link)
@@ -77,32 +83,39 @@ def _set_objects(spec: Spec, rig: Rig) -> None:
                 geom.condim = 3
 
 
-def _list_contacts(spec: Spec, model: Model) -> None:
-    rig = model.rig
-    for index, geom in enumerate(spec.geoms):
-        geom.name = geom.name or f"adr_geom_{index}"
-    scene = compiled(spec)
-    floor, listed = contacts.find_floor(scene), contacts.listed_pairs(scene)
-    objects = [scene.body(link.name).id for link in rig.objects]
+def _ground_names(scene: Compiled) -> set[str]:
+    return {scene.geom(geom).name for geom in ground_geoms(scene)}
+
+
+def _list_contacts(spec: Spec, model: Model, ground: set[str]) -> None:
+    """Make each contact with the ground or an object a <pair>, with every friction that varies."""
+    rig, scene = model.rig, compiled(spec)
+    objects = {scene.body(link.name).id for link in rig.objects}
     elements = {frozenset((pair.geomname1, pair.geomname2)): pair for pair in spec.pairs}
     bodies = [scene.body(write.body_name(link)).id for link in rig.colliders]
     rolls = model.uses(catalogue.ROLLING_FRICTION, catalogue.SPINNING_FRICTION)
-    dimensions = dict(
-        zip(bodies, np.where(rolls, 6, 3 * model.uses(catalogue.SLIDING_FRICTION)), strict=True)
-    )
-
+    slides = model.uses(catalogue.SLIDING_FRICTION)
+    condims = dict(zip(bodies, np.select([rolls, slides], [6, 3]), strict=True))
     for pair in contacts.touching_geoms(scene):
         first, second = names = [scene.geom(geom).name for geom in pair]
         sides = scene.geom_bodyid[list(pair)].tolist()
-        is_wanted = rig.ground if floor in pair else bool(rig.robot.touching)
-        is_own = rig.ground and (floor in pair or bool(set(sides) & set(objects)))
-        element = elements[frozenset(names)] if pair in listed else None
-        if is_own:
-            values = contacts.contact_values(scene, pair)
-            element = element or spec.add_pair(geomname1=first, geomname2=second, **values)
-            element.condim = max(element.condim, *(dimensions.get(side, 0) for side in sides))
-        elif element and not is_wanted:
-            spec.delete(element)
+        if ground.intersection(names) or objects.intersection(sides):
+            element = elements.get(frozenset(names)) or spec.add_pair(
+                geomname1=first, geomname2=second, **contacts.contact_values(scene, pair)
+            )
+            element.condim = max(element.condim, *(condims.get(side, 0) for side in sides))
+
+
+def _drop_contacts(spec: Spec, rig: Rig, ground: set[str]) -> None:
+    """Let only pairs meet the ground, and links meet each other only if the rig has them do so."""
     for geom in spec.geoms:
-        if not rig.robot.touching or (floor is not None and geom.name == scene.geom(floor).name):
+        if geom.name in ground or not rig.robot.touching:
             geom.contype = geom.conaffinity = 0
+    in_objects = {geom.name for link in rig.objects for geom in spec.body(link.name).geoms}
+
+    def is_wanted(*geoms: str) -> bool:
+        if ground.intersection(geoms):
+            return rig.ground
+        return bool(rig.robot.touching or in_objects.intersection(geoms))
+
+    delete(spec, (pair for pair in spec.pairs if not is_wanted(pair.geomname1, pair.geomname2)))

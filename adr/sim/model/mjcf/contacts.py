@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from adr.core.arrays import Array
-from adr.sim.model.mjcf.specs import Compiled, Spec, is_static
+from adr.sim.model.mjcf.specs import Compiled, is_static
 
 ALL_BITS = 2**31 - 1  # As contype and conaffinity, it touches whatever can touch anything.
 Pair = tuple[int, int]  # Of geoms, the lower first
@@ -18,24 +18,6 @@ _FRICTION_MIXES: dict[int, Callable[[Array, Array], Array]] = {
     mujoco.mjtFricMix.mjFRICMIX_MIN.value: np.minimum,
     mujoco.mjtFricMix.mjFRICMIX_GEOMETRIC.value: lambda one, other: np.sqrt(one * other),
 }
-
-
-def add_floor(spec: Spec) -> Any:
-    plane, size = mujoco.mjtGeom.mjGEOM_PLANE, (0, 0, 1)
-    floor = spec.worldbody.add_geom(name="adr_floor", type=plane, size=size, pos=(0, 0, 0))
-    floor.contype = floor.conaffinity = ALL_BITS
-    floor.condim = 3
-    return floor
-
-
-def find_floor(model: Compiled) -> int | None:
-    """Return the level plane at z = 0 that something can touch, if there is one."""
-    data = mujoco.MjData(model)
-    mujoco.mj_kinematics(model, data)
-    is_level = np.isclose(data.geom_xpos[:, 2], 0) & np.isclose(data.geom_xmat[:, 8], 1)
-    planes = np.flatnonzero((model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE.value) & is_level)
-    touched = {geom for pair in touching_geoms(model) for geom in pair}
-    return next((plane for plane in planes.tolist() if plane in touched), None)
 
 
 def touching_geoms(model: Compiled) -> Iterator[Pair]:

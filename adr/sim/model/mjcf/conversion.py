@@ -7,7 +7,8 @@ from typing import Any
 
 import mujoco
 
-from adr.sim.model.mjcf import contacts, write
+from adr.sim.model.mjcf import write
+from adr.sim.model.mjcf.ground import add_floor
 from adr.sim.model.mjcf.specs import Spec
 from adr.sim.model.rig import Rig
 from adr.sim.model.robot import Robot, VisualMesh
@@ -22,7 +23,7 @@ def converted_spec(robot: Robot, rig: Rig, files: Mapping[str, bytes]) -> Spec:
     spec = write.robot_spec(robot)
     spec.option.timestep = min(_STEP_WITH_GROUND if rig.ground else _STEP, rig.physics_step)
     if rig.ground:
-        contacts.add_floor(spec).name = "floor"
+        add_floor(spec).name = "floor"
     meshes = {mesh.file for link in robot.links for mesh in link.visual_meshes}
     converted = {name: obj for name in sorted(meshes) if (obj := _as_obj(name, files[name]))}
     spec.assets = {_obj_name(name): content for name, content in converted.items()}

@@ -12,8 +12,10 @@ from adr.core.files import decode_text, read_file
 from adr.sim.model.mjcf import contacts
 from adr.sim.model.mjcf.actuators import other_actuators, with_drive
 from adr.sim.model.mjcf.assets import Assets
+from adr.sim.model.mjcf.explicit import make_explicit
 from adr.sim.model.mjcf.extras import extras_of
-from adr.sim.model.mjcf.links import read_link, shape_of
+from adr.sim.model.mjcf.ground import add_floor, floating_base, ground_geoms, ground_height
+from adr.sim.model.mjcf.links import read_link
 from adr.sim.model.mjcf.specs import (
     Compiled,
     Spec,
@@ -38,10 +40,10 @@ def read_mjcf(content: bytes, folder: Path) -> ModelFile:
         name = str(folder.resolve() / "adr-model.xml")
         spec = Spec.from_file(name, include={name: text.encode()})
     check_link_count(len(spec.bodies) - 1)
-    _name_all(spec)
     assets = Assets(folder, text)
     assets.gather(spec)
     spec.assets = {name: read_file(path) for name, path in assets.paths.items()}
+    make_explicit(spec)
     whole = text_of(spec)
 
     seen = compiled(spec)
@@ -51,22 +53,11 @@ def read_mjcf(content: bytes, folder: Path) -> ModelFile:
     needed = {asset.file for asset in (*spec.meshes, *spec.hfields, *spec.skins)}
     meshes = {name: bytes(file) for name, file in spec.assets.items() if name in needed}
     mjcf = Mjcf(text_of(spec), meshes)
-    if not (has_floor := contacts.find_floor(compiled(spec)) is not None):
-        contacts.add_floor(spec)  # It is the one that a config may ask for.
-    robot = replace(_robot(compiled(spec), seen), mjcf=mjcf, has_floor=has_floor)
+    if not (has_ground := bool(ground_geoms(compiled(spec)))):
+        add_floor(spec)  # It is the one that a config may ask for.
+    robot = replace(_robot(compiled(spec), seen), mjcf=mjcf, has_ground=has_ground)
     visual_files = {name: path for name, path in assets.paths.items() if name not in meshes}
     return ModelFile("mjcf", robot, tuple(assets.assumptions), whole.encode(), meshes, visual_files)
-
-
-def _name_all(spec: Spec) -> None:
-    """Name the bodies and joints by their numbers, and keep the compiler from changing them."""
-    for kind, parts in (("body", spec.bodies), ("joint", spec.joints)):
-        for index, part in enumerate(parts):
-            part.name = part.name or f"{kind}{index}"
-    for joint in spec.joints:
-        if joint.type == _JOINT.mjJNT_FREE and (spec.compiler.alignfree or joint.align == 1):
-            joint.align = 0
-    spec.compiler.fusestatic = spec.compiler.discardvisual = False
 
 
 def _robot(model: Compiled, seen: Compiled) -> Robot:
@@ -74,44 +65,41 @@ def _robot(model: Compiled, seen: Compiled) -> Robot:
     root, objects = _roots(model)
     in_robot = model.body_rootid == root if root else ~np.isin(model.body_rootid, objects)
     bodies = np.flatnonzero(in_robot).tolist()
-    floor = contacts.find_floor(model)
+    ground = ground_geoms(model)
     pairs = list(contacts.touching_geoms(model))
-    solid = {geom for pair in pairs for geom in pair} - {floor}
+    solid = {geom for pair in pairs for geom in pair} - set(ground)
 
     def link(body: int) -> Link:
         visuals = read_link(seen, body, set(), 0).visuals if body else ()
-        return replace(read_link(model, body, solid, floor or 0), visuals=visuals)
+        return replace(read_link(model, body, solid, ground[0] if ground else 0), visuals=visuals)
 
     links, joints = [link(root)], []
     for body in bodies[1:]:
         joints += (own := list(_joints(model, body)))
         links += [*(Link(joint.child, is_frame=True) for joint in own[:-1]), link(body)]
-    unread = [
-        geom
-        for geom in solid
-        if model.geom_bodyid[geom] not in (*bodies, *objects) or not shape_of(model, geom)
-    ]
-    touching = (model.geom_bodyid[list(pair)] for pair in pairs if floor not in pair)
+    touching = (model.geom_bodyid[list(pair)] for pair in pairs if set(ground).isdisjoint(pair))
     has_gravity = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY.value
     return Robot(
         tuple(links),
         tuple(joints),
         floating=bool(root),
+        is_upright=bool(np.isclose(_placement(model, root)[2, 2], 1)),
+        ground_height=ground_height(model, root) if root else 0.0,
         objects=tuple((link(body), Pose.of(_placement(model, body))) for body in objects),
         touching=tuple(sorted({(model.body(a).name, model.body(b).name) for a, b in touching})),
         keyframes=_keyframes(model),
         gravity=tuple((model.opt.gravity * has_gravity + 0.0).tolist()),
         time_step=float(model.opt.timestep),
-        extras=tuple(extras_of(model, unread)),
+        extras=tuple(extras_of(model, [*bodies, *objects])),
         other_actuators=tuple(other_actuators(model)),
     )
 
 
 def _roots(model: Compiled) -> tuple[int, list[int]]:
     """Return the robot's root, which is the world unless it floats, and the free objects."""
-    for joint in np.flatnonzero(model.jnt_type == _JOINT.mjJNT_BALL.value):
+    if balls := np.flatnonzero(model.jnt_type == _JOINT.mjJNT_BALL.value).tolist():
         raise InputError(
-            f'joint "{model.joint(joint).name}" is a ball joint, and a joint of adr has one '
+            f'joint "{model.joint(balls[0]).name}" is a ball joint, and a joint of adr has one '
             "position. Put three hinges in its place."
         )
     is_free = model.jnt_type == _JOINT.mjJNT_FREE.value
@@ -119,12 +107,12 @@ def _roots(model: Compiled) -> tuple[int, list[int]]:
     if not trees:
         raise InputError("the robot has no joint that moves.")
     free = model.jnt_bodyid[is_free].tolist()
-    root = next((body for body in free if body in trees), 0)
+    root = floating_base(model) or 0
     objects = [body for body in free if body != root]
     apart = sorted(trees - {root}) if root else []
-    for body in (*apart, *(body for body in objects if body in model.body_parentid)):
+    if apart := apart + [body for body in objects if body in model.body_parentid]:
         raise InputError(
-            f'body "{model.body(body).name}" moves apart from the robot, and is more than one '
+            f'body "{model.body(apart[0]).name}" moves apart from the robot, and is more than one '
             "free body. Take it out, or merge its parts."
         )
     return root, objects
