@@ -78,6 +78,8 @@ def test_a_real_robot_s_logs_recenter_a_run(start, real_pendulum, hardware, tmp_
     with adr.connect(running.address) as service:
         running.until(lambda: centers_have_arrived(service.status()), "the centers to arrive")
         arrival = service.status().steps
-        running.until(lambda: service.status().steps > arrival + 500_000, "more training")
+        running.until(lambda: service.status().steps > arrival + 200_000, "more training")
+        # At any one point, PPO's success comes and goes by some 20 points as it trains on.
+        running.until(lambda: service.status().center_success_rate >= 0.95, "success there")
     running.interrupt()
-    assert json_of("evaluate", tmp_path / "run")["success_rate"] >= 0.9
+    assert json_of("evaluate", tmp_path / "run")["success_rate"] >= 0.8

@@ -7,6 +7,8 @@ from scipy.spatial.transform import Rotation
 from adr.core.arrays import Array
 from adr.sim.model.robot import Robot
 
+_SKEW = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # From a vector to its cross product
+
 
 def rest_pose(robot: Robot) -> Array:
     """Return the first keyframe. Without one, a joint rests as in the file or, if that is not well
@@ -30,6 +32,14 @@ def quaternions(rotations: Array, *, scalar_first: bool = False) -> Array:
     """Convert rotation matrices to quaternions: x, y, z, w, unless `scalar_first`."""
     flat = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat(scalar_first=scalar_first)
     return np.reshape(flat, (*rotations.shape[:-2], 4))
+
+
+def rotation_matrices(units: Array) -> Array:
+    """Convert unit quaternions with their scalar first. SciPy takes too long for every step."""
+    scalar, vector = units[..., :1, None], units[..., 1:]
+    skew = (vector @ _SKEW).reshape(*units.shape[:-1], 3, 3)
+    rotations: Array = np.eye(3) + 2 * (scalar * skew + skew @ skew)
+    return rotations
 
 
 def principal_axes(tensors: Array) -> tuple[Array, Array]:

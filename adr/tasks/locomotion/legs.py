@@ -1,11 +1,10 @@
 """Finds a robot's feet and legs, and tells where the feet are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from adr.core.arrays import Array, Indices
+from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.sim.model.kinematics import link_transforms, lowest_points
 from adr.sim.model.robot import Joint, Robot
@@ -67,49 +66,41 @@ def _outline(robot: Robot, name: str) -> Array:
     return np.vstack([shape.outline() for shape in link.collisions])
 
 
-@dataclass(frozen=True)
-class _Level:
-    """One joint of every leg, with a row for each leg. A shorter leg has one that does nothing."""
-
-    columns: Indices
-    turns: Array  # 1 for a revolute joint
-    slides: Array  # 1 for a prismatic one
-    axis: Array
-    origin: Array  # The transforms from the joint before
-
-
 class FootKinematics:
-    """The forward kinematics of the soles alone, which is quick enough for every step."""
+    """The forward kinematics of the soles alone, which is quick enough for every step.
+
+    A joint's transform is a sum of four fixed ones, weighted by 1, q, cos q and sin q. All legs
+    take their joints together, and a shorter leg has some that do nothing.
+    """
 
     def __init__(self, robot: Robot, feet: Sequence[str], pose: Array) -> None:
-        legs, points = [], []
-        for foot in feet:
-            leg, origin = [], np.eye(4)
+        depth = max(len(leg_of(robot, foot)) for foot in feet)
+        self._columns = np.zeros((depth, len(feet)), np.intp)
+        terms = np.zeros((depth, len(feet), 4, 4, 4))
+        terms[:, :, 0] = np.eye(4)
+        self._points = np.zeros((len(feet), 4, 1))
+        for index, foot in enumerate(feet):
+            level, origin = 0, np.eye(4)
             for joint in robot.chain(foot):
                 origin = origin @ joint.origin.matrix()
                 if joint.kind != "fixed":
-                    turns = joint.kind == "revolute"
-                    column = robot.joint_names.index(joint.name)
-                    leg.append((column, [turns], [not turns], joint.axis, origin))
-                    origin = np.eye(4)
-            legs.append(leg)
-            points.append(origin[:3] @ np.r_[sole_point(robot, foot, pose), 1])
-        idle = (0, [False], [False], (0, 0, 1), np.eye(4))
-        padded = [[idle] * (max(map(len, legs)) - len(leg)) + leg for leg in legs]
-        levels = (zip(*level, strict=True) for level in zip(*padded, strict=True))
-        self._levels = [_Level(*map(np.array, fields)) for fields in levels]
-        self._points = np.array(points)
+                    self._columns[level, index] = robot.joint_names.index(joint.name)
+                    terms[level, index] = origin @ _motion_terms(joint)
+                    level, origin = level + 1, np.eye(4)
+            self._points[index, :, 0] = origin @ np.r_[sole_point(robot, foot, pose), 1]
+        self._terms = terms.reshape(depth, len(feet), 16, 4)
 
     def soles(self, position: Array) -> Array:
         """Return where they are in the base's frame, shaped (robots, feet, 3)."""
-        point = self._points
-        for level in reversed(self._levels):
-            coordinate, axis = position[:, level.columns, None], level.axis
-            angle = coordinate * level.turns
-            along = (point * axis).sum(axis=-1, keepdims=True) * axis
-            turned = np.cos(angle) * (point - along) + np.sin(angle) * np.cross(axis, point)
-            point = along + turned + coordinate * level.slides * axis
-            point = (
-                np.einsum("fij,rfj->rfi", level.origin[:, :3, :3], point) + level.origin[:, :3, 3]
-            )
-        return point
+        q = position.T[self._columns]
+        weights = np.stack([np.ones_like(q), q, np.cos(q), np.sin(q)], axis=2)[..., None, :]
+        points = self._points  # Homogeneous, and shaped (feet, 4, robots)
+        for terms, weight in zip(self._terms[::-1], weights[::-1], strict=True):
+            points = ((terms @ points).reshape(len(points), 4, 4, -1) * weight).sum(axis=1)
+        return points[:, :3].transpose(2, 0, 1)
+
+
+def _motion_terms(joint: Joint) -> Array:
+    q = np.arange(4.0)  # Any four positions determine them.
+    weights = np.c_[np.ones(4), q, np.cos(q), np.sin(q)]
+    return np.linalg.solve(weights, joint.motion(q).reshape(4, 16)).reshape(4, 4, 4)

@@ -10,14 +10,13 @@ import contextlib
 import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
-from scipy.spatial.transform import Rotation
 
 from adr.core.arrays import Array, Indices
 from adr.sim.engines.mujoco.friction import PairFriction
 from adr.sim.engines.mujoco.scene import CONTACTS_PER_LINK, compile_scene
 from adr.sim.engines.protocol import StepInput
 from adr.sim.model import catalogue
-from adr.sim.model.kinematics import principal_axes, quaternions
+from adr.sim.model.kinematics import principal_axes, quaternions, rotation_matrices
 from adr.sim.model.mjcf.write import MIN_INERTIA, MIN_MASS, body_name
 from adr.sim.model.physics import Model, Physics
 from adr.sim.state import BodyState, JointState
@@ -93,9 +92,7 @@ class MujocoEngine:
         if not self._free_dofs.size:
             return BodyState.at_rest(np.empty((self._batch.nsim, 0, 4, 4)))
         pose, twist = self._qpos[:, self._free_positions], self._qvel[:, self._free_dofs]
-        orientations = np.nan_to_num(pose[..., 3:].reshape(-1, 4), nan=1)
-        rotation = Rotation.from_quat(orientations, scalar_first=True).as_matrix()
-        rotation = rotation.reshape(*pose.shape[:2], 3, 3)
+        rotation = rotation_matrices(pose[..., 3:])
         spin = np.einsum("rbij,rbj->rbi", rotation, twist[..., 3:])
         return BodyState(pose[..., :3], rotation, twist[..., :3], spin)
 
