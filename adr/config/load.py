@@ -4,6 +4,9 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import cloudpickle
 
 from adr.config.channels import channels_of
 from adr.config.parameters import resolve_parameters
@@ -66,6 +69,13 @@ class Config:
     task: Task | None
     local_modules: tuple[Path, ...]  # The user's task, strategy and actuator, if not installed.
     tracking_uri: str | None
+
+    def __getstate__(self) -> dict[str, object]:
+        """Configs go to other processes, and a task may hold lambdas, which pickle refuses."""
+        return vars(self) | {"task": cloudpickle.dumps(self.task)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, task=cloudpickle.loads(state["task"]))
 
     def with_network(self, network: ActuatorNetwork, path: Path) -> "Config":
         simulation = self.require_simulation("a learned actuator")

@@ -1,5 +1,6 @@
 """The rules of `cartpole`, `push`, `reach` and `quadruped`, and of a user's own task."""
 
+import pickle
 from contextlib import closing
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from adr.sim.model.kinematics import link_transforms
 from adr.sim.model.robot import Pose
 from adr.sim.state import BodyState
 from adr.tasks import pendulum
+from adr.tasks.registry import BUILT_INS
 from adr.tasks.task import Truth
 
 from support.driving import ENGINES
@@ -55,6 +57,14 @@ def truth_at(time, position=(), base=None, goal=(), **objects):
 )
 def test_doing_nothing_fails(source, actions):
     assert not outcomes(source, lambda features: np.zeros((len(features), actions))).any()
+
+
+@pytest.mark.parametrize("source", BUILT_INS)
+def test_a_config_reaches_another_process_whatever_its_task_holds(source):
+    config = adr.load_config(source)
+    config.task.shaping = lambda error: -error
+    sent = pickle.loads(pickle.dumps(config))
+    assert (type(sent.task), sent.task.shaping(2)) == (type(config.task), -2)
 
 
 def test_the_rule_of_cartpole():
