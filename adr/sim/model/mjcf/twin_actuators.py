@@ -104,9 +104,9 @@ def _key_commands(model: Compiled, joint: Joint, control: Control) -> Array:
     in_file = model.joint(joint.name)
     indices = joint_actuators(model, in_file.id)
     if joint.control == control and len(indices) == 1:
-        inputs = _key_controls(model, indices[0])[:, :1]
-        return np.asarray(inputs * command_per_input(model, indices[0]))
-    return np.array(model.key_qpos[:, in_file.qposadr]) * (control == "position")
+        return _key_controls(model, indices[0])[:, :1] * command_per_input(model, indices[0])
+    pose = np.array(model.key_qpos[:, in_file.qposadr])
+    return pose if control == "position" else np.zeros_like(pose)
 
 
 def _set_keyframes(spec: Spec, controls: list[Array]) -> None:
