@@ -17,7 +17,8 @@ from adr.config import Config
 from adr.core.measurements import LogFiles
 from adr.sim.model.physics import Model
 from adr.sysid.fit.global_search import cma_es
-from adr.sysid.fit.objective import FreeParameters, Objective, loss
+from adr.sysid.fit.objective import FreeParameters, loss
+from adr.sysid.fit.replay_objective import ReplayObjective
 from adr.sysid.fit.stages import fit
 from adr.sysid.identification import calibrate
 from adr.sysid.reading import read_logs
@@ -54,9 +55,16 @@ def steps_to_its_error(config: Config, logs: LogFiles) -> int:
     motion_logs, model = read_logs(config, logs), config.simulation.model
     with closing(RecordingSimulator(model)) as recorder, closing(ReplaySimulator(model)) as scorer:
         free_parameters = FreeParameters(config.space, recorder.affects_replay)
-        result = fit(recorder, motion_logs, free_parameters, config.seed, lambda _: None)
+        result = fit(
+            recorder,
+            motion_logs,
+            free_parameters,
+            free_parameters.nominal,
+            config.seed,
+            lambda _: None,
+        )
         windows = cut_windows(motion_logs, scorer, WINDOW)
-        goal = rmse(errors_at(scorer, windows, result.values))
+        goal = rmse(errors_at(scorer, windows, result.solution.values))
         for point, steps in recorder.adopted.items():
             if rmse(errors_at(scorer, windows, np.array(point))) <= CLOSE * goal:
                 return steps
@@ -71,11 +79,11 @@ def race(name: str, config: Config, logs: LogFiles, unseen: LogFiles, seed: int)
         windows, tests = (
             cut_windows(read_logs(config, files), simulator, WINDOW) for files in (logs, unseen)
         )
-        ours = space.vector(result.values)
+        ours = space.vector(result.solution.values)
         free_parameters = FreeParameters(space, simulator.affects_replay)
         point = space.to_unit(ours)[free_parameters.free]
         moving = [window for window in windows if window.moves.any()]
-        objective = Objective.near(point, simulator, free_parameters, moving)
+        objective = ReplayObjective.near(point, simulator, free_parameters, moving)
         goal, simulator.steps_taken = rmse(errors_at(scorer, windows, ours)), 0
         level = five_times = None
         start = free_parameters.nominal

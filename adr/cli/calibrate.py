@@ -121,6 +121,7 @@ def _document(
     estimate: "HardwareEstimate",
     learned: "LearnedActuator | None",
 ) -> dict[str, Any]:
+    before, after = calibration.before, calibration.after
     learned_actuator = learned and {
         "kept": learned.network is not None,
         "source": learned.source,
@@ -134,8 +135,11 @@ def _document(
         },
         "combinations": list(map(asdict, estimate.combinations)),
         "sensors": {name: asdict(statistic) for name, statistic in calibration.sensors.items()},
-        "position_rmse_before": calibration.rmse_before,
-        "position_rmse": calibration.rmse_after,
+        "position_rmse_before": before and before.position_rmse,
+        "position_rmse": after and after.position_rmse,
+        "torque_rmse_before": before and before.torque_rmse,
+        "torque_rmse": after and after.torque_rmse,
+        "joints": asdict(after)["joints"] if after else {},
         "position_rmse_left_out": calibration.rmse_left_out,
         "learned_actuator": learned_actuator,
         "notes": calibration.contents.notes,
@@ -145,15 +149,18 @@ def _document(
 
 def _print_statistics(config: "Config", calibration: "Calibration") -> None:
     """Print the replay errors of a robot in motion, or else what its sensors showed at rest."""
+    from adr.cli.terminal.scores import joint_lines, torque_line
     from adr.sysid.reading import position_unit
 
-    if calibration.median_rmse:
+    if calibration.median_rmse and (before := calibration.before) and (after := calibration.after):
         change = "{:.4g} before, {:.4g} after.".format
-        overall = change(calibration.rmse_before, calibration.rmse_after)
+        overall = change(before.position_rmse, after.position_rmse)
         print(f"Position RMSE in {position_unit(config)}: {overall}")
         print(f"  In the median window with motion: {change(*calibration.median_rmse)}")
         if (left_out := calibration.rmse_left_out) is not None:
             print(f"  In every fifth of those, before the fit had seen them: {left_out:.4g}.")
+        for line in (*torque_line(config, before, after), *joint_lines(before, after)):
+            print(line)
     elif sensors := calibration.sensors:
         print("At rest, in SI units, with standard errors:")
         width = max(map(len, sensors))

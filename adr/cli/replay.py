@@ -1,5 +1,6 @@
 """`adr replay`: how far the simulation is from a log."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -18,17 +19,20 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Replay a log at the nominal values, and report the error."""
+    from adr.cli.terminal.scores import joint_lines, torque_line
     from adr.config import load_config
     from adr.core.measurements import LogFiles
     from adr.logs.log import notes_of
-    from adr.sysid.identification import replay_logs
     from adr.sysid.reading import position_unit, read_motion_logs
+    from adr.sysid.scores import replay_logs
 
     config = load_config(source)
     recordings = read_motion_logs(config, LogFiles.read(logs, parse_columns(columns)))
-    error = replay_logs(config, recordings, window)
+    scores = replay_logs(config, recordings, window)
     print_notes(notes_of(recordings))
     if as_json:
-        print_json({"position_rmse": error, "window": window})
+        print_json(asdict(scores) | {"window": window})
     else:
-        print(f"Position RMSE over {window:g} s windows: {error:.4g} {position_unit(config)}")
+        error = f"{scores.position_rmse:.4g} {position_unit(config)}"
+        lines = [*torque_line(config, scores), *joint_lines(scores)]
+        print(f"Position RMSE over {window:g} s windows: {error}", *lines, sep="\n")

@@ -5,15 +5,18 @@ from adr.logs.log import LoggedJoint
 from adr.logs.mapping import EPISODE, TIME, Channels
 from adr.sim.model.catalogue import quantities
 from adr.sim.model.rig import Rig
-from adr.sim.model.robot import Control, Robot
+from adr.sim.model.robot import Control
 
 _IMU = {f"gyro_{axis}": "rad/s" for axis in "xyz"}
 _IMU |= {f"accelerometer_{axis}": "m/s²" for axis in "xyz"}
 
 
 def logged_joints(rig: Rig) -> list[LoggedJoint]:
+    leaders = {joint.name: joint.mimic for joint in rig.followers}
     return [
-        LoggedJoint(joint.name, joint.kind == "revolute", joint.name in rig.passive)
+        LoggedJoint(
+            joint.name, joint.kind == "revolute", joint.name in rig.passive, leaders.get(joint.name)
+        )
         for joint in rig.robot.movable_joints
     ]
 
@@ -38,18 +41,24 @@ def channels_of(rig: Rig | None, space: Space) -> Channels:
         return Channels(units, [joint.name for joint in joints])
     forces = {f"{link.name}.force": "N" for link in rig.robot.moving_links}
     unitless = dict.fromkeys(loggable_parameters(rig))
-    units = _joint_channels(logged_joints(rig), rig.control) | forces | _IMU | unitless | clock
-    return Channels(units, _parents_first(rig.robot), list(rig.passive), rig.control)
+    # A log may have channels for a locked joint, which are read and not used.
+    locked = [name for name, _ in rig.robot.locked]
+    joints = [*logged_joints(rig), *(LoggedJoint(name, revolute=True) for name in locked)]
+    units = _joint_channels(joints, rig.control) | forces | _IMU | unitless | clock
+    if rig.actuator is None:
+        units |= _servo_channels(joints, rig.control)
+    followers = [joint.name for joint in rig.followers]
+    order, passive = rig.robot.parents_first(), [*rig.passive, *locked]
+    return Channels(units, order, passive, rig.control, optional=(locked, followers))
 
 
-def _parents_first(robot: Robot) -> list[str]:
-    """Return the joints in the file's order, but none before one that carries it.
-
-    Some exporters list an arm from its tip, while its engine and its driver count from the base.
-    """
-    chains = (robot.chain(joint.child) for joint in robot.movable_joints)
-    names = (joint.name for chain in chains for joint in chain if joint.kind != "fixed")
-    return list(dict.fromkeys(names))
+def _servo_channels(joints: list[LoggedJoint], control: Control) -> dict[str, str | None]:
+    units: dict[str, str | None] = {}
+    for joint in joints if control != "torque" else ():
+        units |= {f"{joint.name}.feedforward": joint.torque_unit, f"{joint.name}.kd": None}
+        if control == "position":
+            units |= {f"{joint.name}.target_velocity": f"{joint.unit}/s", f"{joint.name}.kp": None}
+    return units
 
 
 def _joint_channels(joints: list[LoggedJoint], control: Control) -> dict[str, str | None]:

@@ -27,6 +27,7 @@ from adr.ranges.strategies import STRATEGIES
 from adr.sim.engines.refusals import check_engine
 from adr.sim.model.actuator_network import ActuatorNetwork, unpack_network
 from adr.sim.model.formats import read_model
+from adr.sim.model.locking import lock
 from adr.sim.model.model_file import ModelFile, ModelFormat
 from adr.sim.model.names import unmet_needs
 from adr.sim.model.physics import Model
@@ -168,8 +169,10 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
     user_path = None if name is None else folder / Path(name).expanduser()
     with error_prefix(f"robot.{model_format}"):
         file = read_model(user_path or BUILT_INS[str(document.task)].URDF, model_format)
-    task = _make_task(document, file.robot)
-    rig = resolve_rig(section, file.robot, setup_of(task))
+    with error_prefix("robot.locked"):
+        robot = lock(file.robot, section.locked)
+    task = _make_task(document, robot)
+    rig = resolve_rig(section, robot, setup_of(task))
     network_path = None
     if section.network is not None:
         network_path = folder / Path(section.network).expanduser()
@@ -178,7 +181,7 @@ def _resolve_robot(document: Document, folder: Path) -> tuple[Simulation, Task |
 
     sections = document.parameters
     if sections is None and built_in is not None:
-        sections = validate({"parameters": built_in.default_parameters(file.robot)}).parameters
+        sections = validate({"parameters": built_in.default_parameters(robot)}).parameters
     model = Model(rig, *resolve_parameters(sections or {}, rig))
     if errors := unmet_needs(model):
         raise InputError("\n".join(errors))

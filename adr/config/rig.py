@@ -50,11 +50,15 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
     passive = section.passive
     if passive is None:
         passive = list(setup.passive or robot.passive_joints)
+    passive = [name for name in passive if name not in dict(robot.locked)]
     movable = robot.joint_names
     for name in passive:
         if name not in movable:
             choices = suggest(name, movable, "Joints")
             raise InputError(f'robot.passive: no joint "{name}". {choices}')
+
+    if section.gravity_compensation and floating:
+        raise InputError("robot.gravity_compensation: it needs a fixed base.")
 
     physics_step = section.physics_step or setup.physics_step or default_step(robot)
     return Rig(
@@ -67,6 +71,7 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
         objects=objects,
         actuator=_load_actuator(section.actuator, len(movable)),
         passive=tuple(passive),
+        gravity_compensation=section.gravity_compensation,
         camera=setup.camera,
     )
 

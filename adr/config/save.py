@@ -36,6 +36,8 @@ def config_document(config: Config, model_path: str | None) -> dict[str, Any]:
             "physics_step": rig.physics_step,
             "actuator": config.simulation.actuator_name,
             "passive": list(rig.passive),
+            "locked": dict(rig.robot.locked) or None,
+            "gravity_compensation": rig.gravity_compensation or None,
             "network": NETWORK_FILE if rig.network else None,
         }
         document["robot"] = {key: value for key, value in robot.items() if value is not None}

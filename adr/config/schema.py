@@ -71,6 +71,8 @@ class RobotSection(Section):
     physics_step: Annotated[Number, Field(ge=1e-5, le=LONGEST_STEP)] | None = None
     actuator: str | None = None
     passive: list[str] | None = None
+    locked: list[str] | dict[str, Number] = []
+    gravity_compensation: bool = False
     network: str | None = None
 
     @model_validator(mode="after")

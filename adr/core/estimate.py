@@ -26,6 +26,18 @@ class Evidence:
     precision: list[list[float]]
     fitted: bool = False  # Whether it comes from a fit to logs.
 
+    def about(self, names: list[str]) -> "Evidence":
+        """Leave out all other parameters, of which it must say nothing."""
+        kept = [self.names.index(name) for name in names]
+        precision = np.array(self.precision)[np.ix_(kept, kept)].tolist()
+        return Evidence(names, [self.mean[index] for index in kept], precision, self.fitted)
+
+    def joined(self, other: "Evidence") -> "Evidence":
+        """Add an independent fit of different parameters. Either may be empty."""
+        rows = [row + [0.0] * len(other.names) for row in self.precision]
+        rows += ([0.0] * len(self.names) + row for row in other.precision)
+        return Evidence(self.names + other.names, self.mean + other.mean, rows, fitted=True)
+
 
 @dataclass(frozen=True)
 class Estimate:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import math
 import os
 import time as clock
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,6 +18,8 @@ from adr.core.files import read_file
 
 DEFAULT_ROBOT = "default"
 MAX_LOG_BYTES = 128 * 2**20  # for the logs of one measurement together
+SERVO_TERMS = {"target_velocity": 0.0, "feedforward": 0.0, "kp": math.nan, "kd": math.nan}
+"""What a servo's command may have beside its target, and what stands for each in a log without."""
 _LEROBOT_METADATA = "meta/info.json"
 _MAX_NAME = 200  # characters
 _MAX_TIME = 1e11  # seconds since the epoch

@@ -1,7 +1,7 @@
 """Parameters, the space that they span, and the ranges that training draws them from."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -63,6 +63,10 @@ class Space:
 
     def __len__(self) -> int:
         return len(self.parameters)
+
+    def with_nominal(self, values: Array) -> "Space":
+        pairs = zip(self.parameters, values.tolist(), strict=True)
+        return Space([replace(parameter, nominal=value) for parameter, value in pairs])
 
     def to_unit(self, values: ArrayLike) -> Array:
         """Convert to unit coordinates. Values beyond a limit land on it."""

@@ -49,15 +49,14 @@ def _with_physics(robot: Robot, physics: Physics) -> Robot:
         links[body.name] = replace(body, mass=float(mass), center_of_mass=pose, inertia=inertia)
     for body, friction in zip(rig.colliders, physics[catalogue.SLIDING_FRICTION][0], strict=True):
         links[body.name] = replace(links[body.name], friction=float(friction))
-    joints = list(robot.joints)
+    joints = {joint.name: joint for joint in robot.joints}  # A locked one stays as it is.
     resistances = physics.stack(_IN_JOINTS)[0].tolist()
-    for joint, (friction, damping, armature) in zip(robot.movable_joints, resistances, strict=True):
-        fitted = replace(joint, friction=friction, damping=damping, armature=armature)
-        joints[joints.index(joint)] = fitted
+    for name, (friction, damping, armature) in zip(rig.robot.joint_names, resistances, strict=True):
+        joints[name] = replace(joints[name], friction=friction, damping=damping, armature=armature)
     return replace(
         robot,
         links=tuple(links.get(link.name, link) for link in robot.links),
-        joints=tuple(joints),
+        joints=tuple(joints.values()),
         floating=rig.robot.floating,
         objects=tuple((links.get(link.name, link), pose) for link, pose in robot.objects),
     )

@@ -14,6 +14,7 @@ from adr.sim.model import catalogue
 from adr.sim.model.catalogue import Quantity
 from adr.sim.model.formats import read_model
 from adr.sim.model.inertias import possible_inertia
+from adr.sim.model.locking import lock
 from adr.sim.model.model_file import SUFFIXES
 from adr.sim.model.names import gains_of, ineffective_names
 from adr.sim.model.physics import Physics
@@ -61,7 +62,7 @@ def _read_back(name: str, files: Mapping[str, bytes], config: Config) -> Rig:
             Path(folder, path).write_bytes(content)
         robot = read_model(Path(folder, name)).robot
     section = RobotSection(**config_document(config, None)["robot"])
-    return resolve_rig(section, robot, setup_of(config.task))
+    return resolve_rig(section, lock(robot, section.locked), setup_of(config.task))
 
 
 def _values_beyond(twin: Rig, physics: Physics) -> dict[str, float]:
@@ -128,3 +129,7 @@ def _lacking(physics: Physics, held: Collection[str]) -> Iterator[str]:
                 yield f"{name}={value:.6g}"
     if rig.network:
         yield "the actuator network"
+    if rig.gravity_compensation:
+        yield "the gravity compensation"
+    if rig.robot.locked:
+        yield f"the locks on {' and '.join(dict(rig.robot.locked))}"

@@ -7,6 +7,7 @@ import numpy as np
 
 from adr.core.arrays import Array, Indices
 from adr.core.errors import InputError, join_names, suggest
+from adr.core.measurements import SERVO_TERMS
 from adr.logs.log import MIN_GAP_SECONDS, Log, LoggedJoint, Signal
 
 MIN_SAMPLES = 10
@@ -22,6 +23,7 @@ def align(
 
     `settings` names the parameters that the log may give a constant value for.
     """
+    log = _with_followers(log, joints)
     command_channels = [f"{joint.name}.command" for joint in joints if not joint.passive]
     position_channels = [f"{joint.name}.position" for joint in joints]
     require_channels(log, command_channels + position_channels)
@@ -31,7 +33,8 @@ def align(
     for signal in positions:
         check_sampling(log, signal)
     time = _shared_time(log, positions, commands)
-    changes = [signal.time for signal in (*commands, *switches) if signal is not None]
+    terms = [log.signals.get(f"{joint.name}.{term}") for term in SERVO_TERMS for joint in joints]
+    changes = [signal.time for signal in (*commands, *switches, *terms) if signal is not None]
     command_time = np.unique(np.concatenate([time[:1], *changes]))
 
     position = np.empty((len(time), len(joints)))
@@ -58,6 +61,7 @@ def align(
         command_time=command_time - time[0],
         command=command,
         powered=powered,
+        servo_terms=_held_terms(log, terms, command_time) if any(terms) else None,
         settings={name: _constant(log, name) for name in settings if name in log.signals},
     )
     segments = [rows for rows in _split_at_gaps(time, positions) if len(rows) >= MIN_SAMPLES]
@@ -97,6 +101,27 @@ def check_sampling(log: Log, signal: Signal) -> None:
         )
 
 
+def _with_followers(log: Log, joints: Sequence[LoggedJoint]) -> Log:
+    """Work out the positions of the mimic joints that have no channel."""
+    derived = {}
+    for joint in joints:
+        leader, factor, offset = joint.mimic or ("", 1, 0)
+        if signal := log.signals.get(f"{leader}.position"):
+            derived[f"{joint.name}.position"] = Signal(signal.time, factor * signal.values + offset)
+    return replace(log, signals={**derived, **log.signals})
+
+
+def _held_terms(log: Log, terms: Sequence[Signal | None], time: Array) -> Array:
+    idle = np.repeat(list(SERVO_TERMS.values()), len(terms) // len(SERVO_TERMS))
+    held = np.tile(idle, (len(time), 1))
+    for column, signal in enumerate(terms):
+        if signal is not None:
+            held[:, column] = signal.held_at(time)
+    if (held[:, np.isnan(idle)] < 0).any():
+        raise InputError(f"{log.name}: a servo's kp or kd is negative. Check the columns.")
+    return held
+
+
 def _shared_time(log: Log, positions: Sequence[Signal], commands: Sequence[Signal]) -> Array:
     """Return the first joint's sample times, from when every channel has begun."""
     time = positions[0].time
@@ -130,6 +155,6 @@ def _constant(log: Log, channel: str) -> float:
     if len(changes):
         raise InputError(
             f"{log.name}: {channel} changes {changes[0] - signal.time[0]:g} s into the log. "
-            "Save each setting in a file of its own."
+            "Save each setting in a file of its own, or a servo's gains as JOINT.kp and JOINT.kd."
         )
     return float(signal.values[0])

@@ -37,6 +37,7 @@ class LoggedJoint:
     name: str
     revolute: bool
     passive: bool = False
+    mimic: tuple[str, float, float] | None = None  # Its leader, factor and offset
 
     @property
     def unit(self) -> str:
@@ -76,6 +77,7 @@ class Log:
     command_time: Array = field(default_factory=no_samples)
     command: Array = field(default_factory=no_samples)  # By `command_time`, held until the next.
     powered: Array = field(default_factory=no_samples)  # Beside each command: 1 is on, 0 is off.
+    servo_terms: Array | None = None  # Beside each command: all joints' `SERVO_TERMS` in turn
     settings: Mapping[str, float] = field(default_factory=dict)
     """Parameter values that the log itself gives, such as the gain that a servo was set to."""
 

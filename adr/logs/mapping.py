@@ -1,8 +1,9 @@
 """The channels of a robot's logs, and the mapping that a user gives from headers to them."""
 
+import itertools
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,6 +28,14 @@ class Channels:
     joints: Sequence[str] = ()  # In the order of a vector's elements
     passive: Sequence[str] = ()
     control: str = "torque"
+    optional: Sequence[Sequence[str]] = ()  # Groups of joints, each of which a vector may lack
+
+    def layouts(self, is_command: bool) -> Iterator[list[str]]:
+        """Yield the joints that a vector may have elements for, the whole robot's first."""
+        groups = [*self.optional, *[self.passive] * is_command]
+        for size in range(len(groups) + 1):
+            for absent in itertools.combinations(groups, size):
+                yield [joint for joint in self.joints if not any(joint in each for each in absent)]
 
     def expand(self, channel: str) -> list[str]:
         """Return the channels that one stands for: itself, or with `*` those of all joints."""

@@ -26,8 +26,8 @@ def find_elements(
         named = [(_joint_called(field.joint, channels.joints), field) for field in elements]
         if by_name := [(joint, field) for joint, field in named if joint]:
             return by_name
-    driven = [joint for joint in channels.joints if joint not in channels.passive]
-    joints = driven if is_command and len(elements) == len(driven) else channels.joints
+    fitting = (each for each in channels.layouts(is_command) if len(each) == len(elements))
+    joints = next(fitting, channels.joints)
     if len(elements) != len(joints):
         raise InputError(
             f'"{key}" has {len(elements)} values in a row, and the robot has {len(joints)} joints: '

@@ -32,17 +32,18 @@ class World:
         robots: int,
         engine: EngineName | None = None,
         time_step: float | None = None,
+        has_servo_terms: bool = False,
     ) -> None:
         """Without an `engine`, it runs in the rig's own."""
         model = model.with_engine(engine)
-        rig = model.rig
+        self._rig = rig = model.rig
         self._engine = make_engine(model, robots, time_step or model.time_step)
         self.bodies = self._engine.bodies
         self.contact_forces = self._engine.contact_forces
         self.close = self._engine.close
         self._physics = BatchPhysics(model, robots)
         shortest_step = time_step or model.minimum(PERIOD)[0] / model.substeps
-        self._actuators = Actuators(model, robots, shortest_step)
+        self._actuators = Actuators(model, robots, shortest_step, has_servo_terms)
         flexible = model.uses(BACKLASH, COMPLIANCE).any()
         self._transmission = Transmission(model, robots) if flexible else None
         self._has_load_friction = model.uses(LOAD_FRICTION).any()
@@ -60,6 +61,9 @@ class World:
         self, robots: Indices, physics: Physics, joints: JointState, bodies: BodyState
     ) -> None:
         """Start these robots anew. Nothing of their last episode remains."""
+        if self._rig.followers:
+            matrix, offsets = self._rig.coupling
+            joints = JointState(joints.position @ matrix + offsets, joints.velocity @ matrix)
         self._engine.reset(robots, physics, joints, bodies)
         self._reset_drivetrain(robots, physics, joints)
         if not self._stale:  # Reading all robots again would cost a seventh of a step.
@@ -69,15 +73,22 @@ class World:
             self._joints.velocity[robots] = fresh.velocity
 
     def warm_up(
-        self, physics: Physics, states: Sequence[JointState], commands: Array, powered: Array
+        self,
+        physics: Physics,
+        states: Sequence[JointState],
+        commands: Array,
+        powered: Array,
+        servo_terms: Sequence[Array | None],
     ) -> None:
         """Run the motors and gears of all robots along a recorded past of the joints.
 
         `states` has one more than there are commands, and ends with the state of the last reset.
         """
         self._reset_drivetrain(np.arange(len(physics.table)), physics, states[0])
-        for (state, after), command, on in zip(pairwise(states), commands, powered, strict=True):
-            torque = self._actuators.torque(command, state) * on
+        for step, (state, after) in enumerate(pairwise(states)):
+            torque = (
+                self._actuators.torque(commands[step], state, servo_terms[step]) * powered[step]
+            )
             if self._transmission is not None:
                 self._transmission.begin_step(torque)
                 self._transmission.end_step(after.velocity)
@@ -89,15 +100,17 @@ class World:
         powered: Array | None = None,
         forced_velocity: Array | None = None,
         extra_torque: Array | None = None,
+        servo_terms: Array | None = None,
     ) -> Array:
         """Advance one physics step, and return the motors' torques.
 
-        `push` is as in `StepInput`. All else is shaped (robots, joints). `powered` is 0 for a motor
-        that is off. A joint is made to reach its `forced_velocity`, unless that is NaN, and the
-        other joints feel that motion in full. That needs a model whose armature can vary.
+        `push` is as in `StepInput`, and `servo_terms` as in `Servo.torque`. All else is shaped
+        (robots, joints). `powered` is 0 for a motor that is off. A joint is made to reach its
+        `forced_velocity`, unless that is NaN, and the other joints feel that motion in full. That
+        needs a model whose armature can vary.
         """
         joints = self.joints() if self._actuators.needs_state else self._joints
-        motor_torque = self._actuators.torque(command, joints)
+        motor_torque = self._actuators.torque(command, joints, servo_terms)
         if extra_torque is not None:
             motor_torque = motor_torque + extra_torque
         if powered is not None:

@@ -4,9 +4,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-from scipy.linalg import block_diag
-
 from adr.config import Config
 from adr.config.channels import logged_joints
 from adr.core.arrays import Array
@@ -17,13 +14,12 @@ from adr.core.progress import Progress
 from adr.estimation.fleet import estimate_from
 from adr.logs.log import Log
 from adr.sysid import reading
-from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.fit.stages import fit
-from adr.sysid.fit.validation import FitValidation, no_motion_fault
+from adr.sysid.fit.validation import no_motion_fault
+from adr.sysid.motion_fit import MotionFitter
 from adr.sysid.parallel_replay import ParallelReplay
 from adr.sysid.reading import Contents
-from adr.sysid.replay import DIVERGED, errors_at, median_rmse, rmse
-from adr.sysid.replay_simulator import ReplaySimulator
+from adr.sysid.replay import errors_at, median_rmse
+from adr.sysid.scores import Scores, replay_logs, score
 from adr.sysid.sensors.at_rest import SensorStatistic, pooled_statistics, sensor_evidence
 from adr.sysid.sensors.camera import fit_camera
 from adr.sysid.windows import WINDOW, Window, cut_windows, subsample, with_motion
@@ -51,8 +47,8 @@ class Calibration:
     values: dict[str, float] = field(default_factory=dict)  # The best fit, with the priors.
     fault: str = ""  # Why the evidence must not count, if it must not.
     sensors: dict[str, SensorStatistic] = field(default_factory=dict)
-    rmse_before: float | None = None
-    rmse_after: float | None = None
+    before: Scores | None = None
+    after: Scores | None = None
     rmse_left_out: float | None = None
     median_rmse: tuple[float, float] | None = None
     """The RMSE of the median window with motion, before and after. A push hardly changes it."""
@@ -72,18 +68,7 @@ class Assessment:
 
 def replay_error(config: Config, files: LogFiles, window: float = WINDOW) -> float:
     """Return the position RMSE at the nominal values."""
-    return replay_logs(config, reading.read_motion_logs(config, files), window)
-
-
-def replay_logs(config: Config, logs: Sequence[Log], window: float) -> float:
-    model = config.require_model("a replay")
-    with closing(ReplaySimulator(model, [log.settings for log in logs])) as simulator:
-        windows = cut_windows(logs, simulator, window)
-        errors = errors_at(simulator, windows, config.space.nominal)
-    if any(np.abs(error).max() >= DIVERGED for error in errors):
-        names = join_names(list(dict.fromkeys(log.name for log in logs)))
-        raise InputError(f"{config.source}: the simulation diverged on {names}. Try adr check.")
-    return rmse(errors)
+    return replay_logs(config, reading.read_motion_logs(config, files), window).position_rmse
 
 
 def assess(config: Config, files: LogFiles, progress: Progress = lambda _: None) -> Assessment:
@@ -114,7 +99,7 @@ def calibrate(
     if aligned:
         motion = _fit_motion(config, aligned, progress, cores, has_sensors=bool(sensors))
     at_rest, sensor_fault = sensor_evidence(config.space, sensors)
-    evidence = _join(motion.evidence, at_rest)
+    evidence = motion.evidence.joined(at_rest)
     fault = motion.fault or sensor_fault
     if not fault and not estimate_from(config.space, evidence).constrained.any():
         fault = "the logs determine no parameter. Record more motion, with a varied command."
@@ -125,6 +110,7 @@ def calibrate(
                 "the config. List one of them, or record the robot in motion."
             )
     values = motion.values | _means(at_rest)
+    contents = replace(contents, notes=contents.notes + motion.contents.notes)
     return replace(
         motion, evidence=evidence, values=values, fault=fault, sensors=sensors, contents=contents
     )
@@ -146,20 +132,18 @@ def _fit_motion(
                 f"{config.source}: no parameter changes the motion in a way that a log can tell. "
                 "List some under parameters, with limits."
             )
-        free_parameters = FreeParameters(config.space, simulator.affects_replay)
-        result = fit(simulator, logs, free_parameters, config.seed, progress)
         before = errors_at(simulator, windows, config.space.nominal)
-        after = errors_at(simulator, windows, result.values)
-        validation = FitValidation(simulator, free_parameters, joints, model.rig.control)
-        fault = validation.fault(logs, windows, after, result)
-    values = config.space.named(result.values)
+        result = MotionFitter(config, simulator, logs, windows).run(before, progress)
+    progress(1)
+    values, after = config.space.named(result.values), result.errors
     traced = subsample(list(zip(windows, before, after, strict=True)), _MAX_TRACES)
     return Calibration(
         result.evidence,
         {name: values[name] for name in result.evidence.names},
-        fault,
-        rmse_before=rmse(before),
-        rmse_after=rmse(after),
+        result.fault,
+        before=score(model, logs, config.space.nominal, before),
+        after=score(model, logs, result.values, after),
+        contents=Contents(notes=result.notes),
         rmse_left_out=result.rmse_left_out,
         median_rmse=(median_rmse(windows, before), median_rmse(windows, after)),
         traces=[_trace(*replayed, simulator.time_step) for replayed in traced],
@@ -175,10 +159,3 @@ def _trace(window: Window, before: Array, after: Array, time_step: float) -> Tra
 
 def _means(evidence: Evidence) -> dict[str, float]:
     return dict(zip(evidence.names, evidence.mean, strict=True))
-
-
-def _join(first: Evidence, second: Evidence) -> Evidence:
-    """Join independent evidence on different parameters. Either may be empty."""
-    blocks = [np.reshape(part.precision, (len(part.names),) * 2) for part in (first, second)]
-    precision = block_diag(*blocks).tolist()
-    return Evidence(first.names + second.names, first.mean + second.mean, precision, fitted=True)

@@ -25,6 +25,8 @@ class Simulator(Stepping, Protocol):
     """A simulation that plays windows open loop."""
 
     affects_replay: Mask  # Which parameters can change a replay.
+    influence: Mask  # Which joints each of them can affect
+    same_branch: Mask  # Which joints can affect each other
 
     def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
         """Run windows of one length, each with its row of parameter `values`."""

@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from adr.core.arrays import Array, Mask
+from adr.core.measurements import SERVO_TERMS
 from adr.core.parameters import Parameter, Space
 from adr.sim.actuators.pipeline import Actuators
+from adr.sim.actuators.servo import idle_servo_terms
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import FILTER_TIME_CONSTANT
 from adr.sim.model.names import quantity_of
 from adr.sim.model.physics import Model, Physics
 from adr.sim.state import BodyState, JointState
 from adr.sim.world import World
+from adr.sysid import branches
 from adr.sysid.replay import Trajectories
 from adr.sysid.windows import Window
 
@@ -51,14 +54,16 @@ class ReplaySimulator:
         self._robots = robots
         self.time_step = model.rig.physics_step
         self.holds_position = model.rig.control == "position"
-        self.lead_steps = math.ceil(_memory_seconds(self._model, learning) / self.time_step)
+        self.lead_steps = math.ceil(memory_seconds(self._model, learning) / self.time_step)
         affects_replay = [
             bool(parameter.targets) and quantity_of(parameter.name, model.rig).replayed
             for parameter in self._model.space.parameters[: len(model.space)]
         ]
         self.affects_replay: Mask = np.array(affects_replay, dtype=bool)
+        self.influence = branches.influence(self._model)[: len(model.space)]
+        self.same_branch = branches.same_branch(self._model)
         self.steps_taken = 0
-        self._world = World(self._model, robots, time_step=self.time_step)
+        self._world = World(self._model, robots, time_step=self.time_step, has_servo_terms=True)
 
     def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
         """Run windows of one length, each with its row of `values`. Positions include the bias."""
@@ -76,9 +81,10 @@ class ReplaySimulator:
     def analytic_torques(self, windows: Sequence[Window], values: Array) -> Array:
         """Return the analytic motors' torques, (runs, steps, joints), along the windows' leads."""
         physics, states, command = self._prepare(windows, np.tile(values, (len(windows), 1)))
-        motors = Actuators(self._model.with_network(None), len(windows), self.time_step)
+        motors = Actuators(self._model.with_network(None), len(windows), self.time_step, True)
         motors.reset(np.arange(len(windows)), physics, states[0])
-        return np.stack(list(map(motors.torque, command, states)), axis=1)
+        terms = _servo_terms(windows, physics)
+        return np.stack(list(map(motors.torque, command, states, terms)), axis=1)
 
     def close(self) -> None:
         self._world.close()
@@ -89,10 +95,11 @@ class ReplaySimulator:
         lead = self.lead_steps
         physics, states, command = self._prepare(windows, values)
         powered = _by_step(windows, "powered")
+        terms = _servo_terms(windows, physics)
         start = states[-1]
         no_bodies = BodyState.at_rest(np.empty((self._robots, 0, 4, 4)))
         world.reset(np.arange(self._robots), physics, start, no_bodies)
-        world.warm_up(physics, states, command[:lead], powered[:lead])
+        world.warm_up(physics, states, command[:lead], powered[:lead], terms[:lead])
 
         forced_velocity = _by_step(windows, "forced_velocity")
         extra_torque = _by_step(windows, "extra_torque")
@@ -102,6 +109,7 @@ class ReplaySimulator:
             torque = world.step(
                 command[lead + step],
                 powered=powered[lead + step],
+                servo_terms=terms[lead + step],
                 forced_velocity=None if forced_velocity is None else forced_velocity[step],
                 extra_torque=None if extra_torque is None else extra_torque[step],
             )
@@ -119,13 +127,24 @@ class ReplaySimulator:
         states = list(map(JointState, position, _by_step(windows, "lead_velocity")))
         # A late reading of the motion looks like the prompt reading of a late command.
         delay_steps = physics[catalogue.SENSOR_DELAY] / self.time_step
-        return physics, states, _delay(_by_step(windows, "command"), delay_steps)
+        return physics, states, delayed(_by_step(windows, "command"), delay_steps)
 
 
 def _by_step(windows: Sequence[Window], field: str) -> Any:
     """Stack a field of the windows, shaped (steps, windows, joints). None if it is not set."""
     arrays = [getattr(window, field) for window in windows]
     return None if arrays[0] is None else np.stack(arrays, axis=1)
+
+
+def _servo_terms(windows: Sequence[Window], physics: Physics) -> list[Array | None]:
+    """Return each step's, as late as the commands. They are None if no window has any."""
+    steps, joints = windows[0].command.shape
+    if all(window.servo_terms is None for window in windows):
+        return [None] * steps
+    idle = np.tile(idle_servo_terms(joints), (steps, 1))
+    terms = np.stack([idle if w.servo_terms is None else w.servo_terms for w in windows], axis=1)
+    delay_steps = physics[catalogue.SENSOR_DELAY] / physics.time_step
+    return list(delayed(terms, np.tile(delay_steps, len(SERVO_TERMS))))
 
 
 def fixed_base_model(model: Model, settings: Settings, ground: bool = False) -> Model:
@@ -152,7 +171,7 @@ def fixed_base_model(model: Model, settings: Settings, ground: bool = False) -> 
     return Model(rig, Space(parameters), fixed)
 
 
-def _memory_seconds(model: Model, learning: bool) -> float:
+def memory_seconds(model: Model, learning: bool) -> float:
     """Return how much of the past shapes what the motors do."""
     delay = model.maximum(catalogue.DELAY) + model.maximum(catalogue.SENSOR_DELAY)
     geared = model.uses(catalogue.BACKLASH, catalogue.COMPLIANCE) | (model.rig.actuator is not None)
@@ -168,7 +187,7 @@ def _memory_seconds(model: Model, learning: bool) -> float:
     return float(np.max(delay + np.max(settling, axis=0, initial=network_memory)))
 
 
-def _delay(signal: Array, steps: Array) -> Array:
+def delayed(signal: Array, steps: Array) -> Array:
     """Shift a signal shaped (steps, robots, joints) by a number of steps for each column."""
     if not steps.any():
         return signal

@@ -47,6 +47,7 @@ class Window:
     lead_velocity: Array  # Shaped (lead + 1, joints). The last row is the state to start from.
     command: Array
     powered: Array  # The mean in each physics step, shaped (lead + steps, joints).
+    servo_terms: Array | None = None  # Beside the commands, as in a `Log`
     settings: Mapping[str, float] = field(default_factory=dict)  # These override the config's.
     forced_velocity: Array | None = None
     """The velocity that each joint is made to have after each step, or NaN where it is free."""
@@ -86,6 +87,7 @@ class Window:
             self,
             command=self.command[:end],
             powered=self.powered[:end],
+            servo_terms=None if self.servo_terms is None else self.servo_terms[:end],
             sample_steps=self.sample_steps[kept],
             measured=self.measured[kept],
         )
@@ -132,20 +134,19 @@ def _cut(log: Log, simulator: Stepping, length: float) -> Iterator[Window]:
     step, lead = simulator.time_step, simulator.lead_steps
     step_edges = np.arange(-lead, math.ceil(length / step - 1e-9) + 1) * step
     smoothed = SmoothedMotion(log.time, log.position)
-    end = max(log.time[-1] + 2 * length, float(log.command_time[-1]) + 1)
-    held_time = np.r_[log.command_time, end]
-    command = _ZeroOrderHold(held_time, log.command, log.position[0] * simulator.holds_position)
-    powered = _ZeroOrderHold(held_time, log.powered, log.powered[0])
+    commands = HeldCommands(log, simulator.holds_position, length)
 
     window_of_row = np.floor((log.time - log.time[0]) / length + 1e-9)
     _, first_rows = np.unique(window_of_row, return_index=True)
     for rows in np.split(np.arange(len(log.time)), first_rows[1:]):
         start = float(log.time[rows[0]])
         edges = start + step_edges
+        command, powered, servo_terms = commands.means(edges)
         yield Window(
             *smoothed.state(edges[: lead + 1]),
-            command=command.means(edges),
-            powered=powered.means(edges),
+            command=command,
+            powered=powered,
+            servo_terms=servo_terms,
             settings=log.settings,
             log=log,
             start=start,
@@ -153,6 +154,22 @@ def _cut(log: Log, simulator: Stepping, length: float) -> Iterator[Window]:
             measured=log.position[rows],
             start_std=smoothed.state_std,
         )
+
+
+class HeldCommands:
+    """All that a log has told its motors, until two windows after its end."""
+
+    def __init__(self, log: Log, holds_position: bool, window: float = WINDOW) -> None:
+        time = np.r_[log.command_time, max(log.time[-1] + 2 * window, log.command_time[-1] + 1)]
+        self._command = _ZeroOrderHold(time, log.command, log.position[0] * holds_position)
+        self._powered = _ZeroOrderHold(time, log.powered, log.powered[0])
+        terms = log.servo_terms
+        self._terms = None if terms is None else _ZeroOrderHold(time, terms, terms[0])
+
+    def means(self, edges: Array) -> tuple[Array, Array, Array | None]:
+        """Return the commands, the power and the servo terms between neighboring times."""
+        terms = self._terms.means(edges) if self._terms else None
+        return self._command.means(edges), self._powered.means(edges), terms
 
 
 class _ZeroOrderHold:

@@ -74,7 +74,7 @@ def test_a_fit_finds_planted_values_and_its_intervals_hold_them(log):
         assert estimates[attribute].low <= value <= estimates[attribute].high
     assert estimates["mass"].value == pytest.approx(0.85, abs=0.02)
     assert estimates["noise"] is None
-    assert max(fit.rmse_after, fit.rmse_left_out) < fit.rmse_before / 10
+    assert max(fit.after.position_rmse, fit.rmse_left_out) < fit.before.position_rmse / 10
     assert not fit.fault
 
 

@@ -1,6 +1,7 @@
 """Formats a status, with its estimates and its forecast: as a panel of bars, or as plain lines."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from adr.core.errors import join_names
 from adr.core.estimate import Combination, Estimate
 from adr.core.parameters import Parameter, Space
 from adr.core.status import Chance, Forecast, ParameterStatus, Status
+
+_SECONDS_PER_LINE = 5.0
 
 
 def print_status(status: Status) -> None:
@@ -87,11 +90,20 @@ def panel(status: Status, total_steps: int | None = None) -> Group:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
-    """Yield a function that takes the share done. Only a terminal shows anything."""
+    """Yield a function that takes the share done. A pipe gets a line every few seconds."""
     console = Console(stderr=True)
+    last_line = time.monotonic()
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(title, total=1)
-        yield lambda done: bar.update(task, completed=done)
+
+        def update(done: float) -> None:
+            nonlocal last_line
+            bar.update(task, completed=done)
+            if not console.is_terminal and time.monotonic() > last_line + _SECONDS_PER_LINE:
+                print(f"{title}: {done:.0%}", file=sys.stderr, flush=True)
+                last_line = time.monotonic()
+
+        yield update
 
 
 def robot_lines(status: Status) -> Iterator[str]:

@@ -14,7 +14,8 @@ from adr.core.arrays import Array, Mask
 from adr.diagnosis.case import Case, indices
 from adr.diagnosis.faults.subset_selection import LinearModel, Proposal, Scoring, by_score
 from adr.diagnosis.findings import Cause
-from adr.sysid.fit.objective import FreeParameters, Objective
+from adr.sysid.fit.objective import FreeParameters
+from adr.sysid.fit.replay_objective import ReplayObjective
 from adr.sysid.replay import errors_at
 
 ROUNDS = 5
@@ -41,7 +42,7 @@ def correct_faults(case: Case, usable: Mask, tick: Callable[[], None]) -> Case:
     for _ in range(ROUNDS):
         tick()
         runners_up = [rival for rival in proposals if rival.score < best.score + 2 * _PENALTY]
-        objective = Objective.near(best.point, case.simulator, parameters, windows)
+        objective = ReplayObjective.near(best.point, case.simulator, parameters, windows)
         search_round = _Round(case, objective.with_start_projection(best.point), probes, best)
         proposals = search_round.run(runners_up)
         best = min(proposals, key=by_score)
@@ -68,7 +69,9 @@ def correct_faults(case: Case, usable: Mask, tick: Callable[[], None]) -> Case:
 class _Round:
     """One round of the search, with the errors linearized at the best proposal so far."""
 
-    def __init__(self, case: Case, objective: Objective, probes: Array, start: Proposal) -> None:
+    def __init__(
+        self, case: Case, objective: ReplayObjective, probes: Array, start: Proposal
+    ) -> None:
         self._objective = objective
         self._causes = np.array([candidate.cause for candidate in case.candidates])
         penalties = _PENALTY * np.array([candidate.penalty for candidate in case.candidates])

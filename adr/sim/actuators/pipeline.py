@@ -10,12 +10,15 @@ import numpy as np
 
 from adr.core.arrays import Array, Indices, read_only
 from adr.core.errors import InputError
-from adr.sim.actuators.servo import ImplicitServo, Servo, encoder_bias
+from adr.core.measurements import SERVO_TERMS
+from adr.sim.actuators.servo import ImplicitServo, Servo, encoder_bias, idle_servo_terms
 from adr.sim.delay import DelayLine
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import FILTER_TIME_CONSTANT, SIGNALS, ActuatorNetwork
-from adr.sim.model.catalogue import DEADBAND, GAIN, LAG, TORQUE_LIMIT
+from adr.sim.model.catalogue import DEADBAND, GAIN, LAG, TORQUE_LIMIT, TORQUE_OFFSET
+from adr.sim.model.dynamics import RigidBodies
 from adr.sim.model.physics import BatchPhysics, Model, Physics
+from adr.sim.model.robot import Robot
 from adr.sim.state import JointState
 
 _MAX_HOLD_SECONDS = 0.01
@@ -34,7 +37,9 @@ class Actuator(Protocol):
 class Actuators:
     """The motors of every robot of a world. All signals are shaped (robots, joints)."""
 
-    def __init__(self, model: Model, robots: int, shortest_step: float) -> None:
+    def __init__(
+        self, model: Model, robots: int, shortest_step: float, has_servo_terms: bool = False
+    ) -> None:
         self._model = model
         self._physics = BatchPhysics(model, robots)
         rig = model.rig
@@ -44,10 +49,14 @@ class Actuators:
         self._user_actuator: Actuator | None = rig.actuator(*shape) if rig.actuator else None
         self._servo: Servo | None = None
         if rig.control != "torque" and rig.actuator is None:
-            # In PyBullet, armature takes a flywheel for each joint, which costs many times a step.
-            self._servo = (ImplicitServo if rig.engine == "mujoco" else Servo)(model, self._physics)
+            kind = ImplicitServo if model.has_implicit_servo.any() else Servo
+            self._servo = kind(model, self._physics)
+        self._terms_delay = None
+        if delay_steps and has_servo_terms:
+            self._terms_delay = DelayLine(robots, len(SERVO_TERMS) * shape[1], delay_steps)
+        self._compensation = _GravityCompensation(rig.robot) if rig.gravity_compensation else None
         self._used = {stage for stage in (DEADBAND, LAG) if model.needs(stage).any()}
-        self._used |= {GAIN} if model.uses(GAIN).any() else set()
+        self._used |= {stage for stage in (GAIN, TORQUE_OFFSET) if model.uses(stage).any()}
         self._has_limit = np.isfinite(model.minimum(TORQUE_LIMIT)).any()
         limit_varies = model.uses(catalogue.NO_LOAD_SPEED, catalogue.SUPPLY_SAG, catalogue.DERATING)
         self._is_dc_motor = bool(limit_varies.any())
@@ -58,7 +67,11 @@ class Actuators:
     @property
     def needs_state(self) -> bool:
         """Whether the coming step reads the joints, which can cost as much as the step itself."""
-        always = bool(self._servo) or self._is_dc_motor or self._user_actuator is not None
+        always = (
+            bool(self._servo or self._compensation)
+            or self._is_dc_motor
+            or self._user_actuator is not None
+        )
         return always or (self._residual is not None and self._residual.is_due)
 
     def reset(self, robots: Indices, physics: Physics, start: JointState) -> None:
@@ -70,6 +83,9 @@ class Actuators:
         if self._delay is not None:
             steps = physics[catalogue.DELAY] / physics.time_step
             self._delay.reset(robots, steps, idle_command(physics, start))
+            if self._terms_delay is not None:
+                idle = idle_servo_terms(steps.shape[1])
+                self._terms_delay.reset(robots, np.tile(steps, len(SERVO_TERMS)), idle)
         if self._user_actuator is not None:
             declared = catalogue.user_actuator_quantities(self._model.rig)
             values = {quantity.attribute: physics[quantity] for quantity in declared}
@@ -86,15 +102,24 @@ class Actuators:
         if self._residual is not None:
             self._residual.reset(robots, physics)
 
-    def torque(self, command: Array, joints: JointState) -> Array:
-        """Advance one physics step, and return torques in N·m."""
+    def torque(self, command: Array, joints: JointState, terms: Array | None = None) -> Array:
+        """Advance one physics step, and return torques in N·m. `terms` are as in `Servo.torque`."""
         physics = self._physics
         if self._delay is not None:
             command = self._delay.advance(command)
+        if self._terms_delay is not None and terms is not None:
+            terms = self._terms_delay.advance(terms)
+        compensation: Array | float = 0.0
+        if self._compensation is not None:
+            compensation = self._compensation.torque(
+                joints.position + encoder_bias(physics, joints)
+            )
         if self._user_actuator is not None:
-            torque = _checked_torque(self._user_actuator, command, joints)
+            torque = _checked_torque(self._user_actuator, command, joints) + compensation
+        elif self._servo is not None:
+            torque = self._servo.torque(command, joints, terms, compensation)
         else:
-            torque = self._servo.torque(command, joints) if self._servo else command
+            torque = command + compensation
         if DEADBAND in self._used:
             torque = torque - _clip(torque, physics[DEADBAND])
         unlimited = torque
@@ -110,6 +135,8 @@ class Actuators:
             torque = torque * physics[GAIN]
         if LAG in self._used:
             torque = self._lag(torque)
+        if TORQUE_OFFSET in self._used:
+            torque = torque + physics[TORQUE_OFFSET]
         if self._residual is not None:
             torque = torque + self._residual.advance(torque, joints, physics[catalogue.LEARNED])
         return torque * self._driven if self._model.rig.passive else torque
@@ -149,6 +176,19 @@ def idle_command(physics: Physics, start: JointState) -> Array:
     """Return the command in effect before the first: hold the position, or else zero."""
     reading = start.position + encoder_bias(physics, start)
     return reading * (physics.model.rig.control == "position")
+
+
+class _GravityCompensation:
+    """What a robot's controller adds to hold its weight. It knows only the model file's masses."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._bodies, self._gravity = RigidBodies(robot), np.array(robot.gravity)
+        links = robot.moving_links
+        inertials = [(link.mass, link.center_of_mass.xyz, link.inertia_tensor()) for link in links]
+        self._values = self._bodies.inertial_values(*map(np.array, zip(*inertials, strict=True)))
+
+    def torque(self, reading: Array) -> Array:
+        return self._bodies.gravity_torque(reading, self._values, self._gravity)
 
 
 class _LearnedResidual:

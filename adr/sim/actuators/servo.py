@@ -8,6 +8,7 @@ does. So the engine gets a torque and some armature, as from a `Transmission`.
 import numpy as np
 
 from adr.core.arrays import Array, Indices
+from adr.core.measurements import SERVO_TERMS
 from adr.sim.model.catalogue import ARMATURE, BIAS, KD, KP, TORQUE_LIMIT
 from adr.sim.model.kinematics import joint_inertias
 from adr.sim.model.physics import BatchPhysics, Model, Physics
@@ -27,20 +28,33 @@ class Servo:
 
     def reset(self, robots: Indices, start: JointState) -> None:
         self._half_step = self._physics.time_step / 2
+        self._kp, self._kd = self._physics[KP], self._physics[KD]
 
-    def torque(self, target: Array, joints: JointState) -> Array:
+    def torque(
+        self, target: Array, joints: JointState, terms: Array | None, extra: Array | float
+    ) -> Array:
+        """Return the loop's torque, plus `extra`.
+
+        `terms` has all joints' values for each of `SERVO_TERMS` in turn, as a log gives them. A
+        gain of NaN is the model's.
+        """
         physics = self._physics
+        self._kp, self._kd, velocity_error = physics[KP], physics[KD], -joints.velocity
+        if terms is not None:
+            target_velocity, feedforward, kp, kd = np.hsplit(terms, len(SERVO_TERMS))
+            self._kp = np.where(np.isnan(kp), self._kp, kp)
+            self._kd = np.where(np.isnan(kd), self._kd, kd)
+            velocity_error, extra = velocity_error + target_velocity, extra + feedforward
         if self._command_limits is not None:
-            target = np.minimum(
-                np.maximum(target, self._command_limits[0]), self._command_limits[1]
-            )
+            low, high = self._command_limits
+            target = np.minimum(np.maximum(target, low), high)
         if not self._holds_position:
-            return physics[KD] * (target - joints.velocity)
+            return self._kd * (target + velocity_error) + extra
         # At the step's middle, so that the spring neither adds energy nor takes any.
         position = joints.position + joints.velocity * self._half_step
         if self._has_bias:  # The loop knows only what the encoder reads.
             position += encoder_bias(physics, joints)
-        return physics[KP] * (target - position) - physics[KD] * joints.velocity
+        return self._kp * (target - position) + self._kd * velocity_error + extra
 
 
 class ImplicitServo(Servo):
@@ -51,24 +65,22 @@ class ImplicitServo(Servo):
 
     def __init__(self, model: Model, physics: BatchPhysics) -> None:
         super().__init__(model, physics)
+        self._is_implicit = model.has_implicit_servo
         least_armature = model.minimum(ARMATURE)
         self._link_inertia = joint_inertias(model.rig.robot, least_armature) - least_armature
         self.acceleration, self._velocity, self._demand = np.zeros((3, *physics[KP].shape))
 
     def reset(self, robots: Indices, start: JointState) -> None:
         super().reset(robots, start)
-        physics = self._physics
-        inertia = self._link_inertia + physics[ARMATURE]
-        damping = physics[KD] * physics.time_step
-        stiffness = self._holds_position * physics[KP] * physics.time_step**2
-        # The trapezoidal rule, and more where that would ring.
-        self.armature = np.maximum(damping / 2, damping - inertia)
-        self.armature += np.maximum(stiffness / 2 - inertia, 0)
-        self._mobility = 1 / (inertia + self.armature)
+        self._set_armature()
         self._velocity[robots], self._demand[robots] = start.velocity, 0
 
-    def torque(self, target: Array, joints: JointState) -> Array:
-        demand, limit = super().torque(target, joints), self._physics[TORQUE_LIMIT]
+    def torque(
+        self, target: Array, joints: JointState, terms: Array | None, extra: Array | float
+    ) -> Array:
+        demand, limit = super().torque(target, joints, terms, extra), self._physics[TORQUE_LIMIT]
+        if terms is not None:
+            self._set_armature()
         acceleration = (joints.velocity - self._velocity) / self._physics.time_step
         relief = self.armature * acceleration
         last_torque = np.minimum(np.maximum(self._demand - relief, -limit), limit)
@@ -76,6 +88,20 @@ class ImplicitServo(Servo):
         self._velocity[:], self._demand[:] = joints.velocity, demand
         torque: Array = demand - self.armature * self.acceleration
         return torque
+
+    def _set_armature(self) -> None:
+        step = self._physics.time_step
+        inertia = self._link_inertia + self._physics[ARMATURE]
+        damping, stiffness = self._kd * step, self._holds_position * self._kp * step**2
+        # The trapezoidal rule, and more where that would ring.
+        armature = np.maximum(damping / 2, damping - inertia)
+        self.armature = self._is_implicit * (armature + np.maximum(stiffness / 2 - inertia, 0))
+        self._mobility = 1 / (inertia + self.armature)
+
+
+def idle_servo_terms(joints: int) -> Array:
+    """Return the terms that change nothing."""
+    return np.repeat(list(SERVO_TERMS.values()), joints)
 
 
 def encoder_bias(physics: Physics | BatchPhysics, joints: JointState) -> Array:

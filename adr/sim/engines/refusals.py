@@ -40,9 +40,9 @@ def _check_pybullet(model: Model) -> None:
         )
     # Each axis along which a center of mass varies takes one more link.
     axes = [model.maximum(axis) > model.minimum(axis) for axis in catalogue.CENTER_OF_MASS]
-    extra = int(np.array(axes)[:, : len(robot.moving_links)].sum())
+    extra = int((np.array(axes) | model.has_own_inertia)[:, : len(robot.moving_links)].sum())
     if len(robot.links) + extra > _MAX_PYBULLET_LINKS:
-        centers = f", and {extra} more for the centers of mass that vary" * bool(extra)
+        centers = f", and {extra} more for the centers of mass and inertias that vary" * bool(extra)
         raise InputError(
             f"PyBullet takes {_MAX_PYBULLET_LINKS} links, and this robot has "
             f"{len(robot.links)}{centers}. Use robot.engine: mujoco, or merge the links that are "

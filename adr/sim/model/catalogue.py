@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import Any, Literal
 
 from adr.sim.model.rig import Rig
+from adr.sim.model.robot import INERTIA_ENTRIES, Link
 
 Parts = Literal["bodies", "colliders", "joints", "channels", "visual_bodies", "whole"]
 
@@ -78,11 +79,23 @@ def _vector(
     )
 
 
+def _inertia_entry(row: int, column: int) -> Callable[[Link], float]:
+    return lambda link: float(link.inertia_tensor()[row, column])
+
+
 MASS = Quantity("link", "mass", "bodies", attrgetter("mass"), positive=True)
 INERTIA_SCALE = Quantity("link", "inertia_scale", "bodies", 1.0, positive=True)
 CENTER_OF_MASS = _vector("link", "com_x com_y com_z", "bodies", "center_of_mass.xyz", _SIGNED)
 PAYLOAD = Quantity("link", "payload", "bodies", possible=_SIGNED)
-INERTIAL = (MASS, INERTIA_SCALE, *CENTER_OF_MASS, PAYLOAD)
+INERTIA = tuple(
+    Quantity(
+        "link", name, "bodies", _inertia_entry(row, column), (0, inf) if row == column else _SIGNED
+    )
+    for name, row, column in zip(
+        INERTIA_ENTRIES, (0, 0, 0, 1, 1, 2), (0, 1, 2, 1, 2, 2), strict=True
+    )
+)
+INERTIAL = (MASS, INERTIA_SCALE, *CENTER_OF_MASS, *INERTIA, PAYLOAD)
 
 SLIDING_FRICTION = Quantity("link", "friction", "colliders", attrgetter("friction"), (0, 10))
 ROLLING_FRICTION = Quantity("link", "rolling_friction", "colliders", attrgetter("rolling_friction"))
@@ -99,6 +112,7 @@ DAMPING = Quantity("joint", "damping", "joints", attrgetter("damping"))
 ARMATURE = Quantity("joint", "armature", "joints", attrgetter("armature"))
 BACKLASH = Quantity("joint", "backlash", "joints")
 COMPLIANCE = Quantity("joint", "compliance", "joints")
+WITH_A_ROTOR = (ARMATURE, DAMPING, BACKLASH, COMPLIANCE)  # Their simulation takes armature.
 
 DELAY = Quantity("actuator", "delay", "joints", attrgetter("delay"), possible=(0, 10))
 KP = Quantity("actuator", "kp", "joints", attrgetter("kp"))
@@ -116,6 +130,7 @@ DERATING = Quantity(
 THERMAL_TIME = Quantity("actuator", "thermal_time", "joints", 5.0, positive=True, needs=DERATING)
 GAIN = Quantity("actuator", "gain", "joints", 1.0)
 LAG = Quantity("actuator", "lag", "joints", attrgetter("lag"))
+TORQUE_OFFSET = Quantity("actuator", "torque_offset", "joints", possible=_SIGNED)
 LEARNED = Quantity("actuator", "learned", "joints", 1.0)
 
 SENSOR_DELAY = Quantity("sensor", "delay", "channels", possible=(0, 10))
@@ -143,7 +158,7 @@ CATALOGUE = (
     *(RESTITUTION, CONTACT_STIFFNESS, CONTACT_DAMPING),
     *(FRICTION, LOAD_FRICTION, DAMPING, ARMATURE, BACKLASH, COMPLIANCE),
     *(DELAY, KP, KD, DEADBAND, TORQUE_LIMIT, NO_LOAD_SPEED, STALL_RATIO, SUPPLY_SAG),
-    *(DERATING, THERMAL_TIME, GAIN, LAG, LEARNED),
+    *(DERATING, THERMAL_TIME, GAIN, LAG, TORQUE_OFFSET, LEARNED),
     *(SENSOR_DELAY, BIAS, DRIFT, NOISE, VELOCITY_NOISE, QUANTIZATION, SATURATION, DROPOUT),
     *(GRAVITY, SLOPE, PUSH, PUSH_INTERVAL, PUSH_DURATION, PERIOD, JITTER, MISSED),
 )

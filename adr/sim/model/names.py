@@ -131,6 +131,8 @@ def _why_no_match(wanted: str, quantity: Quantity, rig: Rig) -> str:
     if quantity.parts == "channels" and rig.sensors:
         return f'the robot has no sensor "{wanted}". {suggest(wanted, parts, "Sensors")}'
     noun = "link" if quantity.kind == "link" else "joint"
+    if wanted in dict(rig.robot.locked) and noun == "joint":
+        return f'joint "{wanted}" is locked, so this would have no effect. Remove the entry.'
     declared = rig.robot.links if noun == "link" else rig.robot.joints
     choices = suggest(wanted, parts, f"Moving {noun}s")
     if any(part.name == wanted for part in declared):

@@ -12,7 +12,12 @@ from adr.core.parameters import Space
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import ActuatorNetwork
 from adr.sim.model.catalogue import Quantity
+from adr.sim.model.inertias import nearest_solid
+from adr.sim.model.kinematics import joint_inertias
 from adr.sim.model.rig import EngineName, Rig
+
+_MAX_EXPLICIT_RESISTANCE = 1.0  # kd · step / inertia. An explicit loop is unstable from 2.
+_TENSOR = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # From its six entries
 
 
 class _TableLayout:
@@ -104,9 +109,25 @@ class Model:
         return np.asarray(np.any([self.maximum(each) > 0 for each in quantities], axis=0))
 
     @cached_property
-    def inertia_per_mass(self) -> Array:
-        """Each body's tensor, shaped (bodies, 3, 3). A massless one gains mass as a point."""
-        return np.array([body.inertia_tensor() / (body.mass or 1) for body in self.rig.bodies])
+    def has_own_inertia(self) -> Mask:
+        """Tell for each body whether the config sets any entry of its tensor."""
+        return self.uses(*catalogue.INERTIA)
+
+    @cached_property
+    def has_implicit_servo(self) -> Mask:
+        """Tell for each joint whether its loop is solved implicitly, which takes armature.
+
+        PyBullet needs a costly flywheel for that, so a mild loop on a joint without stays explicit.
+        """
+        rig = self.rig
+        is_servo = rig.control != "torque" and rig.actuator is None
+        if not is_servo or rig.engine == "mujoco":
+            return np.full(rig.joint_count, is_servo)
+        step = rig.physics_step
+        stiffness = self.maximum(catalogue.KP) * (rig.control == "position")
+        resistance = step * (self.maximum(catalogue.KD) + step * stiffness / 2)
+        is_stiff = resistance > _MAX_EXPLICIT_RESISTANCE * joint_inertias(rig.robot)
+        return np.asarray(is_stiff | self.needs(*catalogue.WITH_A_ROTOR))
 
     @cached_property
     def _extremes(self) -> Array:  # Each column's least and greatest value.
@@ -139,8 +160,11 @@ class Physics:
     def inertials(self) -> tuple[Array, Array, Array]:
         """Return each body's mass, center of mass and inertia about that, in its own frame."""
         mass = self[catalogue.MASS]
-        scale = mass * self[catalogue.INERTIA_SCALE]
-        tensor = scale[..., None, None] * self.model.inertia_per_mass
+        tensor = self.stack(catalogue.INERTIA)[..., _TENSOR]
+        if (edited := self.model.has_own_inertia).any():
+            tensor[:, edited] = nearest_solid(tensor[:, edited])
+        in_file = [body.mass or 1 for body in self.model.rig.bodies]
+        tensor *= (mass / in_file * self[catalogue.INERTIA_SCALE])[..., None, None]
         return mass + self[catalogue.PAYLOAD], self.stack(catalogue.CENTER_OF_MASS), tensor
 
     def gravity(self) -> Array:

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
+
+from adr.core.arrays import Array
 from adr.sim.model.actuator_network import ActuatorNetwork
 from adr.sim.model.camera import Camera, VisualBody, visual_bodies
-from adr.sim.model.robot import Control, Link, Robot
+from adr.sim.model.robot import Control, Joint, Link, Robot
 
 EngineName = Literal["pybullet", "mujoco"]
 
@@ -41,12 +44,31 @@ class Rig:
     objects: tuple[Link, ...] = ()  # The file's, and then the task's
     actuator: Any = None  # The class of a user's own actuator model.
     passive: tuple[str, ...] = ()  # The joints without a motor.
+    gravity_compensation: bool = False  # Whether the robot's controller adds it to the commands
     network: ActuatorNetwork | None = None
     camera: Camera | None = None
 
     @property
     def joint_count(self) -> int:
         return len(self.robot.movable_joints)
+
+    @cached_property
+    def followers(self) -> tuple[Joint, ...]:
+        """The joints that are tied to another. A URDF's mimic joint is free if it has a motor."""
+        joints = (joint for joint in self.robot.movable_joints if joint.mimic)
+        return tuple(joint for joint in joints if self.robot.mjcf or joint.name in self.passive)
+
+    @cached_property
+    def coupling(self) -> tuple[Array, Array]:
+        """The matrix and the offsets with which `q @ matrix + offsets` puts followers in place."""
+        names = self.robot.joint_names
+        matrix, offsets = np.eye(len(names)), np.zeros(len(names))
+        for joint in self.followers:
+            assert joint.mimic
+            leader, factor, offset = joint.mimic
+            matrix[:, names.index(joint.name)] = factor * np.equal(names, leader)
+            offsets[names.index(joint.name)] = offset
+        return matrix, offsets
 
     @cached_property
     def visual_bodies(self) -> tuple[VisualBody, ...]:

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from adr.core.arrays import Array
 
 Vector = tuple[float, float, float]
+Mimic = tuple[str, float, float]  # The leading joint, and the factor and offset on its position
 Control = Literal["torque", "position", "velocity"]
 _DIRECTIONS = np.array([xyz for xyz in itertools.product(range(-3, 4), repeat=3) if any(xyz)])
 INERTIA_ENTRIES = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
@@ -127,8 +128,7 @@ class Joint:
     armature: float = 0.0
     effort: float = np.inf
     speed: float = field(default=np.inf, compare=False)  # The URDF's limit. It is not simulated.
-    mimic: tuple[str, float, float] | None = field(default=None, compare=False)
-    """The URDF's leading joint, factor and offset. They are not simulated either."""
+    mimic: Mimic | None = field(default=None, compare=False)
 
     # Its drive, from an MJCF's actuator. The gains may also come from a task.
     control: Control | None = None
@@ -164,6 +164,8 @@ class Robot:
     links: tuple[Link, ...]  # Parents come before their children.
     joints: tuple[Joint, ...]
     floating: bool = False
+    locked: tuple[tuple[str, float], ...] = ()  # The joints that a config has fixed, and where
+    joints_in_file: tuple[str, ...] = ()  # Then all joints as they were, parents first
 
     # What only an MJCF can say
     has_ground: bool = False  # A floor or terrain of its own
@@ -189,9 +191,20 @@ class Robot:
 
     @property
     def passive_joints(self) -> list[str]:
-        """Those without an actuator, in a file that has any."""
-        without = [joint.name for joint in self.movable_joints if joint.control is None]
-        return without if len(without) < len(self.movable_joints) or self.other_actuators else []
+        """Those without an actuator in a file that has any, and else those that mimic another."""
+        joints = self.movable_joints
+        if self.other_actuators or any(joint.control for joint in joints):
+            return [joint.name for joint in joints if joint.control is None]
+        return [joint.name for joint in joints if joint.mimic]
+
+    def parents_first(self) -> tuple[str, ...]:
+        """Return the joints in the file's order, but none before one that carries it.
+
+        Some exporters list an arm from its tip, while engines and drivers count from the base.
+        """
+        chains = (self.chain(joint.child) for joint in self.movable_joints)
+        names = (joint.name for chain in chains for joint in chain if joint.kind != "fixed")
+        return self.joints_in_file or tuple(dict.fromkeys(names))
 
     @property
     def moving_links(self) -> tuple[Link, ...]:

@@ -15,7 +15,8 @@ from adr.core.arrays import Array
 from adr.core.parameters import Space
 from adr.sim.model.actuator_network import FILTER_TIME_CONSTANT, TORQUE, ActuatorNetwork
 from adr.sim.model.physics import Model
-from adr.sysid.fit.objective import FreeParameters, Objective, project_out
+from adr.sysid.fit.objective import FreeParameters
+from adr.sysid.fit.replay_objective import ReplayObjective, project_out
 from adr.sysid.replay import errors_at
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.windows import Window
@@ -73,7 +74,7 @@ class ResidualSimulation:
         self._model = model
         self._settings = baseline.settings
         self._windows = windows
-        objective = Objective.near(_NO_VALUES, baseline, _NO_PARAMETERS, windows)
+        objective = ReplayObjective.near(_NO_VALUES, baseline, _NO_PARAMETERS, windows)
         self._start_projections = objective.with_start_projection(_NO_VALUES).start_projections
 
     def errors(self, network: ActuatorNetwork) -> list[Array]:

@@ -133,7 +133,8 @@ def resolve_limits(config: Config, limits: RequestedLimits) -> SafetyLimits:
     """Complete the user's limits from the robot's model, and check them."""
     simulation = config.require_simulation("an experiment")
     rig = simulation.model.rig
-    joints = simulation.file.robot.movable_joints
+    in_file = simulation.file.robot.movable_joints  # With the limits that a task may have lifted
+    joints = [joint for joint in in_file if joint.name in rig.robot.joint_names]
     names = [joint.name for joint in joints]
 
     def by_joint(option: str, defaults: list[object]) -> Array:

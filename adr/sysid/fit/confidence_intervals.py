@@ -5,6 +5,7 @@ Here a window counts as one observation, and what the model gets wrong does not 
 """
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import stdtrit
@@ -18,14 +19,12 @@ from adr.sysid.fit.least_squares import ByWindow
 from adr.sysid.fit.objective import Objective, outlier_weight
 
 _MIN_STD = 0.001  # In unit coordinates: no model is so right that a fit could be surer.
-_SIMULATOR_ERROR = 4e-4  # The time step's, in rad or m in a window, which noise may hide.
 _INDEPENDENT_MODEL_ERRORS = 60  # A wrong model makes this many, however long the log is.
 _REGULARIZATION = 24.0  # The precision of a value within a fifth of its limits from the nominal.
-_MAX_NOISE_CORRELATION = 0.95
-_NOISE_ALLOWANCE = 1.5
 _MIN_EIGENVALUE = 1e-5  # A combination whose effects cancel to this share has none.
 _MIN_AGREEMENT = 0.2
 
+AnyObjective = TypeVar("AnyObjective", bound=Objective)
 Sides = list[ByWindow]  # The Jacobians by backward, and by forward differences.
 
 
@@ -75,30 +74,12 @@ def truncate_at_zero(precision: Array, overshoot: Array) -> Array:
     return np.asarray(precision + np.diag((overshoot > 0) * (1 / variance_share - 1) / variance))
 
 
-def regularize(objective: Objective, residuals: ByWindow) -> Objective:
+def regularize(objective: AnyObjective, residuals: ByWindow) -> AnyObjective:
     """Strengthen the priors in proportion to the variance that a wrong model adds to the fit."""
     squares = sum(outlier_weight(residual) * residual @ residual for residual in residuals)
-    share = model_error_share(residuals, objective.joint_count)
+    share = objective.model_error_share(residuals)
     variance = share * squares / _INDEPENDENT_MODEL_ERRORS
     return replace(objective, regularization=_REGULARIZATION * float(variance))
-
-
-def model_error_share(residuals: ByWindow, joint_count: int) -> float:
-    """Return the share of the squared residuals that the sensors' noise does not account for.
-
-    Noise shows in the changes from sample to sample, and a wrong model in slow departures.
-    """
-    total = 0.0
-    lag_one, lag_two = np.zeros((2, joint_count))
-    for residual in residuals:
-        weight = outlier_weight(residual)
-        by_joint = residual.reshape(-1, joint_count)
-        total += weight * float(np.sum(by_joint**2))
-        lag_one += weight * np.sum((by_joint[1:] - by_joint[:-1]) ** 2, axis=0)
-        lag_two += weight * np.sum((by_joint[2:] - by_joint[:-2]) ** 2, axis=0)
-    correlation = np.clip(lag_two / np.maximum(lag_one, 1e-30) - 1, 0, _MAX_NOISE_CORRELATION)
-    noise = lag_one / 2 / (1 - correlation)
-    return float(max(1 - _NOISE_ALLOWANCE * noise.sum() / max(total, 1e-30), 0))
 
 
 def _covariance(
@@ -118,8 +99,8 @@ def _covariance(
     # A few windows may agree by luck, so add a share of that which fades with more.
     covariance: Array = shifts.T @ shifts + worst_case / count
     covariance *= (stdtrit(max(count - 1, 1), 0.975) / Z_95) ** 2  # Student's t
-    model_error = model_error_share(residuals, objective.joint_count) * worst_case
-    simulator_error = (_SIMULATOR_ERROR / objective.scale) ** 2 * identity
+    model_error = objective.model_error_share(residuals) * worst_case
+    simulator_error = objective.hidden_error**2 * identity
     covariance += (model_error + simulator_error) * count / _INDEPENDENT_MODEL_ERRORS
     return covariance
 

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from adr.core.arrays import Array
-from adr.core.parameters import Parameter
+from adr.core.parameters import Parameter, Space
 from adr.sysid.fit.mapping_errors import COMMAND, POSITION, MappingError
+from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.replay import Simulator, Trajectories
 from adr.sysid.smoothing import interpolate
 from adr.sysid.windows import Window
@@ -31,6 +33,16 @@ class CorrectingSimulator:
         self.parameters = [replace(_SIZES[error.kind], name=f"size {index}") for index in sizes]
         self._count = len(simulator.affects_replay)
         self.affects_replay = np.r_[simulator.affects_replay, np.ones(len(sizes), bool)]
+        self.same_branch = simulator.same_branch
+        of_sizes = np.ones((len(sizes), len(self.same_branch)), bool)
+        if error.kind != "clock" and len(sizes) == len(error.columns):
+            of_sizes = self.same_branch[list(error.columns)]
+        self.influence = np.vstack([simulator.influence, of_sizes])
+
+    def extend(self, parameters: FreeParameters) -> FreeParameters:
+        """Add the error's sizes, which are free."""
+        space = Space([*parameters.space.parameters, *self.parameters])
+        return FreeParameters(space, np.r_[parameters.free, np.ones(len(self.parameters), bool)])
 
     def error_at(self, values: Array) -> MappingError:
         error, rest = self._error, values[self._count :]
@@ -69,15 +81,19 @@ class CorrectingSimulator:
         lead, steps = self.lead_steps, windows[0].steps
         logged = np.arange(-lead, steps) + 0.5
         true = np.arange(-lead, math.ceil(steps * factors.max())) + 0.5
-        stretched = [
-            replace(
-                window,
-                command=interpolate(true / factor, logged, window.command),
-                powered=interpolate(true / factor, logged, window.powered),
-                lead_velocity=window.lead_velocity / factor,
-            )
-            for window, factor in zip(windows, factors, strict=True)
-        ]
+
+        def stretch(window: Window, factor: float) -> Window:
+            signals = {
+                name: getattr(window, name) for name in ("command", "powered", "servo_terms")
+            }
+            resampled: dict[str, Any] = {
+                name: interpolate(true / factor, logged, signal)
+                for name, signal in signals.items()
+                if signal is not None
+            }
+            return replace(window, **resampled, lead_velocity=window.lead_velocity / factor)
+
+        stretched = list(map(stretch, windows, factors))
         paths = self._simulator.simulate(stretched, values)
         positions = [
             interpolate(factor * np.arange(steps + 1.0), np.arange(float(len(path))), path)

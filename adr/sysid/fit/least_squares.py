@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from adr.core.arrays import Array
+from adr.sysid.branches import rounds_of
 from adr.sysid.fit.objective import Objective, outlier_weight
 
 DIFFERENCE_STEP = 0.004  # In unit coordinates. Stiction makes the error jagged at a finer grain.
@@ -43,10 +44,16 @@ def finite_differences(
     objective: Objective, point: Array, residuals: ByWindow, *steps: Array
 ) -> list[ByWindow]:
     """Return the Jacobians for each vector of steps, all from one batch of simulations."""
-    perturbed = objective.residuals(point + np.vstack([np.diag(step) for step in steps]))
-    pairs = zip(perturbed, residuals, strict=True)
-    changes = [np.split(new - old, len(steps)) for new, old in pairs]
-    return [[change[side].T / step for change in changes] for side, step in enumerate(steps)]
+    influence = objective.influence
+    rounds = rounds_of(influence)
+    perturbed = objective.residuals(point + np.vstack([rounds * step for step in steps]))
+    sides: list[ByWindow] = [[] for _ in steps]
+    for new, old in zip(perturbed, residuals, strict=True):
+        changes = (new - old).reshape(len(steps), len(rounds), -1, objective.joint_count)
+        own = changes[:, rounds.argmax(axis=0)] * influence[:, None]
+        for side, change, step in zip(sides, own, steps, strict=True):
+            side.append(change.reshape(len(point), -1).T / step)
+    return sides
 
 
 def damped_steps(

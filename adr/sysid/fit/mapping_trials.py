@@ -1,19 +1,26 @@
 """Tries each usual mapping error on a log, and names the one that the data supports, if any."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
 import numpy as np
 
 from adr.core.arrays import Array
-from adr.core.parameters import Space
 from adr.logs.log import Log, LoggedJoint
+from adr.sysid.branches import rounds_of
 from adr.sysid.fit.correcting_simulator import CorrectingSimulator
-from adr.sysid.fit.least_squares import levenberg_marquardt
+from adr.sysid.fit.least_squares import (
+    ByWindow,
+    difference_steps,
+    finite_differences,
+    levenberg_marquardt,
+    normal_equations,
+)
 from adr.sysid.fit.mapping_errors import POSITION, MappingError, candidate_errors, slight_errors
-from adr.sysid.fit.objective import FreeParameters, Objective
+from adr.sysid.fit.objective import FreeParameters, loss
+from adr.sysid.fit.replay_objective import ReplayObjective
 from adr.sysid.fit.stages import coarse_fit
 from adr.sysid.fit.unexplained import MAX_UNEXPLAINED, is_noise, unexplained_share
 from adr.sysid.replay import Simulator, replay
@@ -32,6 +39,8 @@ _AS_GOOD_RATIO, _NO_WORSE_RATIO = 1.3, 1.03
 _AT_UNIT, _NEAR_UNIT = 0.02, 0.07  # Between a fitted factor and a unit's, on a log scale
 _MIN_LOG_SCALE, _MIN_OFFSET = 0.04, 0.01
 _MIN_LOG_COMMAND_SCALE = 0.4  # A smaller one is the motor's gain.
+_MAX_CHEAP_JACOBIAN = 16  # Replays of a window. With more, a linear model picks what to fit.
+_RIDGE = 1.0  # Keeps its steps within about the limits.
 _SHARE = attrgetter("share")
 
 
@@ -50,13 +59,14 @@ class MappingTrials:
     free_parameters: FreeParameters
     joints: Sequence[LoggedJoint]
     control: str
+    tick: Callable[[], None] = lambda: None  # Called before each fit
 
     def find(self, log: Log, fitted: Array) -> str:
         """Return a message if the model explains far more once some mistake is undone."""
         log = _most_active_part(log)
         windows = self._windows(log)
         point = self.free_parameters.space.to_unit(fitted)[self.free_parameters.free]
-        objective = Objective.near(point, self.simulator, self.free_parameters, windows)
+        objective = ReplayObjective.near(point, self.simulator, self.free_parameters, windows)
         errors = _errors_from_best_starts(objective, point)
         before = _share(windows, errors)
         if before < _MIN_SHARE or is_noise(errors):
@@ -65,6 +75,11 @@ class MappingTrials:
             starts = [(error, fitted) for error in slight_errors(self.joints, self.control)]
         else:
             starts = self._promising(log, fitted, is_poor=before > MAX_UNEXPLAINED)
+        if before <= MAX_UNEXPLAINED and len(rounds_of(objective.influence)) > _MAX_CHEAP_JACOBIAN:
+            sized = _helping_to_first_order(
+                objective, point, slight_errors(self.joints, self.control)
+            )
+            starts = [*(each for each in starts if each[0].is_exact), *((e, fitted) for e in sized)]
         trials = [self._fit(log, *start, finely=before < _SLIGHT_SHARE) for start in starts]
         trials = [trial for trial in trials if trial.share < _WORTH_REFINING_RATIO * before]
         if not (trials := [trial for trial in trials if _clear_part(trial.error)]):
@@ -141,13 +156,13 @@ class MappingTrials:
 
     def _fit(self, log: Log, error: MappingError, start: Array, finely: bool = False) -> _Trial:
         """Fit the parameters with an error undone, and with them the size of that error."""
+        self.tick()
         simulator = CorrectingSimulator(self.simulator, error)
-        space, free = self.free_parameters.space, self.free_parameters.free
-        extended = Space([*space.parameters, *simulator.parameters])
-        parameters = FreeParameters(extended, np.r_[free, np.ones(len(simulator.parameters), bool)])
+        space, parameters = self.free_parameters.space, simulator.extend(self.free_parameters)
+        extended = parameters.space
         windows = self._windows(error.undo(log))
         point = extended.to_unit(np.r_[start, extended.nominal[len(space) :]])[parameters.free]
-        objective = Objective.near(point, simulator, parameters, windows)
+        objective = ReplayObjective.near(point, simulator, parameters, windows)
         if finely:
             point = levenberg_marquardt(objective.with_start_projection(point), point, 2)
         else:
@@ -161,7 +176,31 @@ class MappingTrials:
         return subsample(with_motion(windows) or windows, count)
 
 
-def _errors_from_best_starts(objective: Objective, point: Array) -> list[Array]:
+def _helping_to_first_order(
+    objective: ReplayObjective, point: Array, errors: Iterable[MappingError]
+) -> Iterator[MappingError]:
+    """Yield those whose sizes explain much that the parameters cannot. One Jacobian serves all."""
+    objective = objective.with_start_projection(point)
+    residuals = objective.residuals_at(point)
+    [known] = finite_differences(objective, point, residuals, difference_steps(point))
+
+    def least_loss(jacobians: ByWindow) -> float:
+        hessian, gradient = normal_equations(residuals, jacobians)
+        step = np.linalg.solve(hessian + _RIDGE * np.eye(len(hessian)), -gradient)
+        return float(loss([r + each @ step for r, each in zip(residuals, jacobians, strict=True)]))
+
+    space = objective.free_parameters.space.with_nominal(objective.free_parameters.values(point))
+    for error in errors:
+        simulator = CorrectingSimulator(objective.simulator, error)
+        sizes = simulator.extend(FreeParameters(space, np.zeros(len(space), bool)))
+        sized = replace(objective, simulator=simulator, free_parameters=sizes)
+        [own] = finite_differences(sized, sizes.nominal, residuals, difference_steps(sizes.nominal))
+        with_sizes = [np.hstack(pair) for pair in zip(known, own, strict=True)]
+        if least_loss(with_sizes) < _DECISIVE_RATIO**2 * least_loss(known):
+            yield error
+
+
+def _errors_from_best_starts(objective: ReplayObjective, point: Array) -> list[Array]:
     """Return each window's errors, less what its uncertain start explains."""
     projected = objective.with_start_projection(point)
     return [
@@ -211,4 +250,5 @@ def _most_active_part(log: Log) -> Log:
         command_time=log.command_time[rows],
         command=log.command[rows],
         powered=log.powered[rows],
+        servo_terms=None if log.servo_terms is None else log.servo_terms[rows],
     )

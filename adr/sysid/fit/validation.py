@@ -1,6 +1,7 @@
 """Validates a fit: whether the model explains the logs, and if not, what is likely wrong."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from adr.core.arrays import Array, true_runs
 from adr.estimation.fleet import estimate_from
 from adr.logs.log import Log, LoggedJoint
+from adr.sysid.fit.limits import PressedLimits
 from adr.sysid.fit.mapping_trials import MappingTrials
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.stages import Fit
@@ -25,9 +27,6 @@ from adr.sysid.windows import Window
 # The error, as a share of the motion.
 _MAX_UNEXPLAINED_IN_ONE_LOG = 0.6
 _MAX_UNEXPLAINED_IF_UNCONSTRAINED = 0.1
-# The overshoot of a limit, as a share of the span of the limits.
-MAX_OVERSHOOT = 0.2
-_FAR_BELOW_ZERO = 0.6
 _MAX_OVERFIT = 4.0
 
 # Stuck sensors.
@@ -46,26 +45,38 @@ class FitValidation:
     free_parameters: FreeParameters
     joints: Sequence[LoggedJoint]
     control: str
+    tick: Callable[[], None] = lambda: None  # Called before each fit with a mistake undone
 
     def fault(
-        self, logs: Sequence[Log], windows: Sequence[Window], errors: Sequence[Array], fit: Fit
+        self,
+        logs: Sequence[Log],
+        windows: Sequence[Window],
+        errors: Sequence[Array],
+        fit: Fit,
+        limits: PressedLimits,
     ) -> str:
         """Return why these logs must not count. `errors` are the windows' at the fitted values."""
         replays = list(zip(windows, errors, strict=True))
-        faults = self.sensor_or_mapping_fault(logs, replays, fit.values), self._beyond_limits(fit)
+        faults = (
+            self.sensor_or_mapping_fault(logs, replays, fit.solution.values),
+            limits.fault(),
+        )
         if any(faults):
             return " Otherwise ".join(filter(None, faults))
         worst, log_name = worst_log(replays)
         overall = unexplained_share(replays)
-        constrained = estimate_from(self.free_parameters.space, fit.evidence).constrained.any()
+        constrained = estimate_from(
+            self.free_parameters.space, fit.solution.evidence
+        ).constrained.any()
         allowed = MAX_UNEXPLAINED if constrained else _MAX_UNEXPLAINED_IF_UNCONSTRAINED
         if overall > allowed or worst > _MAX_UNEXPLAINED_IN_ONE_LOG:
+            pressed = "".join(f" {note}" for note in itertools.islice(limits.notes(), 3))
             return (
                 f"{log_name}: the model cannot explain it: after the fit, the error is still "
                 f"{max(overall, worst):.0%} of the motion. No other unit, scale, offset, sign or "
                 "sample rate explains it either. Check that it is of this robot, in "
                 f"{self.control} control, that nothing touched the robot, and that the config "
-                "lists every parameter that may be off."
+                f"lists every parameter that may be off.{pressed}"
             )
         allowed_rmse = MAX_UNEXPLAINED * usual_motion(replays, percentile=75)
         if fit.overfit > _MAX_OVERFIT and (fit.rmse_left_out or 0) > allowed_rmse:
@@ -80,40 +91,38 @@ class FitValidation:
         for name, log_replays in by_log(replays).items():
             segments = [log for log in logs if log.name == name]
             if message := self._stuck_sensor(segments, log_replays):
-                return f"{name}: {message}"
+                return message
         _, name = worst_log(replays)
         longest = max((log for log in logs if log.name == name), key=lambda log: len(log.time))
-        trials = MappingTrials(self.simulator, self.free_parameters, self.joints, self.control)
+        trials = MappingTrials(
+            self.simulator, self.free_parameters, self.joints, self.control, self.tick
+        )
         message = trials.find(longest, values)
         return message and f"{name}: {message}"
 
     def _stuck_sensor(self, logs: Sequence[Log], replays: Replays) -> str:
-        """Name a frozen reading. Stiction holds a joint too, but not suddenly or throughout."""
+        """Stiction holds a joint too, but not throughout."""
         for column, joint in enumerate(self.joints):
-            starts = [start for log in logs for start in _freeze_times(log, column)]
             missing_motion = np.median([error[:, column].std() for _, error in replays])
             moves = any(window.moves[column] for window, _ in replays)
             if missing_motion > _MIN_MISSING_MOTION and not moves:
-                starts = [0.0]
-            if starts:
-                return (
-                    f"{joint.name}.position stands still from {starts[0]:.1f} s on, where it "
-                    "should move. Its sensor is stuck, or the joint is blocked."
-                )
-        return ""
+                return _stands_still(logs[0], joint, 0)
+        return frozen_sensor_fault(logs, self.joints)
 
-    def _beyond_limits(self, fit: Fit) -> str:
-        # A model's small errors often press a value that is truly 0 against that limit.
-        excess = np.abs(fit.overshoot) / np.where(fit.values == 0, _FAR_BELOW_ZERO, MAX_OVERSHOOT)
-        worst = int(np.argmax(excess))
-        if excess[worst] < 1:
-            return ""
-        side = "above" if fit.overshoot[worst] > 0 else "below"
-        name = self.free_parameters.space.names[worst]
-        return (
-            f"the logs call for {name} to be far {side} its limit of {fit.values[worst]:g}. "
-            "They are of another robot or in other units, or the config's limits exclude this one."
-        )
+
+def frozen_sensor_fault(logs: Sequence[Log], joints: Sequence[LoggedJoint]) -> str:
+    """Name a reading that stops. Stiction holds a joint too, but not suddenly."""
+    for log, (column, joint) in itertools.product(logs, enumerate(joints)):
+        if (start := next(_freeze_times(log, column), None)) is not None:
+            return _stands_still(log, joint, start)
+    return ""
+
+
+def _stands_still(log: Log, joint: LoggedJoint, start: float) -> str:
+    return (
+        f"{log.name}: {joint.name}.position stands still from {start:.1f} s on, where it "
+        "should move. Its sensor is stuck, or the joint is blocked."
+    )
 
 
 def no_motion_fault(logs: Sequence[Log], joints: Sequence[LoggedJoint]) -> str:

@@ -11,7 +11,7 @@ from adr.core.arrays import Array, Mask, true_runs
 from adr.core.estimate import Z_95, Evidence
 from adr.core.parameters import Space
 from adr.logs.log import Log, Signal
-from adr.sysid.fit.validation import MAX_OVERSHOOT
+from adr.sysid.fit.limits import MAX_OVERSHOOT
 from adr.sysid.smoothing import sample_noise
 
 _BLOCK_SECONDS = 0.5  # Samples are judged, and averaged, in blocks of this length.

@@ -12,8 +12,8 @@ from adr.core.arrays import Array, Images
 from adr.core.errors import InputError, join_names
 from adr.core.estimate import Evidence
 from adr.sim.model.catalogue import BLUR, CAMERA_NOISE, EXPOSURE
+from adr.sysid.fit.limits import MAX_OVERSHOOT
 from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.fit.validation import MAX_OVERSHOOT
 from adr.tasks.environment import Environment
 
 EPISODES = 32  # The first frames of this many are rendered.

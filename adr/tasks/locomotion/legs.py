@@ -6,6 +6,7 @@ import numpy as np
 
 from adr.core.arrays import Array
 from adr.core.errors import InputError
+from adr.sim.model.dynamics import motion_terms, motion_weights
 from adr.sim.model.kinematics import link_transforms, lowest_points
 from adr.sim.model.robot import Joint, Robot
 
@@ -69,8 +70,7 @@ def _outline(robot: Robot, name: str) -> Array:
 class FootKinematics:
     """The forward kinematics of the soles alone, which is quick enough for every step.
 
-    A joint's transform is a sum of four fixed ones, weighted by 1, q, cos q and sin q. All legs
-    take their joints together, and a shorter leg has some that do nothing.
+    All legs take their joints together, and a shorter leg has some that do nothing.
     """
 
     def __init__(self, robot: Robot, feet: Sequence[str], pose: Array) -> None:
@@ -85,22 +85,15 @@ class FootKinematics:
                 origin = origin @ joint.origin.matrix()
                 if joint.kind != "fixed":
                     self._columns[level, index] = robot.joint_names.index(joint.name)
-                    terms[level, index] = origin @ _motion_terms(joint)
+                    terms[level, index] = origin @ motion_terms(joint)
                     level, origin = level + 1, np.eye(4)
             self._points[index, :, 0] = origin @ np.r_[sole_point(robot, foot, pose), 1]
         self._terms = terms.reshape(depth, len(feet), 16, 4)
 
     def soles(self, position: Array) -> Array:
         """Return where they are in the base's frame, shaped (robots, feet, 3)."""
-        q = position.T[self._columns]
-        weights = np.stack([np.ones_like(q), q, np.cos(q), np.sin(q)], axis=2)[..., None, :]
+        weights = motion_weights(position.T[self._columns], axis=2)[..., None, :]
         points = self._points  # Homogeneous, and shaped (feet, 4, robots)
         for terms, weight in zip(self._terms[::-1], weights[::-1], strict=True):
             points = ((terms @ points).reshape(len(points), 4, 4, -1) * weight).sum(axis=1)
         return points[:, :3].transpose(2, 0, 1)
-
-
-def _motion_terms(joint: Joint) -> Array:
-    q = np.arange(4.0)  # Any four positions determine them.
-    weights = np.c_[np.ones(4), q, np.cos(q), np.sin(q)]
-    return np.linalg.solve(weights, joint.motion(q).reshape(4, 16)).reshape(4, 4, 4)

@@ -27,9 +27,9 @@ class MassLayout:
     axes: Array  # Each sublink's principal axes, shaped (sublinks, 3, 3).
 
     @classmethod
-    def spanning(cls, link: Link, low: Array, high: Array) -> "MassLayout":
+    def spanning(cls, link: Link, low: Array, high: Array, any_inertia: bool) -> "MassLayout":
         """Lay out a link whose center can be anywhere in the box from `low` to `high`."""
-        moves = high > low
+        moves = (high > low) | any_inertia  # It takes all four sublinks to make up any tensor.
         edges = 4 * np.maximum(high - low, 0.01)  # Over 3, so that the link keeps some mass.
         # Rotated by 45°, a sublink's diagonal gives the product of inertia of the other two axes.
         rotated = Rotation.from_rotvec(np.pi / 4 * np.eye(3)).as_matrix()

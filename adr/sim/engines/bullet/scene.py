@@ -26,7 +26,7 @@ from adr.sim.model.robot import Joint, Link, Robot
 GRAVITY = (0.0, 0.0, -9.81)
 _SLOTS_PER_WORLD, _SLOTS_PER_WORLD_WITH_GROUND = 16, 8
 """A world costs 28 MB, and testing its slots against each other grows with their square."""
-_NEED_A_ROTOR = (catalogue.ARMATURE, catalogue.DAMPING, catalogue.BACKLASH, catalogue.COMPLIANCE)
+_MIMIC_CORRECTION = 0.5  # The share of a mimic joint's error that a step corrects
 _AXLE = Joint("axle", "revolute", "stand", "wheel")
 _FLYWHEEL = Robot((Link("stand"), Link("wheel")), (_AXLE,))
 _GROUND_HALF_EXTENTS = (100.0, 100.0, 1.0)  # A box, so another rests on four contacts at once.
@@ -62,7 +62,8 @@ class Scene:
         self.sublinks: dict[str, list[LinkAddress]] = {}  # By link, as `MassLayout` splits it.
 
         joints = rig.robot.movable_joints
-        with_rotor = np.flatnonzero(model.needs(*_NEED_A_ROTOR)).tolist()
+        needs_rotor = model.needs(*catalogue.WITH_A_ROTOR) | model.has_implicit_servo
+        with_rotor = np.flatnonzero(needs_rotor).tolist()
         geared = [column for column in with_rotor if not _has_fixed_axis(rig.robot, joints[column])]
         per_world = _SLOTS_PER_WORLD_WITH_GROUND if rig.ground else _SLOTS_PER_WORLD
         parts = _multibodies(rig)
@@ -72,7 +73,7 @@ class Scene:
             # Slot by slot, so that the solver meets every slot's constraints in one order.
             for index in range(robots):
                 if index % per_world == 0:
-                    client = _connect(time_step, rig.ground, bool(geared))
+                    client = _connect(time_step, rig.ground, bool(geared or rig.followers))
                     self.worlds[client] = slice(index, index + per_world)
                 bodies = [loader.load(client) for loader in loaders]
                 if index == 0:  # The links have the same ids in every slot.
@@ -82,6 +83,7 @@ class Scene:
                     self.joints = [self.sublinks[joint.child][0].link for joint in joints]
                 for column in geared:
                     bodies.append(_add_flywheel(client, bodies[0], self.joints[column], flywheel))
+                self._tie_followers(client, bodies[0], rig)
                 group = 1 << (index % per_world)
                 for link in rig.fixtures:
                     _treat_as_ground(client, bodies[0], self.sublinks[link.name][0].link, group)
@@ -93,6 +95,16 @@ class Scene:
         self.rotors = {column: LinkAddress(0, self.joints[column]) for column in with_rotor}
         """For each joint that needs armature, the link whose inertia provides it."""
         self.rotors.update(zip(geared, self.flywheels, strict=True))
+
+    def _tie_followers(self, client: int, robot: int, rig: Rig) -> None:
+        ids = dict(zip(rig.robot.joint_names, self.joints, strict=True))
+        for joint in rig.followers:
+            assert joint.mimic
+            leader, factor, offset = joint.mimic
+            gear = _add_gear(client, (robot, ids[joint.name]), (robot, ids[leader]), factor)
+            pybullet.changeConstraint(
+                gear, relativePositionTarget=offset, erp=_MIMIC_CORRECTION, physicsClientId=client
+            )
 
     def _let_links_touch(self, slot: Slot, rig: Rig, robot: Robot) -> None:
         """Let just those links collide with each other that do in the file."""
@@ -132,8 +144,8 @@ def _has_fixed_axis(robot: Robot, joint: Joint) -> bool:
 def _mass_layouts(model: Model) -> dict[str, MassLayout]:
     low = np.transpose([model.minimum(axis) for axis in catalogue.CENTER_OF_MASS])
     high = np.transpose([model.maximum(axis) for axis in catalogue.CENTER_OF_MASS])
-    boxes = zip(model.rig.bodies, low, high, strict=True)
-    return {body.name: MassLayout.spanning(body, *corners) for body, *corners in boxes}
+    bodies = zip(model.rig.bodies, low, high, model.has_own_inertia, strict=True)
+    return {body.name: MassLayout.spanning(body, *extent) for body, *extent in bodies}
 
 
 def _connect(time_step: float, ground: bool, geared: bool) -> int:
@@ -169,9 +181,17 @@ def _treat_as_ground(client: int, body: int, link: int, group: int) -> None:
 
 def _add_flywheel(client: int, robot: int, joint: int, flywheel: UrdfLoader) -> int:
     wheel = flywheel.load(client)
-    axis, pivot = _AXLE.axis, (0, 0, 0)
-    gear = pybullet.createConstraint(
-        robot, joint, wheel, 0, pybullet.JOINT_GEAR, axis, pivot, pivot, physicsClientId=client
-    )
-    pybullet.changeConstraint(gear, gearRatio=-1, maxForce=1e9, physicsClientId=client)
+    _add_gear(client, (robot, joint), (wheel, 0), 1)
     return wheel
+
+
+def _add_gear(
+    client: int, follower: tuple[int, int], leader: tuple[int, int], factor: float
+) -> int:
+    """Each side is a body and one of its joints."""
+    axis, pivot = _AXLE.axis, (0, 0, 0)
+    gear: int = pybullet.createConstraint(
+        *follower, *leader, pybullet.JOINT_GEAR, axis, pivot, pivot, physicsClientId=client
+    )
+    pybullet.changeConstraint(gear, gearRatio=-factor, maxForce=1e9, physicsClientId=client)
+    return gear

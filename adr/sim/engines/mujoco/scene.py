@@ -29,6 +29,8 @@ def compile_scene(model: Model, time_step: float) -> Compiled:
     delete(spec, [*spec.sensors, *(each for each in spec.actuators if is_on_joint(each))])
     _set_options(spec, time_step)
     _set_joints(spec, rig, time_step)
+    if not rig.robot.mjcf:
+        write.add_mimics(spec, rig.followers)
     _set_objects(spec, rig)
     if rig.ground and not rig.robot.has_ground:
         add_floor(spec)

@@ -38,7 +38,7 @@ def converted_spec(robot: Robot, rig: Rig, files: Mapping[str, bytes]) -> Spec:
             geom.group = _HIDDEN_GROUP
         for geom in seen:
             geom.contype, geom.group = 0, _VISUAL_GROUP
-    _add_mimics(spec, robot)
+    write.add_mimics(spec, robot.movable_joints)
     return spec
 
 
@@ -48,15 +48,6 @@ def _add_mesh(spec: Spec, body: Any, mesh: VisualMesh) -> Any:
     asset.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # It need not enclose a volume.
     place = write.placement(mesh.pose)
     return body.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=name, **place)
-
-
-def _add_mimics(spec: Spec, robot: Robot) -> None:
-    for joint in robot.movable_joints:
-        if joint.mimic and joint.mimic[0] in robot.joint_names:
-            leader, factor, offset = joint.mimic
-            equality = spec.add_equality(name1=joint.name, name2=leader)
-            equality.type, equality.objtype = mujoco.mjtEq.mjEQ_JOINT, mujoco.mjtObj.mjOBJ_JOINT
-            equality.data[:5] = offset, factor, 0, 0, 0
 
 
 def _obj_name(file: str) -> str:

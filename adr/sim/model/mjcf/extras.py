@@ -9,6 +9,7 @@ import numpy as np
 from adr.core.errors import join_names
 from adr.sim.model.mjcf.actuators import other_actuators
 from adr.sim.model.mjcf.contacts import touching_geoms
+from adr.sim.model.mjcf.couplings import linear_couplings
 from adr.sim.model.mjcf.ground import ground_geoms, is_floor
 from adr.sim.model.mjcf.links import shape_of
 from adr.sim.model.mjcf.specs import Compiled, is_static
@@ -25,11 +26,12 @@ def extras_of(model: Compiled, bodies: Collection[int]) -> Iterator[str]:
     odd_damping = model.dof_dampingpoly.any(axis=1)[model.jnt_dofadr]
     tendon_forces = [model.tendon_stiffness, model.tendon_damping, model.tendon_frictionloss]
     tendons = np.any([*tendon_forces, model.tendon_armature, model.tendon_limited], axis=0)
+    equalities = set(np.flatnonzero(model.eq_active0).tolist()) - linear_couplings(model).keys()
     groups: dict[str, tuple[object, Iterable[Any]]] = {
         "the springs of the joints": (_OBJECT.mjOBJ_JOINT, np.flatnonzero(springs)),
         "the nonlinear damping of": (_OBJECT.mjOBJ_JOINT, np.flatnonzero(odd_damping)),
         "the tendons": (_OBJECT.mjOBJ_TENDON, np.flatnonzero(tendons)),
-        "the equality constraints": (_OBJECT.mjOBJ_EQUALITY, np.flatnonzero(model.eq_active0)),
+        "the equality constraints": (_OBJECT.mjOBJ_EQUALITY, sorted(equalities)),
         "the gravcomp of the bodies": (_OBJECT.mjOBJ_BODY, np.flatnonzero(model.body_gravcomp)),
         "the damping, armature or friction of the free joints": (_OBJECT.mjOBJ_JOINT, held_back),
         "the flexes": (_OBJECT.mjOBJ_FLEX, range(model.nflex)),

@@ -1,6 +1,6 @@
 """Reads MJCF into a `Robot`. MuJoCo compiles it, so the file means what it means there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,15 +12,18 @@ from adr.core.files import decode_text, read_file
 from adr.sim.model.mjcf import contacts
 from adr.sim.model.mjcf.actuators import other_actuators, with_drive
 from adr.sim.model.mjcf.assets import Assets
+from adr.sim.model.mjcf.couplings import linear_couplings
 from adr.sim.model.mjcf.explicit import make_explicit
 from adr.sim.model.mjcf.extras import extras_of
 from adr.sim.model.mjcf.ground import add_floor, floating_base, ground_geoms, ground_height
 from adr.sim.model.mjcf.links import read_link
+from adr.sim.model.mjcf.locking import lock_joints
 from adr.sim.model.mjcf.specs import (
     Compiled,
     Spec,
     compiled,
     refusals_named,
+    spec_of,
     text_of,
     transform,
 )
@@ -52,12 +55,27 @@ def read_mjcf(content: bytes, folder: Path) -> ModelFile:
         spec.discard_visual()
     needed = {asset.file for asset in (*spec.meshes, *spec.hfields, *spec.skins)}
     meshes = {name: bytes(file) for name, file in spec.assets.items() if name in needed}
+    robot = _robot_of(spec, meshes, seen)
+    visual_files = {name: path for name, path in assets.paths.items() if name not in meshes}
+    return ModelFile("mjcf", robot, tuple(assets.assumptions), whole.encode(), meshes, visual_files)
+
+
+def read_locked(robot: Robot, positions: Mapping[str, float]) -> Robot:
+    """Return the robot of an MJCF with these joints locked."""
+    assert robot.mjcf
+    spec = spec_of(robot.mjcf)
+    lock_joints(spec, positions)
+    locked = _robot_of(spec, robot.mjcf.assets, compiled(spec))
+    visuals = {link.name: link.visuals for link in robot.links}
+    links = (replace(link, visuals=visuals[link.name]) for link in locked.links)
+    return replace(locked, links=tuple(links))
+
+
+def _robot_of(spec: Spec, meshes: Mapping[str, bytes], seen: Compiled) -> Robot:
     mjcf = Mjcf(text_of(spec), meshes)
     if not (has_ground := bool(ground_geoms(compiled(spec)))):
         add_floor(spec)  # It is the one that a config may ask for.
-    robot = replace(_robot(compiled(spec), seen), mjcf=mjcf, has_ground=has_ground)
-    visual_files = {name: path for name, path in assets.paths.items() if name not in meshes}
-    return ModelFile("mjcf", robot, tuple(assets.assumptions), whole.encode(), meshes, visual_files)
+    return replace(_robot(compiled(spec), seen), mjcf=mjcf, has_ground=has_ground)
 
 
 def _robot(model: Compiled, seen: Compiled) -> Robot:
@@ -77,6 +95,8 @@ def _robot(model: Compiled, seen: Compiled) -> Robot:
     for body in bodies[1:]:
         joints += (own := list(_joints(model, body)))
         links += [*(Link(joint.child, is_frame=True) for joint in own[:-1]), link(body)]
+    mimics = dict(linear_couplings(model).values())
+    joints = [replace(joint, mimic=mimics.get(joint.name)) for joint in joints]
     touching = (model.geom_bodyid[list(pair)] for pair in pairs if set(ground).isdisjoint(pair))
     has_gravity = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY.value
     return Robot(
@@ -158,7 +178,7 @@ def _keyframes(model: Compiled) -> tuple[tuple[str, tuple[float, ...]], ...]:
         for index, qpos in enumerate(model.key_qpos)
         if model.key(index).name or (qpos != model.qpos0).any()
     }
-    if model.neq and not poses:
+    if model.neq > len(linear_couplings(model)) and not poses:
         poses["qpos0"] = model.qpos0
     names = sorted(poses, key=lambda name: name.casefold() not in _STANDING)
     return tuple((name, tuple(poses[name][columns].tolist())) for name in names)

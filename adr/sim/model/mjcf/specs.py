@@ -52,6 +52,16 @@ def delete(spec: Spec, elements: Iterable[object]) -> None:
         spec.delete(element)
 
 
+def delete_joints(spec: Spec, model: Compiled, names: Iterable[str]) -> None:
+    """Take them out of the keyframes too. `model` was compiled with them."""
+    joints = [model.joint(name).id for name in names]
+    joint_of_position = np.searchsorted(model.jnt_qposadr, np.arange(model.nq), side="right") - 1
+    delete(spec, (spec.joint(model.joint(joint).name) for joint in joints))
+    for key, position, velocity in zip(spec.keys, model.key_qpos, model.key_qvel, strict=False):
+        key.qpos = position[~np.isin(joint_of_position, joints)].tolist()
+        key.qvel = velocity[~np.isin(model.dof_jntid, joints)].tolist() if velocity.any() else []
+
+
 def transform(position: Array, quaternion: Array) -> Array:
     """Return the homogeneous transform of a position and a quaternion with its scalar first."""
     matrix, rotation = np.eye(4), np.empty(9)

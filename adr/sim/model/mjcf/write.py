@@ -9,7 +9,7 @@ import numpy as np
 from adr.core.arrays import Array
 from adr.sim.model.inertias import possible_inertia
 from adr.sim.model.kinematics import principal_axes, quaternions
-from adr.sim.model.mjcf.specs import Compiled, Spec, compiled, delete
+from adr.sim.model.mjcf.specs import Compiled, Spec, compiled, delete_joints
 from adr.sim.model.robot import Joint, Link, Pose, Robot, Shape
 
 MIN_MASS, MIN_INERTIA = 1e-9, 1e-12  # MuJoCo refuses a moving body with none.
@@ -42,6 +42,16 @@ def robot_spec(robot: Robot) -> Spec:
         if mount.kind != "fixed":
             _add_joint(bodies[link.name], mount)
     return spec
+
+
+def add_mimics(spec: Spec, joints: Iterable[Joint]) -> None:
+    for joint in joints:
+        if joint.mimic:
+            leader, factor, offset = joint.mimic
+            equality = spec.add_equality(name1=joint.name, name2=leader)
+            equality.type, equality.objtype = mujoco.mjtEq.mjEQ_JOINT, mujoco.mjtObj.mjOBJ_JOINT
+            equality.data[:5] = offset, factor, 0, 0, 0
+            equality.solref, equality.solimp = (2 * spec.option.timestep, 1), _STICKING_SOLIMP
 
 
 def body_name(link: Link) -> str:
@@ -98,12 +108,7 @@ def fix_base_if_asked(spec: Spec, robot: Robot) -> None:
     root = robot.links[0].name
     if robot.mjcf and root != "world" and not robot.floating:
         body = spec.body(root)
-        free = compiled(spec).joint(body.joints[0].name)
-        states = [(list(key.qpos), list(key.qvel)) for key in spec.keys]
-        delete(spec, body.joints)
-        for key, (position, velocity) in zip(spec.keys, states, strict=True):
-            key.qpos = _without(position, free.qposadr[0], 7)
-            key.qvel = _without(velocity, free.dofadr[0], 6)
+        delete_joints(spec, compiled(spec), [body.joints[0].name])
         body.pos, body.quat = (0, 0, 0), (1, 0, 0, 0)
         body.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
 
@@ -119,10 +124,6 @@ def freeze_inertials(spec: Spec, model: Compiled) -> None:
             body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
         compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
         compiler.settotalmass = -1
-
-
-def _without(numbers: Iterable[float], first: int, count: int) -> list[float]:
-    return [number for index, number in enumerate(numbers) if not first <= index < first + count]
 
 
 def _add_joint(body: Any, joint: Joint) -> None:

@@ -15,7 +15,7 @@ from adr.core.errors import InputError, join_names, suggest
 from adr.core.files import decode_text
 from adr.sim.model.inertias import complete_inertias
 from adr.sim.model.model_file import ModelFile, check_link_count
-from adr.sim.model.robot import INERTIA_ENTRIES, Joint, Link, Pose, Robot, Shape, VisualMesh
+from adr.sim.model.robot import INERTIA_ENTRIES, Joint, Link, Mimic, Pose, Robot, Shape, VisualMesh
 from adr.sim.model.urdf.elements import ElementReader
 from adr.sim.model.urdf.meshes import Meshes
 
@@ -43,6 +43,7 @@ def _parse(content: bytes, meshes: Meshes, assumptions: list[str]) -> Robot:
     if "world" in {joint.parent for joint in joints} - {link.name for link in links}:
         links.append(Link("world"))  # ROS tools take this link for granted.
         assumptions.append('The link "world" is never declared, and is taken as the fixed root.')
+    joints = [replace(joint, mimic=_first_leader(joint, joints)) for joint in joints]
     robot = Robot(_root_first(links, joints), tuple(joints))
     assumptions += _joint_assumptions(elements, joints)
     return _with_simple_joints(_with_floating_base(robot))
@@ -57,13 +58,13 @@ def _joint_assumptions(elements: list[ElementReader], joints: list[Joint]) -> li
             no_effort.append(joint.name)
         if element.text(".", "type") in ("revolute", "prismatic") and joint.limits is None:
             no_limits.append(joint.name)
-        if element.has("mimic"):
+        if joint.mimic:
             mimics.append(joint.name)
     compound = [joint.name for joint in joints if joint.kind in ("planar", "spherical")]
     notes = {
         "Joints whose effort is 0 have no torque limit": no_effort,
         "Joints whose limits are absent, equal or crossed have none": no_limits,
-        "Joints that mimic another move by themselves": mimics,
+        "Joints that mimic another follow it, and have no motor": mimics,
         "Planar and spherical joints become three joints each, ending in _1, _2 and _3": compound,
     }
     return [f"{note}: {join_names(names)}." for note, names in notes.items() if names]
@@ -169,7 +170,17 @@ def _joint(joint: ElementReader) -> Joint:
     )
 
 
-def _mimic(joint: ElementReader) -> tuple[str, float, float] | None:
+def _first_leader(joint: Joint, joints: list[Joint]) -> Mimic | None:
+    """Follow a chain of mimics to its start. One that ends at no simple joint means nothing."""
+    simple = {each.name: each for each in joints if each.kind in ("revolute", "prismatic")}
+    leader, factor, offset = joint.name, 1.0, 0.0
+    while (found := simple.pop(leader, None)) and found.mimic:
+        leader, own_factor, own_offset = found.mimic
+        factor, offset = factor * own_factor, offset + factor * own_offset
+    return (leader, factor, offset) if found and found is not joint else None
+
+
+def _mimic(joint: ElementReader) -> Mimic | None:
     with contextlib.suppress(InputError):
         factor, offset = joint.number("mimic", "multiplier", "1"), joint.number("mimic", "offset")
         return joint.text("mimic", "joint"), factor, offset

@@ -1,0 +1,107 @@
+"""Fits a robot's dynamics: to the logs' torques if they have any, and by replay if that helps."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from adr.config import Config
+from adr.config.channels import logged_joints
+from adr.core.arrays import Array
+from adr.core.estimate import Evidence
+from adr.core.progress import Progress
+from adr.logs.log import Log
+from adr.sysid.fit.limits import PressedLimits
+from adr.sysid.fit.objective import FreeParameters
+from adr.sysid.fit.stages import fit
+from adr.sysid.fit.unexplained import MAX_UNEXPLAINED, unexplained_share
+from adr.sysid.fit.validation import FitValidation, frozen_sensor_fault
+from adr.sysid.replay import Simulator, errors_at, median_rmse
+from adr.sysid.torque.regression import Regression, regress
+from adr.sysid.windows import Window
+
+# What a regression may leave unexplained: to be used at all, and to be the answer
+_USABLE, _CONCLUSIVE = 0.5, 0.1
+_SHARE_OF_FIT = 0.6  # Of the progress. The rest is the validation's.
+
+
+@dataclass(frozen=True)
+class MotionFit:
+    """The best values for some logs of motion, and whether to trust them."""
+
+    values: Array  # All parameters, in SI units
+    errors: list[Array]  # Those of the windows' replays at these
+    evidence: Evidence
+    fault: str
+    notes: list[str]
+    rmse_left_out: float | None = None
+
+
+@dataclass(frozen=True)
+class MotionFitter:
+    """The fits of a config to some logs, whose `windows` the simulator replays."""
+
+    config: Config
+    simulator: Simulator
+    logs: Sequence[Log]
+    windows: Sequence[Window]
+
+    def run(self, nominal_errors: Sequence[Array], progress: Progress) -> MotionFit:
+        model = self.config.require_model("a fit")
+        parameters = FreeParameters(self.config.space, self.simulator.affects_replay)
+        regression = regress(model, self.logs, parameters)
+        if regression is None or regression.unexplained > _USABLE:
+            result = self._by_replay(parameters, parameters.nominal, progress)
+            if regression is not None and model.rig.control != "torque":
+                result.notes.append("the torques do not fit the motion, and were not used.")
+            return result
+
+        errors = errors_at(self.simulator, self.windows, regression.solution.values)
+        if regression.unexplained < _CONCLUSIVE:
+            if model.rig.control != "torque":
+                return self._with_servo_by_replay(regression, errors, progress)
+            if unexplained_share(list(zip(self.windows, errors, strict=True))) > MAX_UNEXPLAINED:
+                return self._by_regression(regression, errors)
+        is_better = median_rmse(self.windows, errors) < median_rmse(self.windows, nominal_errors)
+        start = regression.solution.point if is_better else parameters.nominal
+        return self._by_replay(parameters, start, progress)
+
+    def _by_regression(self, regression: Regression, errors: list[Array]) -> MotionFit:
+        """Where torques mostly hold a weight, their least error soon outgrows a replayed motion."""
+        rig, solution = self.config.require_rig("a fit"), regression.solution
+        limits = PressedLimits(self.config.space, rig, solution)
+        fault = frozen_sensor_fault(self.logs, logged_joints(rig)) or limits.fault()
+        return MotionFit(solution.values, errors, limits.evidence, fault, [*limits.notes()])
+
+    def _with_servo_by_replay(
+        self, regression: Regression, errors: list[Array], progress: Progress
+    ) -> MotionFit:
+        """Measured torques tell of all that follows the motor, and a replay of what precedes it."""
+        space, dynamics = self.config.space, self._by_regression(regression, errors)
+        evidence = regression.solution.evidence
+        informed = np.compress(np.diag(evidence.precision) > 0, evidence.names)
+        rest = self.simulator.affects_replay & ~np.isin(space.names, informed)
+        if dynamics.fault or not rest.any():
+            return dynamics
+        parameters = FreeParameters(space.with_nominal(dynamics.values), rest)
+        servo = self._by_replay(parameters, parameters.nominal, progress)
+        joined = dynamics.evidence.about(informed.tolist()).joined(servo.evidence)
+        return replace(servo, evidence=joined, notes=dynamics.notes + servo.notes)
+
+    def _by_replay(self, parameters: FreeParameters, start: Array, progress: Progress) -> MotionFit:
+        rig, simulator = self.config.require_rig("a fit"), self.simulator
+        seed = self.config.seed
+        result = fit(
+            simulator, self.logs, parameters, start, seed, lambda x: progress(_SHARE_OF_FIT * x)
+        )
+        values = result.solution.values
+        errors = errors_at(simulator, self.windows, values)
+        limits = PressedLimits(self.config.space, rig, result.solution)
+        shares = (1 - (1 - _SHARE_OF_FIT) / (1 + count / 4) for count in itertools.count())
+        validation = FitValidation(
+            simulator, parameters, logged_joints(rig), rig.control, lambda: progress(next(shares))
+        )
+        fault = validation.fault(self.logs, self.windows, errors, result, limits)
+        notes = [] if fault else [*limits.notes()]
+        return MotionFit(values, errors, limits.evidence, fault, notes, result.rmse_left_out)

@@ -1,0 +1,80 @@
+"""A six-joint arm with known values, which plain MuJoCo drives along sums of sines."""
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+NAMES = ["base", "shoulder", "elbow", "wrist_1", "wrist_2", "wrist_3"]
+EFFORTS = np.array([150, 150, 150, 28, 28, 28])
+_BODIES = [  # The place, the axis, the mass, its center, and the principal moments
+    ("0 0 0.16", "0 0 1", 3.7, "0 0.01 -0.02", "0.0103 0.0103 0.0067"),
+    ("0 0.14 0", "0 1 0", 8.4, "0 0 0.21", "0.134 0.134 0.015"),
+    ("0 -0.13 0.425", "0 1 0", 2.3, "0 0 0.2", "0.031 0.031 0.004"),
+    ("0 0 0.39", "0 1 0", 1.2, "0 0.11 0", "0.0026 0.0022 0.0026"),
+    ("0 0.13 0", "0 0 1", 1.2, "0 0 0.09", "0.0026 0.0026 0.0022"),
+    ("0 0 0.1", "0 1 0", 0.4, "0 0.08 0", "0.0003 0.0004 0.0003"),
+]
+MJCF = (
+    "<mujoco><worldbody>"
+    + "".join(
+        f'<body name="{name}_link" pos="{place}"><joint name="{name}" axis="{axis}"/>'
+        f'<inertial mass="{mass}" pos="{center}" diaginertia="{moments}"/>'
+        for name, (place, axis, mass, center, moments) in zip(NAMES, _BODIES, strict=True)
+    )
+    + "</body>" * len(NAMES)
+    + "</worldbody><actuator>"
+    + "".join(
+        f'<motor joint="{name}" ctrlrange="-{effort} {effort}"/>'
+        for name, effort in zip(NAMES, EFFORTS, strict=True)
+    )
+    + "</actuator></mujoco>"
+)
+KP, KD = 8.0 * EFFORTS, 0.5 * EFFORTS
+_STEP, _STEPS_PER_SAMPLE = 0.0005, 10
+_MIDDLE = np.array([0, 0.6, 1, 0, 0, 0])
+
+
+@dataclass(frozen=True)
+class Arm:
+    """The joints' true values, and what the model file lacks."""
+
+    friction: np.ndarray
+    damping: np.ndarray
+    armature: np.ndarray
+    payload: float = 0.0  # On the last link
+    ripple: float = 0.0  # A cogging torque that no parameter describes, per unit of effort
+
+    @classmethod
+    def draw(cls, rng, **effects):
+        shares = rng.uniform(0.5, 1.5, (3, len(NAMES))) * [[0.04], [0.04], [0.006]]
+        return cls(*(shares * EFFORTS), **effects)
+
+    def values(self):
+        keys = ("friction", "damping", "armature")
+        pairs = ((key, pair) for key in keys for pair in zip(NAMES, vars(self)[key], strict=True))
+        return {f"joint.{name}.{key}": float(value) for key, (name, value) in pairs}
+
+    def record(self, rng, seconds, noise=1e-4):
+        """Return arrays at 200 Hz. A PD loop sets the torque at each sample, and it is held."""
+        model = mujoco.MjModel.from_xml_string(MJCF)
+        data = mujoco.MjData(model)
+        model.opt.timestep, model.dof_solref = _STEP, (2 * _STEP, 1)
+        model.dof_solimp = 0.9999, 0.9999, 0.001, 0.5, 2
+        model.dof_frictionloss, model.dof_damping = self.friction, self.damping
+        model.dof_armature = self.armature
+        model.body_mass[-1] += self.payload
+        mujoco.mj_setConst(model, data)
+        time = np.arange(round(seconds / _STEP / _STEPS_PER_SAMPLE)) * _STEP * _STEPS_PER_SAMPLE
+        frequency = rng.uniform(0.7, 1.3, (3, 1, 6)) * [[[0.7]], [[2]], [[4.5]]]
+        waves = np.sin(frequency * time[:, None] + rng.uniform(0, 7, (3, 1, 6)))
+        target = _MIDDLE + (waves * [[[0.7]], [[0.25]], [[0.08]]]).sum(axis=0)
+        data.qpos, rows = target[0], []
+        for goal in target:
+            data.ctrl = np.clip(KP * (goal - data.qpos) - KD * data.qvel, -EFFORTS, EFFORTS)
+            rows.append((data.qpos.copy(), data.ctrl.copy()))
+            data.qfrc_applied = self.ripple * EFFORTS * np.sin(9 * data.qpos)
+            mujoco.mj_step(model, data, _STEPS_PER_SAMPLE)
+        position, torque = np.swapaxes(rows, 0, 1)
+        position += rng.normal(0, noise, position.shape)
+        return {"time": time, "q": position, "tau": torque, "target": target}
