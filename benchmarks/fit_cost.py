@@ -56,6 +56,7 @@ def steps_to_its_error(config: Config, logs: LogFiles) -> int:
     with closing(RecordingSimulator(model)) as recorder, closing(ReplaySimulator(model)) as scorer:
         free_parameters = FreeParameters(config.space, recorder.affects_replay)
         result = fit(
+            model,
             recorder,
             motion_logs,
             free_parameters,

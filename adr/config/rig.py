@@ -66,6 +66,7 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
         control=control,
         engine=section.engine or default_engine(robot),
         control_period=section.control_period or setup.control_period or _DEFAULT_CONTROL_PERIOD,
+        is_period_stated=bool(section.control_period or setup.control_period),
         physics_step=min(physics_step, LONGEST_STEP),
         ground=ground,
         objects=objects,

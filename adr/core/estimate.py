@@ -1,7 +1,7 @@
 """The evidence that a measurement gives, and the estimate of the hardware that follows from it."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,18 +25,26 @@ class Evidence:
     mean: list[float]
     precision: list[list[float]]
     fitted: bool = False  # Whether it comes from a fit to logs.
+    bias: dict[str, list[float]] = field(default_factory=dict)
+    """How far each effect that the model lacks may have shifted the mean, at one standard
+    deviation. The precision leaves this out, since other logs of the robot have it too."""
 
     def about(self, names: list[str]) -> "Evidence":
         """Leave out all other parameters, of which it must say nothing."""
         kept = [self.names.index(name) for name in names]
         precision = np.array(self.precision)[np.ix_(kept, kept)].tolist()
-        return Evidence(names, [self.mean[index] for index in kept], precision, self.fitted)
+        bias = {effect: np.take(shift, kept).tolist() for effect, shift in self.bias.items()}
+        return Evidence(names, np.take(self.mean, kept).tolist(), precision, self.fitted, bias)
 
     def joined(self, other: "Evidence") -> "Evidence":
         """Add an independent fit of different parameters. Either may be empty."""
-        rows = [row + [0.0] * len(other.names) for row in self.precision]
-        rows += ([0.0] * len(self.names) + row for row in other.precision)
-        return Evidence(self.names + other.names, self.mean + other.mean, rows, fitted=True)
+        before, after = [0.0] * len(self.names), [0.0] * len(other.names)
+        rows = [row + after for row in self.precision] + [before + row for row in other.precision]
+        bias = {
+            effect: self.bias.get(effect, before) + other.bias.get(effect, after)
+            for effect in self.bias | other.bias
+        }
+        return Evidence(self.names + other.names, self.mean + other.mean, rows, True, bias)
 
 
 @dataclass(frozen=True)

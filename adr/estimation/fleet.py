@@ -36,6 +36,7 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
         fleet = robots[0]
     else:
         fleet = pool(space, [robot.with_added_variance(between_variance) for robot in robots])
+    fleet, robots = fleet.with_bias_as_noise(), [robot.with_bias_as_noise() for robot in robots]
     # Robots that differ widely make the mean unsure, but their values are still known.
     identified = np.any([likelihood.identified for likelihood in [*robots, fleet]], axis=0)
     combinations = [

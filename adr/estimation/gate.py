@@ -138,9 +138,8 @@ def _gate_distance(one: Likelihood, other: Likelihood) -> float:
 
     Above 1 is a contradiction.
     """
-    covariance = one.regularized_covariance(LIMITS_PRECISION) + other.regularized_covariance(
-        LIMITS_PRECISION
-    )
+    covariance = one.bias_difference(other)
+    covariance += sum(each.regularized_covariance(LIMITS_PRECISION) for each in (one, other))
     variances, directions = np.linalg.eigh(covariance)
     shared = variances < 0.5 / LIMITS_PRECISION
     if not shared.any():

@@ -3,8 +3,8 @@
 Values are divided by each parameter's span, which keeps the matrices well conditioned.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,7 @@ class Likelihood:
     mean: Array
     precision: Array
     fitted: bool = False  # Whether it is from a fit to logs, and so a linearization.
+    bias: Mapping[str, Array] = field(default_factory=dict)  # As in `Evidence`
 
     @classmethod
     def from_evidence(cls, space: Space, evidence: Evidence) -> "Likelihood":
@@ -43,7 +44,27 @@ class Likelihood:
         if kept:
             precision[np.ix_(axes, axes)] = np.array(evidence.precision)[np.ix_(kept, kept)]
         spans = np.outer(space.span, space.span)
-        return cls(space, mean / space.span, precision * spans, evidence.fitted)
+        shifts = np.zeros((len(evidence.bias), len(space)))
+        for row, shift in zip(shifts, evidence.bias.values(), strict=True):
+            row[axes] = np.take(shift, kept)
+        bias = dict(zip(evidence.bias, shifts / space.span, strict=True))
+        return cls(space, mean / space.span, precision * spans, evidence.fitted, bias)
+
+    def with_bias_as_noise(self) -> "Likelihood":
+        """Return what it says of the true values, and not of what another fit would give."""
+        if not self.bias:
+            return self
+        shifts = np.array([*self.bias.values()])
+        damping = np.eye(len(self.mean)) + self.precision @ shifts.T @ shifts
+        precision = _symmetrize(np.linalg.solve(damping, self.precision))
+        return replace(self, precision=precision, bias={})
+
+    def bias_difference(self, other: "Likelihood") -> Array:
+        """Return the covariance that the biases give the difference of two means."""
+        effects = {**self.bias, **other.bias}
+        shifts = [self.bias.get(name, 0.0) - other.bias.get(name, 0.0) for name in effects]
+        rows = np.reshape(shifts, (len(effects), len(self.mean)))
+        return np.asarray(rows.T @ rows)
 
     @cached_property
     def informed(self) -> Mask:
@@ -106,6 +127,7 @@ def pool_one_robot(space: Space, parts: Sequence[Likelihood]) -> Likelihood:
     from_logs = _pool_fits(space, fits)
     if not direct:
         return from_logs
+    from_logs = from_logs.with_bias_as_noise()
     # A direct value may take the estimate far along a combination, which is curved, as m · l is.
     mean = pool(space, [from_logs, *direct]).posterior_mean
     scale = np.maximum(np.maximum(np.abs(mean), np.abs(from_logs.mean)), _TINY)
@@ -129,8 +151,15 @@ def pool(space: Space, parts: Sequence[Likelihood]) -> Likelihood:
     projection = _identifiable_projection(fit_precision, fit_rank)
     precision = _symmetrize(projection @ fit_precision + precisions[~fitted].sum(axis=0))
     gradient = projection @ gradients[fitted].sum(axis=0) + gradients[~fitted].sum(axis=0)
-    shift = _inverse(precision + LOOSE_LIMITS_PRECISION * np.eye(size)) @ gradient
-    return Likelihood(space, center + shift, precision, bool(fitted.any()))
+    covariance = _inverse(precision + LOOSE_LIMITS_PRECISION * np.eye(size))
+    # A bias moves the pooled mean as it does the parts'.
+    pulls: dict[str, Array] = {}
+    for part in parts:
+        for effect, shift in part.bias.items():
+            pulls[effect] = pulls.get(effect, 0.0) + part.precision @ shift
+    weighing = covariance @ projection
+    bias = {effect: weighing @ pull for effect, pull in pulls.items()}
+    return Likelihood(space, center + covariance @ gradient, precision, bool(fitted.any()), bias)
 
 
 def _pool_fits(space: Space, fits: Sequence[Likelihood]) -> Likelihood:

@@ -95,7 +95,7 @@ def _heading(robot: Robot, source: str, control: Control, assumptions: list[str]
         * (not robot.mjcf and len(robot.movable_joints) > _MAX_JOINTS_IN_PYBULLET),
         f"  base: {'floating' if robot.floating else 'fixed':<16}# fixed or floating",
         f"  control: {control:<13}# torque, position or velocity",
-        "  control_period: 0.02  # seconds",
+        "  # control_period: 0.02  # seconds between your policy's commands",
         *[f"  passive: [{', '.join(map(_quote, robot.passive_joints))}]"]
         * bool(robot.other_actuators),
         "",

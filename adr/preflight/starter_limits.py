@@ -39,8 +39,9 @@ class _Drive:
         return _entry(0, max(self.torque / self.speed, 2 * self.joint.damping))
 
     def armature(self, load: float) -> str:
-        """A rotor reaches its top speed within a tenth of a second."""
-        return _entry(0, max(0.1 * self.torque / self.speed, load, 2 * self.joint.armature))
+        """A rotor reaches its top speed within a tenth of a second. A file's is seldom far off."""
+        stated = self.joint.armature
+        return _entry(stated / 10, max(0.1 * self.torque / self.speed, load, 2 * stated))
 
 
 def propose_parameters(robot: Robot, control: Control, is_mobile: bool) -> dict[str, Entries]:

@@ -5,7 +5,7 @@ One replay can then try a change in each, which divides the cost of a Jacobian b
 
 import numpy as np
 
-from adr.core.arrays import Mask
+from adr.core.arrays import Array, Mask
 from adr.sim.model import catalogue
 from adr.sim.model.names import quantity_of
 from adr.sim.model.physics import Model
@@ -48,6 +48,13 @@ def rounds_of(influences: Mask) -> Mask:
             rounds.append(members := np.zeros(len(influences), bool))
         members[index] = True
     return np.array(rounds)
+
+
+def split_rounds(changes: Array, rounds: Mask, influences: Mask) -> Array:
+    """Return each change's own part of what the rounds did to residuals, as a column each."""
+    by_joint = changes.reshape(len(rounds), -1, influences.shape[1])
+    own = by_joint[rounds.argmax(axis=0)] * influences[:, None]
+    return np.asarray(own.reshape(len(influences), -1).T)
 
 
 def _root(model: Model, link: str) -> str:

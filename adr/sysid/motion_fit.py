@@ -90,10 +90,20 @@ class MotionFitter:
         return replace(servo, evidence=joined, notes=dynamics.notes + servo.notes)
 
     def _by_replay(self, parameters: FreeParameters, start: Array, progress: Progress) -> MotionFit:
-        rig, simulator = self.config.require_rig("a fit"), self.simulator
-        seed = self.config.seed
+        model, simulator, seed = (
+            self.config.require_model("a fit"),
+            self.simulator,
+            self.config.seed,
+        )
+        rig = model.rig
         result = fit(
-            simulator, self.logs, parameters, start, seed, lambda x: progress(_SHARE_OF_FIT * x)
+            model,
+            simulator,
+            self.logs,
+            parameters,
+            start,
+            seed,
+            lambda x: progress(_SHARE_OF_FIT * x),
         )
         values = result.solution.values
         errors = errors_at(simulator, self.windows, values)

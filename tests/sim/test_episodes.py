@@ -33,12 +33,15 @@ ON_THE_GROUND = {
     "joint.*.friction": [0, 0.5],
     "joint.*_knee.armature": [0, 0.01],
     "actuator.*.kp": [30, 50],
-    "actuator.*.kd": [0.5, 0.9],
+    "actuator.*.kd": [0.5, 0.8],
 }
 BOUNCE = {"link.front_*.restitution": [0, 0.5]}
 LEARNED = {"actuator.*.learned": [0, 2]}
 SOFT = {"link.rear_*.contact_stiffness": [1e4, 1e5], "link.rear_*.contact_damping": [0, 100]}
 PENDULUM = PENDULUM_LIMITS | {"joint.hinge.damping": [0, 0.1], "joint.hinge.armature": [0, 0.1]}
+PENDULUM |= {f"link.arm.{moment}": [0, 0.02] for moment in ("ixx", "iyy", "izz")}
+PENDULUM |= {f"link.arm.{product}": [-1e-4, 1e-4] for product in ("ixy", "ixz", "iyz")}
+PENDULUM |= {"actuator.hinge.torque_offset": [-0.2, 0.2]}
 LIMITS = {"pendulum": PENDULUM | FAULTS, "quadruped": ON_THE_GROUND | FAULTS}
 
 
@@ -127,12 +130,10 @@ def test_the_neutral_values_change_nothing(make_config, task):
 
 
 def test_a_simulation_that_diverges_says_at_which_values(make_config):
-    values = {"kd": {"limits": [0.5, 500]}, "torque_limit": {"nominal": 1e9}}
-    parameters = {f"actuator.shoulder.{key}": value for key, value in values.items()}
-    config = make_config(task="push", parameters=parameters)
-    message = r"diverged at actuator\.shoulder\.kd = 500\. Try adr check"
+    config = make_config(task="pendulum", parameters={"actuator.hinge.gain": {"limits": [1, 1e9]}})
+    message = r"diverged at actuator\.hinge\.gain = 1e\+09\. Try adr check"
     with (
         closing(make_environment(config, 1)) as environment,
         pytest.raises(adr.InputError, match=message),
     ):
-        episode(environment, 0, np.array([500.0]), seed=0)
+        episode(environment, 0, np.array([1e9]), seed=0)

@@ -191,7 +191,7 @@ def test_a_joint_without_an_actuator_is_passive(load):
 
 ONLY_IN_MUJOCO = {
     "equality constraints gears": '<equality><joint name="gears" joint1="elbow" joint2="shoulder"'
-    ' polycoef="0 -0.5 0 0 0"/></equality>',
+    ' polycoef="0 -0.58 0.1 0 0"/></equality>',
     "tendons cable": '<tendon><fixed name="cable" stiffness="0.5"><joint joint="elbow" coef="1"/>'
     '<joint joint="shoulder" coef="-1"/></fixed></tendon>',
     "fluid": '<option viscosity="2"/>',

@@ -100,7 +100,7 @@ def test_what_other_tools_let_pass_changes_nothing(read, old, new):
         ((FOREARM_INERTIA, "", "0 0 -0.15", "0 0.1 0"), "box around their shapes: forearm"),
         (('value="0.8"', 'value="0"'), "are massless: upper_arm"),
         (('lower="-2" upper="2"', 'lower="0" upper="0"'), "equal or crossed have none: elbow"),
-        (("<limit ", '<mimic joint="shoulder"/><limit '), "move by themselves: elbow"),
+        (("<limit ", '<mimic joint="shoulder"/><limit '), "have no motor: elbow"),
         (('upper="2"', 'upper="2.5."'), 'upper="2.5.", which is read as 2.5'),
         (("0 0 -0.3", "$(optenv ELBOW 0 0 -0.3)"), "which is read as 0 0 -0.3"),
         (("0 0 -0.3", "0 0 -0.3 0"), "which is read as 0 0 -0.3"),

@@ -1,5 +1,6 @@
 """A six-joint arm with known values, which plain MuJoCo drives along sums of sines."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import mujoco
@@ -30,6 +31,8 @@ MJCF = (
     )
     + "</actuator></mujoco>"
 )
+LAST_MASS = _BODIES[-1][2]
+TORQUES = {"q": "*.position", "tau": "*.command"}  # The columns of a log in torque control
 KP, KD = 8.0 * EFFORTS, 0.5 * EFFORTS
 _STEP, _STEPS_PER_SAMPLE = 0.0005, 10
 _MIDDLE = np.array([0, 0.6, 1, 0, 0, 0])
@@ -43,12 +46,25 @@ class Arm:
     damping: np.ndarray
     armature: np.ndarray
     payload: float = 0.0  # On the last link
-    ripple: float = 0.0  # A cogging torque that no parameter describes, per unit of effort
+    delay: float = 0.0
+    # Effects that the config of `adr init` lacks, for all joints or for each
+    lag: float = 0.0
+    load_friction: np.ndarray | float = 0.0
+    stiction: np.ndarray | float = 0.0  # The friction at rest is higher by this share.
+    ripple: np.ndarray | float = 0.0  # A cogging torque, per unit of effort
+    cable: np.ndarray | float = 0.0  # A stiffness, per unit of effort
 
     @classmethod
     def draw(cls, rng, **effects):
         shares = rng.uniform(0.5, 1.5, (3, len(NAMES))) * [[0.04], [0.04], [0.006]]
         return cls(*(shares * EFFORTS), **effects)
+
+    @classmethod
+    def draw_with_effects(cls, rng):
+        highest = {"load_friction": 0.06, "stiction": 0.3, "ripple": 0.005, "cable": 0.003}
+        effects = {name: rng.uniform(0, high, len(NAMES)) for name, high in highest.items()}
+        payload, delay, lag = rng.uniform(0, [1.5, 0.004, 0.004])
+        return cls.draw(rng, payload=payload, delay=_STEP * (delay // _STEP), lag=lag, **effects)
 
     def values(self):
         keys = ("friction", "damping", "armature")
@@ -61,8 +77,7 @@ class Arm:
         data = mujoco.MjData(model)
         model.opt.timestep, model.dof_solref = _STEP, (2 * _STEP, 1)
         model.dof_solimp = 0.9999, 0.9999, 0.001, 0.5, 2
-        model.dof_frictionloss, model.dof_damping = self.friction, self.damping
-        model.dof_armature = self.armature
+        model.dof_damping, model.dof_armature = self.damping, self.armature
         model.body_mass[-1] += self.payload
         mujoco.mj_setConst(model, data)
         time = np.arange(round(seconds / _STEP / _STEPS_PER_SAMPLE)) * _STEP * _STEPS_PER_SAMPLE
@@ -70,11 +85,20 @@ class Arm:
         waves = np.sin(frequency * time[:, None] + rng.uniform(0, 7, (3, 1, 6)))
         target = _MIDDLE + (waves * [[[0.7]], [[0.25]], [[0.08]]]).sum(axis=0)
         data.qpos, rows = target[0], []
+        on_the_way, motor = deque([np.zeros(6)] * round(self.delay / _STEP)), np.zeros(6)
+        follows = -np.expm1(-_STEP / self.lag) if self.lag else 1
         for goal in target:
-            data.ctrl = np.clip(KP * (goal - data.qpos) - KD * data.qvel, -EFFORTS, EFFORTS)
-            rows.append((data.qpos.copy(), data.ctrl.copy()))
-            data.qfrc_applied = self.ripple * EFFORTS * np.sin(9 * data.qpos)
-            mujoco.mj_step(model, data, _STEPS_PER_SAMPLE)
+            command = np.clip(KP * (goal - data.qpos) - KD * data.qvel, -EFFORTS, EFFORTS)
+            rows.append((data.qpos.copy(), command))
+            cogging = self.ripple * np.sin(9 * data.qpos)
+            data.qfrc_applied = EFFORTS * (cogging - self.cable * data.qpos)
+            friction = self.friction * (1 + self.stiction * np.exp(-np.abs(data.qvel) / 0.1))
+            for _ in range(_STEPS_PER_SAMPLE):
+                on_the_way.append(command)
+                motor += follows * (on_the_way.popleft() - motor)
+                data.ctrl = motor
+                model.dof_frictionloss = friction + self.load_friction * np.abs(motor)
+                mujoco.mj_step(model, data)
         position, torque = np.swapaxes(rows, 0, 1)
         position += rng.normal(0, noise, position.shape)
         return {"time": time, "q": position, "tau": torque, "target": target}

@@ -22,9 +22,9 @@ from adr.sysid.windows import cut_windows
 
 from support import mjcf, planted_arm
 from support.driving import ENGINES
+from support.planted_arm import TORQUES
 from support.processes import json_of, refusal
 
-TORQUES = {"q": "*.position", "tau": "*.command"}
 ARM = planted_arm.Arm.draw(np.random.default_rng(0), payload=1.0)
 
 

@@ -51,6 +51,8 @@ def check_timing(case: Case) -> tuple[Check, list[Finding]]:
     if not loops:
         return Check(_NAME, lacks=_TOO_SELDOM), []
     real = _Loop(*np.median(list(loops.values()), axis=0).tolist())
+    if not case.robot.rig.is_period_stated and assumed.period == case.robot.rig.control_period:
+        assumed = assumed._replace(period=real.period)
     rows = [assumed.row("the simulation"), *(loop.row(name) for name, loop in loops.items())]
     phrases, sizes = [], []
     advice = ""

@@ -19,6 +19,7 @@ from adr.sim.model.robot import Joint, Link
 
 _Limits = tuple[float, float]
 _MIN_MASS_FRACTION = 0.02  # A link with less of the mass that its joint carries is no candidate.
+_MIN_JOINTS_OF_AN_ARM, _MIN_SHARE_OF_AN_END = 3, 0.8
 _CAUSES: dict[Quantity, Cause] = {
     catalogue.DELAY: "delay",
     **dict.fromkeys((catalogue.FRICTION, catalogue.LOAD_FRICTION, catalogue.DAMPING), "friction"),
@@ -26,6 +27,7 @@ _CAUSES: dict[Quantity, Cause] = {
 }
 _CAUSES_BY_KIND: dict[str, Cause] = {"actuator": "actuator", "sensor": "sensor"}
 _PENALTIES = {
+    catalogue.PAYLOAD: 0.8,
     **dict.fromkeys((*catalogue.CENTER_OF_MASS, catalogue.INERTIA_SCALE, catalogue.LAG), 1.1),
     **dict.fromkeys((catalogue.GAIN, catalogue.TORQUE_LIMIT, catalogue.DEADBAND), 1.15),
     **dict.fromkeys((catalogue.KP, catalogue.KD, catalogue.BIAS, catalogue.BACKLASH), 1.2),
@@ -33,7 +35,7 @@ _PENALTIES = {
 }
 _CONFIG_PENALTY = 1.2  # For a quantity that is a candidate only because the config varies it.
 _UNITS = {
-    catalogue.MASS: "kg",
+    **dict.fromkeys((catalogue.MASS, catalogue.PAYLOAD), "kg"),
     **dict.fromkeys(catalogue.CENTER_OF_MASS, "m"),
     **dict.fromkeys((catalogue.DELAY, catalogue.LAG), "s"),
     **dict.fromkeys((catalogue.BACKLASH, catalogue.BIAS), "{position}"),
@@ -61,7 +63,7 @@ def list_candidates(model: Model, robot: LoggedRobot) -> list[Candidate]:
     for column in range(len(robot.joints)):
         joint = _JointCandidates(robot, column)
         for candidate in (*joint.of_joint(), *joint.of_links()):
-            by_name[candidate.name] = candidate
+            by_name.setdefault(candidate.name, candidate)
     for candidate in _config_candidates(model, robot):
         by_name.setdefault(candidate.name, candidate)
     return [candidate for name, candidate in by_name.items() if name not in robot.logs[0].settings]
@@ -134,6 +136,8 @@ class _JointCandidates:
             return
         link = max(links, key=lambda link: self._assumed(catalogue.MASS, link.name))
         carried_mass = sum(carried.mass for carried in rig.robot.carried_by(joint))
+        if self._can_hold_a_tool(links, carried_mass):
+            yield from self._of_tool(link)
         if self._assumed(catalogue.MASS, link.name) <= _MIN_MASS_FRACTION * carried_mass:
             return
         yield self._multiplicative(catalogue.MASS, link.name, 5)
@@ -150,6 +154,28 @@ class _JointCandidates:
             yield self._candidate(
                 catalogue.CENTER_OF_MASS[lever_axis], link.name, limits, 1.05 * lever
             )
+
+    def _can_hold_a_tool(self, links: list[Link], carried_mass: float) -> bool:
+        """Tell whether these links are an arm's end. It may have fingers, which weigh little."""
+        robot = self._robot.rig.robot
+        depth = sum(joint.kind == "revolute" for joint in robot.chain(links[0].name))
+        own_mass = sum(link.mass for link in links)
+        is_arm = depth >= _MIN_JOINTS_OF_AN_ARM and not robot.floating
+        return is_arm and self._logged.revolute and own_mass >= _MIN_SHARE_OF_AN_END * carried_mass
+
+    def _of_tool(self, link: Link) -> Iterator[Candidate]:
+        """Yield a payload, which may well be far heavier than the link, and where it sits."""
+        robot, name = self._robot.rig.robot, link.name
+        heaviest = sum(each.mass for each in robot.moving_links)
+        payload = self._assumed(catalogue.PAYLOAD, name)
+        limits = (min(payload, 0), payload + heaviest)
+        yield self._candidate(catalogue.PAYLOAD, name, limits, payload + 0.003 * heaviest)
+        reach = float(sum(np.linalg.norm(joint.origin.xyz) for joint in robot.chain(name))) / 4
+        for axis in catalogue.CENTER_OF_MASS:
+            center = self._assumed(axis, name)
+            limits = (center - reach, center + reach)
+            candidate = self._candidate(axis, name, limits, center + reach / 50)
+            yield replace(candidate, penalty=_PENALTIES[catalogue.PAYLOAD])
 
     def _assumed(self, quantity: Quantity, part: str) -> float:
         return self._robot.assumed[quantity.name(part)]

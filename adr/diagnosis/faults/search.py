@@ -1,7 +1,8 @@
 """Finds the fewest candidates that explain the replay errors, and what else would do as well.
 
 Each round perturbs every candidate once, and lets a linear model propose the best few, and for each
-of their causes the best few without it. The simulator then scores those proposals.
+of their causes the best few without it. The simulator then scores those proposals. In the end, a
+candidate stays only if it also helps on windows that the search has not seen.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,17 +12,20 @@ from itertools import compress
 import numpy as np
 
 from adr.core.arrays import Array, Mask
-from adr.diagnosis.case import Case, indices
+from adr.diagnosis.case import Case
 from adr.diagnosis.faults.subset_selection import LinearModel, Proposal, Scoring, by_score
 from adr.diagnosis.findings import Cause
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.replay_objective import ReplayObjective
 from adr.sysid.replay import errors_at
+from adr.sysid.windows import subsample
 
 ROUNDS = 5
 _WINDOWS = 32  # For a robot with one joint. One with more gets half as many.
 _PENALTY = 0.15  # A candidate must remove about this fraction of the remaining squared error.
 _MAX_GAP = 6 * _PENALTY  # A proposal that the linear model puts further behind is not simulated.
+_LEAVE_OUT_EVERY = 3
+_MIN_GAIN_LEFT_OUT = _PENALTY / 2
 _TIE = 0.8 * _PENALTY
 _STEP = 0.01  # The finite-difference step, in unit coordinates.
 _REFINEMENTS = 2
@@ -34,7 +38,9 @@ _NEGLIGIBLE = 0.4  # As a fraction of the way from a candidate's nominal value t
 def correct_faults(case: Case, usable: Mask, tick: Callable[[], None]) -> Case:
     """Search the `usable` windows, and return the case with the faults found corrected."""
     count = _WINDOWS // min(len(case.robot.joints), 2)
-    windows = [case.windows[index] for index in indices(usable & case.moving, count)]
+    moving = list(compress(case.windows, usable & case.moving))
+    left_out = moving[1::_LEAVE_OUT_EVERY]
+    windows = subsample([window for window in moving if window not in left_out], count)
     parameters = FreeParameters(case.space, np.ones(len(case.space), dtype=bool))
     probes = case.space.to_unit([candidate.probe for candidate in case.candidates])
     best = Proposal(frozenset(), parameters.nominal, np.inf)
@@ -48,6 +54,10 @@ def correct_faults(case: Case, usable: Mask, tick: Callable[[], None]) -> Case:
         best = min(proposals, key=by_score)
         if best.score > search_round.start.score - _PENALTY / 2:
             break
+    validation = ReplayObjective.near(
+        best.point, case.simulator, parameters, subsample(left_out, count)
+    )
+    confirmed = search_round.confirm(best, validation.with_start_projection(best.point))
 
     def changed(proposal: Proposal) -> Mask:
         negligible = _NEGLIGIBLE * np.abs(probes - parameters.nominal)
@@ -58,10 +68,10 @@ def correct_faults(case: Case, usable: Mask, tick: Callable[[], None]) -> Case:
 
     ties = [causes_of(rival) for rival in proposals if rival.score < best.score + _TIE]
     causes = {}
-    for cause in causes_of(best):
+    for cause in causes_of(confirmed):
         alternatives = {other for tie in ties if cause not in tie for other in tie}
         causes[cause] = sorted(alternatives.difference(causes_of(best)))
-    values = np.where(changed(best), parameters.values(best.point), case.space.nominal)
+    values = np.where(changed(confirmed), parameters.values(confirmed.point), case.space.nominal)
     after = errors_at(case.simulator, case.windows, values) if causes else case.before
     return replace(case, after=after, corrected=values, causes=causes)
 
@@ -75,10 +85,8 @@ class _Round:
         self._objective = objective
         self._causes = np.array([candidate.cause for candidate in case.candidates])
         penalties = _PENALTY * np.array([candidate.penalty for candidate in case.candidates])
-        motions = np.sqrt([np.mean(window.position_std**2) for window in objective.windows])
-        floors = _SIMULATOR_ERROR**2 + (_RELATIVE_SIMULATOR_ERROR * motions) ** 2
         nominal = case.space.to_unit(case.space.nominal)
-        self._scoring = Scoring(nominal, penalties, floors / objective.scale**2)
+        self._scoring = Scoring(nominal, penalties, _floors(objective))
         # A limit has no slope at its nominal value, so what is unchanged steps to its probe.
         point = start.point
         chosen = list(start.chosen)
@@ -105,6 +113,21 @@ class _Round:
                 proposals[index] = model.solve(proposal.chosen)
         return scored
 
+    def confirm(self, best: Proposal, left_out: ReplayObjective) -> Proposal:
+        """Drop, one by one, the candidates without which the others predict `left_out` as well."""
+        unpenalized = replace(self._scoring, floors=_floors(left_out))
+        while best.chosen:
+            residuals = self._objective.residuals_at(best.point)
+            model = LinearModel(self._scoring, best.point, residuals, self._jacobians)
+            simpler = [model.solve(best.chosen - {index}) for index in sorted(best.chosen)]
+            errors = left_out.residuals(np.array([each.point for each in (best, *simpler)]))
+            squares = np.transpose([np.sum(error**2, axis=1) for error in errors])
+            with_all, *without = (unpenalized.score(frozenset(), each) for each in squares)
+            if min(without) > with_all + _MIN_GAIN_LEFT_OUT:
+                break
+            best = simpler[int(np.argmin(without))]
+        return best
+
     def _propose(self) -> list[Proposal]:
         # What the linear model itself gets wrong must not be explained by more candidates.
         model_error = _LINEARIZATION_ERROR**2 * _squares(self._residuals)
@@ -124,6 +147,12 @@ class _Round:
 
     def _rescore(self, proposal: Proposal, residuals: Sequence[Array]) -> Proposal:
         return replace(proposal, score=self._scoring.score(proposal.chosen, _squares(residuals)))
+
+
+def _floors(objective: ReplayObjective) -> Array:
+    motions = np.sqrt([np.mean(window.position_std**2) for window in objective.windows])
+    floors = _SIMULATOR_ERROR**2 + (_RELATIVE_SIMULATOR_ERROR * motions) ** 2
+    return np.asarray(floors / objective.scale**2)
 
 
 def _squares(residuals: Sequence[Array]) -> Array:

@@ -81,6 +81,7 @@ class ImplicitServo(Servo):
         demand, limit = super().torque(target, joints, terms, extra), self._physics[TORQUE_LIMIT]
         if terms is not None:
             self._set_armature()
+        demand -= self._added_damping * joints.velocity
         acceleration = (joints.velocity - self._velocity) / self._physics.time_step
         relief = self.armature * acceleration
         last_torque = np.minimum(np.maximum(self._demand - relief, -limit), limit)
@@ -92,7 +93,10 @@ class ImplicitServo(Servo):
     def _set_armature(self) -> None:
         step = self._physics.time_step
         inertia = self._link_inertia + self._physics[ARMATURE]
-        damping, stiffness = self._kd * step, self._holds_position * self._kp * step**2
+        stiffness = self._is_implicit * self._holds_position * self._kp * step**2
+        # A spring too fast for the step to follow is damped, as by the backward Euler method.
+        self._added_damping = stiffness / step / 2 * np.minimum(stiffness / inertia, 1) ** 2
+        damping = (self._kd + self._added_damping) * step
         # The trapezoidal rule, and more where that would ring.
         armature = np.maximum(damping / 2, damping - inertia)
         self.armature = self._is_implicit * (armature + np.maximum(stiffness / 2 - inertia, 0))

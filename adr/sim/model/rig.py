@@ -1,6 +1,6 @@
 """The fixed part of a simulation, which no parameter varies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -47,6 +47,7 @@ class Rig:
     gravity_compensation: bool = False  # Whether the robot's controller adds it to the commands
     network: ActuatorNetwork | None = None
     camera: Camera | None = None
+    is_period_stated: bool = field(default=True, compare=False)  # By the config or its task
 
     @property
     def joint_count(self) -> int:

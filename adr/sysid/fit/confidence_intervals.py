@@ -17,6 +17,7 @@ from adr.estimation.likelihood import LIMITS_PRECISION
 from adr.sysid.fit import least_squares
 from adr.sysid.fit.least_squares import ByWindow
 from adr.sysid.fit.objective import Objective, outlier_weight
+from adr.sysid.fit.unmodeled import effect_biases
 
 _MIN_STD = 0.001  # In unit coordinates: no model is so right that a fit could be surer.
 _INDEPENDENT_MODEL_ERRORS = 60  # A wrong model makes this many, however long the log is.
@@ -40,27 +41,34 @@ def central_jacobians(backward: ByWindow, forward: ByWindow) -> ByWindow:
     return [(below + above) / 2 for below, above in zip(backward, forward, strict=True)]
 
 
-def fit_precision(objective: Objective, residuals: ByWindow, sides: Sides, pieces: int) -> Array:
-    """Return the inverse covariance of the fit, which is zero along what the logs leave open.
+def precision_and_bias(
+    objective: Objective, residuals: ByWindow, sides: Sides, effects: ByWindow, pieces: int
+) -> tuple[Array, Array]:
+    """Return the fit's inverse covariance, and as rows its shifts by unmodeled `effects`.
 
-    Each window counts as `pieces` observations: several, if it is long and leaves only noise.
+    Both are zero along what the logs leave open. Each window counts as `pieces` observations:
+    several, if it is long and leaves only noise.
     """
-    residuals, backward, forward = (
-        _split_windows(arrays, pieces, objective.joint_count) for arrays in (residuals, *sides)
+    residuals, backward, forward, effects = (
+        _split_windows(arrays, pieces, objective.joint_count)
+        for arrays in (residuals, *sides, effects)
     )
     jacobians = central_jacobians(backward, forward)
     full_hessian, _ = least_squares.normal_equations(residuals, jacobians)
     basis = _identifiable_basis(full_hessian, residuals, backward, forward)
+    shifts = np.zeros((effects[0].shape[1] if effects else 0, len(basis)))
     if not basis.size:
-        return np.zeros_like(full_hessian)
+        return np.zeros_like(full_hessian), shifts
     # In these coordinates the Hessian is about 1 in every direction.
     reduced: ByWindow = [jacobian @ basis for jacobian in jacobians]
-    hessians, gradients = least_squares.normal_equations_by_window(residuals, reduced)
-    covariance = _covariance(objective, residuals, hessians, gradients)
-    to_basis = np.linalg.solve(hessians.sum(axis=0), basis.T @ full_hessian)
+    hessian, _ = least_squares.normal_equations(residuals, reduced)
+    covariance = _covariance(objective, residuals, reduced)
+    to_basis = np.linalg.solve(hessian, basis.T @ full_hessian)
     covariance += _MIN_STD**2 * to_basis @ to_basis.T
     precision: Array = to_basis.T @ np.linalg.solve(covariance, to_basis)
-    return (precision + precision.T) / 2
+    if effects:
+        shifts = (basis @ effect_biases(residuals, reduced, effects)).T
+    return (precision + precision.T) / 2, shifts
 
 
 def truncate_at_zero(precision: Array, overshoot: Array) -> Array:
@@ -82,19 +90,21 @@ def regularize(objective: AnyObjective, residuals: ByWindow) -> AnyObjective:
     return replace(objective, regularization=_REGULARIZATION * float(variance))
 
 
-def _covariance(
-    objective: Objective, residuals: ByWindow, hessians: Array, gradients: Array
-) -> Array:
-    """Return the jackknife's covariance plus the model's error, from each window's JᵀJ and Jᵀr."""
+def _covariance(objective: Objective, residuals: ByWindow, jacobians: ByWindow) -> Array:
+    """Return the jackknife's covariance plus the model's error."""
+    hessians, gradients = least_squares.normal_equations_by_window(residuals, jacobians)
     count = len(residuals)
     hessian = hessians.sum(axis=0)
     identity = np.eye(len(hessian))
     # How far the fit would move without each window, to first order.
     shifts = np.linalg.solve(hessian - hessians + 1e-3 * identity, gradients[..., None])[..., 0]
     shifts -= shifts.mean(axis=0)  # At a limit, they all point past it.
-    # The most that the windows could have moved it: if each one's whole error had, independently.
-    pairs = zip(hessians, residuals, strict=True)
-    scatter = np.sum([JtJ * outlier_weight(r) * (r @ r) for JtJ, r in pairs], axis=0)
+    # The most that they could have moved it: if each joint's whole error had, independently.
+    scatter = np.zeros_like(hessian)
+    for residual, jacobian in zip(residuals, jacobians, strict=True):
+        squares = np.sum(residual.reshape(-1, objective.joint_count) ** 2, axis=0)
+        by_row = np.resize(squares, len(residual)) * outlier_weight(residual) ** 2
+        scatter += jacobian.T * by_row @ jacobian
     worst_case = np.linalg.solve(hessian, np.linalg.solve(hessian, scatter).T)
     # A few windows may agree by luck, so add a share of that which fades with more.
     covariance: Array = shifts.T @ shifts + worst_case / count

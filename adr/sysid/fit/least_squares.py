@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from adr.core.arrays import Array
-from adr.sysid.branches import rounds_of
+from adr.sysid.branches import rounds_of, split_rounds
 from adr.sysid.fit.objective import Objective, outlier_weight
 
 DIFFERENCE_STEP = 0.004  # In unit coordinates. Stiction makes the error jagged at a finer grain.
@@ -49,10 +49,8 @@ def finite_differences(
     perturbed = objective.residuals(point + np.vstack([rounds * step for step in steps]))
     sides: list[ByWindow] = [[] for _ in steps]
     for new, old in zip(perturbed, residuals, strict=True):
-        changes = (new - old).reshape(len(steps), len(rounds), -1, objective.joint_count)
-        own = changes[:, rounds.argmax(axis=0)] * influence[:, None]
-        for side, change, step in zip(sides, own, steps, strict=True):
-            side.append(change.reshape(len(point), -1).T / step)
+        for side, changes, step in zip(sides, np.split(new - old, len(steps)), steps, strict=True):
+            side.append(split_rounds(changes, rounds, influence) / step)
     return sides
 
 

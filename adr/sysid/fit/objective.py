@@ -4,15 +4,19 @@ The loss takes whole windows, because a push that the log does not show spoils a
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.core.estimate import Evidence
 from adr.core.parameters import Space
+
+if TYPE_CHECKING:
+    from adr.sysid.fit.unmodeled import UnmodeledEffects
 
 CAUCHY_TUNING = 2.385  # In typical errors. The usual value: 95% efficient on clean data.
 _WEAK_PRIOR_PRECISION = 0.3**2  # Only keeps what the logs leave open near its nominal value.
@@ -36,7 +40,7 @@ class FreeParameters:
     @property
     def prior_precision(self) -> Array:
         """The precision with which each is held to its nominal value, in unit coordinates."""
-        configured: Array = (self._si_per_unit(self.nominal) / self.space.prior[self.free]) ** 2
+        configured: Array = (self.si_per_unit(self.nominal) / self.space.prior[self.free]) ** 2
         return configured + _WEAK_PRIOR_PRECISION
 
     def values(self, points: Array) -> Array:
@@ -45,14 +49,17 @@ class FreeParameters:
         unit[..., self.free] = points
         return np.where(self.free, self.space.from_unit(unit), self.space.nominal)
 
-    def evidence(self, point: Array, precision: Array, shift: Array | float = 0.0) -> Evidence:
+    def evidence(
+        self, point: Array, precision: Array, shift: Array, bias: Mapping[str, Array]
+    ) -> Evidence:
         """Convert a Gaussian about `point + shift` to SI units, linearized at `point`."""
-        si_per_unit = self._si_per_unit(point)
+        si_per_unit = self.si_per_unit(point)
         mean = self.values(point)[self.free] + si_per_unit * shift
         precision = precision / np.outer(si_per_unit, si_per_unit)
-        return Evidence(self.names, mean.tolist(), precision.tolist(), fitted=True)
+        in_si = {effect: (si_per_unit * each).tolist() for effect, each in bias.items()}
+        return Evidence(self.names, mean.tolist(), precision.tolist(), fitted=True, bias=in_si)
 
-    def _si_per_unit(self, point: Array) -> Array:
+    def si_per_unit(self, point: Array) -> Array:
         return self.space.slope(self.values(point))[self.free]
 
 
@@ -71,6 +78,10 @@ class Objective(ABC):
     @abstractmethod
     def residuals(self, points: Array) -> list[Array]:
         """Return each window's residuals, shaped (points, residuals). A typical norm is 1."""
+
+    @abstractmethod
+    def effect_jacobians(self, point: Array, effects: "UnmodeledEffects") -> list[Array]:
+        """Return what each effect adds to each window's residuals, shaped (residuals, effects)."""
 
     @abstractmethod
     def model_error_share(self, residuals: Sequence[Array]) -> float:

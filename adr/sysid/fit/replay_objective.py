@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adr.core.arrays import Array, Mask
-from adr.sysid.branches import rounds_of
+from adr.sysid.branches import rounds_of, split_rounds
 from adr.sysid.fit.objective import FreeParameters, Objective, outlier_weight
+from adr.sysid.fit.unmodeled import UnmodeledEffects
 from adr.sysid.replay import Simulator, errors_at, median_rmse, replay
 from adr.sysid.windows import Window
 
@@ -17,6 +18,8 @@ _START_STD_INFLATION = 30.0  # Generous, since smoothing takes correlated noise 
 _SIMULATOR_ERROR = 4e-4  # The time step's, in rad or m in a window, which noise may hide.
 _MAX_NOISE_CORRELATION = 0.95
 _NOISE_ALLOWANCE = 1.5
+_EFFECT_STEP = 0.5  # Of an effect's typical size
+_RESTING_SPEED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,28 @@ class ReplayObjective(Objective):
         if self.start_projections:
             errors = project_out(errors, self.start_projections)
         return [error / np.sqrt(error.shape[1]) for error in errors]
+
+    def effect_jacobians(self, point: Array, effects: UnmodeledEffects) -> list[Array]:
+        values = np.tile(self.free_parameters.values(point), (len(self.windows), 1))
+        paths = self.simulator.simulate(self.windows, values)
+        position, velocity, torque = (each[:, 1:].swapaxes(0, 1) for each in paths[:3])
+        direction = np.clip(velocity / _RESTING_SPEED, -1, 1)
+        torques = effects.torques(position, velocity, direction, torque, self.simulator.time_step)
+        influence = effects.joints @ self.simulator.same_branch
+        rounds = rounds_of(influence)
+        added = np.tensordot(_EFFECT_STEP * np.vstack([0 * rounds[0], rounds]), torques, 1)
+        runs = [
+            replace(window, extra_torque=torque)
+            for index, window in enumerate(self.windows)
+            for torque in added[:, :, index]
+        ]
+        projections = [rows for rows in self.start_projections for _ in added]
+        residuals = replace(self, windows=runs, start_projections=projections).residuals_at(point)
+        by_window = (residuals[at : at + len(added)] for at in range(0, len(runs), len(added)))
+        return [
+            split_rounds(np.array(new) - old, rounds, influence) / _EFFECT_STEP
+            for old, *new in by_window
+        ]
 
     def model_error_share(self, residuals: Sequence[Array]) -> float:
         """Noise shows from sample to sample, and a wrong model in slow departures."""

@@ -6,9 +6,11 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.core.estimate import Evidence
+from adr.sim.model.physics import Model
 from adr.sysid.fit import confidence_intervals as intervals
 from adr.sysid.fit.least_squares import ByWindow, damped_steps, normal_equations
 from adr.sysid.fit.objective import Objective, loss
+from adr.sysid.fit.unmodeled import UnmodeledEffects
 
 _FINAL_DAMPING = 1e-3
 """Keeps the last steps off what is hardly determined, or the Jacobians would be another point's."""
@@ -27,7 +29,7 @@ class Solution:
 
 
 def solve_finally(
-    objective: Objective, point: Array, residuals: ByWindow, pieces: int = 1
+    objective: Objective, point: Array, residuals: ByWindow, model: Model, pieces: int = 1
 ) -> Solution:
     """Start near the best point. Each window counts as `pieces` observations."""
     free_parameters = objective.free_parameters
@@ -35,14 +37,18 @@ def solve_finally(
     jacobians = intervals.central_jacobians(*sides)
     point, residuals = damped_steps(objective, point, residuals, jacobians, _FINAL_DAMPING)
 
-    precision = intervals.fit_precision(objective, residuals, sides, pieces)
+    effects = UnmodeledEffects(model)
+    added = objective.effect_jacobians(point, effects) if effects.names else []
+    precision, shifts = intervals.precision_and_bias(objective, residuals, sides, added, pieces)
+    bias = dict(zip(effects.names, shifts, strict=True))
+    bias["lag"] = effects.lag_in_delays(free_parameters, point)
     hessian, gradient = normal_equations(residuals, jacobians)
     past_limit, loss_saved = _release_limits(objective, point, hessian, gradient)
     values = free_parameters.values(point)
     at_zero = values[free_parameters.free] == 0
     precision = intervals.truncate_at_zero(precision, np.abs(past_limit) * at_zero)
     shift = _release_priors(objective, point, hessian, gradient)
-    evidence = free_parameters.evidence(point, precision, shift)
+    evidence = free_parameters.evidence(point, precision, shift, bias)
     overshoot, saved = np.zeros((2, len(values)))
     overshoot[free_parameters.free], saved[free_parameters.free] = past_limit, loss_saved
     limit_matters = saved > _MIN_LOSS_SAVED_PAST_LIMIT * loss(residuals)

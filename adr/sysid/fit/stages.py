@@ -9,6 +9,7 @@ import numpy as np
 from adr.core.arrays import Array
 from adr.core.progress import Progress
 from adr.logs.log import Log
+from adr.sim.model.physics import Model
 from adr.sysid.branches import rounds_of
 from adr.sysid.fit import confidence_intervals as intervals
 from adr.sysid.fit.global_search import cma_es
@@ -44,6 +45,7 @@ class Fit:
 
 
 def fit(
+    model: Model,
     simulator: Simulator,
     logs: Sequence[Log],
     free_parameters: FreeParameters,
@@ -94,7 +96,7 @@ def fit(
         pieces = _LONG_WINDOW_FACTOR
     objective = intervals.regularize(objective, residuals)
     tick(4)
-    solution = solve_finally(objective, point, residuals, pieces)
+    solution = solve_finally(objective, point, residuals, model, pieces)
     progress(1)
     return Fit(solution, rmse_left_out, overfit)
 

@@ -39,7 +39,7 @@ def fit_camera(config: Config, frames: Images) -> tuple[Evidence, str]:
     identity = np.eye(len(result.x))
     covariance = np.linalg.inv(result.jac.T @ result.jac + identity)
     precision = np.linalg.inv(covariance + _SCENE_STD**2 * identity)
-    evidence = free_parameters.evidence(result.x, precision)
+    evidence = free_parameters.evidence(result.x, precision, shift=0 * result.x, bias={})
     unbounded = result.x - covariance @ result.jac.T @ result.fun
     overshoot = np.abs(unbounded - np.clip(unbounded, 0, 1)) - 2 * np.sqrt(np.diag(covariance))
     if overshoot.max() > MAX_OVERSHOOT:

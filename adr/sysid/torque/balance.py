@@ -20,6 +20,7 @@ from adr.sysid.smoothing import SmoothedMotion
 from adr.sysid.windows import HeldCommands
 
 _REGRESSOR_VALUES = 1_000_000  # Of one chunk of samples
+_MIN_GAIN = 1e-3
 _OF_THE_DRIVE = ("actuator", "sensor")
 
 
@@ -107,6 +108,11 @@ class TorqueBalance:
         torques = powered * list(map(motors.torque, command, states))
         by_robot = torques.reshape(steps, len(firsts), pieces, joints).swapaxes(0, 1)
         return np.asarray(by_robot[which, self.lead_steps :])
+
+    def gains(self, physics: Physics) -> Array:
+        """Return the applied torque per unit of the logged one, shaped (robots, free joints)."""
+        gains = physics[catalogue.GAIN][:, self.is_free]
+        return np.ones_like(gains) if self.is_measured else np.maximum(gains, _MIN_GAIN)
 
     def regressor(self, motion: Motion, bias: Array, gravity: Array) -> Array:
         """Return the torques per inertial value, shaped (..., joints, values)."""

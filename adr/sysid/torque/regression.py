@@ -13,6 +13,7 @@ from adr.sysid.fit import confidence_intervals as intervals
 from adr.sysid.fit.least_squares import levenberg_marquardt
 from adr.sysid.fit.objective import FreeParameters, Objective
 from adr.sysid.fit.solution import Solution, solve_finally
+from adr.sysid.fit.unmodeled import UnmodeledEffects
 from adr.sysid.torque.balance import TorqueBalance, has_torques
 from adr.sysid.torque.residuals import LogResiduals, residuals_of
 
@@ -38,12 +39,20 @@ class TorqueObjective(Objective):
         return np.concatenate([part.at(values) for part in self.parts], axis=1)
 
     def residuals(self, points: Array) -> list[Array]:
-        scaled = (self.errors(points) / self.scales).reshape(len(points), len(self.scales), -1)
-        return list(scaled.swapaxes(0, 1) / np.sqrt(scaled.shape[-1]))
+        return self._scaled(self.errors(points))
+
+    def effect_jacobians(self, point: Array, effects: UnmodeledEffects) -> list[Array]:
+        values = self.free_parameters.values(point)
+        added = np.concatenate([part.effects_at(values, effects) for part in self.parts], axis=1)
+        return [each.T for each in self._scaled(added)]
 
     def model_error_share(self, residuals: Sequence[Array]) -> float:
         """Smoothing has left little of the noise, and nothing to tell it by."""
         return 1.0
+
+    def _scaled(self, errors: Array) -> list[Array]:
+        scaled = (errors / self.scales).reshape(len(errors), len(self.scales), -1)
+        return list(scaled.swapaxes(0, 1) / np.sqrt(scaled.shape[-1]))
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,7 @@ def regress(model: Model, logs: Sequence[Log], parameters: FreeParameters) -> Re
         objective = replace(objective, scales=np.sqrt(typical + held + floor**2))
         objective = intervals.regularize(objective, objective.residuals_at(point))
         point = levenberg_marquardt(objective, point, _JACOBIANS)
-    solution = solve_finally(objective, point, objective.residuals_at(point))
+    solution = solve_finally(objective, point, objective.residuals_at(point), model)
     errors = objective.errors(solution.point[None])[0]
     typical_error = np.median(np.sqrt(np.mean(errors**2, axis=1).sum(axis=1)))
     return Regression(solution, float(typical_error / variation))

@@ -13,6 +13,7 @@ import numpy as np
 from adr.core.arrays import Array
 from adr.logs.log import Log
 from adr.sim.model import catalogue
+from adr.sysid.fit.unmodeled import UnmodeledEffects
 from adr.sysid.smoothing import SmoothedMotion, interpolate
 from adr.sysid.torque.balance import Motion, TorqueBalance
 from adr.sysid.windows import WINDOW, subsample
@@ -63,7 +64,20 @@ class LogResiduals:
             rows = np.equal(geometries, geometry).all(axis=1)
             rigid[rows] = np.moveaxis(self._regressor(geometry) @ inertial_values[rows].T, -1, 0)
         imbalance = balance.imbalance(physics, applied, rigid, self._smooth_motion)
+        # In the log's own units, or a weaker motor on a lighter robot would always fit better.
+        imbalance /= balance.gains(physics)[:, None]
         return imbalance.reshape(len(values), *self._shape)
+
+    def effects_at(self, values: Array, effects: UnmodeledEffects) -> Array:
+        """Return what each effect adds to the imbalance, at one set of values."""
+        balance, motion = self._balance, self._motion
+        physics = balance.physics(values[None], self._log)
+        [applied] = balance.applied(physics, self._stretches)
+        torques = effects.torques(
+            motion.position, motion.velocity, motion.direction, applied, balance.time_step
+        )
+        added = balance.on_free_joints(np.array([*map(self._smooth, torques)]))
+        return (added / balance.gains(physics)).reshape(len(torques), *self._shape)
 
     def torques(self, values: Array) -> Array:
         """Return what is applied, at one set of values."""
