@@ -1,6 +1,6 @@
 """What every check works on: the logs, the candidate faults, and the replay errors."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -19,7 +19,9 @@ from adr.sysid.smoothing import SmoothedMotion
 from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
 
 MIN_WINDOWS = 4
+MIN_JOINTS_OF_AN_ARM = 3
 _MAX_WINDOWS = 192
+_ALONE_PENALTY = 4.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Candidate:
     probe: float  # A value that is wrong by enough to show its effect on the motion.
     penalty: float  # Higher for rarer faults, which then lose against others that fit as well.
     scale: Scale = "linear"
+    follows: str = ""  # Another candidate, without which this one is far rarer
+
+    def penalty_given(self, others: Container[str]) -> float:
+        return self.penalty * (_ALONE_PENALTY if self.follows and self.follows not in others else 1)
 
     def parameter(self) -> Parameter:
         return Parameter(self.name, self.limits, self.nominal, self.scale, targets=(self.name,))
@@ -53,6 +59,10 @@ class LoggedRobot:
     def log_names(self) -> list[str]:
         """The names of the logs' files, each once."""
         return list(dict.fromkeys(log.name for log in self.logs))
+
+    @property
+    def has_many_joints(self) -> bool:
+        return len(self.joints) >= MIN_JOINTS_OF_AN_ARM
 
     @property
     def ground(self) -> bool:

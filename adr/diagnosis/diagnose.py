@@ -24,12 +24,15 @@ from adr.diagnosis.checks.policy import check_policy
 from adr.diagnosis.checks.timing import check_timing
 from adr.diagnosis.faults.attribution import fault_findings
 from adr.diagnosis.faults.candidates import assumed_values, candidate_model, list_candidates
+from adr.diagnosis.faults.comparisons import ByReplay
 from adr.diagnosis.faults.encoders import EncoderSimulator, encoder_candidates
 from adr.diagnosis.faults.search import ROUNDS, correct_faults
+from adr.diagnosis.faults.torques import diagnose_by_torque
 from adr.diagnosis.findings import Check, Finding, rank_by_cause
 from adr.estimation.ledger import Ledger
 from adr.logs.log import notes_of
 from adr.ranges.bounds import RangeBounds
+from adr.sim.model.physics import Model
 from adr.store import RunDirectory
 from adr.sysid.parallel_replay import ParallelReplay
 from adr.sysid.reading import read_motion_logs
@@ -114,7 +117,7 @@ def diagnose_logs(
         motors = actuator.measure_motors(robot)
         candidates = actuator.weigh_by_torque(candidates, motors)
         case = Case.of(robot, EncoderSimulator(parallel, robot), candidates)
-        diagnosis = _check_logs(case, motors, EncoderSimulator(pair, robot), tick)
+        diagnosis = _check_logs(case, replay_model, motors, EncoderSimulator(pair, robot), tick)
 
     policy_check = check_policy(config, checkpoint, robot, diagnosis.real, diagnosis.divergences)
     width_check = width.NOT_REQUESTED
@@ -129,17 +132,19 @@ def diagnose_logs(
 
 
 def _check_logs(
-    case: Case, motors: actuator.Motors, long_simulator: Simulator, tick: Callable[[], None]
+    case: Case,
+    model: Model,
+    motors: actuator.Motors,
+    long_simulator: Simulator,
+    tick: Callable[[], None],
 ) -> Diagnosis:
     """Search for faults, and run the five checks that need no policy."""
-    case = correct_faults(case, case.moving, tick)
-    contacts = contact.find_contacts(case)
-    modeled = ~contacts.unmodeled
-    if np.sum(modeled & case.moving) < MIN_WINDOWS:  # No other fault can be told from the contact.
-        case = case.uncorrected()
-    elif case.causes and not modeled.all():
-        case = correct_faults(case, modeled, tick)
-    case = actuator.suggest_encoder_delay(case, motors)
+    torque_findings = None
+    if by_torque := diagnose_by_torque(case, model, tick):
+        case, torque_findings = by_torque
+        contacts = contact.logged_contacts(case)
+    else:
+        case, contacts = _correct_by_replay(case, motors, tick)
     tick()
 
     free = ~contacts.touching if np.any(~contacts.touching & case.moving) else case.moving
@@ -148,12 +153,14 @@ def _check_logs(
     sensor_figures = sensors.measure_sensors(case, undisturbed)
     timing_check, findings = check_timing(case)
     contact_check, contact_findings = contact.check_contact(case, contacts)
-    if message := residual.find_mapping_error(case, undisturbed):
+    findings += contact_findings + sensors.sensor_findings(case, sensor_figures, undisturbed)
+    if torque_findings is not None:
+        findings += torque_findings
+    elif message := residual.find_mapping_error(case, undisturbed):
         case = case.uncorrected()  # Whatever else seems wrong may follow from this alone.
         findings = [Finding("sensor", case.worst_joint(case.moving).name, message, 1.0)]
     else:
-        findings += fault_findings(case, modeled & ~disturbed) + contact_findings
-        findings += sensors.sensor_findings(case, sensor_figures, undisturbed)
+        findings += fault_findings(case, ByReplay(case), ~contacts.unmodeled & ~disturbed)
         findings += residual.residual_findings(case, disturbed, undisturbed)
     findings = rank_by_cause(findings)
     tick()
@@ -165,3 +172,17 @@ def _check_logs(
     sizes = itertools.chain(sensor_figures, *(finding.sizes for finding in findings))
     real = {size.name: size.found for size in sizes if size.name in case.robot.assumed}
     return Diagnosis(case, findings, checks, divergences, real)
+
+
+def _correct_by_replay(
+    case: Case, motors: actuator.Motors, tick: Callable[[], None]
+) -> tuple[Case, contact.Contacts]:
+    """Search all motion, and again without any contact that the replay lacks."""
+    case = correct_faults(case, ByReplay(case), case.moving, tick)
+    contacts = contact.find_contacts(case)
+    modeled = ~contacts.unmodeled
+    if np.sum(modeled & case.moving) < MIN_WINDOWS:  # No other fault can be told from the contact.
+        case = case.uncorrected()
+    elif case.causes and not modeled.all():
+        case = correct_faults(case, ByReplay(case), modeled, tick)
+    return actuator.suggest_encoder_delay(case, motors), contacts

@@ -46,6 +46,7 @@ class Arm:
     damping: np.ndarray
     armature: np.ndarray
     payload: float = 0.0  # On the last link
+    tool_length: float = 0.0  # How far the payload is beyond that link's center of mass
     delay: float = 0.0
     # Effects that the config of `adr init` lacks, for all joints or for each
     lag: float = 0.0
@@ -79,6 +80,9 @@ class Arm:
         model.dof_solimp = 0.9999, 0.9999, 0.001, 0.5, 2
         model.dof_damping, model.dof_armature = self.damping, self.armature
         model.body_mass[-1] += self.payload
+        model.body_ipos[-1, 1] += self.tool_length * self.payload / model.body_mass[-1]
+        reduced_mass = self.payload * LAST_MASS / model.body_mass[-1]
+        model.body_inertia[-1, [0, 2]] += reduced_mass * self.tool_length**2
         mujoco.mj_setConst(model, data)
         time = np.arange(round(seconds / _STEP / _STEPS_PER_SAMPLE)) * _STEP * _STEPS_PER_SAMPLE
         frequency = rng.uniform(0.7, 1.3, (3, 1, 6)) * [[[0.7]], [[2]], [[4.5]]]

@@ -20,7 +20,7 @@ _MIN_HITS = 2
 _MIN_FREE_WINDOWS = 4
 _MIN_STOPPED = 0.75  # As a fraction of the windows that reach an obstacle.
 _LIMIT_TOLERANCE = 0.05  # In rad or m.
-_NEAR_OBSTACLE = 0.08  # As a fraction of the travel.
+_SAME_PLACE, _NEAR_OBSTACLE = 0.02, 0.08  # As fractions of the travel.
 _NO_FORCE = (
     "No force was logged. If the robot touches anything, add a column LINK.force with the "
     "normal force on that link."
@@ -54,9 +54,14 @@ class Contacts:
 
 
 def find_contacts(case: Case) -> Contacts:
+    """Return the contacts that forces show, and those with an obstacle that replays overshoot."""
+    obstacle = max(_obstacles(case), key=lambda obstacle: obstacle.score, default=None)
+    return logged_contacts(case, obstacle)
+
+
+def logged_contacts(case: Case, obstacle: Obstacle | None = None) -> Contacts:
     logged, simulated = _logged_forces(case), _simulated_forces(case)
     real, expected = _touching(case, logged), _touching(case, simulated)
-    obstacle = max(_obstacles(case), key=lambda obstacle: obstacle.score, default=None)
     if obstacle:
         real |= obstacle.hits
     return Contacts(real | expected, real & ~expected, obstacle, logged, simulated)
@@ -180,8 +185,11 @@ def _stops(case: Case, paths: Sequence[Array]) -> Iterator[tuple[float, Mask, fl
         near, far = order[:count], order[count:]
         large = log_errors > max(np.median(log_errors[far]) + np.log(_MAX_ERROR_RATIO), cutoff)
         stopped = large[near] & overshoots[near]
-        if stopped.mean() >= _MIN_STOPPED and large[far].sum() <= count / 2:
-            position = float(np.median(peaks[near]))
+        position = float(np.median(peaks[near]))
+        # One visit gives its place, and it is real if it stops another there too.
+        visits = np.compress(stopped & (abs(peaks[near] - position) < _SAME_PLACE * travel), near)
+        is_repeated = len(visits) >= _MIN_HITS
+        if is_repeated and stopped.mean() >= _MIN_STOPPED and large[far].sum() <= count / 2:
             # A window that begins just after a bounce has a wrong start, so it counts as a hit.
             hits = peaks >= min(peaks[near].min(), position - _NEAR_OBSTACLE * travel)
             contrast = log_errors[near].mean() - log_errors[far].mean()

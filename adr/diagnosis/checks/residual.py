@@ -9,12 +9,12 @@ from adr.core.errors import join_names
 from adr.diagnosis.case import Case, window_rmse
 from adr.diagnosis.findings import Discrepancy, Finding
 from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.fit.unexplained import unexplained_share
+from adr.sysid.fit.unexplained import MAX_UNEXPLAINED, unexplained_share
 from adr.sysid.fit.validation import FitValidation
 from adr.sysid.smoothing import sample_noise
 
 _MAX_MISFIT = 0.12  # As a fraction of the motion.
-_OUTLIER_RATIO = 5.0  # A window's error over the median.
+OUTLIER_RATIO = 5.0  # A window's error over the median.
 _MIN_OUTLIER_ERROR = 0.15  # As a fraction of the typical motion.
 _MIN_PUSH_SHARE = 0.01
 _NOISE_GAIN = 3.0  # The error that noise can cause, since it spoils each window's start too.
@@ -25,12 +25,12 @@ def find_disturbed(case: Case, free: Mask) -> Mask:
     """Tell which of the windows in `free` motion have far more error than the others."""
     errors = window_rmse(case.after)
     median = float(np.median(errors[free & case.moving]))
-    return free & (errors > max(_OUTLIER_RATIO * median, _MIN_OUTLIER_ERROR * case.typical_motion))
+    return free & (errors > max(OUTLIER_RATIO * median, _MIN_OUTLIER_ERROR * case.typical_motion))
 
 
 def find_mapping_error(case: Case, undisturbed: Mask) -> str:
     """If the model fits poorly, describe any wrong units, signs or columns, or a stuck sensor."""
-    if _misfit(case, undisturbed) < _MAX_MISFIT:
+    if _misfit(case, undisturbed) < _max_misfit(case):
         return ""
     basic = np.array([name.endswith(_BASIC_QUANTITIES) for name in case.space.names])
     parameters = FreeParameters(case.space, basic)
@@ -45,37 +45,53 @@ def fits_poorly(case: Case, undisturbed: Mask) -> bool:
     errors = list(compress(case.after, undisturbed & case.moving))
     noises = [sample_noise(error) for error in errors]
     beyond_noise = window_rmse(errors) > _NOISE_GAIN * window_rmse(noises)
-    return bool(_misfit(case, undisturbed) > _MAX_MISFIT and np.mean(beyond_noise) > 0.5)
+    return bool(_misfit(case, undisturbed) > _max_misfit(case) and np.mean(beyond_noise) > 0.5)
 
 
 def residual_findings(case: Case, disturbed: Mask, undisturbed: Mask) -> list[Finding]:
-    sentences = []
-    affected = disturbed
-    advice = "If the robot is pushed at work too, randomize world.push. Otherwise record without."
-    if case.remaining_share(disturbed) > _MIN_PUSH_SHARE:
-        onsets = compress(case.windows, np.diff(disturbed.astype(int), prepend=0) > 0)
-        places = "; ".join(
-            f"{log} near {join_names([f'{window.start:.1f}' for window in windows], 10)} s"
-            for log, windows in groupby(onsets, lambda window: window.log.name)
-        )
-        sentences.append(f"A force that was not logged, such as a push, acts in {places}.")
-    if fits_poorly(case, undisturbed):
-        misfit = _misfit(case, undisturbed)
-        sentences.append(f"With all else corrected, the error is still {misfit:.0%} of the motion.")
-        affected = disturbed | undisturbed
-        advice = (
-            "Check that the log is of this robot, in this mode of control, and that the URDF has "
-            "every joint and its axis right."
-        )
-    if not sentences:
+    pushes = push_finding(case, disturbed, undisturbed)
+    if not fits_poorly(case, undisturbed):
+        return pushes
+    misfit = _misfit(case, undisturbed)
+    sentence = f"With all else corrected, the error is still {misfit:.0%} of the motion."
+    summary = " ".join([*(push.summary for push in pushes), sentence])
+    advice = (
+        "If many values are a little off, adr calibrate fits them together. Otherwise check that "
+        "the log is of this robot, in this mode of control, and that the model file has every "
+        "joint and its axis right."
+    )
+    return [_unexplained(case, disturbed | undisturbed, undisturbed, summary, advice)]
+
+
+def push_finding(
+    case: Case, disturbed: Mask, undisturbed: Mask, in_torques: bool = False
+) -> list[Finding]:
+    if case.remaining_share(disturbed) <= _MIN_PUSH_SHARE:
         return []
-    joint = case.worst_joint(affected)
+    onsets = compress(case.windows, np.diff(disturbed.astype(int), prepend=0) > 0)
+    places = "; ".join(
+        f"{log} near {join_names([f'{window.start:.1f}' for window in windows], 10)} s"
+        for log, windows in groupby(onsets, lambda window: window.log.name)
+    )
+    summary = f"A force that was not logged, such as a push, acts in {places}."
+    advice = "If the robot is pushed at work too, randomize world.push. Otherwise record without."
+    return [_unexplained(case, disturbed, undisturbed, summary, advice, in_torques)]
+
+
+def _unexplained(
+    case: Case, affected: Mask, usual: Mask, summary: str, advice: str, in_torques: bool = False
+) -> Finding:
+    joint, errors = case.worst_joint(affected), window_rmse(case.after)
+    median, worst = float(np.median(errors[usual])), float(errors[affected].max())
+    unit = joint.torque_unit if in_torques else joint.unit
+    size = Discrepancy("The worst window's error", median, worst, unit)
     share = case.remaining_share(affected)
-    errors = window_rmse(case.after)
-    median = float(np.median(errors[undisturbed]))
-    worst = float(errors[affected].max())
-    size = Discrepancy("The worst window's error", median, worst, joint.unit)
-    return [Finding("unexplained", joint.name, " ".join(sentences), share, [size], advice=advice)]
+    return Finding("unexplained", joint.name, summary, share, [size], advice=advice)
+
+
+def _max_misfit(case: Case) -> float:
+    """The small errors of many drives add up, so such a robot gets a fit's allowance."""
+    return MAX_UNEXPLAINED if case.robot.has_many_joints else _MAX_MISFIT
 
 
 def _misfit(case: Case, selected: Mask) -> float:

@@ -6,8 +6,8 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.diagnosis.case import Case, indices, window_squares
+from adr.diagnosis.faults.comparisons import Comparison
 from adr.diagnosis.findings import Cause, Discrepancy, Finding
-from adr.sysid.replay import replay
 
 _WINDOWS = 32
 _SUMMARIES: dict[Cause, str] = {
@@ -21,10 +21,10 @@ _SUMMARIES: dict[Cause, str] = {
 }
 
 
-def fault_findings(case: Case, usable: Mask) -> list[Finding]:
+def fault_findings(case: Case, comparison: Comparison, usable: Mask) -> list[Finding]:
     """Return a finding for each cause corrected. Shares are measured in the `usable` windows."""
     changed = np.flatnonzero(case.corrected != case.space.nominal).tolist()
-    removed = _removed_error(case, changed, usable)
+    removed = _removed_error(case, comparison, changed, usable)
     changed.sort(key=lambda index: -removed[index])
     findings = []
     for cause, alternatives in case.causes.items():
@@ -44,7 +44,7 @@ def fault_findings(case: Case, usable: Mask) -> list[Finding]:
     return findings
 
 
-def _removed_error(case: Case, changed: list[int], usable: Mask) -> Array:
+def _removed_error(case: Case, comparison: Comparison, changed: list[int], usable: Mask) -> Array:
     """Return the squared error that correcting each candidate removes.
 
     That depends on the order of the corrections, so it is the mean of correcting it first and last.
@@ -58,7 +58,7 @@ def _removed_error(case: Case, changed: list[int], usable: Mask) -> Array:
         all_but_one = np.where(single, case.space.nominal, case.corrected)
         sample = indices(usable & case.moving, _WINDOWS)
         windows = [case.windows[index] for index in sample]
-        errors = replay(case.simulator, windows, np.vstack([only_one, all_but_one]))
+        errors = comparison.errors(windows, np.vstack([only_one, all_but_one]))
         first, last = np.split(sum(np.sum(error**2, axis=(1, 2)) for error in errors), 2)
         removed[changed] = np.maximum((improvement[sample].sum() + last - first) / 2, 0)
     weights = removed[changed] + 1e-30

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from adr.core.parameters import Range, Space
-from adr.diagnosis.case import Candidate, LoggedRobot, owners_of
+from adr.diagnosis.case import MIN_JOINTS_OF_AN_ARM, Candidate, LoggedRobot, owners_of
 from adr.diagnosis.findings import Cause
 from adr.sim.model import catalogue
 from adr.sim.model.catalogue import Quantity
@@ -19,7 +19,7 @@ from adr.sim.model.robot import Joint, Link
 
 _Limits = tuple[float, float]
 _MIN_MASS_FRACTION = 0.02  # A link with less of the mass that its joint carries is no candidate.
-_MIN_JOINTS_OF_AN_ARM, _MIN_SHARE_OF_AN_END = 3, 0.8
+_MIN_SHARE_OF_AN_END = 0.8
 _CAUSES: dict[Quantity, Cause] = {
     catalogue.DELAY: "delay",
     **dict.fromkeys((catalogue.FRICTION, catalogue.LOAD_FRICTION, catalogue.DAMPING), "friction"),
@@ -31,7 +31,7 @@ _PENALTIES = {
     **dict.fromkeys((*catalogue.CENTER_OF_MASS, catalogue.INERTIA_SCALE, catalogue.LAG), 1.1),
     **dict.fromkeys((catalogue.GAIN, catalogue.TORQUE_LIMIT, catalogue.DEADBAND), 1.15),
     **dict.fromkeys((catalogue.KP, catalogue.KD, catalogue.BIAS, catalogue.BACKLASH), 1.2),
-    **dict.fromkeys((catalogue.LOAD_FRICTION, catalogue.COMPLIANCE), 1.4),
+    **dict.fromkeys((catalogue.LOAD_FRICTION, catalogue.COMPLIANCE, catalogue.TORQUE_OFFSET), 1.4),
 }
 _CONFIG_PENALTY = 1.2  # For a quantity that is a candidate only because the config varies it.
 _UNITS = {
@@ -40,6 +40,7 @@ _UNITS = {
     **dict.fromkeys((catalogue.DELAY, catalogue.LAG), "s"),
     **dict.fromkeys((catalogue.BACKLASH, catalogue.BIAS), "{position}"),
     **dict.fromkeys((catalogue.FRICTION, catalogue.DEADBAND, catalogue.TORQUE_LIMIT), "{torque}"),
+    catalogue.TORQUE_OFFSET: "{torque}",
     **dict.fromkeys((catalogue.DAMPING, catalogue.KD), "{torque} s/{position}"),
     catalogue.KP: "{torque}/{position}",
     catalogue.COMPLIANCE: "{position}/({torque})",
@@ -65,7 +66,9 @@ def list_candidates(model: Model, robot: LoggedRobot) -> list[Candidate]:
         for candidate in (*joint.of_joint(), *joint.of_links()):
             by_name.setdefault(candidate.name, candidate)
     for candidate in _config_candidates(model, robot):
-        by_name.setdefault(candidate.name, candidate)
+        own = by_name.get(candidate.name, candidate)
+        ends = (*own.limits, *(end for end in candidate.limits if end > 0 or own.scale != "log"))
+        by_name[candidate.name] = replace(own, limits=(min(ends), max(ends)))
     return [candidate for name, candidate in by_name.items() if name not in robot.logs[0].settings]
 
 
@@ -110,6 +113,9 @@ class _JointCandidates:
         yield self._additive(catalogue.DELAY, 0.15, 0.05)
         yield self._additive(catalogue.LAG, 0.12, 0.1)
         yield self._multiplicative(catalogue.GAIN, name, 4)
+        offset = self._assumed(catalogue.TORQUE_OFFSET, name)
+        limits = (offset - torque / 2, offset + torque / 2)
+        yield self._candidate(catalogue.TORQUE_OFFSET, name, limits, offset + torque / 50)
         yield self._additive(catalogue.DEADBAND, 0.6 * torque, 0.1)
         yield self._any_possible(catalogue.LOAD_FRICTION, name, 0.05)
         yield self._additive(catalogue.BACKLASH, 0.3 * travel, 0.15)
@@ -160,7 +166,7 @@ class _JointCandidates:
         robot = self._robot.rig.robot
         depth = sum(joint.kind == "revolute" for joint in robot.chain(links[0].name))
         own_mass = sum(link.mass for link in links)
-        is_arm = depth >= _MIN_JOINTS_OF_AN_ARM and not robot.floating
+        is_arm = depth >= MIN_JOINTS_OF_AN_ARM and not robot.floating
         return is_arm and self._logged.revolute and own_mass >= _MIN_SHARE_OF_AN_END * carried_mass
 
     def _of_tool(self, link: Link) -> Iterator[Candidate]:
@@ -169,13 +175,13 @@ class _JointCandidates:
         heaviest = sum(each.mass for each in robot.moving_links)
         payload = self._assumed(catalogue.PAYLOAD, name)
         limits = (min(payload, 0), payload + heaviest)
-        yield self._candidate(catalogue.PAYLOAD, name, limits, payload + 0.003 * heaviest)
+        yield (tool := self._candidate(catalogue.PAYLOAD, name, limits, payload + heaviest / 300))
         reach = float(sum(np.linalg.norm(joint.origin.xyz) for joint in robot.chain(name))) / 4
         for axis in catalogue.CENTER_OF_MASS:
             center = self._assumed(axis, name)
             limits = (center - reach, center + reach)
             candidate = self._candidate(axis, name, limits, center + reach / 50)
-            yield replace(candidate, penalty=_PENALTIES[catalogue.PAYLOAD])
+            yield replace(candidate, penalty=tool.penalty, follows=tool.name)
 
     def _assumed(self, quantity: Quantity, part: str) -> float:
         return self._robot.assumed[quantity.name(part)]

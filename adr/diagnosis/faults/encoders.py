@@ -43,8 +43,7 @@ class EncoderSimulator:
         self.holds_position = simulator.holds_position
         self.affects_replay = np.r_[simulator.affects_replay, np.ones(2 * len(robot.joints), bool)]
         self.same_branch = simulator.same_branch
-        of_encoders = np.ones((2 * len(robot.joints), len(robot.joints)), bool)
-        self.influence = np.vstack([simulator.influence, of_encoders])
+        self.influence = np.vstack([simulator.influence, self.same_branch, self.same_branch])
 
     def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
         count = len(self._simulator.affects_replay)

@@ -1,7 +1,7 @@
-"""Finds the fewest candidates that explain the replay errors, and what else would do as well.
+"""Finds the fewest candidates that explain the errors, and what else would do as well.
 
 Each round perturbs every candidate once, and lets a linear model propose the best few, and for each
-of their causes the best few without it. The simulator then scores those proposals. In the end, a
+of their causes the best few without it. The true model then scores those proposals. In the end, a
 candidate stays only if it also helps on windows that the search has not seen.
 """
 
@@ -13,55 +13,56 @@ import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.diagnosis.case import Case
+from adr.diagnosis.faults.comparisons import Comparison, Residuals
 from adr.diagnosis.faults.subset_selection import LinearModel, Proposal, Scoring, by_score
 from adr.diagnosis.findings import Cause
-from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.fit.replay_objective import ReplayObjective
+from adr.sysid.branches import rounds_of, split_rounds
 from adr.sysid.replay import errors_at
 from adr.sysid.windows import subsample
 
 ROUNDS = 5
 _WINDOWS = 32  # For a robot with one joint. One with more gets half as many.
-_PENALTY = 0.15  # A candidate must remove about this fraction of the remaining squared error.
-_MAX_GAP = 6 * _PENALTY  # A proposal that the linear model puts further behind is not simulated.
 _LEAVE_OUT_EVERY = 3
-_MIN_GAIN_LEFT_OUT = _PENALTY / 2
+_PENALTY = 0.15
+"""A candidate must remove about this fraction of all joints' remaining squared error. What removes
+less may only be standing in for a part of the rest."""
+_MAX_GAP = 6 * _PENALTY  # A proposal that the linear model puts further behind is not tried.
 _TIE = 0.8 * _PENALTY
+_MIN_GAIN = _PENALTY / 2  # Of a round, and of a candidate on the windows left out
+_MIN_CAUSE_GAIN = 0.5  # Of a second cause, where many joints offer many that fit by chance
 _STEP = 0.01  # The finite-difference step, in unit coordinates.
-_REFINEMENTS = 2
-_SIMULATOR_ERROR = 5e-4  # In rad or m.
-_RELATIVE_SIMULATOR_ERROR = 0.003  # As a fraction of the motion.
-_LINEARIZATION_ERROR = 0.25  # As a fraction of the replay error.
+_REFINEMENTS, _REFINEMENTS_OF_A_PRODUCT = 2, 7  # The second is for a payload times its lever.
+_LINEARIZATION_ERROR = 0.25  # As a fraction of the error.
 _NEGLIGIBLE = 0.4  # As a fraction of the way from a candidate's nominal value to its probe.
 
 
-def correct_faults(case: Case, usable: Mask, tick: Callable[[], None]) -> Case:
+def correct_faults(
+    case: Case, comparison: Comparison, usable: Mask, tick: Callable[[], None]
+) -> Case:
     """Search the `usable` windows, and return the case with the faults found corrected."""
     count = _WINDOWS // min(len(case.robot.joints), 2)
     moving = list(compress(case.windows, usable & case.moving))
     left_out = moving[1::_LEAVE_OUT_EVERY]
     windows = subsample([window for window in moving if window not in left_out], count)
-    parameters = FreeParameters(case.space, np.ones(len(case.space), dtype=bool))
+    nominal = case.space.to_unit(case.space.nominal)
     probes = case.space.to_unit([candidate.probe for candidate in case.candidates])
-    best = Proposal(frozenset(), parameters.nominal, np.inf)
+    best = Proposal(frozenset(), nominal, np.inf)
     proposals: list[Proposal] = []
     for _ in range(ROUNDS):
         tick()
-        runners_up = [rival for rival in proposals if rival.score < best.score + 2 * _PENALTY]
-        objective = ReplayObjective.near(best.point, case.simulator, parameters, windows)
-        search_round = _Round(case, objective.with_start_projection(best.point), probes, best)
+        runners_up = [each for each in proposals if each.score < best.score + 2 * _PENALTY]
+        residuals = comparison.residuals_near(windows, best.point)
+        search_round = _Round(case, residuals, comparison.influence, probes, best)
         proposals = search_round.run(runners_up)
         best = min(proposals, key=by_score)
-        if best.score > search_round.start.score - _PENALTY / 2:
+        if best.score > search_round.start.score - _MIN_GAIN:
             break
-    validation = ReplayObjective.near(
-        best.point, case.simulator, parameters, subsample(left_out, count)
-    )
-    confirmed = search_round.confirm(best, validation.with_start_projection(best.point))
+    unseen = comparison.residuals_near(subsample(left_out, count), best.point)
+    min_cause_gain = _MIN_CAUSE_GAIN if case.robot.has_many_joints else _MIN_GAIN
+    confirmed = search_round.confirm(best, unseen, min_cause_gain)
 
     def changed(proposal: Proposal) -> Mask:
-        negligible = _NEGLIGIBLE * np.abs(probes - parameters.nominal)
-        return np.asarray(np.abs(proposal.point - parameters.nominal) > negligible)
+        return np.asarray(np.abs(proposal.point - nominal) > _NEGLIGIBLE * np.abs(probes - nominal))
 
     def causes_of(proposal: Proposal) -> list[Cause]:
         return [candidate.cause for candidate in compress(case.candidates, changed(proposal))]
@@ -71,7 +72,7 @@ def correct_faults(case: Case, usable: Mask, tick: Callable[[], None]) -> Case:
     for cause in causes_of(confirmed):
         alternatives = {other for tie in ties if cause not in tie for other in tie}
         causes[cause] = sorted(alternatives.difference(causes_of(best)))
-    values = np.where(changed(confirmed), parameters.values(confirmed.point), case.space.nominal)
+    values = np.where(changed(confirmed), case.space.from_unit(confirmed.point), case.space.nominal)
     after = errors_at(case.simulator, case.windows, values) if causes else case.before
     return replace(case, after=after, corrected=values, causes=causes)
 
@@ -80,52 +81,62 @@ class _Round:
     """One round of the search, with the errors linearized at the best proposal so far."""
 
     def __init__(
-        self, case: Case, objective: ReplayObjective, probes: Array, start: Proposal
+        self, case: Case, residuals: Residuals, influence: Mask, probes: Array, start: Proposal
     ) -> None:
-        self._objective = objective
+        self._residuals_at = residuals.at
         self._causes = np.array([candidate.cause for candidate in case.candidates])
-        penalties = _PENALTY * np.array([candidate.penalty for candidate in case.candidates])
+        follows = [bool(candidate.follows) for candidate in case.candidates]
+        self._refinements = np.where(follows, _REFINEMENTS_OF_A_PRODUCT, _REFINEMENTS)
+        found = {case.candidates[index].name for index in start.chosen}
+        penalties = _PENALTY * np.array([each.penalty_given(found) for each in case.candidates])
         nominal = case.space.to_unit(case.space.nominal)
-        self._scoring = Scoring(nominal, penalties, _floors(objective))
+        self._scoring = Scoring(nominal, penalties, residuals.floors)
         # A limit has no slope at its nominal value, so what is unchanged steps to its probe.
         point = start.point
         chosen = list(start.chosen)
         steps = probes - point
         steps[chosen] = np.where(point[chosen] + _STEP > 1, -_STEP, _STEP)
-        errors = objective.residuals(np.vstack([point, point + np.diag(steps)]))
+        rounds = rounds_of(influence)
+        errors = residuals.at(np.vstack([point, point + rounds * steps]))
         self._residuals = [error[0] for error in errors]
-        self._jacobians = [(error[1:] - error[0]) / steps[:, None] for error in errors]
+        changes = (split_rounds(error[1:] - error[0], rounds, influence) for error in errors)
+        self._jacobians = [change / steps for change in changes]
         self.start = self._rescore(start, self._residuals)
 
     def run(self, runners_up: Sequence[Proposal]) -> list[Proposal]:
-        """Return the start and the new proposals, all as the simulator scores them."""
+        """Return the start and the new proposals, all as the true model scores them."""
         # What nearly won the last round is nearer to its best than the linear model would put it.
         ordered = (*self._propose(), *sorted(runners_up, key=by_score)[::-1])
         distinct = {proposal.chosen: proposal for proposal in ordered}
         proposals = [distinct[chosen] for chosen in sorted(distinct, key=sorted)]
         scored = [self.start]
-        for _ in range(_REFINEMENTS if any(proposal.chosen for proposal in proposals) else 1):
-            errors = self._objective.residuals(np.array([proposal.point for proposal in proposals]))
-            for index, proposal in enumerate(proposals):
-                residuals = [error[index] for error in errors]
+        chosen = [index for proposal in proposals for index in proposal.chosen]
+        for _ in range(self._refinements[chosen].max(initial=1)):
+            for index, residuals in enumerate(_evaluate(self._residuals_at, proposals)):
+                proposal = proposals[index]
                 scored.append(self._rescore(proposal, residuals))
                 model = LinearModel(self._scoring, proposal.point, residuals, self._jacobians)
                 proposals[index] = model.solve(proposal.chosen)
         return scored
 
-    def confirm(self, best: Proposal, left_out: ReplayObjective) -> Proposal:
-        """Drop, one by one, the candidates without which the others predict `left_out` as well."""
-        unpenalized = replace(self._scoring, floors=_floors(left_out))
+    def confirm(self, best: Proposal, unseen: Residuals, min_cause_gain: float) -> Proposal:
+        """Drop the candidates and the lesser causes without which the rest predicts `unseen`."""
+        scoring = replace(self._scoring, floors=unseen.floors)
         while best.chosen:
-            residuals = self._objective.residuals_at(best.point)
+            needs = {frozenset([index]): _MIN_GAIN for index in sorted(best.chosen)}
+            for cause in self._causes[sorted(best.chosen)]:
+                members = best.chosen.intersection(np.flatnonzero(self._causes == cause).tolist())
+                if members != best.chosen:
+                    needs[members] = min_cause_gain
+            [residuals] = _evaluate(self._residuals_at, [best])
             model = LinearModel(self._scoring, best.point, residuals, self._jacobians)
-            simpler = [model.solve(best.chosen - {index}) for index in sorted(best.chosen)]
-            errors = left_out.residuals(np.array([each.point for each in (best, *simpler)]))
-            squares = np.transpose([np.sum(error**2, axis=1) for error in errors])
-            with_all, *without = (unpenalized.score(frozenset(), each) for each in squares)
-            if min(without) > with_all + _MIN_GAIN_LEFT_OUT:
+            simpler = [model.solve(best.chosen - members) for members in needs]
+            predictions = _evaluate(unseen.at, [best, *simpler])
+            with_all, *without = (scoring.score(frozenset(), _squares(r)) for r in predictions)
+            margins = np.subtract(without, with_all) - [*needs.values()]
+            if margins.min() > 0:
                 break
-            best = simpler[int(np.argmin(without))]
+            best = simpler[int(np.argmin(margins))]
         return best
 
     def _propose(self) -> list[Proposal]:
@@ -141,18 +152,19 @@ class _Round:
             others = frozenset(index for index in best.chosen if not of_cause[index])
             rivals.append(model.select(~of_cause, others))
             if len(best.chosen - others) > 1:
-                singles = [others | {index} for index in np.flatnonzero(of_cause).tolist()]
-                simpler.append(min(map(model.solve, singles), key=by_score))
+                simpler.append(model.additions(others, of_cause)[0])
         return [rival for rival in rivals if rival.score < best.score + _MAX_GAP] + simpler
 
     def _rescore(self, proposal: Proposal, residuals: Sequence[Array]) -> Proposal:
         return replace(proposal, score=self._scoring.score(proposal.chosen, _squares(residuals)))
 
 
-def _floors(objective: ReplayObjective) -> Array:
-    motions = np.sqrt([np.mean(window.position_std**2) for window in objective.windows])
-    floors = _SIMULATOR_ERROR**2 + (_RELATIVE_SIMULATOR_ERROR * motions) ** 2
-    return np.asarray(floors / objective.scale**2)
+def _evaluate(
+    residuals_at: Callable[[Array], list[Array]], proposals: Sequence[Proposal]
+) -> list[Sequence[Array]]:
+    """Return each proposal's residuals in each window."""
+    errors = residuals_at(np.array([proposal.point for proposal in proposals]))
+    return list(zip(*errors, strict=True))
 
 
 def _squares(residuals: Sequence[Array]) -> Array:

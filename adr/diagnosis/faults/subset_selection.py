@@ -10,6 +10,7 @@ from adr.core.arrays import Array, Mask
 
 _BEAM_WIDTH = 4
 _MAX_CHOSEN = 16
+_ADDITIONS = 8  # How many of the most promising are fitted
 _REWEIGHTINGS = 3
 _RIDGE = 1e-3  # In unit coordinates. Keeps a candidate without effect at its nominal value.
 
@@ -47,25 +48,47 @@ class LinearModel:
     def __init__(
         self, scoring: Scoring, point: Array, residuals: Sequence[Array], jacobians: Sequence[Array]
     ) -> None:
-        """Take each window's residuals at `point`, and its Jacobian as (candidates, residuals)."""
+        """Take each window's residuals at `point`, and its Jacobian as (residuals, candidates)."""
         self._scoring = scoring
-        terms = []
-        for residual, jacobian in zip(residuals, jacobians, strict=True):
-            at_nominal = residual + (scoring.nominal - point) @ jacobian
-            terms.append((at_nominal @ at_nominal, jacobian @ at_nominal, jacobian @ jacobian.T))
-        self._squares, self._gradients, self._hessians = map(np.array, zip(*terms, strict=True))
+        at_nominal = [
+            residual + jacobian @ (scoring.nominal - point)
+            for residual, jacobian in zip(residuals, jacobians, strict=True)
+        ]
+        self._squares = np.array([residual @ residual for residual in at_nominal])
+        self._gradients = np.array([*map(np.matmul, at_nominal, jacobians)])
+        self._hessians = np.array([jacobian.T @ jacobian for jacobian in jacobians])
 
     def select(self, allowed: Mask, kept: frozenset[int] = frozenset()) -> Proposal:
         """Add candidates to those `kept` for as long as that pays, by beam search."""
         best = self.solve(kept)
         beam = [best]
-        additions = np.flatnonzero(allowed).tolist()
         while beam and len(beam[0].chosen) < min(_MAX_CHOSEN, len(best.chosen) + 2):
-            subsets = {proposal.chosen | {index} for proposal in beam for index in additions}
-            larger = [subset for subset in subsets if len(subset) > len(beam[0].chosen)]
-            beam = sorted(map(self.solve, larger), key=by_score)[:_BEAM_WIDTH]
+            larger = {
+                new.chosen: new for old in beam for new in self.additions(old.chosen, allowed)
+            }
+            beam = sorted(larger.values(), key=by_score)[:_BEAM_WIDTH]
             best = min([best, *beam], key=by_score)
         return best
+
+    def additions(self, chosen: frozenset[int], allowed: Mask) -> list[Proposal]:
+        """Return the best proposals with one more candidate, in order."""
+        free, nominal = sorted(chosen), self._scoring.nominal
+        rows = self._hessians[:, free]
+        change = (self.solve(chosen).point - nominal)[free]
+        gradients = self._gradients + change @ rows
+        squares = self._squares + (self._gradients + gradients)[:, free] @ change
+        # One step for each candidate at once, with the chosen ones following it
+        weights = 1 / (np.maximum(squares, 0) + self._scoring.floors) / len(squares)
+        across = np.tensordot(weights, rows, 1)
+        following = np.linalg.solve(across[:, free] + _RIDGE * np.eye(len(free)), across)
+        diagonal = weights @ np.diagonal(self._hessians, axis1=1, axis2=2)
+        curvature = diagonal - np.sum(across * following, axis=0) + _RIDGE
+        slope = weights @ gradients
+        step = np.clip(-slope / curvature, -nominal, 1 - nominal)
+        scores = (2 * slope + curvature * step) * step + self._scoring.penalties
+        order = [index for index in np.argsort(scores).tolist() if allowed[index]]
+        promising = [index for index in order if index not in chosen][:_ADDITIONS]
+        return sorted((self.solve(chosen | {index}) for index in promising), key=by_score)
 
     def solve(self, chosen: frozenset[int]) -> Proposal:
         """Fit these candidates within their limits, by iteratively reweighted least squares."""

@@ -52,6 +52,11 @@ class LogResiduals:
         resting = self._smooth(1 - np.abs(direction))[:, balance.is_free]
         self.resting = resting.reshape(self._shape)  # The share of the time
 
+    @classmethod
+    def covering(cls, balance: TorqueBalance, log: Log, starts: Array) -> "LogResiduals":
+        """Return those of a replay's windows, as nearly as the log's ends allow."""
+        return cls(balance, log, np.clip(starts - _HALF_WIDTH, *_span_of_starts(balance, log)))
+
     def at(self, values: Array) -> Array:
         """Return the imbalance in N m for each row of the config's parameters."""
         balance = self._balance
@@ -67,6 +72,13 @@ class LogResiduals:
         # In the log's own units, or a weaker motor on a lighter robot would always fit better.
         imbalance /= balance.gains(physics)[:, None]
         return imbalance.reshape(len(values), *self._shape)
+
+    def beyond_stiction(self, values: Array) -> Array:
+        """Return the imbalance less what friction may hold while a joint rests."""
+        friction = self._balance.physics(values, self._log)[catalogue.FRICTION]
+        held = friction[:, None, None, self._balance.is_free] * np.minimum(2 * self.resting, 1)
+        imbalance = self.at(values)
+        return np.asarray(imbalance - np.clip(imbalance, -held, held))
 
     def effects_at(self, values: Array, effects: UnmodeledEffects) -> Array:
         """Return what each effect adds to the imbalance, at one set of values."""
@@ -104,13 +116,15 @@ class LogResiduals:
 
 def residuals_of(balance: TorqueBalance, logs: Sequence[Log]) -> list[LogResiduals]:
     """Spread windows evenly over the logs. One that is too short for any is left out."""
-    margin = 2 * balance.time_step
     windows = [
-        (log, start)
-        for log in logs
-        for start in np.arange(log.time[0] + margin, log.time[-1] - _SPAN - margin, WINDOW)
+        (log, start) for log in logs for start in np.arange(*_span_of_starts(balance, log), WINDOW)
     ]
     starts: dict[Log, list[float]] = {}
     for log, start in subsample(windows, _MAX_WINDOWS):
         starts.setdefault(log, []).append(start)
     return [LogResiduals(balance, log, np.array(own)) for log, own in starts.items()]
+
+
+def _span_of_starts(balance: TorqueBalance, log: Log) -> tuple[float, float]:
+    margin = 2 * balance.time_step
+    return log.time[0] + margin, log.time[-1] - _SPAN - margin
