@@ -70,7 +70,6 @@ def _print_report(report: "DemoReport", path: Path) -> None:
             estimate = format_estimate(parameter.estimate, parameter.limits)
         rows.append((name, f"{value:<8.4g}  {estimate}"))
     print("", *align(rows, indent=""), sep="\n")
-    print("The estimates also absorb effects that the config lacks, such as the motor's lag.")
     print(
         f"\nSuccess on the robot: {report.before.success_rate:.0%} before it was measured, "
         f"{report.after.success_rate:.0%} after, in {report.after.episodes} episodes each."

@@ -118,7 +118,8 @@ def robot_lines(status: Status) -> Iterator[str]:
 
 def forecast_line(forecast: Forecast) -> str:
     caution = ", a guess without measurements" if _is_guess(forecast) else ""
-    return f"Forecast on hardware: {_format_chance(forecast)}{caution}."
+    policy = f" for the policy of step {forecast.step:,}" * bool(forecast.step)
+    return f"Forecast on hardware: {_format_chance(forecast)}{policy}{caution}."
 
 
 def forecast_lines(forecast: Forecast, measured: Sequence[str] = ()) -> list[str]:

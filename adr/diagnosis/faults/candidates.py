@@ -146,7 +146,9 @@ class _JointCandidates:
             yield from self._of_tool(link)
         if self._assumed(catalogue.MASS, link.name) <= _MIN_MASS_FRACTION * carried_mass:
             return
-        yield self._multiplicative(catalogue.MASS, link.name, 5)
+        mass = self._multiplicative(catalogue.MASS, link.name, 5)
+        # As a share of an arm's load, a mass acts linearly. A link is wrong less often than a tool.
+        yield replace(mass, scale="linear", penalty=2) if self._robot.has_many_joints else mass
         if all(ancestor.kind != "revolute" for ancestor in rig.robot.chain(link.name)):
             return
         scale = self._assumed(catalogue.INERTIA_SCALE, link.name)

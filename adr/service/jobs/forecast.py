@@ -18,6 +18,7 @@ _FIRST_DELAY_SECONDS = 30.0
 _USUAL_CPU_SHARE = 0.03
 _URGENT_CPU_SHARE = 0.2
 _MAX_ESTIMATE_SHIFT = 0.02  # As a share of the limits. Beyond it, the trials are far behind.
+_MAX_STEP_RATIO = 1.25  # The same for the training, now and at the trials
 _NICENESS = 5
 
 _log = logging.getLogger(__name__)
@@ -67,7 +68,7 @@ class ForecastJob(Job):
         """Tell whether the trials are far behind the training or the estimate."""
         space = self.config.space
         values = estimate.constrained_values(space)
-        if step > 2 * trials.step or values.keys() != trials.measured.keys():
+        if step > _MAX_STEP_RATIO * trials.step or values.keys() != trials.measured.keys():
             return True
         return any(
             abs(value - trials.measured[name]) / space.span[space.index(name)] > _MAX_ESTIMATE_SHIFT
