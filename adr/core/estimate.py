@@ -81,7 +81,7 @@ class HardwareEstimate:
     robot_covariance: Array  # For one robot: the mean's covariance, plus the spread around it.
     measured: Mask  # Which parameters any measurement is about.
     identified: Mask  # Which parameters the data determines.
-    constrained: Mask  # Which parameters are identified, or part of a combination that is.
+    constrained: Mask  # Which are identified, alone or in combination, or surely not nominal.
     combinations: list[Combination]
     extra_margin: float = 0.0  # What the outcomes of real episodes add to `max_margin`.
 

@@ -15,6 +15,7 @@ from adr.estimation.likelihood import Likelihood, pool, pool_one_robot
 _PREDICTION_LEVEL = 0.99
 """The probability that the next robot lies within the prediction interval. With 95%, half of all
 fleets of 20 would have two outside."""
+_AT_LIMIT = 1e-9  # As a share of the span
 _MAX_T_FACTOR = 4.0  # Two or three robots would otherwise call for the whole limits.
 
 
@@ -39,6 +40,10 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
     fleet, robots = fleet.with_bias_as_noise(), [robot.with_bias_as_noise() for robot in robots]
     # Robots that differ widely make the mean unsure, but their values are still known.
     identified = np.any([likelihood.identified for likelihood in [*robots, fleet]], axis=0)
+    mean = _within_limits(fleet)
+    # A fitted value at a limit may lie anywhere beyond it, unless that limit is 0.
+    pressed = fleet.fitted & ((mean == space.lower) | (mean == space.upper)) & (mean != 0)
+    identified &= ~pressed
     combinations = [
         combination
         for combination in find_combinations(fleet)
@@ -60,18 +65,34 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
         for robot in robots
     ]
     max_deviation = np.max([max_deviation, *(reach * space.span for reach in reaches)], axis=0)
+    excludes_nominal = fleet.informed & (np.abs(mean - space.nominal) > Z_95 * stderr)
+    excludes_nominal |= pressed & (mean != space.nominal)
     robot_covariance = fleet.posterior_covariance + np.diag(between_variance)
     return HardwareEstimate(
-        mean=np.clip(fleet.posterior_mean * space.span, space.lower, space.upper),
+        mean=mean,
         stderr=stderr,
         spread=np.sqrt(between_variance) * space.span,
         half_width=np.hypot(Z_95 * stderr, max_deviation),
         robot_covariance=robot_covariance * np.outer(space.span, space.span),
         measured=measured,
         identified=identified,
-        constrained=identified | np.isin(space.names, combined_names),
+        constrained=identified | np.isin(space.names, combined_names) | excludes_nominal,
         combinations=combinations,
     )
+
+
+def _within_limits(likelihood: Likelihood) -> Array:
+    """Return the mean in SI units. Where a limit stops one value, those tied to it make up."""
+    space, mean = likelihood.space, likelihood.posterior_mean
+    low, high = space.lower / space.span, space.upper / space.span
+    covariance, stopped = likelihood.posterior_covariance, np.zeros(len(mean), bool)
+    while likelihood.fitted and (beyond := ~stopped & ((mean < low) | (mean > high))).any():
+        stopped |= beyond
+        excess = (np.clip(mean, low, high) - mean)[stopped]
+        pull = np.linalg.solve(covariance[np.ix_(stopped, stopped)], excess)
+        mean = np.where(stopped, np.clip(mean, low, high), mean + covariance[:, stopped] @ pull)
+    inside = np.where(mean > high - _AT_LIMIT, space.upper, mean * space.span)
+    return np.where(mean < low + _AT_LIMIT, space.lower, inside)
 
 
 def _heterogeneity(robots: Sequence[Likelihood], axis: int) -> tuple[float, float, int]:

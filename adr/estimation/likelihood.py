@@ -19,6 +19,9 @@ LOOSE_LIMITS_PRECISION = LIMITS_PRECISION / 4**2
 """Limits are guesses, so a value is not identified just because another's are somewhat narrow."""
 _MAX_IDENTIFIED_WIDTH = 0.5  # The share of the limits that a 95% interval may span.
 _MODEL_ERROR_SHARE = 0.2  # The share of a fit's variance that more logs do not reduce.
+_TRUST_PRECISION = 8.0
+"""Holds the pooled mean near each fit, whose tangents are true only there. Any two fits would agree
+best on a robot without mass, friction or motors."""
 _MIN_EIGENVALUE = 0.01
 _TINY = 1e-9
 
@@ -143,7 +146,8 @@ def pool(space: Space, parts: Sequence[Likelihood]) -> Likelihood:
     fitted = np.array([part.fitted for part in parts], dtype=bool)
     # The limits' prior sits where the measurements themselves do, so that it biases none of them.
     nominal = space.nominal / space.span
-    weights = np.diagonal(precisions, axis1=1, axis2=2)
+    # A value that a fit leaves open stays where it was, since the others were fitted with it.
+    weights = np.diagonal(precisions, axis1=1, axis2=2) + _TINY * (means != nominal)
     center = nominal + (weights * (means - nominal)).sum(axis=0) / (weights.sum(axis=0) + 1e-300)
     gradients = np.einsum("pij,pj->pi", precisions, means - center)
     fit_precision = precisions[fitted].sum(axis=0)
@@ -151,7 +155,8 @@ def pool(space: Space, parts: Sequence[Likelihood]) -> Likelihood:
     projection = _identifiable_projection(fit_precision, fit_rank)
     precision = _symmetrize(projection @ fit_precision + precisions[~fitted].sum(axis=0))
     gradient = projection @ gradients[fitted].sum(axis=0) + gradients[~fitted].sum(axis=0)
-    covariance = _inverse(precision + LOOSE_LIMITS_PRECISION * np.eye(size))
+    trust = _TRUST_PRECISION * fitted.sum() * (fitted.sum() > 1)
+    covariance = _inverse(precision + (LOOSE_LIMITS_PRECISION + trust) * np.eye(size))
     # A bias moves the pooled mean as it does the parts'.
     pulls: dict[str, Array] = {}
     for part in parts:

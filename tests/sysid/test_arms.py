@@ -105,7 +105,7 @@ def test_a_value_that_presses_against_its_limit_is_not_determined(
     config = make_config(robot={"mjcf": str(folder / "arm.xml")}, parameters=parameters)
     fit = calibrate(config, LogFiles.read(folder / "log.npz", TORQUES))
     estimate = estimate_from(config.space, fit.evidence)
-    assert not estimate.constrained[config.space.index(name)]
+    assert not estimate.identified[config.space.index(name)]
     assert estimate.identified[config.space.index("joint.base.friction")]
     [message] = [fit.fault] if is_held else fit.contents.notes
     assert name in message

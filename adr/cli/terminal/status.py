@@ -18,6 +18,7 @@ from adr.core.parameters import Parameter, Space
 from adr.core.status import Chance, Forecast, ParameterStatus, Status
 
 _SECONDS_PER_LINE = 5.0
+_MAX_TERMS_SHOWN = 6
 
 
 def print_status(status: Status) -> None:
@@ -226,9 +227,14 @@ def _notes(status: Status) -> Iterator[tuple[str, str]]:
 
 
 def _combination_lines(combinations: Sequence[Combination]) -> Iterator[str]:
-    yield "Of some, only a combination is known. A bench value of one part would settle it:"
-    for known in combinations:
+    short = [known for known in combinations if len(known.names) <= _MAX_TERMS_SHOWN]
+    if short:
+        yield "Of some, only a combination is known. A bench value of one part would settle it:"
+    for known in short:
         yield f"  {known.formula} = {known.value:.4g} ({known.low:.4g} to {known.high:.4g})"
+    if long := [known for known in combinations if known not in short]:
+        count = len({name for known in long for name in known.names})
+        yield f"{count} values are known only in long sums, which --json gives."
 
 
 def _range_cells(parameter: ParameterStatus) -> list[str]:
