@@ -64,10 +64,11 @@ class Likelihood:
 
     def bias_difference(self, other: "Likelihood") -> Array:
         """Return the covariance that the biases give the difference of two means."""
-        effects = {**self.bias, **other.bias}
-        shifts = [self.bias.get(name, 0.0) - other.bias.get(name, 0.0) for name in effects]
-        rows = np.reshape(shifts, (len(effects), len(self.mean)))
-        return np.asarray(rows.T @ rows)
+        covariance = np.zeros_like(self.precision)
+        for name in {**self.bias, **other.bias}:
+            shift = self.bias.get(name, 0.0) - other.bias.get(name, 0.0)
+            covariance += np.outer(shift, shift)
+        return covariance
 
     @cached_property
     def informed(self) -> Mask:

@@ -7,6 +7,7 @@ from adr.core.estimate import Evidence
 from adr.core.measurements import Value
 from adr.core.parameters import Parameter, Space
 from adr.estimation.fleet import estimate_from, evidence_of, fleet_estimate
+from adr.estimation.gate import Gate
 from adr.estimation.likelihood import Likelihood, pool_one_robot
 
 SPACE = Space([Parameter("mass", (0, 2), 0.5), Parameter("gain", (0, 2), 1.0)])
@@ -122,3 +123,50 @@ def test_a_prior_settles_a_combination_counts_once_and_identifies_nothing_itself
 def test_an_estimate_at_a_limit_is_flagged():
     assert estimates(a=[reading(2, 0.01)])["mass"].at_limit
     assert not estimates(a=[reading(1.99, 0.01)])["mass"].at_limit
+
+
+def biased(mass):
+    """A fit that repeats to 0.001, and that an unmodeled effect may have shifted by 0.02."""
+    return Evidence(["mass"], [mass], [[1e6]], fitted=True, bias={"hinge.drag": [0.02]})
+
+
+def test_a_bias_does_not_shrink_with_more_logs_or_robots_and_yields_to_a_scale():
+    logs = [biased(0.8)] * 10
+    for by_robot in ({"a": logs[:1]}, {"a": logs}, dict.fromkeys("abcd", logs)):
+        mass = estimates(**by_robot)["mass"]
+        assert mass.high - mass.value == pytest.approx(1.96 * 0.02, rel=0.01)
+    weighed = estimates(a=[*logs, reading(0.77, 0.002)])["mass"]
+    assert weighed.value == pytest.approx(0.77, abs=0.001)
+
+
+def test_a_shared_bias_hides_no_change_and_contradicts_no_scale():
+    gate, _ = Gate(SPACE).update("first", biased(0.8), accepted=False)
+    assert gate.update("heavier", biased(0.83), accepted=False)[1].held
+    assert not gate.update("weighed", reading(0.83, 0.001), accepted=False)[1].held
+
+
+def test_fits_that_know_only_ratios_do_not_pool_to_a_smaller_robot():
+    names = [f"value {index}" for index in range(12)]
+    space = Space([Parameter(name, (1, 2), 1.5) for name in names])
+
+    def fit(seed):
+        mean = np.random.default_rng(seed).normal(1.5, 0.03, len(names))
+        across = np.eye(len(names)) - np.outer(mean, mean) / (mean @ mean)
+        precision = across / 0.02**2 + 1e-3 * np.eye(len(names))
+        return Evidence(names, mean.tolist(), precision.tolist(), fitted=True)
+
+    assert estimate_from(space, fit(0), fit(1)).mean == pytest.approx(1.5, abs=0.1)
+
+
+def test_where_a_limit_stops_a_fitted_value_its_combination_holds():
+    total = Evidence(["mass", "gain"], [2.2, 0.8], np.full((2, 2), 1e6).tolist(), fitted=True)
+    estimate = estimate_from(SPACE, total)
+    assert estimate.mean == pytest.approx([2, 1], abs=1e-3)
+    at_limit = estimate_from(SPACE, Evidence(["mass"], [2.0], [[1e6]], fitted=True))
+    assert (at_limit.identified[0], at_limit.constrained[0]) == (False, True)
+
+
+def test_a_loosely_known_value_moves_the_center_only_if_it_excludes_the_nominal_one():
+    for value, moves in ((0.9, False), (1.6, True)):
+        estimate = estimate_from(SPACE, reading(value, 0.35))
+        assert (estimate.identified[0], estimate.constrained[0]) == (False, moves)

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import mujoco
 import numpy as np
+import yaml
+
+from adr.preflight.starter_config import write_starter_config
 
 NAMES = ["base", "shoulder", "elbow", "wrist_1", "wrist_2", "wrist_3"]
 EFFORTS = np.array([150, 150, 150, 28, 28, 28])
@@ -71,6 +74,17 @@ class Arm:
         keys = ("friction", "damping", "armature")
         pairs = ((key, pair) for key in keys for pair in zip(NAMES, vars(self)[key], strict=True))
         return {f"joint.{name}.{key}": float(value) for key, (name, value) in pairs}
+
+    def write_config(self, folder):
+        """Write the config of `adr init`, with this arm's friction, damping and armature."""
+        model, path = folder / "arm.xml", folder / "arm.yaml"
+        model.write_text(MJCF)
+        write_starter_config(model, path, None, None)
+        document = yaml.safe_load(path.read_text()) | {"columns": TORQUES}
+        for name, value in self.values().items():
+            document["parameters"][name]["nominal"] = value
+        path.write_text(yaml.safe_dump(document))
+        return path
 
     def record(self, rng, seconds, noise=1e-4):
         """Return arrays at 200 Hz. A PD loop sets the torque at each sample, and it is held."""

@@ -55,6 +55,16 @@ def test_a_regression_finds_the_drives_within_the_limits_of_init(folder):
             assert found[name] / found["actuator.*.gain"] == pytest.approx(value, rel=0.12), name
 
 
+def test_a_free_gain_does_not_shrink_the_robot_to_lessen_its_errors(folder, tmp_path):
+    rng = np.random.default_rng(0)
+    np.savez(tmp_path / "log", **planted_arm.Arm.draw_with_effects(rng).record(rng, seconds=6))
+    config = adr.load_config(folder / "arm.yaml")
+    logs = read_motion_logs(config, LogFiles.read(tmp_path / "log.npz", TORQUES))
+    parameters = FreeParameters(config.space, np.ones(len(config.space), bool))
+    values = regress(config.simulation.model, logs, parameters).solution.values
+    assert config.space.named(values)["actuator.*.gain"] > 0.87  # Its limit is 0.8.
+
+
 def test_the_true_values_leave_little_torque_error_in_any_joint(folder, write_config):
     robot, columns = {"mjcf": str(folder / "arm.xml")}, TORQUES
     truth = with_values(ARM.values() | {"link.wrist_3_link.payload": 1})

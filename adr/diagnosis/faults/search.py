@@ -30,6 +30,7 @@ _MAX_GAP = 6 * _PENALTY  # A proposal that the linear model puts further behind 
 _TIE = 0.8 * _PENALTY
 _MIN_GAIN = _PENALTY / 2  # Of a round, and of a candidate on the windows left out
 _MIN_CAUSE_GAIN = 0.5  # Of a second cause, where many joints offer many that fit by chance
+_LARGE_SHARE = 0.1  # A cause that removes this much of the whole error needs no more.
 _STEP = 0.01  # The finite-difference step, in unit coordinates.
 _REFINEMENTS, _REFINEMENTS_OF_A_PRODUCT = 2, 7  # The second is for a payload times its lever.
 _LINEARIZATION_ERROR = 0.25  # As a fraction of the error.
@@ -122,6 +123,14 @@ class _Round:
     def confirm(self, best: Proposal, unseen: Residuals, min_cause_gain: float) -> Proposal:
         """Drop the candidates and the lesser causes without which the rest predicts `unseen`."""
         scoring = replace(self._scoring, floors=unseen.floors)
+
+        def scores(*proposals: Proposal) -> list[float]:
+            predictions = _evaluate(unseen.at, proposals)
+            return [scoring.score(frozenset(), _squares(each)) for each in predictions]
+
+        uncorrected, corrected = scores(replace(best, point=scoring.nominal), best)
+        large_gain = np.log1p(_LARGE_SHARE * np.exp(uncorrected - corrected))
+        min_cause_gain = max(min(min_cause_gain, large_gain), _MIN_GAIN)
         while best.chosen:
             needs = {frozenset([index]): _MIN_GAIN for index in sorted(best.chosen)}
             for cause in self._causes[sorted(best.chosen)]:
@@ -131,8 +140,7 @@ class _Round:
             [residuals] = _evaluate(self._residuals_at, [best])
             model = LinearModel(self._scoring, best.point, residuals, self._jacobians)
             simpler = [model.solve(best.chosen - members) for members in needs]
-            predictions = _evaluate(unseen.at, [best, *simpler])
-            with_all, *without = (scoring.score(frozenset(), _squares(r)) for r in predictions)
+            with_all, *without = scores(best, *simpler)
             margins = np.subtract(without, with_all) - [*needs.values()]
             if margins.min() > 0:
                 break

@@ -15,9 +15,9 @@ from adr.core.arrays import Array
 from adr.core.estimate import Z_95
 from adr.estimation.likelihood import LIMITS_PRECISION
 from adr.sysid.fit import least_squares
+from adr.sysid.fit.bias import effect_biases
 from adr.sysid.fit.least_squares import ByWindow
 from adr.sysid.fit.objective import Objective, outlier_weight
-from adr.sysid.fit.unmodeled import effect_biases
 
 _MIN_STD = 0.001  # In unit coordinates: no model is so right that a fit could be surer.
 _INDEPENDENT_MODEL_ERRORS = 60  # A wrong model makes this many, however long the log is.

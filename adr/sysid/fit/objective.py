@@ -7,16 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.core.estimate import Evidence
 from adr.core.parameters import Space
-
-if TYPE_CHECKING:
-    from adr.sysid.fit.unmodeled import UnmodeledEffects
+from adr.sysid.fit.unmodeled import UnmodeledEffects
 
 CAUCHY_TUNING = 2.385  # In typical errors. The usual value: 95% efficient on clean data.
 _WEAK_PRIOR_PRECISION = 0.3**2  # Only keeps what the logs leave open near its nominal value.
@@ -80,7 +77,7 @@ class Objective(ABC):
         """Return each window's residuals, shaped (points, residuals). A typical norm is 1."""
 
     @abstractmethod
-    def effect_jacobians(self, point: Array, effects: "UnmodeledEffects") -> list[Array]:
+    def effect_jacobians(self, point: Array, effects: UnmodeledEffects) -> list[Array]:
         """Return what each effect adds to each window's residuals, shaped (residuals, effects)."""
 
     @abstractmethod

@@ -41,7 +41,8 @@ def solve_finally(
     added = objective.effect_jacobians(point, effects) if effects.names else []
     precision, shifts = intervals.precision_and_bias(objective, residuals, sides, added, pieces)
     bias = dict(zip(effects.names, shifts, strict=True))
-    bias["lag"] = effects.lag_in_delays(free_parameters, point)
+    lags = effects.lag_in_delays(free_parameters.space, free_parameters.values(point))
+    bias["lag"] = lags[free_parameters.free] / free_parameters.si_per_unit(point)
     hessian, gradient = normal_equations(residuals, jacobians)
     past_limit, loss_saved = _release_limits(objective, point, hessian, gradient)
     values = free_parameters.values(point)

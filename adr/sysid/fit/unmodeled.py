@@ -1,19 +1,11 @@
-"""Effects that most real drives have and few configs list, and the bias that they give a fit.
-
-A fit absorbs the part of such an effect that looks like its parameters, which leaves no trace in
-the residuals. The effects are therefore *consider parameters*, as in orbit determination: they are
-not fitted, but their likely sizes widen the intervals.
-"""
-
-from collections.abc import Sequence
+"""Effects that most real drives have and few configs list."""
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask
+from adr.core.parameters import Space
 from adr.sim.model import catalogue
 from adr.sim.model.physics import Model
-from adr.sysid.fit.least_squares import ByWindow, normal_equations, normal_equations_by_window
-from adr.sysid.fit.objective import FreeParameters, outlier_weight
 
 # The effects' typical sizes, which the logs correct where they can
 _LAG = 0.003  # s
@@ -29,7 +21,6 @@ _LISTED_AS = {
     "offset": (catalogue.TORQUE_OFFSET,),
     "spring": (),
 }
-_ROUNDS, _PRIOR_WEIGHT = 4, 0.1
 
 
 class UnmodeledEffects:
@@ -65,38 +56,9 @@ class UnmodeledEffects:
         ]
         return np.asarray(np.array(by_kind)[self._kinds] * self.joints[:, None, None])
 
-    def lag_in_delays(self, parameters: FreeParameters, point: Array) -> Array:
-        """Return how much of each coordinate may be a lag, which looks just like a delay."""
-        delays = np.compress(
-            ~self._model.uses(catalogue.LAG),
-            [catalogue.DELAY.name(joint) for joint in self._model.rig.robot.joint_names],
-        )
-        is_delay = [np.isin(each.targets, delays).any() for each in parameters.space.parameters]
-        lags = is_delay * np.minimum(parameters.values(point) / 2, _LAG)
-        return np.asarray(lags[parameters.free] / parameters.si_per_unit(point))
-
-
-def effect_biases(residuals: ByWindow, jacobians: ByWindow, effects: Sequence[Array]) -> Array:
-    """Return as columns independent shifts of the fit, each at one standard deviation.
-
-    `effects` are the Jacobians for their typical sizes. Those of the fit have full rank.
-    """
-    hessian, _ = normal_equations(residuals, jacobians)
-    windows = [*zip(map(outlier_weight, residuals), jacobians, effects, strict=True)]
-    absorbed = np.linalg.solve(hessian, sum(weight * fit.T @ own for weight, fit, own in windows))
-    visible = [own - fit @ absorbed for _, fit, own in windows]
-
-    # What stays visible tells each size, as surely as the windows agree on it.
-    hessians, gradients = normal_equations_by_window(residuals, visible)
-    hessian = hessians.sum(axis=0)
-    noise = np.sum(gradients**2, axis=0) / (np.diag(hessian) + 1e-12) + 1e-12
-    precision, pull = hessian / np.sqrt(np.outer(noise, noise)), -gradients.sum(axis=0) / noise
-    # The prior has heavy tails: an effect is often absent, and at times far larger than typical.
-    variance = np.ones(len(pull))
-    for _ in range(_ROUNDS + 1):
-        covariance = np.linalg.inv(precision + np.diag(1 / variance))
-        second_moment = covariance + np.outer(covariance @ pull, covariance @ pull)
-        variance = (np.diag(second_moment) + _PRIOR_WEIGHT) / (1 + _PRIOR_WEIGHT)
-    # The symmetric root keeps each column to its own effect, so that two fits can be compared.
-    eigenvalues, directions = np.linalg.eigh(second_moment)
-    return np.asarray(absorbed @ directions * np.sqrt(np.maximum(eigenvalues, 0)) @ directions.T)
+    def lag_in_delays(self, space: Space, values: Array) -> Array:
+        """Return how much of each value may be a lag, which looks just like a delay."""
+        joints = np.compress(~self._model.uses(catalogue.LAG), self._model.rig.robot.joint_names)
+        delays = set(map(catalogue.DELAY.name, joints))
+        is_delay = [not delays.isdisjoint(parameter.targets) for parameter in space.parameters]
+        return np.where(is_delay, np.minimum(values / 2, _LAG), 0)
