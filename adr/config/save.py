@@ -32,7 +32,7 @@ def config_document(config: Config, model_path: str | None) -> dict[str, Any]:
             "base": "floating" if rig.robot.floating else "fixed",
             "ground": rig.ground,
             "control": rig.control,
-            "control_period": rig.control_period,
+            "control_period": rig.control_period if rig.is_period_stated else None,
             "physics_step": rig.physics_step,
             "actuator": config.simulation.actuator_name,
             "passive": list(rig.passive),

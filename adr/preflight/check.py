@@ -51,7 +51,7 @@ def check_config(config: Config) -> CheckReport:
         return CheckReport(warnings=[warning])
     rig = config.simulation.model.rig
     effects = find_effects(config)
-    unstable = _find_instabilities(config)
+    unstable = find_instabilities(config)
 
     warnings = inertia_warnings(rig.robot)
     warnings += [
@@ -86,7 +86,7 @@ def _describe(instability: Instability) -> str:
     )
 
 
-def _find_instabilities(config: Config) -> list[Instability]:
+def find_instabilities(config: Config) -> list[Instability]:
     model = config.require_model("a check")
     task = config.task or ProbeTask(model, intensity=1, duration=_SECONDS)
     corners = _corners(config.space)

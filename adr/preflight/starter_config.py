@@ -6,12 +6,14 @@ import textwrap
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from adr.config import parse_config
 from adr.config.save import path_in_config
 from adr.core.errors import InputError, join_names
 from adr.core.files import write_output
+from adr.preflight.check import find_instabilities
 from adr.preflight.effects import find_effects
 from adr.preflight.starter_limits import propose_parameters
 from adr.sim.model.formats import read_model
@@ -21,6 +23,7 @@ from adr.sim.model.kinematics import (
 )
 from adr.sim.model.robot import Control, Robot
 
+_SOFTENING_ROUNDS = 3
 _MAX_JOINTS_IN_PYBULLET = 2  # Beyond this, the armature that every joint gets makes it slow.
 
 
@@ -47,10 +50,18 @@ def write_starter_config(
 
     source = f"{file.format}: {_quote(path_in_config(model_path, output))}"
     heading = _heading(robot, source, control, assumptions)
-    groups = propose_parameters(robot, control, is_mobile=_looks_mobile(file.robot))
+    propose = partial(propose_parameters, robot, control, _looks_mobile(file.robot))
+    groups = propose(chattering=[])
     effects = find_effects(parse_config(heading + _parameter_lines(groups, ()), output))
     gains = (".kp", ".kd")  # These stay, since their joint's control needs them.
     no_effect = [name for name in effects if not effects[name].changes and not name.endswith(gains)]
+    chattering: list[str] = []
+    for _ in range(_SOFTENING_ROUNDS * (control == "position")):
+        config = parse_config(heading + _parameter_lines(groups, no_effect), output)
+        if not (unstable := find_instabilities(config)):
+            break
+        chattering += (each.joint for each in unstable)
+        groups = propose(chattering=chattering)
     write_output(output, (heading + _parameter_lines(groups, no_effect)).encode())
     return assumptions, len(effects) - len(no_effect)
 

@@ -1,5 +1,6 @@
 """Proposes limits that cover a real robot, from its geometry and from what drives are like."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -44,8 +45,13 @@ class _Drive:
         return _entry(stated / 10, max(0.1 * self.torque / self.speed, load, 2 * stated))
 
 
-def propose_parameters(robot: Robot, control: Control, is_mobile: bool) -> dict[str, Entries]:
-    """Return groups of entries, each under the comment that explains it."""
+def propose_parameters(
+    robot: Robot, control: Control, is_mobile: bool, chattering: Sequence[str]
+) -> dict[str, Entries]:
+    """Return groups of entries, each under the comment that explains it.
+
+    A joint's guessed gains reach less high for each time that it is named in `chattering`.
+    """
     proposal = _Proposal(robot, control, is_mobile)
     delay = max(joint.delay for joint in robot.movable_joints)
     groups = {
@@ -54,7 +60,9 @@ def propose_parameters(robot: Robot, control: Control, is_mobile: bool) -> dict[
         "Inertia tensors, which a log of torques can tell.": proposal.tensors(),
         "Friction and the rotor's inertia, up to what such a drive can have.": proposal.losses(),
         "Offsets of the torques, or of a servo's encoder.": proposal.offsets(),
-        "These gains are guesses. Put the robot's own in their place.": proposal.guessed_gains(),
+        "These gains are guesses. Put the robot's own in their place.": proposal.guessed_gains(
+            chattering
+        ),
         "The servos' gains. Real ones are often far softer than a file's.": proposal.file_gains(),
         "One draw for all motors, and one for all sensors.": {
             "actuator.*.gain": _entry(0.8, 1.2, shared=True),
@@ -122,7 +130,7 @@ class _Proposal:
         turning = (each.joint for each in drives if each.joint.kind == "revolute")
         return {f"sensor.{joint.name}.bias": _around(0, 0.15) for joint in turning}
 
-    def guessed_gains(self) -> Entries:
+    def guessed_gains(self, chattering: Sequence[str]) -> Entries:
         entries = {}
         guesses = dict(
             zip(self.robot.joint_names, np.transpose(_mild_gains(self.robot)), strict=True)
@@ -131,7 +139,8 @@ class _Proposal:
             if drive.joint.control != self.control:
                 name, torque, (kp, kd) = drive.joint.name, drive.torque, guesses[drive.joint.name]
                 if self.control == "position":
-                    ends = min(kp / 2, 0.3 * torque), max(2 * kp, 30 * torque)
+                    stiffest = 30 * torque / 4 ** chattering.count(name)
+                    ends = min(kp / 2, 0.3 * torque), max(2 * kp, stiffest)
                     entries[f"actuator.{name}.kp"] = _entry(*ends, kp, log=True)
                 ends = min(kd / 2, 0.01 * torque), max(2 * kd, 0.5 * torque)
                 entries[f"actuator.{name}.kd"] = _entry(*ends, kd, log=True)

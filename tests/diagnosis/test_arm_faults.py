@@ -55,11 +55,13 @@ def test_a_push_on_a_loaded_arm_is_no_fault_of_the_model(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_lwr4_has_its_sensors_offsets_and_no_contact_or_weak_motor(hardware, tmp_path):
+def test_the_lwr4_has_many_small_errors_and_no_contact_or_weak_motor(hardware, tmp_path):
     write_starter_config(hardware / "lwr4/kuka_lwr4.urdf", tmp_path / "a.yaml", None, None)
     columns = dict(zip(("positions", "torques"), TORQUES.values(), strict=True))
     logs = LogFiles.read(hardware / "lwr4/measurements_3.npz", columns)
     findings = diagnose_logs(Subject.load(str(tmp_path / "a.yaml")), logs).findings
-    kinds = {size.name.rpartition(".")[2] for finding in findings for size in finding.sizes}
-    assert "torque_offset" in kinds
-    assert kinds <= {"torque_offset", "friction", "damping", "mass", "com_x", "com_y", "com_z"}
+    [rest] = [finding for finding in findings if finding.cause == "unexplained"]
+    assert "adr calibrate" in rest.advice
+    sizes = (size for finding in findings if finding is not rest for size in finding.sizes)
+    kinds = {size.name.rpartition(".")[2] for size in sizes}
+    assert kinds <= {"torque_offset", "friction", "damping", "mass"}

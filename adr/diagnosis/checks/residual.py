@@ -1,5 +1,6 @@
 """Examines the error that no candidate explains: pushes, a misfit everywhere, or wrong columns."""
 
+from dataclasses import replace
 from itertools import compress, groupby
 
 import numpy as np
@@ -52,15 +53,21 @@ def residual_findings(case: Case, disturbed: Mask, undisturbed: Mask) -> list[Fi
     pushes = push_finding(case, disturbed, undisturbed)
     if not fits_poorly(case, undisturbed):
         return pushes
-    misfit = _misfit(case, undisturbed)
-    sentence = f"With all else corrected, the error is still {misfit:.0%} of the motion."
-    summary = " ".join([*(push.summary for push in pushes), sentence])
+    misfit = f"{_misfit(case, undisturbed):.0%} of the motion"
+    finding = misfit_finding(case, disturbed | undisturbed, undisturbed, misfit)
+    return [replace(finding, summary=" ".join(each.summary for each in (*pushes, finding)))]
+
+
+def misfit_finding(
+    case: Case, affected: Mask, undisturbed: Mask, misfit: str, in_torques: bool = False
+) -> Finding:
+    summary = f"With all else corrected, the error is still {misfit}."
     advice = (
         "If many values are a little off, adr calibrate fits them together. Otherwise check that "
         "the log is of this robot, in this mode of control, and that the model file has every "
         "joint and its axis right."
     )
-    return [_unexplained(case, disturbed | undisturbed, undisturbed, summary, advice)]
+    return _unexplained(case, affected, undisturbed, summary, advice, in_torques)
 
 
 def push_finding(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from adr.diagnosis.case import Candidate, Case, window_rmse
-from adr.diagnosis.checks.residual import OUTLIER_RATIO, push_finding
+from adr.diagnosis.checks.residual import OUTLIER_RATIO, misfit_finding, push_finding
 from adr.diagnosis.faults.attribution import fault_findings
 from adr.diagnosis.faults.comparisons import ByTorque
 from adr.diagnosis.faults.search import correct_faults
@@ -14,7 +14,8 @@ from adr.diagnosis.findings import Finding
 from adr.sim.model.physics import Model
 from adr.sysid.fit.unexplained import MAX_UNEXPLAINED, unexplained_share
 
-_MAX_MISFIT = 0.15  # The error's RMS in the median window, over the torques' variation
+# The error's RMS in the median window, over the torques' variation
+_NOTABLE_MISFIT, _MAX_MISFIT = 0.08, 0.15
 _SHRINKING, _SHRINKING_PENALTY = (".deadband", ".torque_limit", ".gain"), 3.0
 
 
@@ -41,7 +42,11 @@ def diagnose_by_torque(
     in_torques = replace(case, before=before, after=after)
     pushed = errors > max(OUTLIER_RATIO * median, _MAX_MISFIT * variation)
     findings = fault_findings(in_torques, comparison, ~pushed)
-    return case, findings + push_finding(in_torques, pushed, ~pushed, in_torques=True)
+    findings += push_finding(in_torques, pushed, ~pushed, in_torques=True)
+    if median > _NOTABLE_MISFIT * variation:
+        misfit = f"{median / variation:.0%} of the torques' variation"
+        findings.append(misfit_finding(in_torques, ~pushed, ~pushed, misfit, in_torques=True))
+    return case, findings
 
 
 def _weighed(candidate: Candidate) -> Candidate:

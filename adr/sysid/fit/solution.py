@@ -76,7 +76,11 @@ def _release_limits(
     past_limit, loss_saved = np.zeros((2, len(point)))
     for axis in np.flatnonzero(~inside):
         released = np.r_[axis, np.flatnonzero(inside)]
-        step = -np.linalg.solve(hessian[np.ix_(released, released)], gradient[released])
+        curvature = hessian[np.ix_(released, released)]
+        curvature[0, 0] -= (
+            objective.regularization
+        )  # The limit itself may be what spoils the model.
+        step = -np.linalg.solve(curvature, gradient[released])
         if step[0] * (point[axis] - 0.5) > 0:  # The step leads outward.
             past_limit[axis] = step[0]
             loss_saved[axis] = -step @ gradient[released]
