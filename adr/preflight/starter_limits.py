@@ -15,6 +15,7 @@ _MIN_MASS_SHARE = 0.005
 _MIN_JOINTS_OF_AN_ARM = 3  # With fewer, a log cannot tell a center of mass from a mass.
 _SERVO_BANDWIDTH = 50.0  # rad/s
 _MAX_KD_STEP = 0.6  # For a guess of kd · step / inertia
+_LEAST_ARMATURE = 0.005  # For a joint that chatters, per unit of the most
 _GEARED_SPEED, _LEG_SPEED = 3.0, 15.0  # A drive's top speed in rad/s, if the file has none
 
 Entries = dict[str, str]  # By parameter name
@@ -39,10 +40,12 @@ class _Drive:
         """A motor without current control loses all its torque at its top speed."""
         return _entry(0, max(self.torque / self.speed, 2 * self.joint.damping))
 
-    def armature(self, load: float) -> str:
+    def armature(self, load: float, least_share: float) -> str:
         """A rotor reaches its top speed within a tenth of a second. A file's is seldom far off."""
         stated = self.joint.armature
-        return _entry(stated / 10, max(0.1 * self.torque / self.speed, load, 2 * stated))
+        high = max(0.1 * self.torque / self.speed, load, 2 * stated)
+        low = max(stated / 10, least_share * high)
+        return _entry(low, high, low if low > stated else None)
 
 
 def propose_parameters(
@@ -50,9 +53,9 @@ def propose_parameters(
 ) -> dict[str, Entries]:
     """Return groups of entries, each under the comment that explains it.
 
-    A joint's guessed gains reach less high for each time that it is named in `chattering`.
+    Each time that a joint is named in `chattering`, it gets softer guesses and more armature.
     """
-    proposal = _Proposal(robot, control, is_mobile)
+    proposal = _Proposal(robot, control, is_mobile, chattering)
     delay = max(joint.delay for joint in robot.movable_joints)
     groups = {
         "Masses, within 30% of the model's. Inertias follow.": proposal.masses(),
@@ -60,9 +63,7 @@ def propose_parameters(
         "Inertia tensors, which a log of torques can tell.": proposal.tensors(),
         "Friction and the rotor's inertia, up to what such a drive can have.": proposal.losses(),
         "Offsets of the torques, or of a servo's encoder.": proposal.offsets(),
-        "These gains are guesses. Put the robot's own in their place.": proposal.guessed_gains(
-            chattering
-        ),
+        "These gains are guesses. Put the robot's own in their place.": proposal.guessed_gains(),
         "The servos' gains. Real ones are often far softer than a file's.": proposal.file_gains(),
         "One draw for all motors, and one for all sensors.": {
             "actuator.*.gain": _entry(0.8, 1.2, shared=True),
@@ -81,6 +82,7 @@ class _Proposal:
     robot: Robot
     control: Control
     is_mobile: bool  # Also while its base is held
+    chattering: Sequence[str]
 
     def masses(self) -> Entries:
         tool = 0.1 * self._total_mass * self._is_arm  # An arm's last link may carry one.
@@ -117,7 +119,9 @@ class _Proposal:
             name = drive.joint.name
             entries[f"joint.{name}.friction"] = drive.friction
             entries[f"joint.{name}.damping"] = drive.damping
-            entries[f"joint.{name}.armature"] = drive.armature(loads[name])
+            entries[f"joint.{name}.armature"] = drive.armature(
+                loads[name], _LEAST_ARMATURE * self.chattering.count(name)
+            )
         return entries
 
     def offsets(self) -> Entries:
@@ -130,7 +134,7 @@ class _Proposal:
         turning = (each.joint for each in drives if each.joint.kind == "revolute")
         return {f"sensor.{joint.name}.bias": _around(0, 0.15) for joint in turning}
 
-    def guessed_gains(self, chattering: Sequence[str]) -> Entries:
+    def guessed_gains(self) -> Entries:
         entries = {}
         guesses = dict(
             zip(self.robot.joint_names, np.transpose(_mild_gains(self.robot)), strict=True)
@@ -139,7 +143,7 @@ class _Proposal:
             if drive.joint.control != self.control:
                 name, torque, (kp, kd) = drive.joint.name, drive.torque, guesses[drive.joint.name]
                 if self.control == "position":
-                    stiffest = 30 * torque / 4 ** chattering.count(name)
+                    stiffest = 30 * torque / 4 ** self.chattering.count(name)
                     ends = min(kp / 2, 0.3 * torque), max(2 * kp, stiffest)
                     entries[f"actuator.{name}.kp"] = _entry(*ends, kp, log=True)
                 ends = min(kd / 2, 0.01 * torque), max(2 * kd, 0.5 * torque)
