@@ -17,6 +17,7 @@ from adr.sim.model import catalogue
 from adr.sim.model.names import quantity_of
 
 Document = dict[str, Any]
+_WEIGHTLESS = 0.3  # With less of its gravity, the robot's controller holds its weight.
 _MARGIN = 0.5  # New limits reach this fraction of the change to either side of the value found.
 
 
@@ -68,6 +69,8 @@ def _change(size: Discrepancy, config: Config, log: Log) -> dict[str, Document]:
         return {}
 
     quantity = quantity_of(size.name, model.rig)
+    if quantity is catalogue.GRAVITY and size.found < _WEIGHTLESS * size.assumed:
+        return {"robot": {"gravity_compensation": True}}
     found = _round(size.found)
     owner = owners_of(config.space).get(size.name)
     change: dict[str, Document] = {}

@@ -1,6 +1,6 @@
 """What every check works on: the logs, the candidate faults, and the replay errors."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -12,10 +12,11 @@ from adr.core.errors import InputError, join_names
 from adr.core.parameters import Parameter, Scale, Space
 from adr.diagnosis.findings import Cause
 from adr.logs.log import Log, LoggedJoint, Signal
+from adr.sim.model.dynamics import GravityCompensation
 from adr.sim.model.rig import Rig
 from adr.sysid.fit.validation import no_motion_fault
 from adr.sysid.replay import Simulator, errors_at, rmse
-from adr.sysid.smoothing import SmoothedMotion
+from adr.sysid.smoothing import SmoothedMotion, interpolate
 from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
 
 MIN_WINDOWS = 4
@@ -37,10 +38,11 @@ class Candidate:
     probe: float  # A value that is wrong by enough to show its effect on the motion.
     penalty: float  # Higher for rarer faults, which then lose against others that fit as well.
     scale: Scale = "linear"
-    follows: str = ""  # Another candidate, without which this one is far rarer
+    follows: tuple[str, ...] = ()  # Other candidates. Without any of them, this one is far rarer.
 
-    def penalty_given(self, others: Container[str]) -> float:
-        return self.penalty * (_ALONE_PENALTY if self.follows and self.follows not in others else 1)
+    def penalty_given(self, others: set[str]) -> float:
+        is_alone = self.follows and others.isdisjoint(self.follows)
+        return self.penalty * (_ALONE_PENALTY if is_alone else 1)
 
     def parameter(self) -> Parameter:
         return Parameter(self.name, self.limits, self.nominal, self.scale, targets=(self.name,))
@@ -71,15 +73,19 @@ class LoggedRobot:
 
     def control_law(self, log: Log, column: int, time: Array) -> Callable[[Array], Array]:
         """Return the function from a joint's commands to its torque, along the logged motion."""
+        weight: Array = np.zeros(len(time))
+        if self.rig.gravity_compensation:
+            poses = interpolate(time, log.time, log.position)
+            weight = GravityCompensation(self.rig.robot).torque(poses)[:, column]
         if self.rig.control == "torque":
-            return lambda command: command
+            return lambda command: command + weight
         values = {**self.assumed, **log.settings}
         kp, kd = (values[f"actuator.{self.joints[column].name}.{gain}"] for gain in ("kp", "kd"))
         position, velocity = SmoothedMotion(log.time, log.position[:, [column]]).state(time)
-        damping = kd * velocity[:, 0]
+        rest = weight - kd * velocity[:, 0]
         if self.rig.control == "velocity":
-            return lambda command: kd * command - damping
-        return lambda command: kp * command - (kp * position[:, 0] + damping)
+            return lambda command: kd * command + rest
+        return lambda command: kp * (command - position[:, 0]) + rest
 
     def commanded_torque(self, log: Log, column: int, time: Array) -> Array:
         command = Signal(log.command_time, log.command[:, column]).held_at(time)

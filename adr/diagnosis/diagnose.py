@@ -160,6 +160,8 @@ def _check_logs(
         case = case.uncorrected()  # Whatever else seems wrong may follow from this alone.
         findings = [Finding("sensor", case.worst_joint(case.moving).name, message, 1.0)]
     else:
+        if case.robot.has_many_joints and residual.fits_poorly(case, undisturbed):
+            case = case.uncorrected()  # Of so many candidates, some would lessen any error.
         findings += fault_findings(case, ByReplay(case), ~contacts.unmodeled & ~disturbed)
         findings += residual.residual_findings(case, disturbed, undisturbed)
     findings = rank_by_cause(findings)

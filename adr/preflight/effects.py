@@ -87,7 +87,9 @@ def _max_deviations(
 ) -> Array:
     """Return how far each later row's episode gets from the first's: in motion, and in readings."""
     model = config.require_model("a check")
-    task = config.task or ProbeTask(model, intensity, seconds)  # Only what a task uses counts.
+    # A random baseline has more friction and armature than the gentlest torques overcome.
+    suited = values[0] if seed % 2 else None
+    task = config.task or ProbeTask(model, intensity, seconds, suited)  # Only what it uses counts.
     robots = len(values)
     largest = np.zeros((2, robots - 1))
     running = np.ones(robots, dtype=bool)

@@ -86,7 +86,7 @@ class _Proposal:
 
     def masses(self) -> Entries:
         tool = 0.1 * self._total_mass * self._is_arm  # An arm's last link may carry one.
-        tip = max(self._links, key=lambda link: len(self.robot.chain(link.name)))
+        tip = self.robot.tool_link(self._links)
         return {
             f"link.{link.name}.mass": _entry(
                 0.7 * link.mass, 1.3 * link.mass + tool * (link is tip)

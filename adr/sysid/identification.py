@@ -133,7 +133,7 @@ def _fit_motion(
                 "List some under parameters, with limits."
             )
         before = errors_at(simulator, windows, config.space.nominal)
-        result = MotionFitter(config, simulator, logs, windows).run(before, progress)
+        result = MotionFitter(config, simulator, logs, windows).run(progress)
     progress(1)
     values, after = config.space.named(result.values), result.errors
     traced = subsample(list(zip(windows, before, after, strict=True)), _MAX_TRACES)

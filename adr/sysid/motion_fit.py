@@ -11,6 +11,7 @@ from adr.config.channels import logged_joints
 from adr.core.arrays import Array
 from adr.core.estimate import Evidence
 from adr.core.progress import Progress
+from adr.estimation.likelihood import Likelihood
 from adr.logs.log import Log
 from adr.sysid.fit.limits import PressedLimits
 from adr.sysid.fit.objective import FreeParameters
@@ -18,11 +19,13 @@ from adr.sysid.fit.stages import fit
 from adr.sysid.fit.unexplained import MAX_UNEXPLAINED, unexplained_share
 from adr.sysid.fit.validation import FitValidation, frozen_sensor_fault
 from adr.sysid.replay import Simulator, errors_at, median_rmse
+from adr.sysid.torque.balance import measures_torques
 from adr.sysid.torque.regression import Regression, regress
 from adr.sysid.windows import Window
 
 # What a regression may leave unexplained: to be used at all, and to be the answer
 _USABLE, _CONCLUSIVE = 0.5, 0.1
+_NO_PRECISION = 1e-9  # Per span squared. It is only rounding.
 _SHARE_OF_FIT = 0.6  # Of the progress. The rest is the validation's.
 
 
@@ -47,49 +50,69 @@ class MotionFitter:
     logs: Sequence[Log]
     windows: Sequence[Window]
 
-    def run(self, nominal_errors: Sequence[Array], progress: Progress) -> MotionFit:
+    def run(self, progress: Progress) -> MotionFit:
         model = self.config.require_model("a fit")
         parameters = FreeParameters(self.config.space, self.simulator.affects_replay)
-        regression = regress(model, self.logs, parameters)
-        if regression is None or regression.unexplained > _USABLE:
-            result = self._by_replay(parameters, parameters.nominal, progress)
-            if regression is not None and model.rig.control != "torque":
-                result.notes.append("the torques do not fit the motion, and were not used.")
-            return result
+        if model.rig.control != "torque":
+            return self._of_servos(regress(model, self.logs, parameters), parameters, progress)
+        regression = regress(model, self.logs, parameters, from_commands=True)
+        # Measured torques say nothing of the commands, so they count only once those add up too.
+        if regression and regression.unexplained < _CONCLUSIVE and self._says_little(regression):
+            if measures_torques(model.rig, self.logs):
+                measured = regress(model, self.logs, parameters) or regression
+                regression = measured if measured.unexplained < _CONCLUSIVE else regression
+            return self._by_regression(regression)
+        return self._by_replay(parameters, regression, progress)
 
+    def _says_little(self, regression: Regression) -> bool:
         errors = errors_at(self.simulator, self.windows, regression.solution.values)
-        if regression.unexplained < _CONCLUSIVE:
-            if model.rig.control != "torque":
-                return self._with_servo_by_replay(regression, errors, progress)
-            if unexplained_share(list(zip(self.windows, errors, strict=True))) > MAX_UNEXPLAINED:
-                return self._by_regression(regression, errors)
-        is_better = median_rmse(self.windows, errors) < median_rmse(self.windows, nominal_errors)
-        start = regression.solution.point if is_better else parameters.nominal
-        return self._by_replay(parameters, start, progress)
+        return unexplained_share(list(zip(self.windows, errors, strict=True))) > MAX_UNEXPLAINED
 
-    def _by_regression(self, regression: Regression, errors: list[Array]) -> MotionFit:
+    def _by_regression(self, regression: Regression) -> MotionFit:
         """Where torques mostly hold a weight, their least error soon outgrows a replayed motion."""
         rig, solution = self.config.require_rig("a fit"), regression.solution
         limits = PressedLimits(self.config.space, rig, solution)
         fault = frozen_sensor_fault(self.logs, logged_joints(rig)) or limits.fault()
+        errors = errors_at(self.simulator, self.windows, solution.values)
         return MotionFit(solution.values, errors, limits.evidence, fault, [*limits.notes()])
 
-    def _with_servo_by_replay(
-        self, regression: Regression, errors: list[Array], progress: Progress
+    def _of_servos(
+        self, regression: Regression | None, parameters: FreeParameters, progress: Progress
     ) -> MotionFit:
         """Measured torques tell of all that follows the motor, and a replay of what precedes it."""
-        space, dynamics = self.config.space, self._by_regression(regression, errors)
+        model = self.config.require_model("a fit")
+        if regression is None or regression.unexplained > _CONCLUSIVE:
+            start = regress(model, self.logs, parameters, from_commands=True)
+            result = self._by_replay(parameters, start, progress)
+            if regression is not None:
+                result.notes.append("the torques do not fit the motion, and were not used.")
+            return result
+        space, dynamics = self.config.space, self._by_regression(regression)
         evidence = regression.solution.evidence
-        informed = np.compress(np.diag(evidence.precision) > 0, evidence.names)
+        precision = np.diag(Likelihood.from_evidence(space, evidence).precision)
+        informed = np.compress(precision > _NO_PRECISION, space.names)
         rest = self.simulator.affects_replay & ~np.isin(space.names, informed)
         if dynamics.fault or not rest.any():
             return dynamics
         parameters = FreeParameters(space.with_nominal(dynamics.values), rest)
-        servo = self._by_replay(parameters, parameters.nominal, progress)
+        start = regress(model, self.logs, parameters, from_commands=True)
+        servo = self._by_replay(parameters, start, progress)
         joined = dynamics.evidence.about(informed.tolist()).joined(servo.evidence)
         return replace(servo, evidence=joined, notes=dynamics.notes + servo.notes)
 
-    def _by_replay(self, parameters: FreeParameters, start: Array, progress: Progress) -> MotionFit:
+    def _best_start(self, parameters: FreeParameters, regression: Regression | None) -> Array:
+        def error(point: Array) -> float:
+            errors = errors_at(self.simulator, self.windows, parameters.values(point))
+            return median_rmse(self.windows, errors)
+
+        if regression is None or regression.unexplained > _USABLE:
+            return parameters.nominal
+        return min(parameters.nominal, regression.solution.point, key=error)
+
+    def _by_replay(
+        self, parameters: FreeParameters, regression: Regression | None, progress: Progress
+    ) -> MotionFit:
+        start = self._best_start(parameters, regression)
         model, simulator, seed = (
             self.config.require_model("a fit"),
             self.simulator,

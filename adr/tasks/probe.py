@@ -25,7 +25,10 @@ _MIN_HZ, _MAX_HZ = 0.3, 2.5
 class ProbeTask:
     """A task without a goal, which moves every joint at some intensity and reads every sensor."""
 
-    def __init__(self, model: Model, intensity: float, duration: float) -> None:
+    def __init__(
+        self, model: Model, intensity: float, duration: float, values: Array | None = None
+    ) -> None:
+        """Torques suit the robot of these `values`, or else the one that is easiest to move."""
         self.duration = duration
         self._robot = model.rig.robot
         control = model.rig.control
@@ -36,8 +39,14 @@ class ProbeTask:
         self._start_spread = np.minimum(_SWING * unit, 0.05 * np.array(spans))
         self._idle_command = self._rest if control == "position" else 0.0
         if control == "torque":
-            inertia = joint_inertias(self._robot, model.minimum(catalogue.ARMATURE))
-            breakaway = model.minimum(catalogue.FRICTION) + model.minimum(catalogue.DEADBAND)
+
+            def of(quantity: catalogue.Quantity) -> Array:
+                if values is None:
+                    return model.minimum(quantity)
+                return np.asarray(model.physics(values[None])[quantity][0])
+
+            inertia = joint_inertias(self._robot, of(catalogue.ARMATURE))
+            breakaway = of(catalogue.FRICTION) + of(catalogue.DEADBAND)
             self._amplitude = intensity * (_ACCELERATION * unit * inertia + 2 * breakaway)
         else:
             self._amplitude = intensity**0.5 * (_SWING if control == "position" else _SPEED) * unit

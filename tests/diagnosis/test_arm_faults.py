@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 
 from adr.core.measurements import LogFiles
 from adr.diagnosis.diagnose import Subject, diagnose_logs
@@ -14,12 +15,12 @@ from support.planted_arm import TORQUES, Arm
 PAYLOAD = "link.wrist_3_link.payload"
 
 
-def findings_of(arm, folder, change=lambda log: None):
+def findings_of(arm, folder, change=lambda log: None, columns=None):
     log = arm.record(np.random.default_rng(1), seconds=10)
     change(log)
     np.savez(folder / "log", **log)
     subject = Subject.load(str(arm.write_config(folder)))
-    return diagnose_logs(subject, LogFiles.read(folder / "log.npz")).findings
+    return diagnose_logs(subject, LogFiles.read(folder / "log.npz", columns)).findings
 
 
 def test_a_tool_is_the_only_finding_with_its_mass_and_its_place(tmp_path):
@@ -52,6 +53,28 @@ def test_a_push_on_a_loaded_arm_is_no_fault_of_the_model(tmp_path):
     assert [size.name for size in tool.sizes] == [PAYLOAD]
     assert (pushed.cause, pushed.joint) == ("unexplained", "shoulder")
     assert "near 5.0 s" in pushed.summary
+
+
+def test_a_weak_motor_is_found_although_the_measured_torques_add_up(tmp_path):
+    def weaken(log):
+        log["measured"], log["tau"] = log["tau"], log["tau"] / [1, 0.6, 1, 1, 1, 1]
+
+    arm = Arm.draw(np.random.default_rng(4))
+    [finding] = findings_of(arm, tmp_path, weaken, {"measured": "*.torque"})
+    [size] = finding.sizes
+    assert (size.name, size.found) == ("actuator.shoulder.gain", pytest.approx(0.6, rel=0.03))
+
+
+@pytest.mark.slow
+def test_a_controller_that_holds_the_weight_is_named_and_is_then_no_fault(tmp_path):
+    arm = Arm.draw(np.random.default_rng(5), compensates_gravity=True)
+    [finding] = findings_of(arm, tmp_path)
+    assert finding.change == {"robot": {"gravity_compensation": True}}
+    config = yaml.safe_load((tmp_path / "arm.yaml").read_text())
+    config["robot"] |= finding.change["robot"]
+    (tmp_path / "arm.yaml").write_text(yaml.safe_dump(config))
+    subject = Subject.load(str(tmp_path / "arm.yaml"))
+    assert diagnose_logs(subject, LogFiles.read(tmp_path / "log.npz")).findings == []
 
 
 @pytest.mark.slow

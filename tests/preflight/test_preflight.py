@@ -150,3 +150,22 @@ def test_check_finds_a_corner_that_is_unstable_though_the_nominal_values_are_not
     assert (unstable["joint"], unstable["at_nominal"]) == ("hinge", False)
     assert unstable["values"] == {"link.arm.mass": 0.02, "actuator.hinge.kd": 8}
     assert check(write_config(robot=robot | {"physics_step": 0.0005}, parameters=parameters))["ok"]
+
+
+@pytest.mark.slow
+def test_init_offers_a_light_wrist_its_losses_and_gives_a_tool_to_the_hand(tmp_path):
+    def parameters(name):
+        output = tmp_path / f"{Path(name).stem}.yaml"
+        write_starter_config(SAMPLES / name, output, None, None)
+        return {each.name: each for each in adr.load_config(output).space.parameters}
+
+    assert {"joint.joint6.damping", "joint.joint6.armature"} <= {
+        *parameters("xarm/xarm6_robot.urdf")
+    }
+    panda = parameters("franka_panda/panda.urdf")
+    assert (
+        panda["link.panda_leftfinger.mass"].limits[1]
+        < 0.2
+        < 2
+        < panda["link.panda_hand.mass"].limits[1]
+    )

@@ -51,6 +51,7 @@ class Arm:
     payload: float = 0.0  # On the last link
     tool_length: float = 0.0  # How far the payload is beyond that link's center of mass
     delay: float = 0.0
+    compensates_gravity: bool = False
     # Effects that the config of `adr init` lacks, for all joints or for each
     lag: float = 0.0
     load_friction: np.ndarray | float = 0.0
@@ -97,6 +98,7 @@ class Arm:
         model.body_ipos[-1, 1] += self.tool_length * self.payload / model.body_mass[-1]
         reduced_mass = self.payload * LAST_MASS / model.body_mass[-1]
         model.body_inertia[-1, [0, 2]] += reduced_mass * self.tool_length**2
+        model.opt.gravity *= not self.compensates_gravity
         mujoco.mj_setConst(model, data)
         time = np.arange(round(seconds / _STEP / _STEPS_PER_SAMPLE)) * _STEP * _STEPS_PER_SAMPLE
         frequency = rng.uniform(0.7, 1.3, (3, 1, 6)) * [[[0.7]], [[2]], [[4.5]]]

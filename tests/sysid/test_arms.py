@@ -14,6 +14,7 @@ from adr.preflight.starter_config import write_starter_config
 from adr.sysid.fit.least_squares import difference_steps, finite_differences
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.replay_objective import ReplayObjective
+from adr.sysid.fit.scale import without_scale
 from adr.sysid.identification import calibrate
 from adr.sysid.reading import read_motion_logs
 from adr.sysid.replay_simulator import ReplaySimulator
@@ -95,12 +96,14 @@ def test_measured_torques_give_the_dynamics_and_a_replay_the_servo(folder, make_
     limits = {"link.wrist_3_link.payload": [0, 3], "joint.elbow.friction": [0, 20]}
     parameters = with_values(ARM.values() | known, **limits)
     parameters["actuator.elbow.kp"] = {"limits": [300, 3000], "nominal": 500}
+    parameters["actuator.*.delay"] = {"limits": [0, 0.04], "nominal": 0.02, "shared": True}
     robot = {"mjcf": str(folder / "arm.xml"), "control": "position"}
     columns = {"q": "*.position", "target": "*.command", "tau": "*.torque"}
     config = make_config(robot=robot, parameters=parameters)
     fit = calibrate(config, LogFiles.read(folder / "log.npz", columns))
     expected = {"link.wrist_3_link.payload": 1, "joint.elbow.friction": ARM.friction[2]}
     assert fit.fault == ""
+    assert fit.values.pop("actuator.*.delay") < 0.005  # Its loop is sampled, and so a little late.
     assert fit.values == pytest.approx(expected | {"actuator.elbow.kp": 1200}, rel=0.05)
     assert estimate_from(config.space, fit.evidence).identified.all()
 
@@ -120,6 +123,30 @@ def test_a_value_that_presses_against_its_limit_is_not_determined(
     [message] = [fit.fault] if is_held else fit.contents.notes
     assert name in message
     assert 1 < float(message.split("A limit of ")[1].split()[0]) < 1.6
+
+
+@pytest.mark.slow
+def test_a_wrong_command_is_held_although_the_measured_torques_add_up(
+    folder, make_config, tmp_path
+):
+    log = dict(np.load(folder / "log.npz"))
+    np.savez(tmp_path / "log", **log, wrong=log["tau"] * [1, -1, 1, 1, 1, 1])
+    parameters = with_values(ARM.values(), **{"link.wrist_3_link.payload": [0, 3]})
+    config = make_config(robot={"mjcf": str(folder / "arm.xml")}, parameters=parameters)
+    columns = {"q": "*.position", "wrong": "*.command", "tau": "*.torque"}
+    assert "shoulder" in calibrate(config, LogFiles.read(tmp_path / "log.npz", columns)).fault
+
+
+def test_no_log_determines_a_gain_beside_all_masses_and_losses(folder):
+    config = adr.load_config(folder / "arm.yaml")
+    logs = read_motion_logs(config, LogFiles.read(folder / "log.npz", TORQUES))
+    parameters = FreeParameters(config.space, np.ones(len(config.space), bool))
+    model, point = config.simulation.model, np.full(len(config.space), 0.5)
+    sure = without_scale(1e8 * np.eye(len(point)), model, parameters, point)
+    assert np.sum(np.linalg.eigvalsh(sure) < 1) == 1
+    evidence = regress(model, logs, parameters).solution.evidence
+    gain = config.space.index("actuator.*.gain")
+    assert not estimate_from(config.space, evidence).identified[gain]
 
 
 def test_a_log_needs_no_channel_for_a_locked_or_a_mimic_joint(make_config, tmp_path):

@@ -81,10 +81,14 @@ def check_actuators(case: Case, motors: Motors) -> Check:
     robot = case.robot
     if not any(np.ptp(log.command, axis=0).any() for log in robot.logs):
         return Check("Actuator", lacks="The commands never change. Record one from adr excite.")
-    rows, faults, unmeasured = [], [], []
+    rows, faults = [], []
+    unmeasured: list[str] = []
+    unusable: list[str] = []
     for joint in (joint for joint in robot.joints if not joint.passive):
+        channel = f"{joint.name}.torque"
         if f"actuator.{joint.name}.gain" not in motors:
-            unmeasured.append(f"{joint.name}.torque")
+            is_logged = any(channel in log.signals for log in robot.logs)
+            (unusable if is_logged else unmeasured).append(channel)
         for attribute, (label, factor) in _LABELS_AND_FACTORS.items():
             name = f"actuator.{joint.name}.{attribute}"
             row: Row = {"Joint": joint.name, "Quantity": label.format(joint.torque_unit)}
@@ -95,12 +99,19 @@ def check_actuators(case: Case, motors: Motors) -> Check:
             rows.append(row)
             if case.value(name) != robot.assumed[name]:
                 faults.append(f"{label.partition(',')[0]} of {joint.name}")
-    lacks = (
-        f"A measured torque would tell the motor from its load. Log {join_names(unmeasured)} from "
-        "a torque sensor or the motor's current."
-    )
+    lacks = []
+    if unmeasured:
+        lacks.append(
+            f"A measured torque would tell the motor from its load. Log {join_names(unmeasured)} "
+            "from a torque sensor or the motor's current."
+        )
+    if unusable:
+        lacks.append(
+            f"{join_names(unusable)} only repeats the command, or does not follow it. If the "
+            "robot's controller holds its weight, set robot.gravity_compensation."
+        )
     shown = f"another {join_names(faults)}" if faults else "no fault of a motor"
-    return Check("Actuator", f"The motion shows {shown}.", rows, lacks if unmeasured else "")
+    return Check("Actuator", f"The motion shows {shown}.", rows, " ".join(lacks))
 
 
 def _fit_motor(robot: LoggedRobot, log: Log, column: int, torque: Signal) -> dict[str, float]:

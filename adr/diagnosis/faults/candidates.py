@@ -33,6 +33,7 @@ _PENALTIES = {
     **dict.fromkeys((catalogue.KP, catalogue.KD, catalogue.BIAS, catalogue.BACKLASH), 1.2),
     **dict.fromkeys((catalogue.LOAD_FRICTION, catalogue.COMPLIANCE, catalogue.TORQUE_OFFSET), 1.4),
 }
+_LINK_PENALTY = 2.0  # An arm's links are far off less often than its drives and its tool.
 _CONFIG_PENALTY = 1.2  # For a quantity that is a candidate only because the config varies it.
 _UNITS = {
     **dict.fromkeys((catalogue.MASS, catalogue.PAYLOAD), "kg"),
@@ -65,7 +66,14 @@ def list_candidates(model: Model, robot: LoggedRobot) -> list[Candidate]:
         joint = _JointCandidates(robot, column)
         for candidate in (*joint.of_joint(), *joint.of_links()):
             by_name.setdefault(candidate.name, candidate)
+    if robot.has_many_joints and not robot.rig.gravity_compensation:
+        by_name |= {candidate.name: candidate for candidate in _weightlessness(robot)}
+    tools = {each.joint: _part(each.name) for each in by_name.values() if each.follows}
     for candidate in _config_candidates(model, robot):
+        # A tool stands for all of its body, or a finger would take a part of it.
+        part = _part(candidate.name)
+        if part.startswith("link.") and tools.get(candidate.joint, part) != part:
+            continue
         own = by_name.get(candidate.name, candidate)
         ends = (*own.limits, *(end for end in candidate.limits if end > 0 or own.scale != "log"))
         by_name[candidate.name] = replace(own, limits=(min(ends), max(ends)))
@@ -143,18 +151,27 @@ class _JointCandidates:
         link = max(links, key=lambda link: self._assumed(catalogue.MASS, link.name))
         carried_mass = sum(carried.mass for carried in rig.robot.carried_by(joint))
         if self._can_hold_a_tool(links, carried_mass):
-            yield from self._of_tool(link)
+            yield from self._of_tool(
+                rig.robot.tool_link([each for each in links if each.mass] or links)
+            )
         if self._assumed(catalogue.MASS, link.name) <= _MIN_MASS_FRACTION * carried_mass:
             return
         mass = self._multiplicative(catalogue.MASS, link.name, 5)
-        # As a share of an arm's load, a mass acts linearly. A link is wrong less often than a tool.
-        yield replace(mass, scale="linear", penalty=2) if self._robot.has_many_joints else mass
+        # As a share of an arm's load, a mass acts linearly.
+        yield (
+            replace(mass, scale="linear", penalty=_LINK_PENALTY)
+            if self._robot.has_many_joints
+            else mass
+        )
         if all(ancestor.kind != "revolute" for ancestor in rig.robot.chain(link.name)):
             return
         scale = self._assumed(catalogue.INERTIA_SCALE, link.name)
         link_inertia = float(link.inertia_tensor() @ joint.axis @ joint.axis)
         probe = scale + min(0.1 * self._inertia / max(link_inertia, 1e-12), 9 * scale)
-        yield self._candidate(catalogue.INERTIA_SCALE, link.name, (0.01 * scale, 10 * scale), probe)
+        inertia = self._candidate(
+            catalogue.INERTIA_SCALE, link.name, (scale / 100, 10 * scale), probe
+        )
+        yield replace(inertia, penalty=_LINK_PENALTY) if self._robot.has_many_joints else inertia
         center = [self._assumed(axis, link.name) for axis in catalogue.CENTER_OF_MASS]
         lever_axis = int(np.argmax(np.abs(center) * (1.001 - np.abs(joint.axis))))
         if lever := center[lever_axis]:
@@ -183,7 +200,9 @@ class _JointCandidates:
             center = self._assumed(axis, name)
             limits = (center - reach, center + reach)
             candidate = self._candidate(axis, name, limits, center + reach / 50)
-            yield replace(candidate, penalty=tool.penalty, follows=tool.name)
+            yield replace(
+                candidate, penalty=tool.penalty, follows=(tool.name, catalogue.MASS.name(name))
+            )
 
     def _assumed(self, quantity: Quantity, part: str) -> float:
         return self._robot.assumed[quantity.name(part)]
@@ -214,6 +233,13 @@ class _JointCandidates:
         return Candidate(name, limits, nominal, _cause(quantity), joint.name, unit, probe, penalty)
 
 
+def _weightlessness(robot: LoggedRobot) -> Iterator[Candidate]:
+    """A robot whose controller holds its weight moves as if there were no gravity."""
+    name = catalogue.GRAVITY.key
+    if gravity := robot.assumed[name]:
+        yield Candidate(name, (0, gravity), gravity, "actuator", None, "m/s²", gravity / 2, 3.0)
+
+
 def _config_candidates(model: Model, robot: LoggedRobot) -> Iterator[Candidate]:
     """Yield the quantities that the config varies and a replay shows, in the config's limits."""
     rig = model.rig
@@ -237,6 +263,10 @@ def _config_candidates(model: Model, robot: LoggedRobot) -> Iterator[Candidate]:
                 yield Candidate(
                     name, limits, nominal, cause, joint_name, unit, probe, _CONFIG_PENALTY, scale
                 )
+
+
+def _part(name: str) -> str:
+    return name.rpartition(".")[0]
 
 
 def _toward_middle(value: float, limits: _Limits, fraction: float) -> float:

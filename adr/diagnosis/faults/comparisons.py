@@ -66,7 +66,7 @@ class ByTorque:
 
     def __init__(self, case: Case, model: Model) -> None:
         self._space, self._modeled = case.space, len(model.space)
-        self._balance = TorqueBalance(model, case.robot.logs)
+        self._balance = TorqueBalance(model, case.robot.logs, from_commands=True)
         self._parts = lru_cache(3)(self._parts_of)
         self.torques = np.concatenate(
             [part.torques(model.space.nominal) for part in self._parts(tuple(case.windows))]

@@ -16,9 +16,8 @@ from adr.sim.delay import DelayLine
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import FILTER_TIME_CONSTANT, SIGNALS, ActuatorNetwork
 from adr.sim.model.catalogue import DEADBAND, GAIN, LAG, TORQUE_LIMIT, TORQUE_OFFSET
-from adr.sim.model.dynamics import RigidBodies
+from adr.sim.model.dynamics import GravityCompensation
 from adr.sim.model.physics import BatchPhysics, Model, Physics
-from adr.sim.model.robot import Robot
 from adr.sim.state import JointState
 
 _MAX_HOLD_SECONDS = 0.01
@@ -54,7 +53,7 @@ class Actuators:
         self._terms_delay = None
         if delay_steps and has_servo_terms:
             self._terms_delay = DelayLine(robots, len(SERVO_TERMS) * shape[1], delay_steps)
-        self._compensation = _GravityCompensation(rig.robot) if rig.gravity_compensation else None
+        self._compensation = GravityCompensation(rig.robot) if rig.gravity_compensation else None
         self._used = {stage for stage in (DEADBAND, LAG) if model.needs(stage).any()}
         self._used |= {stage for stage in (GAIN, TORQUE_OFFSET) if model.uses(stage).any()}
         self._has_limit = np.isfinite(model.minimum(TORQUE_LIMIT)).any()
@@ -176,19 +175,6 @@ def idle_command(physics: Physics, start: JointState) -> Array:
     """Return the command in effect before the first: hold the position, or else zero."""
     reading = start.position + encoder_bias(physics, start)
     return reading * (physics.model.rig.control == "position")
-
-
-class _GravityCompensation:
-    """What a robot's controller adds to hold its weight. It knows only the model file's masses."""
-
-    def __init__(self, robot: Robot) -> None:
-        self._bodies, self._gravity = RigidBodies(robot), np.array(robot.gravity)
-        links = robot.moving_links
-        inertials = [(link.mass, link.center_of_mass.xyz, link.inertia_tensor()) for link in links]
-        self._values = self._bodies.inertial_values(*map(np.array, zip(*inertials, strict=True)))
-
-    def torque(self, reading: Array) -> Array:
-        return self._bodies.gravity_torque(reading, self._values, self._gravity)
 
 
 class _LearnedResidual:

@@ -107,6 +107,19 @@ class RigidBodies:
         return rotation, frames[..., :3, 3], (rotation @ self._axes[:, None, :, None])[..., 0]
 
 
+class GravityCompensation:
+    """What a robot's controller adds to hold its weight. It knows only the model file's masses."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._bodies, self._gravity = RigidBodies(robot), np.array(robot.gravity)
+        links = robot.moving_links
+        inertials = [(link.mass, link.center_of_mass.xyz, link.inertia_tensor()) for link in links]
+        self._values = self._bodies.inertial_values(*map(np.array, zip(*inertials, strict=True)))
+
+    def torque(self, reading: Array) -> Array:
+        return self._bodies.gravity_torque(reading, self._values, self._gravity)
+
+
 def _mount(robot: Robot, link: str) -> tuple[int, Array]:
     """Return the body that a link is part of, or −1 for the base, and its transform from that."""
     body, offset = -1, np.eye(4)

@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -225,6 +225,14 @@ class Robot:
     def carried_by(self, joint: Joint) -> list[Link]:
         """Return the links beyond `joint`, which move with it."""
         return [link for link in self.links if joint in self.chain(link.name)]
+
+    def tool_link(self, links: Sequence[Link]) -> Link:
+        """Return the last of these links, or the one from which their last branch, as fingers."""
+        paths = [[joint.child for joint in self.chain(link.name)] for link in links]
+        longest = [path for path in paths if len(path) == max(map(len, paths))]
+        holders = (link for link in links if all(link.name in path for path in longest))
+        last = links[paths.index(longest[0])]
+        return max(holders, key=lambda link: len(self.chain(link.name)), default=last)
 
     def without_limits(self, *, keep_efforts: bool = False) -> "Robot":
         """Return the robot with nothing in its way: no end stops, and none of its own links."""

@@ -10,6 +10,7 @@ from adr.sim.model.physics import Model
 from adr.sysid.fit import confidence_intervals as intervals
 from adr.sysid.fit.least_squares import ByWindow, damped_steps, normal_equations
 from adr.sysid.fit.objective import Objective, loss
+from adr.sysid.fit.scale import without_scale
 from adr.sysid.fit.unmodeled import UnmodeledEffects
 
 _FINAL_DAMPING = 1e-3
@@ -48,6 +49,7 @@ def solve_finally(
     values = free_parameters.values(point)
     at_zero = values[free_parameters.free] == 0
     precision = intervals.truncate_at_zero(precision, np.abs(past_limit) * at_zero)
+    precision = without_scale(precision, model, free_parameters, point)
     shift = _release_priors(objective, point, hessian, gradient)
     evidence = free_parameters.evidence(point, precision, shift, bias)
     overshoot, saved = np.zeros((2, len(values)))

@@ -57,11 +57,12 @@ def measures_torques(rig: Rig, logs: Sequence[Log]) -> bool:
 class TorqueBalance:
     """A robot's inverse dynamics for logs. A mimic joint's torque counts for its leader's."""
 
-    def __init__(self, model: Model, logs: Sequence[Log]) -> None:
+    def __init__(self, model: Model, logs: Sequence[Log], from_commands: bool = False) -> None:
+        """With `from_commands`, any measured torques are ignored."""
         self.model = fixed_base_model(model, [log.settings for log in logs])
         self._setting_names = list(logs[0].settings)
         self._rig = rig = self.model.rig
-        self.is_measured = measures_torques(rig, logs)
+        self.is_measured = measures_torques(rig, logs) and not from_commands
         # Only a user's own actuator may be too stiff for a long step.
         self.time_step = rig.physics_step if rig.actuator else LONGEST_STEP
         memory = 0 if self.is_measured else memory_seconds(self.model, learning=False)
@@ -79,7 +80,10 @@ class TorqueBalance:
     def cut(self, log: Log, motion: SmoothedMotion, starts: Array, steps: int) -> Stretches:
         """Return stretches whose first steps after the lead are centered on `starts`."""
         offsets = np.arange(-self.lead_steps, steps + 1) * self.time_step
-        commands, pieces = HeldCommands(log, False, steps * self.time_step), []
+        commands, pieces = (
+            HeldCommands(log, self._rig.control == "position", steps * self.time_step),
+            [],
+        )
         for start in starts:
             middles, edges = start + offsets[:-1], start + offsets - self.time_step / 2
             torque = self._measured(log, middles) if self.is_measured else None

@@ -63,11 +63,17 @@ class Regression:
     unexplained: float  # The error's RMS in the median window, over the torques' variation
 
 
-def regress(model: Model, logs: Sequence[Log], parameters: FreeParameters) -> Regression | None:
-    """Return None for logs that have no torques, or are too short."""
-    if not has_torques(model.rig, logs):
+def regress(
+    model: Model, logs: Sequence[Log], parameters: FreeParameters, from_commands: bool = False
+) -> Regression | None:
+    """Return None for logs that have no torques, or are too short.
+
+    `from_commands` takes what the actuators would make of the commands, a servo's too.
+    """
+    follows_commands = not model.rig.robot.extras and all(log.servo_terms is None for log in logs)
+    if not (follows_commands if from_commands else has_torques(model.rig, logs)):
         return None
-    balance = TorqueBalance(model, logs)
+    balance = TorqueBalance(model, logs, from_commands)
     parts = residuals_of(balance, logs)
     if sum(len(part.resting) for part in parts) < _MIN_WINDOWS:
         return None

@@ -13,6 +13,7 @@ import numpy as np
 from adr.core.arrays import Array
 from adr.logs.log import Log
 from adr.sim.model import catalogue
+from adr.sim.model.rig import LONGEST_STEP
 from adr.sysid.fit.unmodeled import UnmodeledEffects
 from adr.sysid.smoothing import SmoothedMotion, interpolate
 from adr.sysid.torque.balance import Motion, TorqueBalance
@@ -123,6 +124,10 @@ def residuals_of(balance: TorqueBalance, logs: Sequence[Log]) -> list[LogResidua
     for log, start in subsample(windows, _MAX_WINDOWS):
         starts.setdefault(log, []).append(start)
     return [LogResiduals(balance, log, np.array(own)) for log, own in starts.items()]
+
+
+def is_long_enough(log: Log) -> bool:
+    return bool(np.ptp(log.time) > _SPAN + 4 * LONGEST_STEP)
 
 
 def _span_of_starts(balance: TorqueBalance, log: Log) -> tuple[float, float]:
