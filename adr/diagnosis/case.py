@@ -14,13 +14,13 @@ from adr.diagnosis.findings import Cause
 from adr.logs.log import Log, LoggedJoint, Signal
 from adr.sim.model.dynamics import GravityCompensation
 from adr.sim.model.rig import Rig
+from adr.sim.model.robot import MIN_JOINTS_OF_AN_ARM
 from adr.sysid.fit.validation import no_motion_fault
 from adr.sysid.replay import Simulator, errors_at, rmse
 from adr.sysid.smoothing import SmoothedMotion, interpolate
 from adr.sysid.windows import WINDOW, Window, cut_windows, subsample
 
 MIN_WINDOWS = 4
-MIN_JOINTS_OF_AN_ARM = 3
 _MAX_WINDOWS = 192
 _ALONE_PENALTY = 4.0
 

@@ -9,10 +9,9 @@ import numpy as np
 from adr.core.arrays import Array
 from adr.sim.model.kinematics import joint_inertias, link_transforms, mass_matrix, rest_pose
 from adr.sim.model.rig import default_step
-from adr.sim.model.robot import INERTIA_ENTRIES, Control, Joint, Link, Robot
+from adr.sim.model.robot import INERTIA_ENTRIES, MIN_JOINTS_OF_AN_ARM, Control, Joint, Link, Robot
 
 _MIN_MASS_SHARE = 0.005
-_MIN_JOINTS_OF_AN_ARM = 3  # With fewer, a log cannot tell a center of mass from a mass.
 _SERVO_BANDWIDTH = 50.0  # rad/s
 _MAX_KD_STEP = 0.6  # For a guess of kd · step / inertia
 _LEAST_ARMATURE = 0.005  # For a joint that chatters, per unit of the most
@@ -183,9 +182,10 @@ class _Proposal:
 
     @cached_property
     def _is_arm(self) -> bool:
+        """With few joints, a log cannot tell a center of mass from a mass."""
         stands = not (self.is_mobile or self.robot.floating)
         has_bearings = len(self._drives) == len(self.robot.movable_joints)
-        return stands and has_bearings and len(self._driven) >= _MIN_JOINTS_OF_AN_ARM
+        return stands and has_bearings and len(self._driven) >= MIN_JOINTS_OF_AN_ARM
 
     @cached_property
     def _drives(self) -> list[_Drive]:

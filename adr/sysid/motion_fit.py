@@ -13,6 +13,8 @@ from adr.core.estimate import Evidence
 from adr.core.progress import Progress
 from adr.estimation.likelihood import Likelihood
 from adr.logs.log import Log
+from adr.sim.model.physics import Model
+from adr.sim.model.robot import MIN_JOINTS_OF_AN_ARM
 from adr.sysid.fit.limits import PressedLimits
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.stages import fit
@@ -23,8 +25,10 @@ from adr.sysid.torque.balance import measures_torques
 from adr.sysid.torque.regression import Regression, regress
 from adr.sysid.windows import Window
 
-# What a regression may leave unexplained: to be used at all, and to be the answer
-_USABLE, _CONCLUSIVE = 0.5, 0.1
+# What a regression may leave unexplained: to be used at all, and to be the answer. Torques from
+# the currents of an arm's geared drives are rougher than those of a joint or two.
+_USABLE, _CONCLUSIVE, _CONCLUSIVE_FOR_AN_ARM = 0.5, 0.1, 0.2
+_MAX_COMMAND_RATIO = 1.5  # What the commands leave unexplained, over what measured torques do
 _NO_PRECISION = 1e-9  # Per span squared. It is only rounding.
 _SHARE_OF_FIT = 0.6  # Of the progress. The rest is the validation's.
 
@@ -50,19 +54,33 @@ class MotionFitter:
     logs: Sequence[Log]
     windows: Sequence[Window]
 
+    @property
+    def _model(self) -> Model:
+        return self.config.require_model("a fit")
+
     def run(self, progress: Progress) -> MotionFit:
-        model = self.config.require_model("a fit")
+        model, logs = self._model, self.logs
         parameters = FreeParameters(self.config.space, self.simulator.affects_replay)
+        regression = regress(model, logs, parameters)
         if model.rig.control != "torque":
-            return self._of_servos(regress(model, self.logs, parameters), parameters, progress)
-        regression = regress(model, self.logs, parameters, from_commands=True)
-        # Measured torques say nothing of the commands, so they count only once those add up too.
-        if regression and regression.unexplained < _CONCLUSIVE and self._says_little(regression):
-            if measures_torques(model.rig, self.logs):
-                measured = regress(model, self.logs, parameters) or regression
-                regression = measured if measured.unexplained < _CONCLUSIVE else regression
+            return self._of_servos(regression, parameters, progress)
+        if regression is None:
+            return self._by_replay(parameters, None, progress)
+        commanded = regression
+        if measures_torques(model.rig, logs):  # These say nothing of a fault in the commands.
+            commanded = regress(model, logs, parameters, from_commands=True) or regression
+            if not self._is_conclusive(regression):
+                regression = commanded
+        agree = commanded.unexplained < max(
+            _CONCLUSIVE, _MAX_COMMAND_RATIO * regression.unexplained
+        )
+        if agree and self._is_conclusive(regression) and self._says_little(commanded):
             return self._by_regression(regression)
-        return self._by_replay(parameters, regression, progress)
+        return self._by_replay(parameters, commanded, progress)
+
+    def _is_conclusive(self, regression: Regression) -> bool:
+        is_arm = self._model.rig.joint_count >= MIN_JOINTS_OF_AN_ARM
+        return regression.unexplained < (_CONCLUSIVE_FOR_AN_ARM if is_arm else _CONCLUSIVE)
 
     def _says_little(self, regression: Regression) -> bool:
         errors = errors_at(self.simulator, self.windows, regression.solution.values)
@@ -70,7 +88,7 @@ class MotionFitter:
 
     def _by_regression(self, regression: Regression) -> MotionFit:
         """Where torques mostly hold a weight, their least error soon outgrows a replayed motion."""
-        rig, solution = self.config.require_rig("a fit"), regression.solution
+        rig, solution = self._model.rig, regression.solution
         limits = PressedLimits(self.config.space, rig, solution)
         fault = frozen_sensor_fault(self.logs, logged_joints(rig)) or limits.fault()
         errors = errors_at(self.simulator, self.windows, solution.values)
@@ -80,8 +98,8 @@ class MotionFitter:
         self, regression: Regression | None, parameters: FreeParameters, progress: Progress
     ) -> MotionFit:
         """Measured torques tell of all that follows the motor, and a replay of what precedes it."""
-        model = self.config.require_model("a fit")
-        if regression is None or regression.unexplained > _CONCLUSIVE:
+        model = self._model
+        if regression is None or not self._is_conclusive(regression):
             start = regress(model, self.logs, parameters, from_commands=True)
             result = self._by_replay(parameters, start, progress)
             if regression is not None:
@@ -113,21 +131,12 @@ class MotionFitter:
         self, parameters: FreeParameters, regression: Regression | None, progress: Progress
     ) -> MotionFit:
         start = self._best_start(parameters, regression)
-        model, simulator, seed = (
-            self.config.require_model("a fit"),
-            self.simulator,
-            self.config.seed,
-        )
-        rig = model.rig
-        result = fit(
-            model,
-            simulator,
-            self.logs,
-            parameters,
-            start,
-            seed,
-            lambda x: progress(_SHARE_OF_FIT * x),
-        )
+        rig, simulator, seed = self._model.rig, self.simulator, self.config.seed
+
+        def of_fit(done: float) -> None:
+            progress(_SHARE_OF_FIT * done)
+
+        result = fit(self._model, simulator, self.logs, parameters, start, seed, of_fit)
         values = result.solution.values
         errors = errors_at(simulator, self.windows, values)
         limits = PressedLimits(self.config.space, rig, result.solution)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from adr.core.parameters import Range, Space
-from adr.diagnosis.case import MIN_JOINTS_OF_AN_ARM, Candidate, LoggedRobot, owners_of
+from adr.diagnosis.case import Candidate, LoggedRobot, owners_of
 from adr.diagnosis.findings import Cause
 from adr.sim.model import catalogue
 from adr.sim.model.catalogue import Quantity
@@ -15,7 +15,7 @@ from adr.sim.model.kinematics import joint_inertias
 from adr.sim.model.names import gains_of
 from adr.sim.model.physics import Model
 from adr.sim.model.rig import Rig
-from adr.sim.model.robot import Joint, Link
+from adr.sim.model.robot import MIN_JOINTS_OF_AN_ARM, Joint, Link
 
 _Limits = tuple[float, float]
 _MIN_MASS_FRACTION = 0.02  # A link with less of the mass that its joint carries is no candidate.

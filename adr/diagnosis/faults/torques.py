@@ -16,7 +16,7 @@ from adr.sysid.fit.unexplained import MAX_UNEXPLAINED, unexplained_share
 from adr.sysid.torque.residuals import is_long_enough
 
 # The error's RMS in the median window, over the torques' variation
-_NOTABLE_MISFIT, _MAX_MISFIT = 0.08, 0.15
+_NOTABLE_MISFIT, _MAX_MISFIT = 0.08, 0.2
 _SHRINKING, _SHRINKING_PENALTY = (".deadband", ".torque_limit", ".gain"), 3.0
 
 
