@@ -15,7 +15,7 @@ from adr.estimation.likelihood import Likelihood, pool, pool_one_robot
 _PREDICTION_LEVEL = 0.99
 """The probability that the next robot lies within the prediction interval. With 95%, half of all
 fleets of 20 would have two outside."""
-_AT_LIMIT = 1e-9  # As a share of the span
+_AT_LIMIT, _NEGLIGIBLE_EXCESS = 1e-9, 0.02  # As shares of the span
 _MAX_T_FACTOR = 4.0  # Two or three robots would otherwise call for the whole limits.
 
 
@@ -86,7 +86,10 @@ def _within_limits(likelihood: Likelihood) -> Array:
     space, mean = likelihood.space, likelihood.posterior_mean
     low, high = space.lower / space.span, space.upper / space.span
     covariance, stopped = likelihood.posterior_covariance, np.zeros(len(mean), bool)
-    while likelihood.fitted and (beyond := ~stopped & ((mean < low) | (mean > high))).any():
+    while likelihood.fitted:
+        beyond = np.abs(mean - np.clip(mean, low, high)) > _NEGLIGIBLE_EXCESS
+        if not beyond.any():
+            break
         stopped |= beyond
         excess = (np.clip(mean, low, high) - mean)[stopped]
         pull = np.linalg.solve(covariance[np.ix_(stopped, stopped)], excess)

@@ -19,9 +19,9 @@ LOOSE_LIMITS_PRECISION = LIMITS_PRECISION / 4**2
 """Limits are guesses, so a value is not identified just because another's are somewhat narrow."""
 _MAX_IDENTIFIED_WIDTH = 0.5  # The share of the limits that a 95% interval may span.
 _MODEL_ERROR_SHARE = 0.2  # The share of a fit's variance that more logs do not reduce.
-_TRUST_PRECISION = 8.0
-"""Holds the pooled mean near each fit, whose tangents are true only there. Any two fits would agree
-best on a robot without mass, friction or motors."""
+_TRUST_RADIUS, _TRUST_PRECISION = 0.1, 8.0
+"""A pooled mean that strays further from the fits is held back, since their tangents are true only
+near them. Any two fits would agree best on a robot without mass, friction or motors."""
 _MIN_EIGENVALUE = 0.01
 _TINY = 1e-9
 
@@ -156,8 +156,9 @@ def pool(space: Space, parts: Sequence[Likelihood]) -> Likelihood:
     projection = _identifiable_projection(fit_precision, fit_rank)
     precision = _symmetrize(projection @ fit_precision + precisions[~fitted].sum(axis=0))
     gradient = projection @ gradients[fitted].sum(axis=0) + gradients[~fitted].sum(axis=0)
-    trust = _TRUST_PRECISION * fitted.sum() * (fitted.sum() > 1)
-    covariance = _inverse(precision + (LOOSE_LIMITS_PRECISION + trust) * np.eye(size))
+    covariance = _inverse(precision + LOOSE_LIMITS_PRECISION * np.eye(size))
+    if fitted.sum() > 1 and np.abs(covariance @ gradient).max() > _TRUST_RADIUS:
+        covariance = _inverse(precision + _TRUST_PRECISION * fitted.sum() * np.eye(size))
     # A bias moves the pooled mean as it does the parts'.
     pulls: dict[str, Array] = {}
     for part in parts:

@@ -220,9 +220,8 @@ def test_no_log_counts_twice_however_it_is_grouped(endpoint, tmp_path):
         endpoint.submit_logs([b, c])
     fleet = estimate_after(a, b, robot="twin")
     assert fleet.value == pytest.approx(together.value)
-    assert (fleet.high - fleet.low) * 2**0.5 == pytest.approx(
-        together.high - together.low, rel=1e-3
-    )
+    # A second robot halves the variance, but for the bias that the two share.
+    assert 0.5**0.5 < (fleet.high - fleet.low) / (together.high - together.low) < 0.8
 
 
 def test_a_log_that_determines_nothing_is_held(endpoint, tmp_path):

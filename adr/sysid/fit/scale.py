@@ -42,5 +42,5 @@ def without_scale(
     scaled = (*motor, *_LOAD, catalogue.TORQUE_OFFSET)
     scales = [quantity_of(parameter.name, model.rig) in scaled for parameter in free]
     direction = scales * values[parameters.free] / parameters.si_per_unit(point)
-    across = precision @ direction
-    return np.asarray(precision - np.outer(across, across) / (float(across @ direction) + 1e-9))
+    across = precision @ direction  # The scale gets a standard deviation of 100%.
+    return np.asarray(precision - np.outer(across, across) / (1 + float(across @ direction)))

@@ -75,13 +75,13 @@ def _release_limits(
     """Lift each active limit in turn. Return how far past it the fit goes, and the loss saved."""
     hessian = hessian + np.diag(objective.prior_precision)
     inside = (point > 0) & (point < 1)
+    values = objective.free_parameters.values(point)[objective.free_parameters.free]
     past_limit, loss_saved = np.zeros((2, len(point)))
     for axis in np.flatnonzero(~inside):
         released = np.r_[axis, np.flatnonzero(inside)]
         curvature = hessian[np.ix_(released, released)]
-        curvature[0, 0] -= (
-            objective.regularization
-        )  # The limit itself may be what spoils the model.
+        # A limit that is only a guess may itself be what spoils the model.
+        curvature[0, 0] -= objective.regularization * (values[axis] != 0)
         step = -np.linalg.solve(curvature, gradient[released])
         if step[0] * (point[axis] - 0.5) > 0:  # The step leads outward.
             past_limit[axis] = step[0]
