@@ -60,7 +60,8 @@ class ProbeTask:
         return commands
 
     def observe(self, senses: Senses) -> Array:
-        return np.hstack([senses.position, senses.velocity, *senses.sensors.values()])
+        readings = np.hstack([senses.position, senses.velocity, *senses.sensors.values()])
+        return np.asarray(np.nan_to_num(readings, posinf=0, neginf=0))  # A probe may diverge.
 
     def reward(self, truth: Truth, action: Array) -> Array:
         return np.zeros(len(action))
