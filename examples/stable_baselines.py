@@ -16,5 +16,5 @@ def apply(cartpole, values):
 controller = adr.Controller(adr.load_config(Path(__file__).with_name("cartpole.yaml")))
 env = gymnasium.make("CartPole-v1", max_episode_steps=100)
 with adr.Randomize(env, controller, apply, success=lambda episode: not episode.terminated) as env:
-    PPO("MlpPolicy", env, seed=0).learn(20_000)
+    PPO("MlpPolicy", env, seed=0).learn(40_000)
 print(dict(controller.ranges()))

@@ -191,7 +191,7 @@ def test_the_stable_baselines_example():
     pytest.importorskip("stable_baselines3", reason="make test-all installs it")
     pytest.importorskip("torch").set_num_threads(1)  # Its threads spin while other tests run.
     status = runpy.run_path(str(EXAMPLES / "stable_baselines.py"))["controller"].status()
-    assert status.steps > 18_000
+    assert status.steps > 36_000
     assert status.parameters["length"].high > 2 * status.parameters["length"].low
 
 
