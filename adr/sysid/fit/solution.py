@@ -37,6 +37,8 @@ def solve_finally(
     sides = intervals.two_sided_jacobians(objective, point, residuals)
     jacobians = intervals.central_jacobians(*sides)
     point, residuals = damped_steps(objective, point, residuals, jacobians, _FINAL_DAMPING)
+    if (pushed := _onto_limits(objective, point, residuals, jacobians)) is not None:
+        point, residuals = pushed, objective.residuals_at(pushed)
 
     effects = UnmodeledEffects(model)
     added = objective.effect_jacobians(point, effects) if effects.names else []
@@ -56,6 +58,30 @@ def solve_finally(
     overshoot[free_parameters.free], saved[free_parameters.free] = past_limit, loss_saved
     limit_matters = saved > _MIN_LOSS_SAVED_PAST_LIMIT * loss(residuals)
     return Solution(point, values, evidence, overshoot, limit_matters)
+
+
+def _onto_limits(
+    objective: Objective, point: Array, residuals: ByWindow, jacobians: ByWindow
+) -> Array | None:
+    """Move the value that would gain much beyond its limit onto that, if there is one.
+
+    Such a limit spoils the model, whose regularization then keeps the value off the limit.
+    """
+    inside = (point > 0) & (point < 1)
+    hessian, gradient = normal_equations(residuals, jacobians)
+    prior, nominal = objective.prior_precision, objective.free_parameters.nominal
+    covariance = np.linalg.inv((hessian + np.diag(prior))[np.ix_(inside, inside)])
+    best = point[inside] - covariance @ (gradient + prior * (point - nominal))[inside]
+    # From there, each value in turn is freed of its regularization.
+    curvature = 1 / np.diag(covariance) - objective.regularization
+    step = objective.regularization * (best - nominal[inside]) / curvature
+    target = best + step
+    saved = step**2 * curvature * ((target < 0) | (target > 1))
+    if saved.max(initial=0) <= _MIN_LOSS_SAVED_PAST_LIMIT * loss(residuals):
+        return None
+    moved = point.copy()
+    moved[np.flatnonzero(inside)[saved.argmax()]] = np.clip(target[saved.argmax()], 0, 1)
+    return moved
 
 
 def _release_priors(objective: Objective, point: Array, hessian: Array, gradient: Array) -> Array:
