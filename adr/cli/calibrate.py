@@ -139,6 +139,8 @@ def _document(
         "position_rmse": after and after.position_rmse,
         "torque_rmse_before": before and before.torque_rmse,
         "torque_rmse": after and after.torque_rmse,
+        "base_position_error": after and after.base_position_error,
+        "base_rotation_error": after and after.base_rotation_error,
         "joints": asdict(after)["joints"] if after else {},
         "position_rmse_left_out": calibration.rmse_left_out,
         "learned_actuator": learned_actuator,
@@ -149,7 +151,7 @@ def _document(
 
 def _print_statistics(config: "Config", calibration: "Calibration") -> None:
     """Print the replay errors of a robot in motion, or else what its sensors showed at rest."""
-    from adr.cli.terminal.scores import joint_lines, torque_line
+    from adr.cli.terminal.scores import base_lines, joint_lines, torque_line
     from adr.sysid.reading import position_unit
 
     if calibration.median_rmse and (before := calibration.before) and (after := calibration.after):
@@ -159,7 +161,11 @@ def _print_statistics(config: "Config", calibration: "Calibration") -> None:
         print(f"  In the median window with motion: {change(*calibration.median_rmse)}")
         if (left_out := calibration.rmse_left_out) is not None:
             print(f"  In every fifth of those, before the fit had seen them: {left_out:.4g}.")
-        for line in (*torque_line(config, before, after), *joint_lines(before, after)):
+        for line in (
+            *torque_line(config, before, after),
+            *base_lines(before, after),
+            *joint_lines(before, after),
+        ):
             print(line)
     elif sensors := calibration.sensors:
         print("At rest, in SI units, with standard errors:")

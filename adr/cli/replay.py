@@ -19,7 +19,7 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Replay a log at the nominal values, and report the error."""
-    from adr.cli.terminal.scores import joint_lines, torque_line
+    from adr.cli.terminal.scores import base_lines, joint_lines, torque_line
     from adr.config import load_config
     from adr.core.measurements import LogFiles
     from adr.logs.log import notes_of
@@ -34,5 +34,5 @@ def replay(
         print_json(asdict(scores) | {"window": window})
     else:
         error = f"{scores.position_rmse:.4g} {position_unit(config)}"
-        lines = [*torque_line(config, scores), *joint_lines(scores)]
+        lines = [*torque_line(config, scores), *base_lines(scores), *joint_lines(scores)]
         print(f"Position RMSE over {window:g} s windows: {error}", *lines, sep="\n")

@@ -2,13 +2,13 @@
 
 from adr.core.parameters import Space
 from adr.logs.log import LoggedJoint
-from adr.logs.mapping import EPISODE, TIME, Channels
+from adr.logs.mapping import ACCELEROMETER, ATTITUDE, BASE_POSITION, EPISODE, GYRO, TIME, Channels
 from adr.sim.model.catalogue import quantities
 from adr.sim.model.rig import Rig
 from adr.sim.model.robot import Control
 
-_IMU = {f"gyro_{axis}": "rad/s" for axis in "xyz"}
-_IMU |= {f"accelerometer_{axis}": "m/s²" for axis in "xyz"}
+_IMU = dict.fromkeys(GYRO, "rad/s") | dict.fromkeys(ACCELEROMETER, "m/s²")
+_BASE = dict.fromkeys(BASE_POSITION, "m") | dict.fromkeys(ATTITUDE)
 
 
 def logged_joints(rig: Rig) -> list[LoggedJoint]:
@@ -19,6 +19,11 @@ def logged_joints(rig: Rig) -> list[LoggedJoint]:
         )
         for joint in rig.robot.movable_joints
     ]
+
+
+def position_columns(rig: Rig) -> list[LoggedJoint]:
+    """Return what a replay's error is of: the joints, or a free object's own position."""
+    return logged_joints(rig) or [LoggedJoint(name, revolute=False) for name in BASE_POSITION]
 
 
 def loggable_parameters(rig: Rig) -> list[str]:
@@ -45,6 +50,8 @@ def channels_of(rig: Rig | None, space: Space) -> Channels:
     locked = [name for name, _ in rig.robot.locked]
     joints = [*logged_joints(rig), *(LoggedJoint(name, revolute=True) for name in locked)]
     units = _joint_channels(joints, rig.control) | forces | _IMU | unitless | clock
+    if rig.robot.floating:
+        units |= _BASE
     if rig.actuator is None:
         units |= _servo_channels(joints, rig.control)
     followers = [joint.name for joint in rig.followers]

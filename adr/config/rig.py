@@ -26,6 +26,8 @@ def resolve_rig(section: RobotSection, robot: Robot, setup: Setup) -> Rig:
     floating = robot.floating if base is None else base == "floating"
     if floating and robot.mjcf and not robot.floating:
         raise InputError("robot.base: it cannot float, since no <freejoint/> carries the robot.")
+    if not (floating or robot.movable_joints):
+        raise InputError("robot.base: the robot has no joint that moves, so it must be floating.")
     if not (floating or robot.is_upright):
         raise InputError(
             "robot.base: fixed holds the base upright, and the file has it tilted. "

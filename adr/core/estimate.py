@@ -28,6 +28,8 @@ class Evidence:
     bias: dict[str, list[float]] = field(default_factory=dict)
     """How far each effect that the model lacks may have shifted the mean, at one standard
     deviation. The precision leaves this out, since other logs of the robot have it too."""
+    at_least: dict[str, float] = field(default_factory=dict)
+    """The values that it only bounds from below, as a log does a friction that nothing overcame."""
 
     def about(self, names: list[str]) -> "Evidence":
         """Leave out all other parameters, of which it must say nothing."""
@@ -44,7 +46,8 @@ class Evidence:
             effect: self.bias.get(effect, before) + other.bias.get(effect, after)
             for effect in self.bias | other.bias
         }
-        return Evidence(self.names + other.names, self.mean + other.mean, rows, True, bias)
+        names, mean = self.names + other.names, self.mean + other.mean
+        return Evidence(names, mean, rows, True, bias, self.at_least | other.at_least)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Estimate:
     spread: float  # The standard deviation between robots; 0 until two of them differ.
     identified: bool  # Whether the data determines the value. If not, its range is not tightened.
     at_limit: bool  # Whether the value sits at a limit, so that the truth may lie beyond.
+    is_lower_bound: bool = False  # Whether the data says only that it is at least `low`.
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,21 @@ class HardwareEstimate:
     identified: Mask  # Which parameters the data determines.
     constrained: Mask  # Which are identified, alone or in combination, or surely not nominal.
     combinations: list[Combination]
+    at_least: Array  # Where the data gives only a lower bound, that. Elsewhere −inf.
     extra_margin: float = 0.0  # What the outcomes of real episodes add to `max_margin`.
+
+    @property
+    def bounded(self) -> Mask:
+        return np.isfinite(self.at_least)
+
+    @property
+    def has_interval(self) -> Mask:
+        return self.identified | self.bounded
+
+    def interval(self, space: Space) -> Array:
+        """Return what a range must cover, where it `has_interval`, shaped (2, parameters)."""
+        around = self.mean + np.outer([-1, 1], self.half_width)
+        return np.where(self.bounded, [self.at_least, space.upper], around)
 
     def constrained_values(self, space: Space) -> dict[str, float]:
         """Return the means of the parameters that are identified, alone or in combination."""
@@ -97,9 +115,10 @@ class HardwareEstimate:
         """Return each parameter's marginal estimate, or None if it was not measured."""
         low = np.maximum(self.mean - Z_95 * self.stderr, space.lower)
         high = np.minimum(self.mean + Z_95 * self.stderr, space.upper)
+        low, high = np.where(self.bounded, self.interval(space), [low, high])
         unit = space.to_unit(self.mean)
         at_limit = self.constrained & (np.minimum(unit, 1 - unit) < _AT_LIMIT)
-        columns = (self.mean, low, high, self.spread, self.identified, at_limit)
+        columns = (self.mean, low, high, self.spread, self.identified, at_limit, self.bounded)
         rows = zip(*(column.tolist() for column in columns), strict=True)
         return {
             name: Estimate(*row) if measured else None
@@ -109,8 +128,9 @@ class HardwareEstimate:
     def draw_robots(self, space: Space, count: int, rng: np.random.Generator) -> Array:
         """Draw robots from the posterior. A parameter with neither data nor prior is uniform."""
         gaussian = self.mean + self.draw_deviations(count * OVERSAMPLING, rng)
-        uniform = space.from_unit(rng.random(gaussian.shape))
-        prior_draws = np.where(np.isfinite(space.prior), gaussian, uniform)
+        lowest = space.to_unit(np.maximum(self.at_least, space.lower))
+        uniform = space.from_unit(lowest + (1 - lowest) * rng.random(gaussian.shape))
+        prior_draws = np.where(np.isfinite(space.prior) & ~self.bounded, gaussian, uniform)
         limits = np.array([space.lower, space.upper])
         robots: Array = np.clip(self.condition(prior_draws, gaussian, limits), *limits)
         return robots

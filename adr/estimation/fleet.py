@@ -68,16 +68,25 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
     excludes_nominal = fleet.informed & (np.abs(mean - space.nominal) > Z_95 * stderr)
     excludes_nominal |= pressed & (mean != space.nominal)
     robot_covariance = fleet.posterior_covariance + np.diag(between_variance)
+    half_width = np.hypot(Z_95 * stderr, max_deviation)
+    # One robot that may be anywhere above a bound leaves the fleet so too.
+    bounds = (np.where(robot.bounded, robot.at_least * space.span, np.inf) for robot in robots)
+    at_least = np.min([np.full(len(space), np.inf), *bounds], axis=0)
+    bounded = np.isfinite(at_least)
+    at_least = np.minimum(at_least, np.where(identified, mean - half_width, np.inf))
+    at_least = np.where(bounded, np.clip(at_least, space.lower, space.upper), -np.inf)
+    constrained = identified | np.isin(space.names, combined_names) | excludes_nominal
     return HardwareEstimate(
-        mean=mean,
+        mean=np.maximum(mean, at_least),
         stderr=stderr,
         spread=np.sqrt(between_variance) * space.span,
-        half_width=np.hypot(Z_95 * stderr, max_deviation),
+        half_width=half_width,
         robot_covariance=robot_covariance * np.outer(space.span, space.span),
         measured=measured,
-        identified=identified,
-        constrained=identified | np.isin(space.names, combined_names) | excludes_nominal,
+        identified=identified & ~bounded,
+        constrained=constrained & ~bounded,
         combinations=combinations,
+        at_least=at_least,
     )
 
 

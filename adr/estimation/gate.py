@@ -82,7 +82,7 @@ class Gate:
         unrelated, confirmed = {}, {}
         for outlier_id, outlier in self._outliers.items():
             held = Likelihood.from_evidence(self.space, outlier)
-            if not (held.informed & new.informed).any():
+            if not ((held.informed | held.bounded) & (new.informed | new.bounded)).any():
                 unrelated[outlier_id] = outlier
             elif _gate_distance(held, new) < min(distance, 1):
                 confirmed[outlier_id] = outlier
@@ -114,10 +114,16 @@ class Gate:
 
     def _without_contradictions(self, new: Likelihood) -> "Gate":
         """Forget what fits say of the parameters of `new`, and the values that contradict it."""
-        variance = _FORGETTING_VARIANCE * new.informed
-        fits = tuple(fit.with_added_variance(variance) for fit in self._fits)
+        renewed = new.informed | new.bounded
+        fits = tuple(
+            replace(
+                fit.with_added_variance(_FORGETTING_VARIANCE * renewed),
+                at_least=np.where(renewed, -np.inf, fit.at_least),
+            )
+            for fit in self._fits
+        )
         readings = dict(self._readings)
-        for name in np.compress(new.informed, self.space.names).tolist():
+        for name in np.compress(renewed, self.space.names).tolist():
             for value in reversed(list(readings.pop(name, ()))):
                 if _gate_distance(Likelihood.from_evidence(self.space, value), new) <= 1:
                     readings = _add_value(readings, value)
@@ -136,26 +142,27 @@ def _add_value(readings: Mapping[str, _Readings], value: Evidence) -> dict[str, 
 def _gate_distance(one: Likelihood, other: Likelihood) -> float:
     """Return the squared Mahalanobis distance, along what both determine, over its threshold.
 
-    Above 1 is a contradiction.
+    Above 1 is a contradiction, as is a value that lies far below the other's bound.
     """
+    shortfall = np.max([one.shortfall(other), other.shortfall(one)], initial=0)
+    below_bound = float(shortfall**2 / chdtri(1, _FALSE_ALARM_RATE))
     covariance = one.bias_difference(other)
     covariance += sum(each.regularized_covariance(LIMITS_PRECISION) for each in (one, other))
     variances, directions = np.linalg.eigh(covariance)
     shared = variances < 0.5 / LIMITS_PRECISION
     if not shared.any():
-        return 0.0
+        return below_bound
     squares = (directions.T @ (other.mean - one.mean)) ** 2 / np.maximum(variances, 1e-24)
-    return float(squares[shared].sum() / chdtri(shared.sum(), _FALSE_ALARM_RATE))
+    return max(float(squares[shared].sum() / chdtri(shared.sum(), _FALSE_ALARM_RATE)), below_bound)
 
 
 def _describe_shift(old: Likelihood, new: Likelihood) -> str:
     space = old.space
     std = np.sqrt(old.posterior_variance + new.posterior_variance)
     z_scores = np.abs(new.posterior_mean - old.posterior_mean) / std
-    before = np.clip(old.posterior_mean * space.span, space.lower, space.upper)
-    after = np.clip(new.posterior_mean * space.span, space.lower, space.upper)
+    z_scores = np.max([z_scores, old.shortfall(new), new.shortfall(old)], axis=0)
     shifts = [
-        f"{space.names[axis]} is {after[axis]:.4g} and was {before[axis]:.4g}"
+        f"{space.names[axis]} is {_value_of(new, axis)} and was {_value_of(old, axis)}"
         for axis in np.argsort(-z_scores)
         if z_scores[axis] > _MIN_Z_SCORE
     ]
@@ -163,3 +170,10 @@ def _describe_shift(old: Likelihood, new: Likelihood) -> str:
         return join_names(shifts, 4)
     shared = np.compress(old.informed & new.informed, space.names).tolist()
     return f"a combination of {join_names(shared)} differs"
+
+
+def _value_of(likelihood: Likelihood, axis: int) -> str:
+    space, is_bounded = likelihood.space, likelihood.bounded[axis]
+    values = np.where(likelihood.bounded, likelihood.at_least, likelihood.posterior_mean)
+    value = np.clip(values * space.span, space.lower, space.upper)[axis]
+    return f"{'at least ' if is_bounded else ''}{value:.4g}"

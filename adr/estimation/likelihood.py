@@ -5,7 +5,7 @@ Values are divided by each parameter's span, which keeps the matrices well condi
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Likelihood:
     precision: Array
     fitted: bool = False  # Whether it is from a fit to logs, and so a linearization.
     bias: Mapping[str, Array] = field(default_factory=dict)  # As in `Evidence`
+    at_least: Array | float = -np.inf  # As in `Evidence`
 
     @classmethod
     def from_evidence(cls, space: Space, evidence: Evidence) -> "Likelihood":
@@ -51,7 +52,9 @@ class Likelihood:
         for row, shift in zip(shifts, evidence.bias.values(), strict=True):
             row[axes] = np.take(shift, kept)
         bias = dict(zip(evidence.bias, shifts / space.span, strict=True))
-        return cls(space, mean / space.span, precision * spans, evidence.fitted, bias)
+        at_least = np.array([evidence.at_least.get(name, -np.inf) for name in space.names])
+        mean, at_least = mean / space.span, at_least / space.span
+        return cls(space, mean, precision * spans, evidence.fitted, bias, at_least)
 
     def with_bias_as_noise(self) -> "Likelihood":
         """Return what it says of the true values, and not of what another fit would give."""
@@ -101,6 +104,20 @@ class Likelihood:
         # The first term holds where a limit cuts the interval off, the second on a log scale.
         narrow: Mask = np.maximum(2 * half_width, high - low) <= _MAX_IDENTIFIED_WIDTH
         return narrow
+
+    @cached_property
+    def bounded(self) -> Mask:
+        """Which values it only bounds from below."""
+        return np.asarray(np.isfinite(self.at_least) & ~self.identified)
+
+    def shortfall(self, other: "Likelihood") -> Array:
+        """Return by how many standard errors its values lie below the bounds of another."""
+        if not np.isfinite(other.at_least).any():
+            return np.zeros(len(self.mean))
+        gap = np.maximum(other.at_least - self.posterior_mean, 0)
+        return np.asarray(
+            self.identified * gap / np.sqrt(self.with_bias_as_noise().posterior_variance)
+        )
 
     @cached_property
     def rank(self) -> int:
@@ -166,7 +183,9 @@ def pool(space: Space, parts: Sequence[Likelihood]) -> Likelihood:
             pulls[effect] = pulls.get(effect, 0.0) + part.precision @ shift
     weighing = covariance @ projection
     bias = {effect: weighing @ pull for effect, pull in pulls.items()}
-    return Likelihood(space, center + covariance @ gradient, precision, bool(fitted.any()), bias)
+    at_least = reduce(np.maximum, (part.at_least for part in parts), np.full(size, -np.inf))
+    mean = center + covariance @ gradient
+    return Likelihood(space, mean, precision, bool(fitted.any()), bias, at_least)
 
 
 def _pool_fits(space: Space, fits: Sequence[Likelihood]) -> Likelihood:

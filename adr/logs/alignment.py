@@ -9,6 +9,7 @@ from adr.core.arrays import Array, Indices
 from adr.core.errors import InputError, join_names, suggest
 from adr.core.measurements import SERVO_TERMS
 from adr.logs.log import MIN_GAP_SECONDS, Log, LoggedJoint, Signal
+from adr.logs.mapping import ATTITUDE, BASE_POSITION
 
 MIN_SAMPLES = 10
 _MIN_PERIOD, _MAX_PERIOD = 1.5e-5, 0.2
@@ -26,13 +27,15 @@ def align(
     log = _with_followers(log, joints)
     command_channels = [f"{joint.name}.command" for joint in joints if not joint.passive]
     position_channels = [f"{joint.name}.position" for joint in joints]
-    require_channels(log, command_channels + position_channels)
+    base_channels = log.base_channels or ([] if joints else ATTITUDE + BASE_POSITION)
+    require_channels(log, command_channels + position_channels + base_channels)
     commands = [log.signals[channel] for channel in command_channels]
     positions = [log.signals[channel] for channel in position_channels]
     switches = [log.signals.get(f"{joint.name}.enabled") for joint in joints]
-    for signal in positions:
+    poses = positions + [log.signals[channel] for channel in base_channels]
+    for signal in poses:
         check_sampling(log, signal)
-    time = _shared_time(log, positions, commands)
+    time = _shared_time(log, poses, commands)
     terms = [log.signals.get(f"{joint.name}.{term}") for term in SERVO_TERMS for joint in joints]
     changes = [signal.time for signal in (*commands, *switches, *terms) if signal is not None]
     command_time = np.unique(np.concatenate([time[:1], *changes]))
@@ -64,7 +67,7 @@ def align(
         servo_terms=_held_terms(log, terms, command_time) if any(terms) else None,
         settings={name: _constant(log, name) for name in settings if name in log.signals},
     )
-    segments = [rows for rows in _split_at_gaps(time, positions) if len(rows) >= MIN_SAMPLES]
+    segments = [rows for rows in _split_at_gaps(time, poses) if len(rows) >= MIN_SAMPLES]
     if not segments:
         raise InputError(f"{log.name}: no {MIN_SAMPLES} samples follow each other without a gap.")
     return [replace(whole.crop(rows), segment=index) for index, rows in enumerate(segments)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from adr.core.arrays import Array, Indices
 from adr.core.errors import join_names
-from adr.logs.mapping import Source, Target
+from adr.logs.mapping import ATTITUDE, BASE_POSITION, Source, Target
 
 MIN_GAP_SECONDS = 0.06  # No replay spans a longer time without samples, unless they are that rare.
 _MAX_NOTES = 12
@@ -85,6 +85,15 @@ class Log:
     def aligned(self) -> bool:
         """Whether the log has positions and commands on one clock, and so can be replayed."""
         return len(self.time) > 0
+
+    @property
+    def base_channels(self) -> list[str]:
+        """The channels of a floating base's pose that it needs, given those that it has."""
+        if any(channel in self.signals for channel in BASE_POSITION):
+            return ATTITUDE + BASE_POSITION
+        # An IMU without a filter leaves its attitude at zero.
+        has_attitude = any(self.signals[q].values.any() for q in ATTITUDE if q in self.signals)
+        return ATTITUDE if has_attitude else []
 
     def has(self, quantity: str) -> bool:
         """Tell whether any joint has a channel for a quantity, such as `position`."""

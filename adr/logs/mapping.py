@@ -11,6 +11,9 @@ from adr.core.errors import InputError, suggest
 from adr.logs.units import factor_to
 
 TIME, EPISODE = "time", "episode"
+GYRO, ACCELEROMETER = ([f"{name}_{axis}" for axis in "xyz"] for name in ("gyro", "accelerometer"))
+BASE_POSITION = [f"base.{axis}" for axis in "xyz"]
+ATTITUDE = [f"base.q{axis}" for axis in "wxyz"]
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TARGET = re.compile(
     rf"(?P<channel>\*?[^*\[]+?) ?(\[(?P<unit>[^]]+)\])? ?"

@@ -85,7 +85,7 @@ def _looks_mobile(robot: Robot) -> bool:
 def _propose_control(robot: Robot) -> Control:
     if modes := Counter(joint.control for joint in robot.joints if joint.control):
         return modes.most_common(1)[0][0]
-    if not robot.floating:
+    if not (robot.floating and robot.movable_joints):
         return "torque"
     only_wheels = all(
         joint.limits is None and len(robot.carried_by(joint)) == 1 for joint in robot.movable_joints
@@ -105,8 +105,11 @@ def _heading(robot: Robot, source: str, control: Control, assumptions: list[str]
         *[f"  engine: {'mujoco':<14}# pybullet is slow with armature on many joints"]
         * (not robot.mjcf and len(robot.movable_joints) > _MAX_JOINTS_IN_PYBULLET),
         f"  base: {'floating' if robot.floating else 'fixed':<16}# fixed or floating",
-        f"  control: {control:<13}# torque, position or velocity",
-        "  # control_period: 0.02  # seconds between your policy's commands",
+        *[
+            f"  control: {control:<13}# torque, position or velocity",
+            "  # control_period: 0.02  # seconds between your policy's commands",
+        ]
+        * bool(robot.movable_joints),
         *[f"  passive: [{', '.join(map(_quote, robot.passive_joints))}]"]
         * bool(robot.other_actuators),
         "",

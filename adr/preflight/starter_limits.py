@@ -55,6 +55,8 @@ def propose_parameters(
     Each time that a joint is named in `chattering`, it gets softer guesses and more armature.
     """
     proposal = _Proposal(robot, control, is_mobile, chattering)
+    if not robot.movable_joints:
+        return {"How it slides, bounces and tumbles. No toss tells its mass.": proposal.impacts()}
     delay = max(joint.delay for joint in robot.movable_joints)
     groups = {
         "Masses, within 30% of the model's. Inertias follow.": proposal.masses(),
@@ -166,9 +168,23 @@ class _Proposal:
         frictions = [link.friction for link in robot.moving_links if link.collisions]
         if frictions and (robot.floating or (robot.has_ground and not self.is_mobile)):
             nominal = max(*frictions, 0.3)
-            entries["link.*.friction"] = _entry(0.3, max(1.3, nominal), nominal, shared=True)
+            entries["link.*.friction"] = _entry(0.1, max(1.3, nominal), nominal, shared=True)
         if robot.floating:
             entries["world.push"] = _entry(0, 5 * self._total_mass)
+        return entries
+
+    def impacts(self) -> Entries:
+        """A corner's contact rings at 30 to 1,000 rad/s. MuJoCo has no such springs."""
+        mass = self._total_mass
+        friction = np.clip(max(link.friction for link in self.robot.links), 0.05, 1.5)
+        entries = {
+            "link.*.inertia_scale": _entry(0.6, 1.7, shared=True),
+            "link.*.friction": _entry(0.05, 1.5, friction, shared=True, log=True),
+        }
+        if not self.robot.mjcf:
+            springs = {"stiffness": np.array([1e3, 1e6, 3e4]), "damping": np.array([10, 1e3, 100])}
+            for name, per_mass in springs.items():
+                entries[f"link.*.contact_{name}"] = _entry(*mass * per_mass, shared=True, log=True)
         return entries
 
     @cached_property

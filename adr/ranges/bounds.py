@@ -146,7 +146,7 @@ class RangeBounds:
         if low > high:
             raise InputError(f"{name}: the ends cross: {low:g} is above {high:g}.")
         lowest, highest = self.measured_interval[:, index]
-        if self.estimate.identified[index] and not low <= lowest <= highest <= high:
+        if self.estimate.has_interval[index] and not low <= lowest <= highest <= high:
             raise InputError(
                 f"{name}: a range always covers what was measured, here {lowest:.6g} to "
                 f"{highest:.6g}. Pin it wider than that."
@@ -185,7 +185,8 @@ class RangeBounds:
         return is_near
 
     def _measured_center(self) -> Array:
-        return np.where(self.estimate.constrained, self.estimate.mean, self.space.nominal)
+        estimate = self.estimate
+        return np.where(estimate.constrained | estimate.bounded, estimate.mean, self.space.nominal)
 
     def _margins(self) -> Array:
         """Real failures widen the margin of each parameter in proportion to its uncertainty."""
@@ -202,13 +203,11 @@ class RangeBounds:
         """
         space, estimate = self.space, self.estimate
         limits = np.array([space.lower, space.upper])
-        interval = estimate.mean + OUTWARD * estimate.half_width
-        self.measured_interval: Array = np.where(estimate.identified, interval, self.center).clip(
-            *limits
-        )
+        interval = np.where(estimate.has_interval, estimate.interval(space), self.center)
+        self.measured_interval: Array = interval.clip(*limits)
         inner = outermost(self.measured_interval, self.center)
         with_margin = space.from_unit(space.to_unit(inner) + OUTWARD * self._margins())
-        return inner, outermost(np.where(estimate.identified, with_margin, limits), inner)
+        return inner, outermost(np.where(estimate.has_interval, with_margin, limits), inner)
 
     def _enforce_bounds(self) -> None:
         inner, outer = self._measured_bounds()

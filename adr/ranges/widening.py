@@ -48,12 +48,12 @@ class EdgeUpdater:
         bounds = self._bounds
         estimate, measured = bounds.estimate, bounds.measured_interval
         margin = OUTWARD * (self._proposed_edges - bounds.space.to_unit(measured))
-        failing: Mask = estimate.identified & (margin < 0)
+        failing: Mask = estimate.has_interval & (margin < 0)
         if not fails_at_center:
             return failing
         # Every side then wants to narrow. The likely causes are those that measurements pushed out.
         origin = np.where(bounds.center == estimate.mean, bounds.space.nominal, bounds.center)
-        pushed: Mask = estimate.identified & (OUTWARD * (measured[::-1] - origin) > 0)
+        pushed: Mask = estimate.has_interval & (OUTWARD * (measured[::-1] - origin) > 0)
         return failing & pushed if (failing & pushed).any() else pushed
 
     def reasons(self, fails_at_center: bool) -> list[list[Reason]]:
@@ -68,7 +68,10 @@ class EdgeUpdater:
             ("measurement", self.conflicts(fails_at_center)),
             ("center", fails_at_center),
             ("limit", at_limit & ~(widening < 0)),
-            ("measurement", bounds.estimate.identified & (widening > 0) & (box.edges == box.outer)),
+            (
+                "measurement",
+                bounds.estimate.has_interval & (widening > 0) & (box.edges == box.outer),
+            ),
             ("joint", joint),
             ("evidence", unsure),
             ("settled", (widening == 0) | ((widening < 0) & (box.edges == box.inner))),

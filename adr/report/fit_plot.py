@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from adr.config import Config
-from adr.config.channels import logged_joints
+from adr.config.channels import position_columns
 from adr.core.arrays import Array
 from adr.report.plotting import BLUE, ORANGE, Figure, png
 from adr.sysid.identification import Trace
@@ -21,7 +21,7 @@ _STYLES = {
 
 def plot_fit(config: Config, traces: Sequence[Trace]) -> bytes:
     """Plot a row for each log and joint. Simulated lines start anew with each window."""
-    joints = logged_joints(config.require_rig("a plot"))
+    joints = position_columns(config.require_rig("a plot"))
     logs = dict.fromkeys(trace.log for trace in traces)
     rows = list(itertools.product(logs, enumerate(joints)))[:_MAX_ROWS]
     figure = Figure(figsize=(15, 0.6 + 2 * len(rows)), layout="constrained")

@@ -48,7 +48,7 @@ class World:
         self._transmission = Transmission(model, robots) if flexible else None
         self._has_load_friction = model.uses(LOAD_FRICTION).any()
         largest_inertia = mass_matrix(rig.robot, rest_pose(rig.robot)).max(initial=0)
-        largest_inertia += max(joint.armature for joint in rig.robot.movable_joints)
+        largest_inertia += max((joint.armature for joint in rig.robot.movable_joints), default=0)
         self._forced_armature = _FORCED_ARMATURE_RATIO * largest_inertia
         self._joints = JointState(*np.zeros((2, robots, rig.joint_count)))
         self._stale = True  # Whether the engine has moved on since `_joints` was read.

@@ -15,14 +15,16 @@ from adr.estimation.fleet import estimate_from
 from adr.logs.log import Log
 from adr.sysid import reading
 from adr.sysid.fit.validation import no_motion_fault
+from adr.sysid.floating.fit import FloatingFitter
+from adr.sysid.floating.mounting import base_floats
 from adr.sysid.motion_fit import MotionFitter
 from adr.sysid.parallel_replay import ParallelReplay
 from adr.sysid.reading import Contents
 from adr.sysid.replay import errors_at, median_rmse
-from adr.sysid.scores import Scores, replay_logs, score
+from adr.sysid.scores import Scores, replay_logs
 from adr.sysid.sensors.at_rest import SensorStatistic, pooled_statistics, sensor_evidence
 from adr.sysid.sensors.camera import fit_camera
-from adr.sysid.windows import WINDOW, Window, cut_windows, subsample, with_motion
+from adr.sysid.windows import WINDOW, Window, subsample, with_motion
 
 _MAX_TRACES = 400
 _NO_EVIDENCE = Evidence([], [], [], fitted=True)
@@ -101,7 +103,7 @@ def calibrate(
     at_rest, sensor_fault = sensor_evidence(config.space, sensors)
     evidence = motion.evidence.joined(at_rest)
     fault = motion.fault or sensor_fault
-    if not fault and not estimate_from(config.space, evidence).constrained.any():
+    if not (fault or evidence.at_least or estimate_from(config.space, evidence).constrained.any()):
         fault = "the logs determine no parameter. Record more motion, with a varied command."
         if sensors and not motion.values:
             shown = join_names(list(sensors), 4)
@@ -120,9 +122,11 @@ def _fit_motion(
     config: Config, logs: Sequence[Log], progress: Progress, cores: int, has_sensors: bool
 ) -> Calibration:
     model = config.require_model("a fit")
-    joints = logged_joints(model.rig)
-    with closing(ParallelReplay(model, [log.settings for log in logs], cores)) as simulator:
-        windows = cut_windows(logs, simulator)
+    joints, settings = logged_joints(model.rig), [log.settings for log in logs]
+    floats = base_floats(model, logs)
+    with closing(ParallelReplay(model, settings, cores, floating=floats)) as simulator:
+        fitter = (FloatingFitter if floats else MotionFitter)(config, simulator, logs)
+        windows = fitter.windows
         if not with_motion(windows):
             return Calibration(fault=no_motion_fault(logs, joints))
         if not simulator.affects_replay.any():
@@ -133,7 +137,11 @@ def _fit_motion(
                 "List some under parameters, with limits."
             )
         before = errors_at(simulator, windows, config.space.nominal)
-        result = MotionFitter(config, simulator, logs, windows).run(progress)
+        result = fitter.run(progress)
+        scores = (
+            fitter.score(config.space.nominal, before),
+            fitter.score(result.values, result.errors),
+        )
     progress(1)
     values, after = config.space.named(result.values), result.errors
     traced = subsample(list(zip(windows, before, after, strict=True)), _MAX_TRACES)
@@ -141,8 +149,8 @@ def _fit_motion(
         result.evidence,
         {name: values[name] for name in result.evidence.names},
         result.fault,
-        before=score(model, logs, config.space.nominal, before),
-        after=score(model, logs, result.values, after),
+        before=scores[0],
+        after=scores[1],
         contents=Contents(notes=result.notes),
         rmse_left_out=result.rmse_left_out,
         median_rmse=(median_rmse(windows, before), median_rmse(windows, after)),

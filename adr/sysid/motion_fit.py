@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,9 +22,10 @@ from adr.sysid.fit.stages import fit
 from adr.sysid.fit.unexplained import MAX_UNEXPLAINED, unexplained_share
 from adr.sysid.fit.validation import FitValidation, frozen_sensor_fault
 from adr.sysid.replay import Simulator, errors_at, median_rmse
+from adr.sysid.scores import Scores, score
 from adr.sysid.torque.balance import measures_torques
 from adr.sysid.torque.regression import Regression, regress
-from adr.sysid.windows import Window
+from adr.sysid.windows import Window, cut_windows
 
 # What a regression may leave unexplained: to be used at all, and to be the answer. Torques from
 # the currents of an arm's geared drives are rougher than those of a joint or two.
@@ -47,12 +49,18 @@ class MotionFit:
 
 @dataclass(frozen=True)
 class MotionFitter:
-    """The fits of a config to some logs, whose `windows` the simulator replays."""
+    """The fits of a config to some logs, whose base is held."""
 
     config: Config
     simulator: Simulator
     logs: Sequence[Log]
-    windows: Sequence[Window]
+
+    @cached_property
+    def windows(self) -> Sequence[Window]:
+        return cut_windows(self.logs, self.simulator)
+
+    def score(self, values: Array, errors: Sequence[Array]) -> Scores:
+        return score(self._model, self.logs, values, errors)
 
     @property
     def _model(self) -> Model:

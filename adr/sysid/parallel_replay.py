@@ -18,9 +18,16 @@ _MAX_CORES = 8
 class ParallelReplay(ReplaySimulator):
     """A replay simulator with copies in child processes. It works alone until they have started."""
 
-    def __init__(self, model: Model, settings: Settings, cores: int, ground: bool = False) -> None:
+    def __init__(
+        self,
+        model: Model,
+        settings: Settings,
+        cores: int,
+        ground: bool = False,
+        floating: bool = False,
+    ) -> None:
         children = min(cores, _MAX_CORES) - 1
-        arguments = (model, settings, ground)
+        arguments = (model, settings, ground, BATCH_SIZE, False, floating)
         self._starting = [ChildProcess(ReplaySimulator, *arguments) for _ in range(children)]
         self._ready: list[ChildProcess] = []
         super().__init__(*arguments)

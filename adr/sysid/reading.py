@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from adr.config import Config
-from adr.config.channels import channels_of, loggable_parameters, logged_joints
+from adr.config.channels import channels_of, loggable_parameters, logged_joints, position_columns
 from adr.core.arrays import Images
 from adr.core.errors import InputError, join_names, suggest
 from adr.core.measurements import LogFiles
@@ -111,8 +111,8 @@ def used_columns(config: Config, files: LogFiles, logs: Sequence[Log]) -> dict[s
 
 def position_unit(config: Config) -> str:
     """Return the unit of the joints' positions: `rad`, `m`, or `rad or m`."""
-    joints = logged_joints(config.require_rig("a position"))
-    return " or ".join(sorted({joint.unit for joint in joints}, reverse=True))
+    columns = position_columns(config.require_rig("a position"))
+    return " or ".join(sorted({column.unit for column in columns}, reverse=True))
 
 
 def _distinct(recordings: Sequence[Log]) -> list[Log]:
@@ -146,6 +146,8 @@ def _segments(log: Log, rig: Rig | None, channels: Channels) -> list[Log]:
     """Align a log of motion. A log of sensors alone is only checked."""
     sensors = [name for name in log.signals if "." not in name or name.endswith(".position")]
     meant_to_move = log.has("command") or any(name.endswith(".command") for name in log.empty)
+    if rig is not None and rig.robot.floating and len(rig.passive) == rig.joint_count:
+        meant_to_move = True  # It is thrown or dropped.
     if rig is not None and (meant_to_move or not sensors):
         return align(log, logged_joints(rig), rig.control, loggable_parameters(rig))
     require_channels(log, sensors or list(channels.units)[:1])

@@ -19,6 +19,7 @@ class Trajectories(NamedTuple):
     velocity: Array
     torque: Array  # The motors' torque in the step that led there.
     force: Array  # On the ground. Its columns are the links that can touch it, and not the joints.
+    base: Array  # A floating base's position, and then the nine entries of its rotation matrix
 
 
 class Simulator(Stepping, Protocol):
@@ -36,13 +37,15 @@ def replay(simulator: Simulator, windows: Sequence[Window], candidates: Array) -
     """Simulate every window with every row of parameter values in `candidates`.
 
     Returns each window's simulated minus measured positions, shaped (candidates, samples, joints).
+    A free object's are those of its own position.
     """
     batch_size = max(_RUNS_AT_ONCE // len(candidates), 1)
     errors: list[Array] = []
     for first in range(0, len(windows), batch_size):
         batch = windows[first : first + batch_size]
         runs = [window for window in batch for _ in range(len(candidates))]
-        simulated = simulator.simulate(runs, np.tile(candidates, (len(batch), 1))).position
+        paths = simulator.simulate(runs, np.tile(candidates, (len(batch), 1)))
+        simulated = paths.position if paths.position.size else paths.base[..., :3]
         errors += map(_position_error, batch, np.split(simulated, len(batch)))
     return errors
 
@@ -63,9 +66,16 @@ def median_rmse(windows: Sequence[Window], errors: Sequence[Array]) -> float:
     return float(np.median([rmse([error]) for error in moving or errors]))
 
 
-def _position_error(window: Window, simulated: Array) -> Array:
-    """Interpolate simulated positions at the samples' times, and subtract what was measured."""
+def at_samples(window: Window, simulated: Array) -> Array:
+    """Interpolate runs, shaped (runs, steps + 1, columns), at the times of a window's samples."""
     before = np.clip(window.sample_steps.astype(int), 0, simulated.shape[1] - 2)
     share = (window.sample_steps - before)[:, None]
-    error = (1 - share) * simulated[:, before] + share * simulated[:, before + 1] - window.measured
+    return np.asarray((1 - share) * simulated[:, before] + share * simulated[:, before + 1])
+
+
+def bounded(error: Array) -> Array:
     return np.asarray(np.clip(np.nan_to_num(error, nan=DIVERGED), -DIVERGED, DIVERGED))
+
+
+def _position_error(window: Window, simulated: Array) -> Array:
+    return bounded(at_samples(window, simulated) - window.measured)

@@ -14,7 +14,16 @@ from adr.logs.log import Log
 from adr.sim.model import catalogue
 from adr.sim.model.kinematics import joint_inertias
 from adr.sim.model.physics import Model
-from adr.sysid.replay import DIVERGED, errors_at, rmse
+from adr.sysid.floating.mounting import base_floats
+from adr.sysid.floating.windows import (
+    JOINTS,
+    TRAVEL,
+    TURN,
+    FloatingWindow,
+    cut_floating_windows,
+    floating_errors,
+)
+from adr.sysid.replay import DIVERGED, Simulator, errors_at, rmse
 from adr.sysid.replay_simulator import ReplaySimulator, fixed_base_model
 from adr.sysid.torque.errors import torque_rmse_by_joint
 from adr.sysid.windows import Window, cut_windows
@@ -35,6 +44,8 @@ class Scores(JointScores):
     """The errors over all joints, and of each."""
 
     joints: dict[str, JointScores]
+    base_position_error: float | None = None
+    base_rotation_error: float | None = None  # Means over the samples of a base that floats
 
 
 def score(model: Model, logs: Sequence[Log], values: Array, errors: Sequence[Array]) -> Scores:
@@ -48,16 +59,41 @@ def score(model: Model, logs: Sequence[Log], values: Array, errors: Sequence[Arr
     return Scores(rmse(errors), rmse([np.array([*torques.values()])]) if torques else None, joints)
 
 
+def floating_score(
+    model: Model, simulator: Simulator, windows: Sequence[FloatingWindow], values: Array
+) -> Scores:
+    """No torque adds up without the contact forces, which no log has."""
+    errors = floating_errors(simulator, windows, values)
+    stacked, names = np.vstack(errors), model.rig.robot.joint_names
+    by_joint = np.sqrt(np.mean(stacked[:, JOINTS] ** 2, axis=0)).tolist()
+    tracked = [error for window, error in zip(windows, errors, strict=True) if window.is_tracked]
+    return Scores(
+        rmse([stacked[:, JOINTS if names else TRAVEL]]),
+        None,
+        {name: JointScores(error, None) for name, error in zip(names, by_joint, strict=True)},
+        _mean_norm(np.vstack(tracked)[:, TRAVEL]) if tracked else None,
+        _mean_norm(stacked[:, TURN]),
+    )
+
+
 def replay_logs(config: Config, logs: Sequence[Log], window: float) -> Scores:
     """Score the nominal values."""
-    model = config.require_model("a replay")
-    with closing(ReplaySimulator(model, [log.settings for log in logs])) as simulator:
+    model, settings = config.require_model("a replay"), [log.settings for log in logs]
+    if base_floats(model, logs):
+        with closing(ReplaySimulator(model, settings, floating=True)) as simulator:
+            floating = cut_floating_windows(model.rig.robot, logs, simulator, window)
+            return floating_score(model, simulator, floating, config.space.nominal)
+    with closing(ReplaySimulator(model, settings)) as simulator:
         windows = cut_windows(logs, simulator, window)
         errors = errors_at(simulator, windows, config.space.nominal)
     for each, error in zip(windows, errors, strict=True):
         if np.abs(error).max() >= DIVERGED:
             raise InputError(f"{config.source}: {_divergence(model, each, error)}")
     return score(model, logs, config.space.nominal, errors)
+
+
+def _mean_norm(vectors: Array) -> float:
+    return float(np.linalg.norm(vectors, axis=1).mean())
 
 
 def _divergence(model: Model, window: Window, error: Array) -> str:

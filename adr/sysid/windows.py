@@ -15,6 +15,7 @@ import numpy as np
 from adr.core.arrays import Array, Mask
 from adr.core.errors import InputError
 from adr.logs.log import Log, no_samples
+from adr.sim.state import BodyState
 from adr.sysid.smoothing import SmoothedMotion, interpolate, sample_noise
 
 WINDOW = 0.5  # seconds
@@ -24,6 +25,7 @@ _LEAVE_OUT_EVERY = 5
 _NO_LOG = Log("")
 
 Item = TypeVar("Item")
+AnyWindow = TypeVar("AnyWindow", bound="Window")
 
 
 class Stepping(Protocol):
@@ -52,6 +54,7 @@ class Window:
     forced_velocity: Array | None = None
     """The velocity that each joint is made to have after each step, or NaN where it is free."""
     extra_torque: Array | None = None  # A torque that adds to the motors' in each step.
+    base: BodyState | None = None  # How a floating base starts
 
     log: Log = _NO_LOG
     start: float = 0.0  # In seconds, on the clock of `log.time`.
@@ -106,14 +109,22 @@ class Window:
 
 def cut_windows(logs: Sequence[Log], simulator: Stepping, length: float = WINDOW) -> list[Window]:
     """Cut logs into consecutive windows of `length` seconds. A log's last one may be shorter."""
+    length = window_length(logs, simulator, length)
+    return [
+        window
+        for log in logs
+        for window in cut_log(log, simulator, length, SmoothedMotion(log.time, log.position))
+    ]
+
+
+def window_length(logs: Sequence[Log], simulator: Stepping, wanted: float) -> float:
     step = simulator.time_step
-    if not step <= length < math.inf:
-        raise InputError(f"a window must last at least {step:g} s, not {length:g}.")
-    length = min(length, max(log.time[-1] - log.time[0] for log in logs) + step)
-    return [window for log in logs for window in _cut(log, simulator, length)]
+    if not step <= wanted < math.inf:
+        raise InputError(f"a window must last at least {step:g} s, not {wanted:g}.")
+    return float(min(wanted, max(log.time[-1] - log.time[0] for log in logs) + step))
 
 
-def with_motion(windows: Sequence[Window]) -> list[Window]:
+def with_motion(windows: Sequence[AnyWindow]) -> list[AnyWindow]:
     return [window for window in windows if window.moves.any()]
 
 
@@ -130,10 +141,11 @@ def subsample(items: Sequence[Item], max_count: int) -> list[Item]:
     return [items[round(pick)] for pick in picks]
 
 
-def _cut(log: Log, simulator: Stepping, length: float) -> Iterator[Window]:
+def cut_log(
+    log: Log, simulator: Stepping, length: float, smoothed: SmoothedMotion
+) -> Iterator[Window]:
     step, lead = simulator.time_step, simulator.lead_steps
     step_edges = np.arange(-lead, math.ceil(length / step - 1e-9) + 1) * step
-    smoothed = SmoothedMotion(log.time, log.position)
     commands = HeldCommands(log, simulator.holds_position, length)
 
     window_of_row = np.floor((log.time - log.time[0]) / length + 1e-9)

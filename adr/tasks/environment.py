@@ -102,7 +102,10 @@ class Environment:
         joints, bodies = self.world.joints(), self.world.bodies()
         self._steps += 1
         self._readings, ideal = self._sensors.read(joints, bodies)
-        if self.on_physics_step is None and not np.abs(joints.velocity).max() < RUNAWAY_SPEED:
+        if (
+            self.on_physics_step is None
+            and not np.abs(joints.velocity).max(initial=0) < RUNAWAY_SPEED
+        ):
             raise self._divergence_error(joints.velocity)
         truth = self._truth(joints, bodies)
         reward, on_track, terminated = self._checked_task.reward_and_termination(truth, action)

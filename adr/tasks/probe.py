@@ -7,7 +7,7 @@ import numpy as np
 from adr.core.arrays import Array, Mask
 from adr.core.episodes import Transition
 from adr.sim.model import catalogue
-from adr.sim.model.kinematics import joint_inertias, rest_pose
+from adr.sim.model.kinematics import joint_inertias, rest_pose, rigid_outline
 from adr.sim.model.physics import Model
 from adr.tasks.environment import Environment
 from adr.tasks.starts import standing_pose
@@ -19,6 +19,7 @@ _SPEED = 2.0
 _SWING = 0.3
 _METERS_PER_RADIAN = 0.1
 _DROP_HEIGHT = 0.02
+_TUMBLING_HEIGHT = 2  # Per an object's reach from its origin
 _MIN_HZ, _MAX_HZ = 0.3, 2.5
 
 
@@ -52,6 +53,9 @@ class ProbeTask:
             self._amplitude = intensity**0.5 * (_SWING if control == "position" else _SPEED) * unit
 
     def start(self, rng: np.random.Generator) -> Start:
+        if not self._robot.movable_joints:  # An object falls on a corner, and tumbles.
+            height = _TUMBLING_HEIGHT * np.linalg.norm(rigid_outline(self._robot), axis=1).max()
+            return Start((), base=(0, 0, height, *rng.uniform(0.2, 0.6, 2), 0))
         position = self._rest + self._start_spread * rng.uniform(-1, 1, len(self._rest))
         return Start(position, base=standing_pose(self._robot, position, _DROP_HEIGHT))
 

@@ -255,20 +255,22 @@ class GetStatusRequest(_message.Message):
     def __init__(self, experiment: _Optional[str] = ...) -> None: ...
 
 class Estimate(_message.Message):
-    __slots__ = ("value", "low", "high", "spread", "identified", "at_limit")
+    __slots__ = ("value", "low", "high", "spread", "identified", "at_limit", "is_lower_bound")
     VALUE_FIELD_NUMBER: _ClassVar[int]
     LOW_FIELD_NUMBER: _ClassVar[int]
     HIGH_FIELD_NUMBER: _ClassVar[int]
     SPREAD_FIELD_NUMBER: _ClassVar[int]
     IDENTIFIED_FIELD_NUMBER: _ClassVar[int]
     AT_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    IS_LOWER_BOUND_FIELD_NUMBER: _ClassVar[int]
     value: float
     low: float
     high: float
     spread: float
     identified: bool
     at_limit: bool
-    def __init__(self, value: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., spread: _Optional[float] = ..., identified: bool = ..., at_limit: bool = ...) -> None: ...
+    is_lower_bound: bool
+    def __init__(self, value: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., spread: _Optional[float] = ..., identified: bool = ..., at_limit: bool = ..., is_lower_bound: bool = ...) -> None: ...
 
 class Combination(_message.Message):
     __slots__ = ("formula", "names", "value", "low", "high")

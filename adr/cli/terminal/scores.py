@@ -14,6 +14,12 @@ def torque_line(config: Config, *stages: Scores) -> Iterator[str]:
         yield f"Torque RMSE in {' or '.join(sorted(units))}: {_change(stages, 'torque_rmse')}"
 
 
+def base_lines(*stages: Scores) -> Iterator[str]:
+    for quantity, unit in (("position", "m"), ("rotation", "rad")):
+        if change := _change(stages, f"base_{quantity}_error"):
+            yield f"Mean error of the base's {quantity} in {unit}: {change}"
+
+
 def joint_lines(*stages: Scores) -> Iterator[str]:
     """Yield a table by joint, for a robot that has several."""
     if len(names := stages[0].joints) > 1:

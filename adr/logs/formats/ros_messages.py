@@ -93,6 +93,8 @@ def default_channel(topic: str, joint: str, path: str, control: str) -> tuple[st
     part, _, field = path.rpartition(".")
     if part in _IMU:
         return f"{_IMU[part]}_{field}", 0
+    if part == "orientation":
+        return f"base.q{field}", 0
     if not joint or (field not in _QUANTITIES and field != "goal_pos"):
         return "", 0
     if part == "points":

@@ -43,7 +43,7 @@ class Actuators:
         self._physics = BatchPhysics(model, robots)
         rig = model.rig
         shape = (robots, rig.joint_count)
-        delay_steps = model.maximum(catalogue.DELAY).max() / shortest_step
+        delay_steps = model.maximum(catalogue.DELAY).max(initial=0) / shortest_step
         self._delay = DelayLine(*shape, delay_steps) if delay_steps else None
         self._user_actuator: Actuator | None = rig.actuator(*shape) if rig.actuator else None
         self._servo: Servo | None = None

@@ -86,6 +86,13 @@ def lowest_points(robot: Robot, pose: Array) -> dict[str, float]:
     return lowest
 
 
+def rigid_outline(robot: Robot) -> Array:
+    """Return the points of all collision shapes of a robot without joints, in its root's frame."""
+    frames = link_transforms(robot, np.empty(0))
+    shapes = ((frames[link.name], shape) for link in robot.links for shape in link.collisions)
+    return np.vstack([shape.outline() @ frame[:3, :3].T + frame[:3, 3] for frame, shape in shapes])
+
+
 def mass_matrix(robot: Robot, pose: Array) -> Array:
     """Return the joint-space inertia shaped (joints, joints). A floating base is free to react."""
     joints = robot.movable_joints

@@ -21,6 +21,7 @@ from adr.sysid.fit.objective import Objective, outlier_weight
 
 _MIN_STD = 0.001  # In unit coordinates: no model is so right that a fit could be surer.
 _INDEPENDENT_MODEL_ERRORS = 60  # A wrong model makes this many, however long the log is.
+_FLOATING_ERRORS = 300  # Each footfall errs in its own way, so a walk needs less regularization.
 _REGULARIZATION = 24.0  # The precision of a value within a fifth of its limits from the nominal.
 _MIN_EIGENVALUE = 1e-5  # A combination whose effects cancel to this share has none.
 _MIN_AGREEMENT = 0.2
@@ -31,7 +32,7 @@ Sides = list[ByWindow]  # The Jacobians by backward, and by forward differences.
 
 def two_sided_jacobians(objective: Objective, point: Array, residuals: ByWindow) -> Sides:
     """Take both differences, which at a limit are both on its inner side."""
-    step = least_squares.DIFFERENCE_STEP
+    step = objective.difference_step
     down = step * np.where(point < step, 2, -1)
     up = step * np.where(point > 1 - step, -2, 1)
     return least_squares.finite_differences(objective, point, residuals, down, up)
@@ -86,7 +87,8 @@ def regularize(objective: AnyObjective, residuals: ByWindow) -> AnyObjective:
     """Strengthen the priors in proportion to the variance that a wrong model adds to the fit."""
     squares = sum(outlier_weight(residual) * residual @ residual for residual in residuals)
     share = objective.model_error_share(residuals)
-    variance = share * squares / _INDEPENDENT_MODEL_ERRORS
+    errors = _FLOATING_ERRORS if objective.is_floating else _INDEPENDENT_MODEL_ERRORS
+    variance = share * squares / errors
     return replace(objective, regularization=_REGULARIZATION * float(variance))
 
 

@@ -12,7 +12,6 @@ from adr.core.arrays import Array
 from adr.sysid.branches import rounds_of, split_rounds
 from adr.sysid.fit.objective import Objective, outlier_weight
 
-DIFFERENCE_STEP = 0.004  # In unit coordinates. Stiction makes the error jagged at a finer grain.
 _STEPS_PER_JACOBIAN = 4
 _COST_TOLERANCE = 0.01  # It stops when a step gains less than about this share of the cost.
 _INITIAL_DAMPING = 1e-3
@@ -28,16 +27,17 @@ def levenberg_marquardt(
     for _ in range(max_jacobians):
         tick()
         cost_before = objective.cost(point, residuals)
-        [jacobians] = finite_differences(objective, point, residuals, difference_steps(point))
+        steps = difference_steps(point, objective.difference_step)
+        [jacobians] = finite_differences(objective, point, residuals, steps)
         point, residuals = damped_steps(objective, point, residuals, jacobians, min_damping=0)
         if objective.cost(point, residuals) > (1 - 3 * _COST_TOLERANCE) * cost_before:
             break
     return point
 
 
-def difference_steps(point: Array) -> Array:
+def difference_steps(point: Array, size: float = Objective.difference_step) -> Array:
     """Return the steps of forward differences, which go backward at an upper limit."""
-    return np.where(point + DIFFERENCE_STEP > 1, -DIFFERENCE_STEP, DIFFERENCE_STEP)
+    return np.where(point + size > 1, -size, size)
 
 
 def finite_differences(

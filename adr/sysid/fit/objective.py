@@ -66,6 +66,8 @@ class Objective(ABC):
 
     free_parameters: FreeParameters
     regularization: float = 0.0  # Adds to the priors' precision, where the model is poor.
+    difference_step: float = 0.004  # In unit coordinates. Stiction is jagged below that.
+    is_floating: bool = False
 
     @property
     @abstractmethod

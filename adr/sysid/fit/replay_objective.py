@@ -19,7 +19,6 @@ _SIMULATOR_ERROR = 4e-4  # The time step's, in rad or m in a window, which noise
 _MAX_NOISE_CORRELATION = 0.95
 _NOISE_ALLOWANCE = 1.5
 _EFFECT_STEP = 0.5  # Of an effect's typical size
-_RESTING_SPEED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -67,9 +66,7 @@ class ReplayObjective(Objective):
     def effect_jacobians(self, point: Array, effects: UnmodeledEffects) -> list[Array]:
         values = np.tile(self.free_parameters.values(point), (len(self.windows), 1))
         paths = self.simulator.simulate(self.windows, values)
-        position, velocity, torque = (each[:, 1:].swapaxes(0, 1) for each in paths[:3])
-        direction = np.clip(velocity / _RESTING_SPEED, -1, 1)
-        torques = effects.torques(position, velocity, direction, torque, self.simulator.time_step)
+        torques = effects.torques_along(paths, self.simulator.time_step)
         influence = effects.joints @ self.simulator.same_branch
         rounds = rounds_of(influence)
         added = np.tensordot(_EFFECT_STEP * np.vstack([0 * rounds[0], rounds]), torques, 1)

@@ -40,7 +40,7 @@ def solve_finally(
     if (pushed := _onto_limits(objective, point, residuals, jacobians)) is not None:
         point, residuals = pushed, objective.residuals_at(pushed)
 
-    effects = UnmodeledEffects(model)
+    effects = UnmodeledEffects(model, objective.is_floating)
     added = objective.effect_jacobians(point, effects) if effects.names else []
     precision, shifts = intervals.precision_and_bias(objective, residuals, sides, added, pieces)
     bias = dict(zip(effects.names, shifts, strict=True))

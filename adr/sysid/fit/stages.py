@@ -12,7 +12,7 @@ from adr.logs.log import Log
 from adr.sim.model.physics import Model
 from adr.sysid.branches import rounds_of
 from adr.sysid.fit import confidence_intervals as intervals
-from adr.sysid.fit.global_search import cma_es
+from adr.sysid.fit.global_search import search_globally
 from adr.sysid.fit.least_squares import levenberg_marquardt
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.replay_objective import ReplayObjective
@@ -22,7 +22,6 @@ from adr.sysid.windows import WINDOW, Window, cut_windows, holdout_split, subsam
 
 _SEARCH_WINDOWS = 6
 _SEARCH_GENERATIONS = 4
-_SEARCH_AXES = 16
 _COARSE_WINDOWS = 16
 _COARSE_JACOBIANS = 3
 _COARSE_SHARE = 0.4  # The part of each window used. Over a short time the error is nearly linear.
@@ -68,7 +67,9 @@ def fit(
     left_in = subsample(left_in, _FINE_WINDOWS)
     objective = ReplayObjective(simulator, left_in, free_parameters=free_parameters)
     point = coarse_fit(objective, start, tick)
-    restart = _search_globally(objective, point, seed)
+    restart = search_globally(
+        _coarsen(objective, point, _SEARCH_WINDOWS), point, seed, _SEARCH_GENERATIONS
+    )
     if not np.allclose(restart, point):
         point = coarse_fit(objective, restart)
 
@@ -107,24 +108,6 @@ def coarse_fit(
     """Improve `point` on the beginnings of a few of the objective's windows."""
     coarse = _coarsen(objective, point, _COARSE_WINDOWS)
     return levenberg_marquardt(coarse, point, _COARSE_JACOBIANS, tick)
-
-
-def _search_globally(objective: ReplayObjective, point: Array, seed: int) -> Array:
-    """Search the whole limits, since at the nominal values the robot may not even have moved."""
-    coarse = _coarsen(objective, point, _SEARCH_WINDOWS)
-    # Many parameters move in groups, such as all friction together.
-    names = objective.free_parameters.names
-    kinds = [name.rpartition(".")[2] for name in names] if len(names) > _SEARCH_AXES else names
-    members = np.equal.outer([*dict.fromkeys(kinds)], kinds)
-    middle = members @ point / members.sum(axis=1)
-
-    def spread(groups: Array) -> Array:
-        return np.asarray(np.clip(point + (groups - middle) @ members, 0, 1))
-
-    def cost(groups: Array) -> Array:
-        return coarse.cost(spread(groups), coarse.residuals(spread(groups)))
-
-    return spread(next(itertools.islice(cma_es(cost, middle, seed), _SEARCH_GENERATIONS - 1, None)))
 
 
 def _coarsen(objective: ReplayObjective, point: Array, window_count: int) -> ReplayObjective:

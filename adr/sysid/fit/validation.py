@@ -76,7 +76,8 @@ class FitValidation:
                 f"{max(overall, worst):.0%} of the motion. No other unit, scale, offset, sign or "
                 "sample rate explains it either. Check that it is of this robot, in "
                 f"{self.control} control, that nothing touched the robot, and that the config "
-                "lists every parameter that may be off, and any robot.gravity_compensation."
+                "lists every parameter that may be off, and any robot.gravity_compensation. A "
+                "robot that walks needs robot.base: floating, and base.qw to base.qz in its log."
                 f"{pressed}"
             )
         allowed_rmse = MAX_UNEXPLAINED * usual_motion(replays, percentile=75)

@@ -123,7 +123,9 @@ class BulletEngine:
         """Return each joint's position and velocity in turn, as PyBullet has them."""
         get_states = pybullet.getJointStates
         joints = self._scene.joints
-        readings = []
+        readings: list[float] = []
+        if not joints:
+            return readings
         # Each robot's tuples are dropped at once, or the garbage collector would keep waking up.
         for slot in slots:
             for state in get_states(slot.bodies[0], joints, slot.client):
@@ -132,13 +134,17 @@ class BulletEngine:
         return readings
 
     def _joint_state(self, readings: list[float], time_scale: Array) -> JointState:
-        table = np.fromiter(readings, float, len(readings)).reshape(len(time_scale), -1, 2)
+        table = np.fromiter(readings, float, len(readings)).reshape(
+            len(time_scale), self._rig.joint_count, 2
+        )
         position, velocity = table[..., 0], table[..., 1]
         return JointState(position - velocity * (self._time_step / 2), velocity / time_scale)
 
     def _set_motors(self, slots: list[Slot], mode: int, forces: list[Any]) -> None:
         send = pybullet.setJointMotorControlArray
         joints = self._scene.joints
+        if not joints:
+            return
         zeros, ones = [0.0] * len(joints), [1.0] * len(joints)
         for slot, row in zip(slots, forces, strict=True):
             # Targets, forces and gains by position: by name, the call takes nearly twice as long.

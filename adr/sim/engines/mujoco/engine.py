@@ -40,7 +40,7 @@ class MujocoEngine:
         self._half_step = np.zeros((robots, 1))
         self._damping = np.zeros((robots, rig.joint_count))
 
-        joints = [scene.joint(name).id for name in rig.robot.joint_names]
+        joints = np.array([scene.joint(name).id for name in rig.robot.joint_names], np.intp)
         self._positions, self._dofs = scene.jnt_qposadr[joints], scene.jnt_dofadr[joints]
         self._bodies = [scene.body(body_name(link)).id for link in rig.bodies]
         self._pushed = self._bodies[rig.bodies.index(rig.pushed_link)]

@@ -42,10 +42,11 @@ def is_floor(model: Compiled, geom: int) -> bool:
 
 
 def floating_base(model: Compiled) -> int | None:
-    """Return the first free body that carries joints."""
+    """Return the first free body that carries joints, or the first of all if none has any."""
     is_free = model.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value
     trees = model.body_rootid[model.jnt_bodyid[~is_free]]
-    return next((body for body in model.jnt_bodyid[is_free].tolist() if body in trees), None)
+    free = model.jnt_bodyid[is_free].tolist()
+    return next((body for body in free if body in trees or is_free.all()), None)
 
 
 def ground_height(model: Compiled, base: int) -> float:

@@ -124,8 +124,8 @@ def _roots(model: Compiled) -> tuple[int, list[int]]:
         )
     is_free = model.jnt_type == _JOINT.mjJNT_FREE.value
     trees = set(model.body_rootid[model.jnt_bodyid[~is_free]].tolist())
-    if not trees:
-        raise InputError("the robot has no joint that moves.")
+    if not model.njnt:
+        raise InputError("the robot has no joint that moves. A free object needs a <freejoint/>.")
     free = model.jnt_bodyid[is_free].tolist()
     root = floating_base(model) or 0
     objects = [body for body in free if body != root]

@@ -38,13 +38,16 @@ def _parse(content: bytes, meshes: Meshes, assumptions: list[str]) -> Robot:
     links = [_link(element, meshes) for element in _elements(root, "link", assumptions)]
     elements = _elements(root, "joint", assumptions)
     joints = [_joint(element) for element in elements]
-    if all(joint.kind in ("fixed", "floating") for joint in joints):
-        raise InputError("the robot has no joint that moves.")
+    is_rigid = all(joint.kind in ("fixed", "floating") for joint in joints)
+    if is_rigid and not any(link.mass and link.collisions for link in links):
+        raise InputError(
+            "the robot has no joint that moves, and a free object needs a mass and a <collision>."
+        )
     if "world" in {joint.parent for joint in joints} - {link.name for link in links}:
         links.append(Link("world"))  # ROS tools take this link for granted.
         assumptions.append('The link "world" is never declared, and is taken as the fixed root.')
     joints = [replace(joint, mimic=_first_leader(joint, joints)) for joint in joints]
-    robot = Robot(_root_first(links, joints), tuple(joints))
+    robot = Robot(_root_first(links, joints), tuple(joints), floating=is_rigid)
     assumptions += _joint_assumptions(elements, joints)
     return _with_simple_joints(_with_floating_base(robot))
 

@@ -1,0 +1,44 @@
+"""Tells whether a floating base was free in some logs, or held on a stand."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from adr.core.errors import InputError
+from adr.logs.log import Log
+from adr.sim.model.physics import Model
+from adr.sysid.floating.base_motion import BaseMotion
+from adr.sysid.floating.windows import SHORT_WINDOW, cut_floating_windows
+from adr.sysid.replay import errors_at, median_rmse
+from adr.sysid.replay_simulator import ReplaySimulator
+from adr.sysid.windows import subsample, with_motion
+
+_WINDOWS = 16
+_MAX_SPIN_IF_HELD = 0.5  # The RMS, in rad/s
+_MAX_ERROR_IF_HELD = 0.7  # Over that of a replay on the floor
+
+
+def base_floats(model: Model, logs: Sequence[Log]) -> bool:
+    """Refuses a mix, since the two kinds of fit share no objective."""
+    by_file = {log.name: log for log in sorted(logs, key=lambda log: len(log.time))}
+    free = [name for name, log in by_file.items() if log.base_channels and _is_free(model, log)]
+    if free and (held := [log for log in logs if log.name not in free or not log.base_channels]):
+        raise InputError(
+            f"the base is free in {free[0]}, and is held or has no attitude in {held[0].name}. "
+            "Send them apart."
+        )
+    return bool(free)
+
+
+def _is_free(model: Model, log: Log) -> bool:
+    """A robot on a stand has an IMU too, but its legs bear no weight."""
+    spin = BaseMotion(log).spin_of_attitude(log.time[:: len(log.time) // 500 + 1])
+    if not model.rig.joint_count or (spin**2).sum(axis=1).mean() > _MAX_SPIN_IF_HELD**2:
+        return True
+    errors = []
+    for floating in (False, True):
+        with closing(ReplaySimulator(model, [log.settings], robots=4, floating=floating)) as replay:
+            if not errors:
+                windows = cut_floating_windows(model.rig.robot, [log], replay, SHORT_WINDOW)
+                windows = subsample(with_motion(windows) or windows, _WINDOWS)
+            errors.append(median_rmse(windows, errors_at(replay, windows, model.space.nominal)))
+    return errors[0] > _MAX_ERROR_IF_HELD * errors[1]

@@ -1,0 +1,117 @@
+"""Whether the sensors of a floating base agree with each other, and its model with its logs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from adr.core.arrays import Array
+from adr.logs.log import Log
+from adr.logs.mapping import ACCELEROMETER, GYRO
+from adr.sim.model.kinematics import rigid_outline
+from adr.sim.model.robot import Robot
+from adr.sysid.fit.unexplained import MAX_UNEXPLAINED
+from adr.sysid.floating.base_motion import BaseMotion
+from adr.sysid.floating.windows import JOINTS, TRAVEL, FloatingWindow
+
+_MAX_TIMES = 2000
+_MIN_SPIN, _CLEAR_SPIN = 0.1, 0.5  # RMS in rad/s: of a gyroscope, and of a noisy attitude
+_MAX_GYRO_RATIO = 2.5
+_MAX_GRAVITY_ERROR, _MIN_SECONDS = 2.0, 2.0
+_MAX_FLOOR_GAP = 0.1  # As a share of an object's height
+_ODD_JOINT, _ODD_SHARE = 4.0, 0.5  # Its error over the median joint's, and over its own motion
+_CONVENTION = "base.qw is the quaternion's scalar, and that the IMU's axes are the base's"
+
+
+def sensor_fault(robot: Robot, logs: Sequence[Log]) -> str:
+    """Return what is wrong with the IMU or with motion capture, if anything is."""
+    for log in {log.name: log for log in sorted(logs, key=lambda log: len(log.time))}.values():
+        base, time = BaseMotion(log), log.time[:: len(log.time) // _MAX_TIMES + 1]
+        fault = _gyro_fault(base, time)
+        if robot.movable_joints:
+            fault = fault or _accelerometer_fault(base)
+        else:
+            fault = fault or _floor_fault(robot, [each for each in logs if each.name == log.name])
+        if fault:
+            return f"{log.name}: {fault}"
+    return ""
+
+
+def misfit_fault(robot: Robot, windows: Sequence[FloatingWindow], errors: Sequence[Array]) -> str:
+    """`errors` are those of windows with motion, after the fit."""
+    columns = JOINTS if robot.movable_joints else TRAVEL
+    sizes = np.array([np.sqrt(np.mean(error[:, columns] ** 2, axis=0)) for error in errors])
+    motions = np.array([window.position_std for window in windows])
+    shares = np.linalg.norm(sizes, axis=1) / np.linalg.norm(motions, axis=1)
+    typical = np.median(sizes, axis=0)
+    name, worst = windows[shares.argmax()].log.name, int(typical.argmax())
+    odd = max(_ODD_JOINT * np.median(typical), _ODD_SHARE * np.median(motions[:, worst]))
+    if robot.movable_joints and typical[worst] > odd:
+        return (
+            f"{name}: {robot.joint_names[worst]} does not move as its commands would have it, "
+            f"with {typical[worst] / np.median(typical):.0f} times the error of the other joints. "
+            "Check the sign, the offset and the unit of its columns."
+        )
+    is_lively = np.linalg.norm(motions, axis=1) >= np.median(np.linalg.norm(motions, axis=1))
+    if (share := np.median(shares[is_lively])) > MAX_UNEXPLAINED:
+        return (
+            f"{name}: the model cannot explain it: after the fit, the error is still {share:.0%} "
+            "of the motion. Check that it is of this robot on a level floor, the order and the "
+            f"units of its columns, and any servo's gains. Check also that {_CONVENTION}."
+        )
+    return ""
+
+
+def _gyro_fault(base: BaseMotion, time: Array) -> str:
+    if not base.has(GYRO):
+        return ""
+    gyro, turning = base.spin(time), base.spin_of_attitude(time)
+    gyro_rms, turning_rms = (np.sqrt(np.mean(np.sum(each**2, axis=1))) for each in (gyro, turning))
+    if gyro_rms < _MIN_SPIN and turning_rms < _CLEAR_SPIN:
+        return ""
+    if (
+        not 1 / _MAX_GYRO_RATIO**2
+        < (ratio := gyro_rms / max(turning_rms, 1e-9))
+        < _MAX_GYRO_RATIO**2
+    ):
+        return (
+            f"the gyroscope shows {ratio:.2g} times the spin that the attitude does. "
+            'It must be in rad/s, or say its unit, as in "gyro_x (deg/s)".'
+        )
+    if np.sum(gyro * turning) < np.sum(gyro**2) / _MAX_GYRO_RATIO:
+        return f"the gyroscope and the attitude show different turns. Check that {_CONVENTION}."
+    return ""
+
+
+def _accelerometer_fault(base: BaseMotion) -> str:
+    if not base.has(ACCELEROMETER):
+        return ""
+    time, force = base.specific_force()
+    mean = force.mean(axis=0)
+    if np.ptp(time) < _MIN_SECONDS or np.linalg.norm(mean - [0, 0, 9.81]) < _MAX_GRAVITY_ERROR:
+        return ""
+    if abs((size := np.linalg.norm(mean)) - 9.81) > _MAX_GRAVITY_ERROR:
+        return (
+            f"the accelerometer shows a gravity of {size:.3g} m/s². It must include gravity, and "
+            'be in m/s² or say its unit, as in "accelerometer_x (g)".'
+        )
+    angle = np.degrees(np.arccos(mean[2] / size))
+    return (
+        f"the accelerometer and the attitude disagree by {angle:.0f} degrees on where up is. "
+        f"Check that {_CONVENTION}."
+    )
+
+
+def _floor_fault(robot: Robot, logs: Sequence[Log]) -> str:
+    """An object's lowest point is on the floor for much of a toss, and never far below it."""
+    heights, gaps, outline = [], [], rigid_outline(robot)
+    for base, time in ((BaseMotion(log), log.time) for log in logs):
+        heights.append(-(base.rotation(time)[:, 2] @ outline.T).min(axis=1))
+        gaps.append(base.position(time)[:, 2] - heights[-1])
+    gap = float(np.percentile(np.concatenate(gaps), 10))
+    if abs(gap) < 2 * _MAX_FLOOR_GAP * np.median(np.concatenate(heights)):
+        return ""
+    return (
+        f"the object's lowest point is at z = {gap:.3g} m where it should touch the floor. Check "
+        "the unit of base.x, base.y and base.z, and that z points up. If the floor is not at "
+        f"z = 0, pass {logs[0].source('base.z').option(offset=-round(gap, 4))}."
+    )
