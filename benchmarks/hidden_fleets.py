@@ -110,7 +110,7 @@ class HiddenFleet:
             outbox = adr.Outbox(folder / str(index), robot=f"robot-{index}")
             hardware = StandIn(self.config, values, 1000 * self.number + index, task.engine)
             if self.config.simulation.model.rig.robot.floating:
-                program.record_rollouts(hardware, policy, _ROLLOUTS, outbox)
+                program.try_policy(hardware, policy, _ROLLOUTS, outbox, logged=True)
             else:
                 program.record(hardware, commands.sweep(self.config, _SWEEP_SECONDS), outbox)
             for name in task.weighed:

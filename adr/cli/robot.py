@@ -29,7 +29,8 @@ def robot(
         typer.Option(metavar="FILE.csv", help="Log these commands of adr excite, not a sweep."),
     ] = None,
     rollouts: Annotated[
-        bool, typer.Option("--rollouts", help="Log its episodes, not a sweep, for adr finetune.")
+        bool,
+        typer.Option("--rollouts", help="Log its episodes, not a sweep, as a walker does anyway."),
     ] = False,
     seed: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="For its starts and its noise.")

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 
 from adr.client.endpoint import Endpoint, MeasurementApi
 from adr.core import measurements
+from adr.core.arrays import Array
 from adr.core.errors import InputError, UnavailableError
 from adr.core.files import make_folder, write_atomically
 from adr.core.measurements import LogFile, LogFiles, Measurement, Outcomes, PathLike, Receipt, Value
@@ -25,6 +26,11 @@ from adr.core.measurements import LogFile, LogFiles, Measurement, Outcomes, Path
 _FORMAT_VERSION = 1
 _MANIFEST = "measurement.json"
 _FLUSH_SECONDS = 0.5
+_IMU_AXES: dict[str, Sequence[str]] = {
+    "attitude": ("roll", "pitch", "yaw"),
+    "gyro": "xyz",
+    "accelerometer": "xyz",
+}
 
 
 class Recorder:
@@ -43,25 +49,49 @@ class Recorder:
         velocity: ArrayLike | None = None,
         *,
         time: float | None = None,
+        attitude: ArrayLike | None = None,
+        gyro: ArrayLike | None = None,
+        accelerometer: ArrayLike | None = None,
     ) -> None:
-        """Add one sample, with a number for each joint in SI units. `time` defaults to now."""
+        """Add one sample, with a number for each joint in SI units. `time` defaults to now.
+
+        The rest is the IMU of a floating base. `attitude` is roll, pitch and yaw, as in a URDF.
+        """
         now = clock.monotonic()
         given = {"command": command, "position": position, "velocity": velocity}
+        given |= {"attitude": attitude, "gyro": gyro, "accelerometer": accelerometer}
         sample = {name: np.ravel(values) for name, values in given.items() if values is not None}
         for name, values in sample.items():
-            if len(values) != len(self._joints) or values.dtype.kind not in "fiu":
-                raise InputError(f"{name} needs a number for each of {', '.join(self._joints)}.")
+            parts = _IMU_AXES.get(name, self._joints)
+            if len(values) != len(parts) or values.dtype.kind not in "fiu":
+                raise InputError(f"{name} needs a number for each of {', '.join(parts)}.")
         if not self._signals:
             self._signals = list(sample)
-            headers = (f'"{joint}.{name}"' for name in sample for joint in self._joints)
+            headers = (f'"{header}"' for name in sample for header in self._headers(name))
             self._file.write(f"time,{','.join(headers)}\n")
-        if list(sample) != self._signals:
-            raise InputError("give the velocity with every sample, or with none.")
+        if uneven := sample.keys() ^ self._signals:
+            raise InputError(f"give the {min(uneven)} with every sample, or with none.")
+        if "attitude" in sample:
+            sample["attitude"] = _quaternion(sample["attitude"])
         cells = (f"{value:.9g}" for values in sample.values() for value in values.tolist())
         self._file.write(f"{now if time is None else time:.6f},{','.join(cells)}\n")
         if now - self._last_flush > _FLUSH_SECONDS:
             self._file.flush()  # Without waiting for the disk, which would stall a control loop.
             self._last_flush = now
+
+    def _headers(self, signal: str) -> list[str]:
+        if signal == "attitude":
+            return [f"base.q{axis}" for axis in "wxyz"]
+        if signal in _IMU_AXES:
+            return [f"{signal}_{axis}" for axis in _IMU_AXES[signal]]
+        return [f"{joint}.{signal}" for joint in self._joints]
+
+
+def _quaternion(attitude: Array) -> Array:
+    """Convert roll, pitch and yaw. The scalar comes first."""
+    (c1, c2, c3), (s1, s2, s3) = np.cos(attitude / 2), np.sin(attitude / 2)
+    w, x, y, z = c1 * c2, s1 * c2, c1 * s2, -s1 * s2
+    return np.array([c3 * w - s3 * z, c3 * x - s3 * y, c3 * y + s3 * x, c3 * z + s3 * w])
 
 
 class Outbox(MeasurementApi):

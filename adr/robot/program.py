@@ -17,6 +17,7 @@ import adr
 
 LOG_PERIOD = 0.005
 FRAMES = 16
+IMU = ("attitude", "gyro", "accelerometer")
 
 
 class Hardware(Protocol):
@@ -34,7 +35,10 @@ class Hardware(Protocol):
         """Leave the robot still and clear of all contact, and tick every `period` seconds."""
 
     def sense(self) -> Mapping[str, ArrayLike]:
-        """Return `position`, `velocity`, the rest of the policy's `inputs`, and any `image`."""
+        """Return `position`, `velocity`, the rest of the policy's `inputs`, and any `image`.
+
+        A robot that walks adds `sensor_attitude`, `sensor_gyro` and `sensor_accelerometer`.
+        """
 
     def drive(self, command: ArrayLike) -> None:
         """Send the command, and wait for the next tick."""
@@ -67,7 +71,8 @@ def try_policy(
                 readings = hardware.sense()
                 command = policy.act(**readings)
                 if log is not None:
-                    log.add(command, readings["position"], time=hardware.time())
+                    imu = {name: readings.get(f"sensor_{name}") for name in IMU}
+                    log.add(command, readings["position"], time=hardware.time(), **imu)
                 hardware.drive(command)
             successes += success
     outbox.submit_outcomes(successes, episodes, policy_steps=policy.steps)

@@ -12,6 +12,7 @@ from adr.core.errors import InputError
 from adr.robot.commands import resting_pose
 from adr.sim.model import catalogue
 from adr.sim.model.physics import Model
+from adr.sim.model.rig import EngineName
 from adr.sysid.replay_simulator import fixed_base_model
 from adr.tasks.environment import Environment
 from adr.tasks.probe import ProbeTask
@@ -44,7 +45,14 @@ def hidden_model(config: Config, values: Mapping[str, float]) -> Model:
 class StandIn:
     """A simulated `Hardware`. Its time passes faster than a real robot's."""
 
-    def __init__(self, config: Config, values: Mapping[str, float], seed: int | None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        values: Mapping[str, float],
+        seed: int | None,
+        engine: EngineName = "mujoco",
+    ) -> None:
+        self._engine = engine
         self._task, simulation = config.require_task("a stand-in robot")
         self._model = hidden_model(config, values)
         self._rng = np.random.default_rng(seed)
@@ -52,7 +60,7 @@ class StandIn:
         self.joints: Sequence[str] = self._model.rig.robot.joint_names
         self.control: str = self._model.rig.control
         self._task_environment = Environment(
-            self._task, self._model, 1, "mujoco", success_return=config.adaptation.success_return
+            self._task, self._model, 1, engine, success_return=config.adaptation.success_return
         )
         self._environment = self._task_environment
         self._outcome: bool | None = None
@@ -73,7 +81,7 @@ class StandIn:
         }
         fixed[catalogue.PERIOD.key] = period
         model = Model(replace(model.rig, control_period=period), model.space, fixed)
-        self._start(Environment(_RestingTask(model, self._task), model, 1, "mujoco"))
+        self._start(Environment(_RestingTask(model, self._task), model, 1, self._engine))
 
     def sense(self) -> Mapping[str, ArrayLike]:
         senses = self._environment.senses()

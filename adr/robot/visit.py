@@ -43,11 +43,14 @@ def visit(
 
     The log is of the episodes (`rollouts`), of a file's commands (`excitation`), or of a sweep
     (`seconds`, or 0 for no log). Give one at most: by default it is a camera's frames if there is
-    a camera, and otherwise a sweep. With `wait`, return once the log is applied or held.
+    a camera, the episodes if the base floats, and otherwise a sweep. With `wait`,
+    return once the log is applied or held.
     """
     config = adr.load_config(source)
     hardware = StandIn(config, hidden_values, seed)
     rig = config.require_rig("a stand-in robot")
+    if seconds is None and excitation is None and rig.camera is None and episodes:
+        rollouts = rollouts or rig.robot.floating
     log_commands = None
     if excitation is not None:
         log_commands = commands.from_file(config, excitation)

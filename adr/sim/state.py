@@ -48,6 +48,12 @@ class BodyState:
         yaw = np.arctan2(self.rotation[..., 1, 0], self.rotation[..., 0, 0])
         return np.stack([roll, pitch, yaw], axis=-1)
 
+    def after(self, seconds: float) -> "BodyState":
+        """Let the bodies drift for a moment, to first order."""
+        turn = np.cross(self.spin[..., None], self.rotation, axis=-2)
+        position = self.position + seconds * self.velocity
+        return BodyState(position, self.rotation + seconds * turn, self.velocity, self.spin)
+
     def local(self, vectors: Array) -> Array:
         """Express vectors of the world along the bodies' own axes."""
         along: Array = np.einsum("...ij,...i->...j", self.rotation, vectors)

@@ -139,12 +139,11 @@ class ReplaySimulator:
             return BodyState.at_rest(np.empty((len(windows), 0, 4, 4)))
         starts = [vars(window.base).values() for window in windows]
         bases = BodyState(*(np.array(field)[:, None] for field in zip(*starts, strict=True)))
-        return replace(bases, position=bases.position + bases.velocity * self.time_step / 2)
+        return bases.after(self.time_step / 2)
 
     def _base_pose(self) -> Array:
-        base = self._world.bodies()[:, 0]
-        position = base.position - base.velocity * self.time_step / 2
-        return np.hstack([position, base.rotation.reshape(-1, 9)])
+        base = self._world.bodies()[:, 0].after(-self.time_step / 2)
+        return np.hstack([base.position, base.rotation.reshape(-1, 9)])
 
     def _prepare(
         self, windows: Sequence[Window], values: Array

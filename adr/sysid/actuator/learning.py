@@ -17,6 +17,7 @@ from adr.logs.log import Log, LoggedJoint
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import ActuatorNetwork
 from adr.sysid.actuator.loss import ResidualSimulation, mean_log_rmse
+from adr.sysid.floating.mounting import base_floats
 from adr.sysid.reading import holds_frames, read_logs
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.smoothing import SmoothedMotion
@@ -58,7 +59,13 @@ def learn_actuator_network(
     model = with_fixed_values(config.require_model("a learned actuator"), values)
     joints = logged_joints(model.rig)
     log_files = [files for files in measurements if not holds_frames(files)]
-    logs = [log for files in log_files for log in read_logs(config, files) if log.aligned]
+    groups = [[log for log in read_logs(config, files) if log.aligned] for files in log_files]
+    logs = [log for group in groups if not base_floats(model, group) for log in group]
+    if any(groups) and not logs:
+        raise InputError(
+            "a learned actuator needs logs of the robot on a stand. In these its base is free, "
+            "and the floor's forces would pass for the motors'."
+        )
     settings = [log.settings for log in logs]
     if len({frozenset(log.settings) for log in logs}) > 1:
         raise InputError("the logs do not all give the same settings, such as a servo's gain.")

@@ -9,7 +9,7 @@ from adr.core.estimate import Evidence
 from adr.sim.model.physics import Model
 from adr.sysid.fit import confidence_intervals as intervals
 from adr.sysid.fit.least_squares import ByWindow, damped_steps, normal_equations
-from adr.sysid.fit.objective import Objective, loss
+from adr.sysid.fit.objective import FreeParameters, Objective, loss
 from adr.sysid.fit.scale import without_scale
 from adr.sysid.fit.unmodeled import UnmodeledEffects
 
@@ -27,6 +27,13 @@ class Solution:
     evidence: Evidence
     overshoot: Array  # How far past a limit the logs would take each value, in unit coordinates
     limit_matters: Mask  # Whether that would remove much of the error
+
+    @classmethod
+    def within_limits(
+        cls, parameters: FreeParameters, point: Array, evidence: Evidence
+    ) -> "Solution":
+        values = parameters.values(point)
+        return cls(point, values, evidence, 0 * values, np.zeros(len(values), bool))
 
 
 def solve_finally(

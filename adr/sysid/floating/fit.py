@@ -15,27 +15,30 @@ from adr.logs.log import Log
 from adr.sim.model.catalogue import SLIDING_FRICTION
 from adr.sim.model.names import quantity_of
 from adr.sim.model.physics import Model
-from adr.sysid.fit.confidence_intervals import regularize
 from adr.sysid.fit.global_search import search_globally
-from adr.sysid.fit.least_squares import levenberg_marquardt
 from adr.sysid.fit.limits import PressedLimits
 from adr.sysid.fit.objective import FreeParameters
-from adr.sysid.fit.solution import solve_finally
+from adr.sysid.fit.solution import Solution
 from adr.sysid.fit.validation import frozen_sensor_fault
-from adr.sysid.floating.friction import FrictionProfile
 from adr.sysid.floating.objective import FloatingObjective
+from adr.sysid.floating.toss import fit_tosses
 from adr.sysid.floating.validation import misfit_fault, sensor_fault
-from adr.sysid.floating.windows import SHORT_WINDOW, TOSS, FloatingWindow, cut_floating_windows
+from adr.sysid.floating.walk import fit_walk
+from adr.sysid.floating.windows import (
+    SHORT_WINDOW,
+    TOSS,
+    FloatingWindow,
+    cut_floating_windows,
+    floating_errors,
+)
 from adr.sysid.motion_fit import MotionFit
 from adr.sysid.replay import Simulator, errors_at
 from adr.sysid.scores import Scores, floating_score
 from adr.sysid.windows import subsample, with_motion
 
 _SEARCH_WINDOWS, _GENERATIONS = 24, 6
-_ROUNDS, _JACOBIANS = 5, 2
 _RUNS, _MIN_WINDOWS, _MAX_WINDOWS = 3000, 32, 150  # The first is for one step of a round.
 _MIN_SAMPLES, _FEWEST_WINDOWS = 4, 5
-_TOSS_STEP = 0.03  # Of a finite difference. A toss is chaotic, and only wide ones show its trend.
 _CONE_ERROR = 0.1  # Friction cones differ by this share between engines, and from a real one.
 
 
@@ -70,18 +73,13 @@ class FloatingFitter:
         if fault:
             return self._result(space.nominal, Evidence([], [], [], fitted=True), fault)
 
-        objective, point = self._fit(usable, progress)
-        objective, point, bounds = self._set_open_frictions_aside(objective, point)
-        values, evidence, notes = objective.free_parameters.values(point), bounds, []
-        if len(point):
-            objective = regularize(objective, residuals := objective.residuals_at(point))
-            solution = solve_finally(objective, point, residuals, self._model)
-            limits = PressedLimits(space, rig, solution)
-            values, fault, notes = solution.values, limits.fault(), [*limits.notes()]
-            evidence = self._with_cone_error(limits.evidence).joined(bounds)
-        misfit = misfit_fault(rig.robot, objective.windows, objective.errors_at(point))
-        fault = " Otherwise ".join(filter(None, (misfit, fault)))
-        return self._result(values, evidence, fault, [] if fault else notes)
+        objective, solution = self._fit(usable, progress)
+        limits = PressedLimits(space, rig, solution)
+        errors = floating_errors(self.simulator, objective.windows, solution.values)
+        faults = misfit_fault(rig.robot, objective.windows, errors), limits.fault()
+        fault = " Otherwise ".join(filter(None, faults))
+        evidence = self._with_cone_error(limits.evidence)
+        return self._result(solution.values, evidence, fault, [] if fault else [*limits.notes()])
 
     @property
     def _model(self) -> Model:
@@ -89,63 +87,27 @@ class FloatingFitter:
 
     def _fit(
         self, windows: Sequence[FloatingWindow], progress: Progress
-    ) -> tuple[FloatingObjective, Array]:
+    ) -> tuple[FloatingObjective, Solution]:
         parameters = FreeParameters(self.config.space, self.simulator.affects_replay)
         joints, point = self._model.rig.joint_count, parameters.nominal
 
         def objective_on(count: int) -> FloatingObjective:
-            near = FloatingObjective.near(
-                point, self.simulator, parameters, subsample(windows, count)
-            )
-            return near if joints else replace(near, difference_step=_TOSS_STEP)
+            chosen = subsample(windows, count)
+            return FloatingObjective.near(point, self.simulator, parameters, chosen)
 
         point = search_globally(
             objective_on(_SEARCH_WINDOWS), point, self.config.seed, _GENERATIONS
         )
         count = int(np.clip(_RUNS // (len(point) + 9 + joints), _MIN_WINDOWS, _MAX_WINDOWS))
-        objective = objective_on(count)
-        for done in range(_ROUNDS):
-            progress((done + 1) / (_ROUNDS + 3))
-            objective = objective.with_fitted_starts(point) if joints else objective.rescaled(point)
-            objective = regularize(objective, objective.residuals_at(point))
-            if done == 1:  # A friction that is too high has no slope to follow.
-                for axis in self._frictions(parameters.names):
-                    point[axis] = FrictionProfile.of(objective, point, axis).best
-            point = levenberg_marquardt(objective, point, _JACOBIANS)
-        progress((_ROUNDS + 1) / (_ROUNDS + 3))
-        return objective, point
-
-    def _set_open_frictions_aside(
-        self, objective: FloatingObjective, point: Array
-    ) -> tuple[FloatingObjective, Array, Evidence]:
-        """Fix those that nothing bounds from above. Return the rest, and what is known of those."""
-        parameters = objective.free_parameters
-        space, names = parameters.space, parameters.names
-        least, is_open = np.zeros(len(point)), np.zeros(len(point), bool)
-        for axis in self._frictions(names):
-            profile = FrictionProfile.of(objective, point, axis)
-            is_open[axis], least[axis] = not profile.is_bounded_above, profile.lower_bound or 0
-        bounds = space.named(parameters.values(least))
-        at_least = {
-            name: bounds[name] for name in np.compress(is_open & (least > 0), names).tolist()
-        }
-        values = parameters.values(np.where(least > parameters.nominal, point, parameters.nominal))
-        free = parameters.free & ~np.isin(space.names, np.compress(is_open, names))
-        rest = FreeParameters(space.with_nominal(np.where(free, space.nominal, values)), free)
-        means = [float(values[space.index(name)]) for name in at_least]
-        precision = np.zeros((len(means), len(means))).tolist()
-        evidence = Evidence([*at_least], means, precision, fitted=True, at_least=at_least)
-        return replace(objective, free_parameters=rest), point[~is_open], evidence
+        if joints:
+            return fit_walk(self._model, objective_on(count), point, progress)
+        return fit_tosses(objective_on(count), point, progress)
 
     def _with_cone_error(self, evidence: Evidence) -> Evidence:
-        shift = np.zeros(len(evidence.names))
-        for axis in self._frictions(evidence.names):
-            shift[axis] = _CONE_ERROR * evidence.mean[axis]
-        return replace(evidence, bias=evidence.bias | {"friction cone": shift.tolist()})
-
-    def _frictions(self, names: Sequence[str]) -> list[int]:
         rig = self._model.rig
-        return [at for at, name in enumerate(names) if quantity_of(name, rig) is SLIDING_FRICTION]
+        is_friction = [quantity_of(name, rig) is SLIDING_FRICTION for name in evidence.names]
+        shift = _CONE_ERROR * np.multiply(evidence.mean, is_friction)
+        return replace(evidence, bias=evidence.bias | {"friction cone": shift.tolist()})
 
     def _result(
         self, values: Array, evidence: Evidence, fault: str, notes: Sequence[str] = ()

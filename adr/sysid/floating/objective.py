@@ -19,6 +19,7 @@ from adr.sysid.replay import Simulator
 # How far off a start may be: in height, tilt, velocity and spin, and in a joint's speed
 _FROM_LEGS = (0.005, 0.01, 0.15, 0.1, 1.0)
 _TRACKED = (0.002, 0.005, 0.05, 0.3, 1.0)
+_BASE_OFFSETS = 9
 _PROBE = 0.2  # Of that
 _INDEPENDENT_ERRORS = 30  # In one window, which weighs them against the start's prior
 _MIN_SCALE = 1e-5
@@ -34,12 +35,12 @@ class FittedStart:
 
     @classmethod
     def of(cls, window: FloatingWindow) -> "FittedStart":
-        return cls(window, np.zeros(9 + window.joint_count))
+        return cls(window, np.zeros(_BASE_OFFSETS + window.joint_count))
 
     @cached_property
     def window(self) -> FloatingWindow:
         sizes = _TRACKED if self.original.is_tracked else _FROM_LEGS
-        std = np.repeat(sizes, [1, 2, 3, 3, len(self.offset) - 9])
+        std = np.repeat(sizes, [1, 2, 3, 3, self.original.joint_count])
         return self.original.with_other_start(std * self.offset)
 
     def moved(self, step: Array) -> "FittedStart":
@@ -110,6 +111,16 @@ class FloatingObjective(Objective):
                 scales[group] = max(typical, _MIN_SCALE)
         return replace(self, scales=scales)
 
+    def with_common_offset(self) -> "FloatingObjective":
+        """Move each start's prior by the median offset, as soft feet sink in at every start."""
+        common = np.median([start.offset for start in self.starts], axis=0)
+        common[_BASE_OFFSETS:] = 0
+        starts = [
+            FittedStart(replace(start, offset=common).window, start.offset - common, start.effects)
+            for start in self.starts
+        ]
+        return replace(self, starts=starts)
+
     def with_fitted_starts(self, point: Array) -> "FloatingObjective":
         """Move each start by one Gauss-Newton step, or by as much of that as helps."""
         count = len(self.starts[0].offset)
@@ -132,7 +143,7 @@ class FloatingObjective(Objective):
             priors = np.sum((start.offset + steps) ** 2, axis=1) / _INDEPENDENT_ERRORS
             costs = np.sum(self._scaled(errors) ** 2, axis=1) + priors
             starts.append(start.moved(steps[costs.argmin()]))
-        return replace(self, starts=starts).rescaled(point)
+        return replace(self, starts=starts).with_common_offset().rescaled(point)
 
     def _try(self, point: Array, steps: Sequence[Array]) -> list[Array]:
         """Return each window's errors from its start moved by each of its steps."""
