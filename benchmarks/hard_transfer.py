@@ -96,6 +96,7 @@ def loop(_: Path, fleet: HiddenFleet) -> dict:
         "scores": fleet.success(policy),
         "point": estimate.fitted_values(config.space),
         "held": held,
+        "estimate": estimate,
         "forecast": (forecast.low, forecast.high),
     }
 

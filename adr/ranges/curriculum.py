@@ -22,6 +22,7 @@ from adr.ranges.window import Window
 _CENTER_SHARE = 0.1
 _ESTIMATE_SHARE = 0.15
 _CONFLICT_SHARE = 0.25
+_TRAINING_ON_ESTIMATE = 0.85  # Of the strategy's training draws. The rest earn a margin.
 _EVALUATED_AT_CENTER = 0.4  # While the centers travel, all are, since those set the pace.
 _FIRST_UNIFORM = 16  # A run starts with these evaluations, so that it has a success rate at once.
 _PROFILE_EPISODES = 2048
@@ -70,6 +71,9 @@ class Curriculum:
             draws.points[rows], draws.roles[rows] = points, role
             draws.evaluation[rows] = rng.random(rows.sum()) < evaluated
 
+        if bounds.estimate.constrained.any() and isinstance(self._strategy, Adaptive):
+            rows = (draws.roles == OTHER) & (rng.random(count) < _TRAINING_ON_ESTIMATE)
+            draws.points[rows] = self._moved_to_estimate(draws.points[rows], rng)
         selector = rng.random(count)
         evaluated = 1 if self._is_recentering() else _EVALUATED_AT_CENTER
         replace(selector < _CENTER_SHARE, box.center, CENTER, evaluated)
@@ -195,6 +199,18 @@ class Curriculum:
         uniform = bounds.space.from_unit(bounds.box.uniform(candidates, rng))
         values = estimate.condition(uniform, bounds.center + shift + deviations, bounds.edges)
         return np.clip(bounds.space.to_unit(values), *bounds.box.edges)
+
+    def _moved_to_estimate(self, points: Array, rng: np.random.Generator) -> Array:
+        """Give these points the measured values of plausible robots, and keep all else.
+
+        The brink of failure is seldom where the hardware is, least of all along a combination.
+        """
+        bounds, estimate = self.bounds, self.bounds.estimate
+        candidates = bounds.space.from_unit(np.tile(points, (OVERSAMPLING, 1)))
+        robots = estimate.mean + estimate.draw_deviations(len(candidates), rng)
+        values = estimate.condition(candidates, robots, bounds.space.from_unit(bounds.box.outer))
+        lowest, highest = bounds.space.lower, bounds.space.upper
+        return np.clip(bounds.space.to_unit(np.clip(values, lowest, highest)), *bounds.box.outer)
 
 
 def _make_strategy(box: Box, settings: Settings) -> CurriculumStrategy:

@@ -13,6 +13,7 @@ from adr.core.measurements import LogFiles
 from adr.core.progress import Progress
 from adr.estimation.fleet import estimate_from
 from adr.logs.log import Log
+from adr.sim.model.physics import Model
 from adr.sysid import reading
 from adr.sysid.fit.validation import no_motion_fault
 from adr.sysid.floating.fit import FloatingFitter
@@ -148,7 +149,7 @@ def _fit_motion(
     return Calibration(
         result.evidence,
         {name: values[name] for name in result.evidence.names},
-        result.fault,
+        result.fault and result.fault + _walking_hint(model, logs),
         before=scores[0],
         after=scores[1],
         contents=Contents(notes=result.notes),
@@ -157,6 +158,12 @@ def _fit_motion(
         traces=[_trace(*replayed, simulator.time_step) for replayed in traced],
         simulator_steps=simulator.steps_taken,
     )
+
+
+def _walking_hint(model: Model, logs: Sequence[Log]) -> str:
+    if not model.rig.robot.floating or any(log.base_channels for log in logs):
+        return ""
+    return " It was taken to be on a stand. If it walked, log its attitude as base.qw to base.qz."
 
 
 def _trace(window: Window, before: Array, after: Array, time_step: float) -> Trace:

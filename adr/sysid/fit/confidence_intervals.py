@@ -25,6 +25,7 @@ _FLOATING_ERRORS = 300  # Each footfall errs in its own way, so a walk needs les
 _REGULARIZATION = 24.0  # The precision of a value within a fifth of its limits from the nominal.
 _MIN_EIGENVALUE = 1e-5  # A combination whose effects cancel to this share has none.
 _MIN_AGREEMENT = 0.2
+_JUMP = 1.5
 
 AnyObjective = TypeVar("AnyObjective", bound=Objective)
 Sides = list[ByWindow]  # The Jacobians by backward, and by forward differences.
@@ -35,7 +36,13 @@ def two_sided_jacobians(objective: Objective, point: Array, residuals: ByWindow)
     step = objective.difference_step
     down = step * np.where(point < step, 2, -1)
     up = step * np.where(point > 1 - step, -2, 1)
-    return least_squares.finite_differences(objective, point, residuals, down, up)
+    sides = least_squares.finite_differences(objective, point, residuals, down, up)
+    if objective.is_floating:  # A contact that comes or goes makes a jump, on one side.
+        for backward, forward in zip(*sides, strict=True):
+            for one, other in ((backward, forward), (forward, backward)):
+                jumps = np.linalg.norm(one, axis=0) > _JUMP * np.linalg.norm(other, axis=0)
+                one[:, jumps] = other[:, jumps]
+    return sides
 
 
 def central_jacobians(backward: ByWindow, forward: ByWindow) -> ByWindow:

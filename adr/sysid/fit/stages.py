@@ -17,11 +17,15 @@ from adr.sysid.fit.least_squares import levenberg_marquardt
 from adr.sysid.fit.objective import FreeParameters
 from adr.sysid.fit.replay_objective import ReplayObjective
 from adr.sysid.fit.solution import Solution, solve_finally
+from adr.sysid.fit.unexplained import MAX_UNEXPLAINED, unexplained_share
 from adr.sysid.replay import Simulator, errors_at, rmse
+from adr.sysid.smoothing import sample_noise
 from adr.sysid.windows import WINDOW, Window, cut_windows, holdout_split, subsample, with_motion
 
 _SEARCH_WINDOWS = 6
 _SEARCH_GENERATIONS = 4
+_THOROUGH_GENERATIONS, _MAX_THOROUGH_AXES = 16, 12
+_NOISY_SHARE, _LEAST_NOISE, _NOISY_ROUNDS = 0.15, 0.02, 3  # Of the motion; in rad or m
 _COARSE_WINDOWS = 16
 _COARSE_JACOBIANS = 3
 _COARSE_SHARE = 0.4  # The part of each window used. Over a short time the error is nearly linear.
@@ -63,6 +67,9 @@ def fit(
     runs_per_window = len(rounds_of(simulator.influence[free_parameters.free]))
     most = int(np.clip(_MAX_RUNS // runs_per_window, _FINE_WINDOWS, _MAX_WINDOWS))
     windows = _select_windows(logs, simulator, most)
+    if _is_noisy(windows) and (long := _select_windows(logs, simulator, most, _LONG_WINDOW_FACTOR)):
+        objective = ReplayObjective(simulator, long, free_parameters=free_parameters)
+        return Fit(_fit_noisy(model, objective, start, seed, tick))
     left_in, left_out = holdout_split(with_motion(windows))
     left_in = subsample(left_in, _FINE_WINDOWS)
     objective = ReplayObjective(simulator, left_in, free_parameters=free_parameters)
@@ -72,6 +79,9 @@ def fit(
     )
     if not np.allclose(restart, point):
         point = coarse_fit(objective, restart)
+    errors = errors_at(simulator, left_in, free_parameters.values(point))
+    if unexplained_share([*zip(left_in, errors, strict=True)]) > MAX_UNEXPLAINED:
+        point = _search_thoroughly(objective, point, seed)
 
     # A fine fit, scored on the windows that were left out.
     objective = ReplayObjective.near(
@@ -108,6 +118,39 @@ def coarse_fit(
     """Improve `point` on the beginnings of a few of the objective's windows."""
     coarse = _coarsen(objective, point, _COARSE_WINDOWS)
     return levenberg_marquardt(coarse, point, _COARSE_JACOBIANS, tick)
+
+
+def _search_thoroughly(objective: ReplayObjective, point: Array, seed: int) -> Array:
+    """Wide limits have several minima, as where a long delay looks like a weak motor."""
+    if len(point) > _MAX_THOROUGH_AXES:
+        return point
+    windows = subsample(objective.windows, _COARSE_WINDOWS)
+    whole = ReplayObjective.near(point, objective.simulator, objective.free_parameters, windows)
+    found = search_globally(whole, point, seed, _THOROUGH_GENERATIONS)
+    return levenberg_marquardt(whole, found, _COARSE_JACOBIANS)
+
+
+def _is_noisy(windows: Sequence[Window]) -> bool:
+    noise = np.median([np.linalg.norm(sample_noise(window.measured)) for window in windows])
+    motion = np.percentile([np.linalg.norm(window.position_std) for window in windows], 75)
+    return bool(noise > max(_NOISY_SHARE * motion, _LEAST_NOISE))
+
+
+def _fit_noisy(
+    model: Model, objective: ReplayObjective, point: Array, seed: int, tick: Callable[[int], None]
+) -> Solution:
+    """Fit long windows. In short ones, the model that best forgets a noisy start would win."""
+    point = _search_thoroughly(objective, point, seed)
+    objective = ReplayObjective.near(
+        point, objective.simulator, objective.free_parameters, objective.windows
+    )
+    for _ in range(_NOISY_ROUNDS):
+        tick(_TICKS // (_NOISY_ROUNDS + 1))
+        objective = objective.with_fitted_starts(point).with_start_projection(point)
+        point = levenberg_marquardt(objective, point, _FINE_JACOBIANS)
+    residuals = objective.residuals_at(point)
+    objective = intervals.regularize(objective, residuals)
+    return solve_finally(objective, point, residuals, model, _LONG_WINDOW_FACTOR)
 
 
 def _coarsen(objective: ReplayObjective, point: Array, window_count: int) -> ReplayObjective:

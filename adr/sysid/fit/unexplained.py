@@ -10,6 +10,11 @@ from adr.sysid.windows import Window
 
 MAX_UNEXPLAINED = 0.35  # Real logs leave 0.02 to 0.2 together, and slow ones more.
 _NOISE_GAIN = 1.7  # Replay error per unit of noise, which also spoils a window's start.
+_LIVELY, _MIN_LIVELY, _MIN_LIVELY_SHARE = (
+    1.3,
+    4,
+    0.05,
+)  # Noise alone seldom has that std over itself.
 
 Replays = Sequence[tuple[Window, Array]]  # Windows, each with its errors.
 
@@ -29,6 +34,16 @@ def is_noise(errors: Sequence[Array]) -> bool:
     """Tell whether the errors of most windows are hardly more than the sensors' noise."""
     ratios = [np.sqrt(np.mean(e**2) / (np.mean(sample_noise(e) ** 2) + 1e-30)) for e in errors]
     return bool(np.median(ratios) < _NOISE_GAIN)
+
+
+def leaves_only_noise(replays: Replays) -> bool:
+    """Tell whether some motion stands out of a very noisy log, and the replay follows all of it."""
+    lively = [
+        error
+        for window, error in replays
+        if (window.position_std > _LIVELY * sample_noise(window.measured)).any()
+    ]
+    return len(lively) >= max(_MIN_LIVELY, _MIN_LIVELY_SHARE * len(replays)) and is_noise(lively)
 
 
 def _rms_beyond_noise(error: Array) -> float:

@@ -17,6 +17,7 @@ from adr.sysid.fit.unexplained import (
     MAX_UNEXPLAINED,
     Replays,
     by_log,
+    leaves_only_noise,
     unexplained_share,
     usual_motion,
     worst_log,
@@ -69,15 +70,15 @@ class FitValidation:
             self.free_parameters.space, fit.solution.evidence
         ).constrained.any()
         allowed = MAX_UNEXPLAINED if constrained else _MAX_UNEXPLAINED_IF_UNCONSTRAINED
-        if overall > allowed or worst > _MAX_UNEXPLAINED_IN_ONE_LOG:
+        is_noisy = constrained and all(map(leaves_only_noise, by_log(replays).values()))
+        if not is_noisy and (overall > allowed or worst > _MAX_UNEXPLAINED_IN_ONE_LOG):
             pressed = "".join(f" {note}" for note in itertools.islice(limits.notes(), 3))
             return (
                 f"{log_name}: the model cannot explain it: after the fit, the error is still "
                 f"{max(overall, worst):.0%} of the motion. No other unit, scale, offset, sign or "
                 "sample rate explains it either. Check that it is of this robot, in "
                 f"{self.control} control, that nothing touched the robot, and that the config "
-                "lists every parameter that may be off, and any robot.gravity_compensation. A "
-                "robot that walks needs robot.base: floating, and base.qw to base.qz in its log."
+                "lists every parameter that may be off, and any robot.gravity_compensation."
                 f"{pressed}"
             )
         allowed_rmse = MAX_UNEXPLAINED * usual_motion(replays, percentile=75)

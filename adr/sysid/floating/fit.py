@@ -12,7 +12,7 @@ from adr.core.arrays import Array
 from adr.core.estimate import Evidence
 from adr.core.progress import Progress
 from adr.logs.log import Log
-from adr.sim.model.catalogue import SLIDING_FRICTION
+from adr.sim.model.catalogue import GAIN, KP, SLIDING_FRICTION
 from adr.sim.model.names import quantity_of
 from adr.sim.model.physics import Model
 from adr.sysid.fit.global_search import search_globally
@@ -39,7 +39,11 @@ from adr.sysid.windows import subsample, with_motion
 _SEARCH_WINDOWS, _GENERATIONS = 24, 6
 _RUNS, _MIN_WINDOWS, _MAX_WINDOWS = 3000, 32, 150  # The first is for one step of a round.
 _MIN_SAMPLES, _FEWEST_WINDOWS = 4, 5
-_CONE_ERROR = 0.1  # Friction cones differ by this share between engines, and from a real one.
+_MODEL_ERRORS = {
+    "friction cone": ((SLIDING_FRICTION,), 0.1),  # Engines differ so, from each other and a floor.
+    "motor scale": ((GAIN, KP), 0.04),  # Only the light legs tell strong motors from a light trunk.
+}
+_TIE_RIDGE = 0.01
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class FloatingFitter:
         errors = floating_errors(self.simulator, objective.windows, solution.values)
         faults = misfit_fault(rig.robot, objective.windows, errors), limits.fault()
         fault = " Otherwise ".join(filter(None, faults))
-        evidence = self._with_cone_error(limits.evidence)
+        evidence = self._with_model_errors(limits.evidence)
         return self._result(solution.values, evidence, fault, [] if fault else [*limits.notes()])
 
     @property
@@ -98,16 +102,23 @@ class FloatingFitter:
         point = search_globally(
             objective_on(_SEARCH_WINDOWS), point, self.config.seed, _GENERATIONS
         )
-        count = int(np.clip(_RUNS // (len(point) + 9 + joints), _MIN_WINDOWS, _MAX_WINDOWS))
+        count = int(np.clip(_RUNS // (len(point) + 10 + joints), _MIN_WINDOWS, _MAX_WINDOWS))
         if joints:
             return fit_walk(self._model, objective_on(count), point, progress)
         return fit_tosses(objective_on(count), point, progress)
 
-    def _with_cone_error(self, evidence: Evidence) -> Evidence:
-        rig = self._model.rig
-        is_friction = [quantity_of(name, rig) is SLIDING_FRICTION for name in evidence.names]
-        shift = _CONE_ERROR * np.multiply(evidence.mean, is_friction)
-        return replace(evidence, bias=evidence.bias | {"friction cone": shift.tolist()})
+    def _with_model_errors(self, evidence: Evidence) -> Evidence:
+        """Each is a share of some values, and the others follow as the logs tie them."""
+        quantities = [quantity_of(name, self._model.rig) for name in evidence.names]
+        precision, bias = np.reshape(evidence.precision, (len(quantities),) * 2), {}
+        for name, (affected, share) in _MODEL_ERRORS.items():
+            own = np.array([quantity in affected for quantity in quantities], bool)
+            shift = share * own * evidence.mean
+            tied = precision[np.ix_(~own, ~own)]
+            tied = tied + np.diag(_TIE_RIDGE * np.diag(tied) + 1e-12)
+            shift[~own] = -np.linalg.solve(tied, precision[~own] @ shift)
+            bias[name] = shift.tolist()
+        return replace(evidence, bias=evidence.bias | bias)
 
     def _result(
         self, values: Array, evidence: Evidence, fault: str, notes: Sequence[str] = ()

@@ -16,10 +16,10 @@ from adr.sysid.fit.unmodeled import UnmodeledEffects
 from adr.sysid.floating.windows import JOINTS, TRAVEL, TURN, FloatingWindow, floating_errors
 from adr.sysid.replay import Simulator
 
-# How far off a start may be: in height, tilt, velocity and spin, and in a joint's speed
-_FROM_LEGS = (0.005, 0.01, 0.15, 0.1, 1.0)
-_TRACKED = (0.002, 0.005, 0.05, 0.3, 1.0)
-_BASE_OFFSETS = 9
+# How far off a start may be: in height, tilt, velocity, spin, the IMU's lag, and a joint's speed
+_FROM_LEGS = (0.005, 0.01, 0.15, 0.1, 0.005, 1.0)
+_TRACKED = (0.002, 0.005, 0.05, 0.3, 0.0, 1.0)
+_BASE_OFFSETS = 10
 _PROBE = 0.2  # Of that
 _INDEPENDENT_ERRORS = 30  # In one window, which weighs them against the start's prior
 _MIN_SCALE = 1e-5
@@ -40,7 +40,7 @@ class FittedStart:
     @cached_property
     def window(self) -> FloatingWindow:
         sizes = _TRACKED if self.original.is_tracked else _FROM_LEGS
-        std = np.repeat(sizes, [1, 2, 3, 3, self.original.joint_count])
+        std = np.repeat(sizes, [1, 2, 3, 3, 1, self.original.joint_count])
         return self.original.with_other_start(std * self.offset)
 
     def moved(self, step: Array) -> "FittedStart":
@@ -54,7 +54,7 @@ class FloatingObjective(Objective):
     simulator: Simulator
     starts: Sequence[FittedStart]
     scales: Array | float = 1.0
-    difference_step: float = 0.01  # Contacts come and go, which makes the error jagged.
+    difference_step: float = 0.03  # Contacts come and go, which makes the error jagged.
     is_floating: bool = True
 
     @classmethod

@@ -13,7 +13,6 @@ from adr.sysid.floating.objective import FloatingObjective
 from adr.sysid.floating.profile import Profile
 
 # In unit coordinates. A toss is chaotic, so only wide steps show the loss's trend.
-_DIFFERENCE_STEP = 0.03
 _WIDE = np.linspace(0, 1, 6)
 _AROUND = np.array([-1, -0.25, -0.08, -0.025, 0.025, 0.08, 0.25, 1])
 _OVERSHOOT = 0.15  # What a limit is taken to cut off
@@ -23,8 +22,7 @@ _RISE = 0.1  # Of the loss, at the ends of an interval. Another parameter could 
 def fit_tosses(
     objective: FloatingObjective, point: Array, progress: Progress
 ) -> tuple[FloatingObjective, Solution]:
-    objective, count = replace(objective, difference_step=_DIFFERENCE_STEP), len(point)
-    profiles = []
+    count, profiles = len(point), []
     for is_fine in (False, True):
         point = levenberg_marquardt(objective, point, max_jacobians=1)
         objective = objective.rescaled(point)

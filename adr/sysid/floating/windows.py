@@ -25,6 +25,7 @@ TURN, TRAVEL = slice(-6, -3), slice(-3, None)
 JOINTS = slice(None, -6)
 _RUNS_AT_ONCE = 1024
 _FEW_STARTS = 8
+_LAG_STEP = 0.01
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,6 +39,7 @@ class FloatingWindow(Window):
     turn: Array = field(default_factory=no_samples)  # A rotation matrix for each sample
     travel: Array = field(default_factory=no_samples)
     """From motion capture. Else from the accelerometer, beyond what the first velocity gives."""
+    travel_per_lag: Array | float = 0.0  # What each second by which the accelerometer is late adds
     is_tracked: bool = False
 
     @property
@@ -45,7 +47,7 @@ class FloatingWindow(Window):
         return int(self.command.shape[1])
 
     def with_other_start(self, offset: Array) -> "FloatingWindow":
-        """`offset` is of the height, two tilts, the velocity, the spin, and the joints' speeds."""
+        """`offset`: the height, two tilts, the velocity, the spin, that lag, the joints' speeds."""
         base = self.base
         moved = BodyState(
             base.position + np.array([0, 0, offset[0]]),
@@ -53,10 +55,13 @@ class FloatingWindow(Window):
             base.velocity + offset[3:6],
             base.spin + offset[6:9],
         )
-        return replace(self, base=moved, lead_velocity=self.lead_velocity + offset[9:])
+        speeds, travel = self.lead_velocity + offset[10:], offset[9] * self.travel_per_lag
+        return replace(self, base=moved, lead_velocity=speeds, travel=self.travel + travel)
 
     def without_log(self) -> Window:
-        return replace(super().without_log(), turn=no_samples(), travel=no_samples())
+        return replace(
+            super().without_log(), turn=no_samples(), travel=no_samples(), travel_per_lag=0.0
+        )
 
 
 def cut_floating_windows(
@@ -100,25 +105,34 @@ def _cut(robot: Robot, log: Log, simulator: Stepping, length: float) -> list[Flo
     own = np.repeat(np.arange(len(windows)), counts)
     turn = base.rotation(log.time) @ states.rotation[own].mT
     travel = np.empty((len(own), 0))
+    per_lag = np.zeros((len(own), 1))
     if base.is_tracked:
         travel = base.position(log.time) - base.position(starts)[own]
     elif base.has(ACCELEROMETER):
-        first_velocity, first_position = base.dead_reckoning(starts)
-        travel = base.dead_reckoning(log.time)[1] - first_position[own]
-        travel -= first_velocity[own] * (log.time - starts[own])[:, None]
+        travel, earlier, later = (
+            _beyond_first_velocity(base, log.time + lag, starts[own] + lag)
+            for lag in (0, -_LAG_STEP, _LAG_STEP)
+        )
+        per_lag = (later - earlier) / (2 * _LAG_STEP)
     measured = log.position if robot.movable_joints else base.position(log.time)
-    turns, travels, positions = (
-        np.split(each, np.cumsum(counts)[:-1]) for each in (turn, travel, measured)
+    turns, travels, per_lags, positions = (
+        np.split(each, np.cumsum(counts)[:-1]) for each in (turn, travel, per_lag, measured)
     )
     return [
         FloatingWindow(
             **vars(window) | {"base": states[index], "measured": positions[index]},
             turn=turns[index],
             travel=travels[index],
+            travel_per_lag=per_lags[index],
             is_tracked=base.is_tracked,
         )
         for index, window in enumerate(windows)
     ]
+
+
+def _beyond_first_velocity(base: BaseMotion, time: Array, start: Array) -> Array:
+    velocity, position = base.dead_reckoning(start)
+    return np.asarray(base.dead_reckoning(time)[1] - position - velocity * (time - start)[:, None])
 
 
 def _error(window: FloatingWindow, run: Array, time_step: float) -> Array:

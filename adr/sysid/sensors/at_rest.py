@@ -24,7 +24,7 @@ _MAX_MEAN = {"velocity": 0.1, "gyro": 0.1}
 _MAX_STD_OVER_QUIETEST = 2.0
 _MAX_STD_OVER_NOISE = 6.0
 _WHITE_STD_OVER_NOISE = 1.3
-_MAX_WHITE_STD = 0.1
+_MAX_WHITE_STD = 0.4
 
 _MIN_RELATIVE_ERROR = 0.05  # A sensor changes by this much from one day to the next.
 _MIN_STDERR = 1e-4  # As a share of the span of a parameter's limits.
