@@ -21,7 +21,7 @@ from adr.cli.options import (
 from adr.core.errors import InputError
 
 if TYPE_CHECKING:
-    from adr.diagnosis.diagnose import Diagnosis
+    from adr.diagnosis.case import Diagnosis
 
 _WIDTH_STEPS = 300_000
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from adr.config import Config, document_at
 from adr.config.save import set_nominal
-from adr.core.parameters import Range
+from adr.core.parameters import Parameter, Range
 from adr.diagnosis.case import owners_of
 from adr.diagnosis.faults.encoders import PLAY, SCALE
 from adr.diagnosis.findings import Discrepancy, Finding
 from adr.logs.log import Log
 from adr.logs.mapping import Source
 from adr.sim.model import catalogue
-from adr.sim.model.names import quantity_of
+from adr.sim.model.names import expand, quantity_of
 
 Document = dict[str, Any]
 _WEIGHTLESS = 0.3  # With less of its gravity, the robot's controller holds its weight.
@@ -25,7 +25,7 @@ def with_advice(finding: Finding, config: Config, ranges: Mapping[str, Range], l
     """Fill in `covered` and `change`. `log` tells how the columns were read."""
 
     def is_covered(size: Discrepancy) -> bool:
-        if (owner := owners_of(config.space).get(size.name)) is None:
+        if (owner := _owner(config, size.name)) is None:
             return False
         trained = ranges[owner.name]
         return trained.low <= size.found / owner.unit(size.name) <= trained.high
@@ -47,6 +47,10 @@ def corrected_document(
         if (center := ranges[parameter.name].center) != parameter.nominal:
             set_nominal(document, parameter.name, center)
     for finding in findings:
+        for size in (size for size in finding.sizes if "*" in size.name):
+            for target in expand(size.name, config.require_rig("advice")):
+                if _owner(config, target) is None:  # A fixed value would override the pattern.
+                    document["parameters"].pop(target, None)
         for section, entries in finding.change.items():
             document[section] = document.get(section, {}) | entries
     # A pattern whose every match now has an entry of its own would be refused.
@@ -72,7 +76,7 @@ def _change(size: Discrepancy, config: Config, log: Log) -> dict[str, Document]:
     if quantity is catalogue.GRAVITY and size.found < _WEIGHTLESS * size.assumed:
         return {"robot": {"gravity_compensation": True}}
     found = _round(size.found)
-    owner = owners_of(config.space).get(size.name)
+    owner = _owner(config, size.name)
     change: dict[str, Document] = {}
     if quantity is catalogue.PERIOD:
         change["robot"] = {"control_period": found}
@@ -94,7 +98,14 @@ def _change(size: Discrepancy, config: Config, log: Log) -> dict[str, Document]:
         entry["scale"] = "log"
     if owner and owner.relative:
         entry["relative"] = True
+    if "*" in size.name:
+        entry["shared"] = True
     return change | {"parameters": {size.name: entry}}
+
+
+def _owner(config: Config, name: str) -> Parameter | None:
+    by_name = {parameter.name: parameter for parameter in config.space.parameters}
+    return (owners_of(config.space) | by_name).get(name)
 
 
 def _rescale(source: Source, factor: float) -> Document:

@@ -10,8 +10,8 @@ import numpy as np
 from adr.core.arrays import Array, Mask
 from adr.core.errors import InputError, join_names
 from adr.core.parameters import Parameter, Scale, Space
-from adr.diagnosis.findings import Cause
-from adr.logs.log import Log, LoggedJoint, Signal
+from adr.diagnosis.findings import Cause, Check, Divergence, Finding
+from adr.logs.log import Log, LoggedJoint, Signal, notes_of
 from adr.sim.model.dynamics import GravityCompensation
 from adr.sim.model.rig import Rig
 from adr.sim.model.robot import MIN_JOINTS_OF_AN_ARM
@@ -39,13 +39,15 @@ class Candidate:
     penalty: float  # Higher for rarer faults, which then lose against others that fit as well.
     scale: Scale = "linear"
     follows: tuple[str, ...] = ()  # Other candidates. Without any of them, this one is far rarer.
+    stands_for: Parameter | None = None  # If it sets several quantities at once
 
     def penalty_given(self, others: set[str]) -> float:
         is_alone = self.follows and others.isdisjoint(self.follows)
         return self.penalty * (_ALONE_PENALTY if is_alone else 1)
 
     def parameter(self) -> Parameter:
-        return Parameter(self.name, self.limits, self.nominal, self.scale, targets=(self.name,))
+        own = Parameter(self.name, self.limits, self.nominal, self.scale, targets=(self.name,))
+        return self.stands_for or own
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class LoggedRobot:
 
     @property
     def ground(self) -> bool:
-        """Whether replays have a floor. A log does not locate a floating base: it is on a stand."""
+        """Whether replays of a held base have a floor. One that could float is on a stand."""
         return self.rig.ground and not self.rig.robot.floating
 
     def control_law(self, log: Log, column: int, time: Array) -> Callable[[Array], Array]:
@@ -179,6 +181,22 @@ class Case:
         """Return the joint with the most remaining error in these windows."""
         squares = sum(np.sum(error**2, axis=0) for error in compress(self.after, selected))
         return self.robot.joints[int(np.argmax(squares))]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The result of comparing logs with a simulation."""
+
+    case: Case
+    findings: list[Finding]  # The most important first.
+    checks: list[Check]
+    divergences: list[Divergence]
+    real: Mapping[str, float]  # The quantities in which the robot differs, and all its sensors'.
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out of the logs, or repaired in them."""
+        return notes_of(self.case.robot.logs)
 
 
 def indices(selected: Mask, limit: int) -> list[int]:

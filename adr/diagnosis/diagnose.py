@@ -16,9 +16,9 @@ from adr.core.measurements import LogFiles
 from adr.core.parameters import Range
 from adr.core.progress import Progress
 from adr.diagnosis.advice import with_advice
-from adr.diagnosis.case import MIN_WINDOWS, Case, LoggedRobot
+from adr.diagnosis.case import MIN_WINDOWS, Case, Diagnosis, LoggedRobot
 from adr.diagnosis.checks import actuator, contact, residual, sensors, width
-from adr.diagnosis.checks.divergence import Divergence, check_divergence
+from adr.diagnosis.checks.divergence import check_divergence
 from adr.diagnosis.checks.isolation import check_isolation
 from adr.diagnosis.checks.policy import check_policy
 from adr.diagnosis.checks.timing import check_timing
@@ -28,12 +28,13 @@ from adr.diagnosis.faults.comparisons import ByReplay
 from adr.diagnosis.faults.encoders import EncoderSimulator, encoder_candidates
 from adr.diagnosis.faults.search import ROUNDS, correct_faults
 from adr.diagnosis.faults.torques import diagnose_by_torque
-from adr.diagnosis.findings import Check, Finding, rank_by_cause
+from adr.diagnosis.findings import Finding, rank_by_cause
+from adr.diagnosis.floating import diagnose_floating
 from adr.estimation.ledger import Ledger
-from adr.logs.log import notes_of
 from adr.ranges.bounds import RangeBounds
 from adr.sim.model.physics import Model
 from adr.store import RunDirectory
+from adr.sysid.floating.mounting import base_floats
 from adr.sysid.parallel_replay import ParallelReplay
 from adr.sysid.reading import read_motion_logs
 from adr.sysid.replay import Simulator
@@ -68,22 +69,6 @@ class Subject:
         return cls(directory.config_with_actuator(config), ranges, checkpoint)
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    """The result of comparing logs with a simulation."""
-
-    case: Case
-    findings: list[Finding]  # The most important first.
-    checks: list[Check]
-    divergences: list[Divergence]
-    real: Mapping[str, float]  # The quantities in which the robot differs, and all its sensors'.
-
-    @property
-    def notes(self) -> list[str]:
-        """What was left out of the logs, or repaired in them."""
-        return notes_of(self.case.robot.logs)
-
-
 def diagnose_logs(
     subject: Subject,
     files: LogFiles,
@@ -98,11 +83,6 @@ def diagnose_logs(
     model = config.require_model("a diagnosis")
     logs = read_motion_logs(config, files)
     robot = LoggedRobot(model.rig, logged_joints(model.rig), logs, assumed_values(model, ranges))
-    candidates = list_candidates(model, robot)
-    replay_model = candidate_model(model, candidates, robot)
-    candidates += encoder_candidates(robot)
-    settings = [log.settings for log in logs]
-    robot = replace(robot, logs=[sensors.interpolate_dropouts(log) for log in logs])
 
     steps = itertools.count(1)
     logs_part = 0.2 if width_request else 1  # The logs' share of the progress bar.
@@ -110,15 +90,11 @@ def diagnose_logs(
     def tick() -> None:
         progress(logs_part * min(next(steps) / (ROUNDS + 2), 0.95))
 
-    with (
-        closing(ParallelReplay(replay_model, settings, cores, robot.ground)) as parallel,
-        closing(ReplaySimulator(replay_model, settings, robot.ground, robots=2)) as pair,
-    ):
-        motors = actuator.measure_motors(robot)
-        candidates = actuator.weigh_by_torque(candidates, motors)
-        case = Case.of(robot, EncoderSimulator(parallel, robot), candidates)
-        diagnosis = _check_logs(case, replay_model, motors, EncoderSimulator(pair, robot), tick)
-
+    if base_floats(model, logs):
+        diagnosis = diagnose_floating(model, robot, ranges, cores, tick)
+    else:
+        diagnosis = _diagnose_held(model, robot, cores, tick)
+    robot = diagnosis.case.robot
     policy_check = check_policy(config, checkpoint, robot, diagnosis.real, diagnosis.divergences)
     width_check = width.NOT_REQUESTED
     if width_request:
@@ -129,6 +105,24 @@ def diagnose_logs(
     checks = [*diagnosis.checks[:3], policy_check, *diagnosis.checks[3:], width_check]
     findings = [with_advice(finding, config, ranges, logs[0]) for finding in diagnosis.findings]
     return replace(diagnosis, findings=findings, checks=checks)
+
+
+def _diagnose_held(
+    model: Model, robot: LoggedRobot, cores: int, tick: Callable[[], None]
+) -> Diagnosis:
+    candidates = list_candidates(model, robot)
+    replay_model = candidate_model(model, candidates, robot)
+    candidates += encoder_candidates(robot)
+    settings = [log.settings for log in robot.logs]
+    robot = replace(robot, logs=[sensors.interpolate_dropouts(log) for log in robot.logs])
+    with (
+        closing(ParallelReplay(replay_model, settings, cores, robot.ground)) as parallel,
+        closing(ReplaySimulator(replay_model, settings, robot.ground, robots=2)) as pair,
+    ):
+        motors = actuator.measure_motors(robot)
+        candidates = actuator.weigh_by_torque(candidates, motors)
+        case = Case.of(robot, EncoderSimulator(parallel, robot), candidates)
+        return _check_logs(case, replay_model, motors, EncoderSimulator(pair, robot), tick)
 
 
 def _check_logs(

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import yaml
 
+from adr.core.arrays import Array
+
 Cause = Literal[
     "control_rate",
     "delay",
@@ -85,6 +87,22 @@ class Check:
     verdict: str = ""
     evidence: Sequence[Mapping[str, Cell]] = ()
     lacks: str = ""
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """One replay without restarts, and when it leaves the log. Paths are (samples, joints)."""
+
+    log: str
+    time: Array
+    real: Array
+    simulated: Array
+    corrected: Array
+    corrected_moment: float | None  # When the corrected simulation diverges.
+    moment: float | None = None
+    joint: str | None = None
+    event: str | None = None
+    restarts_every: float | None = None  # In seconds, for a walk, which no long replay follows
 
 
 def rank_by_cause(findings: Sequence[Finding]) -> list[Finding]:

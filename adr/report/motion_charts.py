@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from adr.config.channels import position_columns
 from adr.core.arrays import Array
 from adr.diagnosis.case import Case, window_rmse
-from adr.diagnosis.checks.divergence import Divergence
+from adr.diagnosis.findings import Divergence
 from adr.report.chart import Chart, Line
 from adr.sim.model.kinematics import link_tips, link_transforms
 from adr.sim.model.robot import Robot
@@ -20,7 +21,7 @@ _FLAT = 0.2  # A robot whose height is less than this fraction of its depth is s
 def motion_charts(case: Case, replay: Divergence) -> Iterator[Chart]:
     """Yield a chart of each joint's position, and then one of the windows' errors."""
     mark = None if replay.moment is None else (replay.moment, "they part")
-    for column, joint in enumerate(case.robot.joints[:_MAX_JOINTS]):
+    for column, joint in enumerate(position_columns(case.robot.rig)[:_MAX_JOINTS]):
         real, simulated = replay.real[:, column], replay.simulated[:, column]
         lines = [Line("real", "real", replay.time, real)]
         lines.append(Line("simulated", "simulated", replay.time, simulated))
@@ -32,14 +33,18 @@ def motion_charts(case: Case, replay: Divergence) -> Iterator[Chart]:
         yield Chart(f"{joint.name}, {joint.unit}", "seconds", lines, (low, high), mark)
 
     in_log = np.array([window.log.name == replay.log for window in case.windows])
+    if not in_log.any():
+        return
     starts = np.array([window.start for window in case.windows])[in_log]
+    in_turn = len(starts) > 1 and (np.diff(starts) > 0).all()  # Each episode has its own clock.
+    starts, axis = (starts, "seconds") if in_turn else (np.arange(len(starts)) + 1.0, "window")
     before, after = window_rmse(case.before)[in_log], window_rmse(case.after)[in_log]
     lines = [Line("simulated", "simulated", starts, before)]
     if not np.array_equal(before, after):
         lines.append(Line("corrected", "corrected", starts, after))
-    title = "The error of each half second, restarted from the real state"
+    title = "The error of each window, restarted from the real state"
     top = min(max(before.max(), after.max()), 3 * np.percentile(before, 90))  # Nor must a push.
-    yield Chart(title, "seconds", lines, (0, top))
+    yield Chart(title, axis, lines, (0, top))
 
 
 def animation(robot: Robot, replay: Divergence) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from importlib.resources import files
 import jinja2
 
 from adr.config import Config
-from adr.diagnosis.diagnose import Diagnosis
+from adr.diagnosis.case import Diagnosis
 from adr.diagnosis.findings import format_cell
 from adr.report.motion_charts import animation, motion_charts
 from adr.report.run_charts import Run

@@ -52,7 +52,9 @@ def range_history(samples: Sequence[Sample], name: str) -> Array:
     for sample in samples:
         if parameter := sample.status.parameters.get(name):
             interval = (math.nan,) * 3
-            if (estimate := parameter.estimate) and estimate.identified:
+            if (estimate := parameter.estimate) and (
+                estimate.identified or estimate.is_lower_bound
+            ):
                 interval = (estimate.low, estimate.value, estimate.high)
             history.append(
                 (sample.step, parameter.low, parameter.center, parameter.high, *interval)

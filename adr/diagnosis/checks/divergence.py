@@ -1,13 +1,13 @@
 """Finds the first moment when real and simulated motion diverge, and what happened then."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask
 from adr.diagnosis.case import Case
-from adr.diagnosis.findings import Check, Row
+from adr.diagnosis.findings import Check, Divergence, Row
 from adr.logs.log import Log
 from adr.sysid.replay import Simulator, replay
 from adr.sysid.smoothing import SmoothedMotion, sample_noise
@@ -20,21 +20,6 @@ _TOLERANCE_IN_NOISES = 6.0
 _MIN_TOLERANCE = 0.005  # In rad or m.
 _ONSET = 0.25  # The fraction of the tolerance at which a divergence is taken to have begun.
 _NEAR = 0.1  # In seconds.
-
-
-@dataclass(frozen=True)
-class Divergence:
-    """One replay without restarts, and when it leaves the log. Paths are (samples, joints)."""
-
-    log: str
-    time: Array
-    real: Array
-    simulated: Array
-    corrected: Array
-    corrected_moment: float | None  # When the corrected simulation diverges.
-    moment: float | None = None
-    joint: str | None = None
-    event: str | None = None
 
 
 def check_divergence(

@@ -8,8 +8,7 @@ from adr.config import Config
 from adr.core.arrays import Array
 from adr.core.parameters import Space
 from adr.diagnosis.case import LoggedRobot
-from adr.diagnosis.checks.divergence import Divergence
-from adr.diagnosis.findings import Check, Row
+from adr.diagnosis.findings import Check, Divergence, Row
 from adr.policy.network import PolicyNetwork
 from adr.policy.runner import PolicyRunner
 from adr.rl.evaluation import Score, score

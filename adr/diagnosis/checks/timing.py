@@ -12,7 +12,7 @@ from adr.diagnosis.findings import Check, Discrepancy, Finding, Row
 from adr.logs.log import Log
 from adr.sysid.replay import errors_at
 from adr.sysid.smoothing import interpolate
-from adr.sysid.windows import WINDOW, cut_windows
+from adr.sysid.windows import HeldCommands
 
 _NAME = "Timing"
 _MIN_UPDATES = 20
@@ -135,10 +135,18 @@ def _has_repeated_reading(log: Log, time: Array) -> Mask:
 
 def _share(case: Case, period: float, names: Container[str]) -> float:
     """Return the error that the simulation's timing would add to replays, which have the log's."""
-    logs = [_resample(log, period) if log.name in names else log for log in case.robot.logs]
-    starts = {(window.log.name, window.start) for window in case.windows}
-    windows = cut_windows(logs, case.simulator, WINDOW)
-    windows = [window for window in windows if (window.log.name, window.start) in starts]
+    simulator, windows = case.simulator, []
+    resampled = {
+        log: HeldCommands(_resample(log, period), simulator.holds_position)
+        for log in case.robot.logs
+        if log.name in names
+    }
+    for window in case.windows:
+        steps = np.arange(-simulator.lead_steps, window.steps + 1)
+        if commands := resampled.get(window.log):
+            command, powered, _ = commands.means(window.start + simulator.time_step * steps)
+            window = replace(window, command=command, powered=powered)
+        windows.append(window)
     errors = errors_at(case.simulator, windows, case.corrected)
     changes = [error - after for error, after in zip(errors, case.after, strict=True)]
     added = window_squares(changes).sum()
@@ -156,4 +164,4 @@ def _resample(log: Log, period: float) -> Log:
     kept = updates | (age > pause)  # A command that was meant to hold is not blended into the next.
     powered = log.powered[np.searchsorted(sent, time, side="right") - 1]
     command = interpolate(time, sent[kept], log.command[kept])
-    return replace(log, command_time=time, command=command, powered=powered)
+    return replace(log, command_time=time, command=command, powered=powered, servo_terms=None)

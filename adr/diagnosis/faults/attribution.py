@@ -39,6 +39,7 @@ def fault_findings(case: Case, comparison: Comparison, usable: Mask) -> list[Fin
         if sizes:
             joint = case.candidates[members[0]].joint
             summary = _SUMMARIES[cause].format(joint or "the robot")
+            summary = summary if joint else summary.capitalize()
             share = case.share(removed[members].sum())
             findings.append(Finding(cause, joint, summary, share, sizes, alternatives))
     return findings

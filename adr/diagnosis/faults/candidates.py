@@ -230,7 +230,9 @@ class _JointCandidates:
         name = quantity.name(part)
         penalty = _PENALTIES.get(quantity, 1.0)
         nominal = self._robot.assumed[name]
-        return Candidate(name, limits, nominal, _cause(quantity), joint.name, unit, probe, penalty)
+        return Candidate(
+            name, limits, nominal, cause_of(quantity), joint.name, unit, probe, penalty
+        )
 
 
 def _weightlessness(robot: LoggedRobot) -> Iterator[Candidate]:
@@ -250,7 +252,7 @@ def _config_candidates(model: Model, robot: LoggedRobot) -> Iterator[Candidate]:
         lacks_ground = quantity.parts == "colliders" and not robot.ground
         if not quantity.replayed or quantity is catalogue.SENSOR_DELAY or lacks_ground:
             continue
-        cause = _cause(quantity)
+        cause = cause_of(quantity)
         unit = "kg" if quantity in (catalogue.MASS, catalogue.PAYLOAD) else ""
         for part in quantity.defaults(rig):
             name = quantity.name(part)
@@ -275,7 +277,7 @@ def _toward_middle(value: float, limits: _Limits, fraction: float) -> float:
     return value + direction * fraction * (high - low)
 
 
-def _cause(quantity: Quantity) -> Cause:
+def cause_of(quantity: Quantity) -> Cause:
     if quantity.parts == "colliders":
         return "contact"
     return _CAUSES.get(quantity) or _CAUSES_BY_KIND.get(quantity.kind, "inertia")

@@ -38,10 +38,10 @@ _NEGLIGIBLE = 0.4  # As a fraction of the way from a candidate's nominal value t
 
 
 def correct_faults(
-    case: Case, comparison: Comparison, usable: Mask, tick: Callable[[], None]
+    case: Case, comparison: Comparison, usable: Mask, tick: Callable[[], None], count: int = 0
 ) -> Case:
-    """Search the `usable` windows, and return the case with the faults found corrected."""
-    count = _WINDOWS // min(len(case.robot.joints), 2)
+    """Search `count` of the `usable` windows, and return the case with its faults corrected."""
+    count = count or _WINDOWS // min(len(case.robot.joints), 2)
     moving = list(compress(case.windows, usable & case.moving))
     left_out = moving[1::_LEAVE_OUT_EVERY]
     windows = subsample([window for window in moving if window not in left_out], count)

@@ -42,5 +42,8 @@ def without_scale(
     scaled = (*motor, *_LOAD, catalogue.TORQUE_OFFSET)
     scales = [quantity_of(parameter.name, model.rig) in scaled for parameter in free]
     direction = scales * values[parameters.free] / parameters.si_per_unit(point)
-    across = precision @ direction  # The scale gets a standard deviation of 100%.
+    # The scale gets a standard deviation of 100%, or as much as takes a gain to its upper limit.
+    highest = model.maximum(catalogue.GAIN) / physics[catalogue.GAIN][0].clip(1e-9)
+    direction *= max(np.min(highest, initial=np.inf) - 1, 1) if model.rig.joint_count else 1
+    across = precision @ direction
     return np.asarray(precision - np.outer(across, across) / (1 + float(across @ direction)))

@@ -25,20 +25,19 @@ from adr.sysid.floating.toss import fit_tosses
 from adr.sysid.floating.validation import misfit_fault, sensor_fault
 from adr.sysid.floating.walk import fit_walk
 from adr.sysid.floating.windows import (
-    SHORT_WINDOW,
-    TOSS,
     FloatingWindow,
-    cut_floating_windows,
     floating_errors,
+    usable_windows,
+    windows_to_fit,
 )
 from adr.sysid.motion_fit import MotionFit
 from adr.sysid.replay import Simulator, errors_at
 from adr.sysid.scores import Scores, floating_score
-from adr.sysid.windows import subsample, with_motion
+from adr.sysid.windows import subsample
 
 _SEARCH_WINDOWS, _GENERATIONS = 24, 6
 _RUNS, _MIN_WINDOWS, _MAX_WINDOWS = 3000, 32, 150  # The first is for one step of a round.
-_MIN_SAMPLES, _FEWEST_WINDOWS = 4, 5
+_FEWEST_WINDOWS = 5
 _MODEL_ERRORS = {
     "friction cone": ((SLIDING_FRICTION,), 0.1),  # Engines differ so, from each other and a floor.
     "motor scale": ((GAIN, KP), 0.04),  # Only the light legs tell strong motors from a light trunk.
@@ -48,11 +47,7 @@ _TIE_RIDGE = 0.01
 
 @dataclass(frozen=True)
 class FloatingFitter:
-    """The fit of a config to some logs, whose base is free.
-
-    A walk is cut into short windows, since its starts are unsure. A toss has a sure start in
-    flight, and is fitted whole, which predicts whole tosses better.
-    """
+    """The fit of a config to some logs, whose base is free."""
 
     config: Config
     simulator: Simulator
@@ -60,15 +55,14 @@ class FloatingFitter:
 
     @cached_property
     def windows(self) -> Sequence[FloatingWindow]:
-        length = SHORT_WINDOW if self._model.rig.joint_count else TOSS
-        return cut_floating_windows(self._model.rig.robot, self.logs, self.simulator, length)
+        return windows_to_fit(self._model.rig.robot, self.logs, self.simulator)
 
     def score(self, values: Array, errors: Sequence[Array]) -> Scores:
         return floating_score(self._model, self.simulator, self.windows, values)
 
     def run(self, progress: Progress) -> MotionFit:
         space, rig = self.config.space, self._model.rig
-        usable = [each for each in with_motion(self.windows) if len(each.measured) >= _MIN_SAMPLES]
+        usable = usable_windows(self.windows)
         fault = sensor_fault(rig.robot, self.logs)
         fault = fault or frozen_sensor_fault(self.logs, logged_joints(rig))
         if not fault and len(usable) < _FEWEST_WINDOWS:

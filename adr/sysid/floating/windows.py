@@ -18,9 +18,10 @@ from adr.sysid.floating.base_motion import BaseMotion, rotation_vectors
 from adr.sysid.floating.odometry import base_from_legs
 from adr.sysid.replay import Simulator, at_samples, bounded
 from adr.sysid.smoothing import SmoothedMotion
-from adr.sysid.windows import Stepping, Window, cut_log, window_length
+from adr.sysid.windows import Stepping, Window, cut_log, window_length, with_motion
 
-SHORT_WINDOW, TOSS = 0.1, 1.5  # The lengths that a fit takes for a walk and for an object, in s
+_MIN_SAMPLES = 4
+SHORT_WINDOW, _TOSS = 0.1, 1.5  # The lengths that a fit takes for a walk and for an object, in s
 TURN, TRAVEL = slice(-6, -3), slice(-3, None)
 JOINTS = slice(None, -6)
 _RUNS_AT_ONCE = 1024
@@ -69,6 +70,16 @@ def cut_floating_windows(
 ) -> list[FloatingWindow]:
     length = window_length(logs, simulator, length)
     return [window for log in logs for window in _cut(robot, log, simulator, length)]
+
+
+def windows_to_fit(robot: Robot, logs: Sequence[Log], simulator: Stepping) -> list[FloatingWindow]:
+    """A walk is cut short, as its starts are unsure. A toss starts in flight, and stays whole."""
+    length = SHORT_WINDOW if robot.movable_joints else _TOSS
+    return cut_floating_windows(robot, logs, simulator, length)
+
+
+def usable_windows(windows: Sequence[FloatingWindow]) -> list[FloatingWindow]:
+    return [window for window in with_motion(windows) if len(window.measured) >= _MIN_SAMPLES]
 
 
 def floating_errors(
