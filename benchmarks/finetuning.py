@@ -22,7 +22,7 @@ from adr.policy.network import PolicyNetwork
 from adr.rl.evaluation import score
 from adr.robot import program
 from adr.robot.stand_in import StandIn, hidden_model
-from adr.service.demo import EXAMPLE_VALUES
+from adr.service.demo_scenarios import SCENARIOS
 from adr.store import RunDirectory
 
 STEPS_BEFORE, STEPS_AFTER, REAL_EPISODES, EPISODES = 600_000, 1_000_000, 20, 256
@@ -40,7 +40,7 @@ def train(config: Path, run: Path, steps: int) -> None:
 
 def success(run: Path, hardware: Config) -> float:
     policy = PolicyNetwork.from_checkpoint(RunDirectory(run).trained_checkpoint())
-    model = hidden_model(hardware, EXAMPLE_VALUES)
+    model = hidden_model(hardware, SCENARIOS["pendulum"].values)
     return score(hardware, model, policy, "mujoco", EPISODES, seed=1).success_rate
 
 
@@ -57,7 +57,7 @@ def trial(first: Path, stand_in: str, seed: int) -> list[float]:
     hardware, outbox = adr.load_config(folder / "hardware.yaml"), adr.Outbox(folder / "outbox")
     recentered = RunDirectory(shutil.copytree(first, folder / "recentered"))
     with adr.Controller(adr.load_config(recentered.config), directory=recentered.path) as service:
-        robot = StandIn(hardware, EXAMPLE_VALUES, seed)
+        robot = StandIn(hardware, SCENARIOS["pendulum"].values, seed)
         program.try_policy(robot, service.policy(), REAL_EPISODES, outbox, logged=True)
         for receipt in outbox.send(service):
             service.wait(receipt.id)

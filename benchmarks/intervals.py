@@ -21,7 +21,7 @@ from adr.core.estimate import Z_95
 from adr.core.measurements import LogFiles
 from adr.estimation.fleet import estimate_from
 from adr.preflight.starter_config import write_starter_config
-from adr.service.demo import EXAMPLE_VALUES
+from adr.service.demo_scenarios import SCENARIOS
 from adr.sysid.identification import calibrate
 
 from support import planted_arm, stand_in
@@ -54,7 +54,9 @@ def ours(chain: Chain, seed: int) -> np.ndarray:
 
 def demo(seed: int) -> np.ndarray:
     config = adr.load_config("pendulum")
-    return scored(config, stand_in.sweep_log(config, EXAMPLE_VALUES, seed), EXAMPLE_VALUES)
+    return scored(
+        config, stand_in.sweep_log(config, SCENARIOS["pendulum"].values, seed), EXAMPLE_VALUES
+    )
 
 
 def arm(whole_config: bool, seed: int) -> np.ndarray:

@@ -21,6 +21,9 @@ _VISIT_FIELDS = ("success_rate", "successes", "episodes", "policy_steps")
 
 
 def demo(
+    task: Annotated[
+        str, typer.Option(metavar="NAME", help="pendulum, or locomotion, which takes far longer.")
+    ] = "pendulum",
     real: Real = None,
     path: Annotated[
         Path | None,
@@ -39,7 +42,7 @@ def demo(
     values = dict(parse_value(text, "--real") for text in real or ())
     path = path or Path(time.strftime("runs/demo-%Y%m%d-%H%M%S"))
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
-        report = run_demo(path, values, terminal, started)
+        report = run_demo(path, task, values, terminal, started)
     if report is None:
         raise typer.Exit(_INTERRUPTED)
     if not as_json:
@@ -77,6 +80,8 @@ def _print_report(report: "DemoReport", path: Path) -> None:
     if report.status.forecast:
         print(forecast_line(report.status.forecast))
     print(f"\nThe ranges over time: {report.picture}")
+    if report.film:
+        print(f"One episode before and after: {report.film}")
     # `make demo` runs it from an environment that is not on the path.
     script = Path(sys.executable).with_name("adr")
     program = "adr" if shutil.which("adr") or not script.exists() else str(script)

@@ -40,7 +40,7 @@ def plot_ranges(
         if marks[name]:
             x, y = np.transpose(marks[name])
             axes.plot(x, y, "x", color="black", clip_on=False, label="measurement")
-        if hidden is not None:
+        if hidden and name in hidden:
             axes.axhline(hidden[name], color=RED, lw=1, label="hidden value")
         for limit in latest.parameters[name].limits:
             axes.axhline(limit, color="gray", linestyle=":", label="limits")

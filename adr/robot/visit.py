@@ -9,6 +9,7 @@ import adr
 from adr.core.measurements import Receipt
 from adr.robot import commands, program
 from adr.robot.stand_in import StandIn
+from adr.sim.model.rig import EngineName
 
 _SWEEP_SECONDS = 30.0
 
@@ -38,6 +39,7 @@ def visit(
     seed: int | None = None,
     wait: bool = False,
     experiment: str | None = None,
+    engine: EngineName = "mujoco",
 ) -> VisitReport:
     """Try the service's policy on the robot of the config `source`, and send outcomes and a log.
 
@@ -47,7 +49,7 @@ def visit(
     return once the log is applied or held.
     """
     config = adr.load_config(source)
-    hardware = StandIn(config, hidden_values, seed)
+    hardware = StandIn(config, hidden_values, seed, engine)
     rig = config.require_rig("a stand-in robot")
     if seconds is None and excitation is None and rig.camera is None and episodes:
         rollouts = rollouts or rig.robot.floating

@@ -4,7 +4,7 @@ import numpy as np
 
 import adr
 from adr.estimation.fleet import estimate_from
-from adr.service.demo import EXAMPLE_VALUES
+from adr.service.demo_scenarios import SCENARIOS
 from adr.sysid.fit.unmodeled import UnmodeledEffects
 from adr.sysid.identification import calibrate
 
@@ -13,12 +13,17 @@ from support import stand_in
 
 def test_the_demo_s_intervals_hold_every_hidden_value_and_need_the_bias_for_that():
     config = adr.load_config("pendulum")
-    evidence = calibrate(config, stand_in.sweep_log(config, EXAMPLE_VALUES, seed=0)).evidence
+    evidence = calibrate(
+        config, stand_in.sweep_log(config, SCENARIOS["pendulum"].values, seed=0)
+    ).evidence
 
     def errors_in_stderrs():
         estimate = estimate_from(config.space, evidence)
         assert estimate.identified.all()
-        return np.abs(estimate.mean - config.space.vector(EXAMPLE_VALUES)) / estimate.stderr
+        return (
+            np.abs(estimate.mean - config.space.vector(SCENARIOS["pendulum"].values))
+            / estimate.stderr
+        )
 
     assert errors_in_stderrs().max() < 1.96
     evidence.bias.clear()

@@ -10,11 +10,7 @@ from adr.sysid.windows import Window
 
 MAX_UNEXPLAINED = 0.35  # Real logs leave 0.02 to 0.2 together, and slow ones more.
 _NOISE_GAIN = 1.7  # Replay error per unit of noise, which also spoils a window's start.
-_LIVELY, _MIN_LIVELY, _MIN_LIVELY_SHARE = (
-    1.3,
-    4,
-    0.05,
-)  # Noise alone seldom has that std over itself.
+_MIN_STD_OVER_NOISE = 1.2  # Of a whole log in which anything moves
 
 Replays = Sequence[tuple[Window, Array]]  # Windows, each with its errors.
 
@@ -38,12 +34,11 @@ def is_noise(errors: Sequence[Array]) -> bool:
 
 def leaves_only_noise(replays: Replays) -> bool:
     """Tell whether some motion stands out of a very noisy log, and the replay follows all of it."""
-    lively = [
-        error
-        for window, error in replays
-        if (window.position_std > _LIVELY * sample_noise(window.measured)).any()
-    ]
-    return len(lively) >= max(_MIN_LIVELY, _MIN_LIVELY_SHARE * len(replays)) and is_noise(lively)
+    measured = np.vstack([window.measured for window, _ in replays])
+    noise = np.median([sample_noise(window.measured) for window, _ in replays], axis=0)
+    lively = usual_motion(replays, percentile=75)
+    errors = [error for window, error in replays if np.linalg.norm(window.position_std) >= lively]
+    return bool((measured.std(axis=0) > _MIN_STD_OVER_NOISE * noise).any()) and is_noise(errors)
 
 
 def _rms_beyond_noise(error: Array) -> float:
