@@ -55,7 +55,9 @@ def ours(chain: Chain, seed: int) -> np.ndarray:
 def demo(seed: int) -> np.ndarray:
     config = adr.load_config("pendulum")
     return scored(
-        config, stand_in.sweep_log(config, SCENARIOS["pendulum"].values, seed), EXAMPLE_VALUES
+        config,
+        stand_in.sweep_log(config, SCENARIOS["pendulum"].values, seed),
+        SCENARIOS["pendulum"].values,
     )
 
 

@@ -27,7 +27,7 @@ def align(
     log = _with_followers(log, joints)
     command_channels = [f"{joint.name}.command" for joint in joints if not joint.passive]
     position_channels = [f"{joint.name}.position" for joint in joints]
-    base_channels = log.base_channels or ([] if joints else ATTITUDE + BASE_POSITION)
+    base_channels = log.base_channels if joints else ATTITUDE + BASE_POSITION
     require_channels(log, command_channels + position_channels + base_channels)
     commands = [log.signals[channel] for channel in command_channels]
     positions = [log.signals[channel] for channel in position_channels]

@@ -15,7 +15,7 @@ def same_branch(model: Model) -> Mask:
     """Tell for each two joints whether one's motion can affect the other's."""
     rig, robot = model.rig, model.rig.robot
     shares_supply = model.uses(catalogue.SUPPLY_SAG).any()
-    if rig.actuator or robot.extras or shares_supply:
+    if rig.actuator or robot.extras or shares_supply or robot.floating:
         return np.ones((rig.joint_count,) * 2, bool)
     roots = {joint.name: _root(model, joint.child) for joint in robot.movable_joints}
     for joint in rig.followers:
@@ -29,6 +29,8 @@ def same_branch(model: Model) -> Mask:
 def influence(model: Model) -> Mask:
     """Tell for each parameter which joints' motion it can affect."""
     robot, together = model.rig.robot, same_branch(model)
+    if robot.floating:
+        return np.ones((len(model.space), len(together)), bool)
     by_joint = dict(zip(robot.joint_names, together, strict=True))
     by_link = {link.name: by_joint[_root(model, link.name)] for link in robot.moving_links}
     affected = np.zeros((len(model.space), len(together)), bool)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -68,16 +67,10 @@ class ReplaySimulator:
             for parameter in self._model.space.parameters[: len(model.space)]
         ]
         self.affects_replay: Mask = np.array(affects_replay, dtype=bool)
+        self.influence = branches.influence(self._model)[: len(model.space)]
+        self.same_branch = branches.same_branch(self._model)
         self.steps_taken = 0
         self._world = World(self._model, robots, time_step=self.time_step, has_servo_terms=True)
-
-    @cached_property
-    def influence(self) -> Mask:
-        return branches.influence(self._model)[: len(self.affects_replay)]
-
-    @cached_property
-    def same_branch(self) -> Mask:
-        return branches.same_branch(self._model)
 
     def simulate(self, windows: Sequence[Window], values: Array) -> Trajectories:
         """Run windows of one length, each with its row of `values`. Positions include the bias."""
