@@ -16,8 +16,8 @@ from adr.logs.log import Log
 from adr.sim.model.physics import Model
 from adr.sysid import reading
 from adr.sysid.fit.validation import no_motion_fault
-from adr.sysid.floating.fit import FloatingFitter
 from adr.sysid.floating.mounting import base_floats
+from adr.sysid.floating_fit import FloatingFitter
 from adr.sysid.motion_fit import MotionFitter
 from adr.sysid.parallel_replay import ParallelReplay
 from adr.sysid.reading import Contents

@@ -150,7 +150,7 @@ def test_a_walk_gives_the_payload_the_friction_and_the_delay(config, save):
         assert estimates[name].identified
         assert estimates[name].value == pytest.approx(value, abs=tolerance)
         assert estimates[name].low < value < estimates[name].high
-    assert fit.after.base_rotation_error < fit.before.base_rotation_error / 2
+    assert fit.after.position_rmse < fit.before.position_rmse / 2
 
 
 @pytest.mark.slow

@@ -26,6 +26,7 @@ _SEARCH_WINDOWS = 6
 _SEARCH_GENERATIONS = 4
 _THOROUGH_GENERATIONS, _MAX_THOROUGH_AXES = 16, 12
 _NOISY_SHARE, _LEAST_NOISE, _NOISY_ROUNDS = 0.15, 0.02, 3  # Of the motion; in rad or m
+_MIN_STD_OVER_NOISE = 1.1  # Of a whole log in which anything moves
 _COARSE_WINDOWS = 16
 _COARSE_JACOBIANS = 3
 _COARSE_SHARE = 0.4  # The part of each window used. Over a short time the error is nearly linear.
@@ -45,6 +46,7 @@ class Fit:
     solution: Solution
     rmse_left_out: float | None = None  # On every fifth window, before those joined the fit.
     overfit: float = 1.0  # The least error on one of those, over the error on the fitted windows.
+    leaves_only_noise: bool = False  # Of a log so noisy that its short windows cannot show that
 
 
 def fit(
@@ -69,7 +71,7 @@ def fit(
     windows = _select_windows(logs, simulator, most)
     if _is_noisy(windows) and (long := _select_windows(logs, simulator, most, _LONG_WINDOW_FACTOR)):
         objective = ReplayObjective(simulator, long, free_parameters=free_parameters)
-        return Fit(_fit_noisy(model, objective, start, seed, tick))
+        return _fit_noisy(model, objective, start, seed, tick)
     left_in, left_out = holdout_split(with_motion(windows))
     left_in = subsample(left_in, _FINE_WINDOWS)
     objective = ReplayObjective(simulator, left_in, free_parameters=free_parameters)
@@ -138,7 +140,7 @@ def _is_noisy(windows: Sequence[Window]) -> bool:
 
 def _fit_noisy(
     model: Model, objective: ReplayObjective, point: Array, seed: int, tick: Callable[[int], None]
-) -> Solution:
+) -> Fit:
     """Fit long windows. In short ones, the model that best forgets a noisy start would win."""
     point = _search_thoroughly(objective, point, seed)
     objective = ReplayObjective.near(
@@ -150,7 +152,10 @@ def _fit_noisy(
         point = levenberg_marquardt(objective, point, _FINE_JACOBIANS)
     residuals = objective.residuals_at(point)
     objective = intervals.regularize(objective, residuals)
-    return solve_finally(objective, point, residuals, model, _LONG_WINDOW_FACTOR)
+    solution = solve_finally(objective, point, residuals, model, _LONG_WINDOW_FACTOR)
+    measured = np.vstack([window.measured for window in objective.windows])
+    moves = (measured.std(axis=0) > _MIN_STD_OVER_NOISE * sample_noise(measured)).any()
+    return Fit(solution, leaves_only_noise=moves and not objective.model_error_share(residuals))
 
 
 def _coarsen(objective: ReplayObjective, point: Array, window_count: int) -> ReplayObjective:

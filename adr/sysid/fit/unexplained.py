@@ -10,7 +10,6 @@ from adr.sysid.windows import Window
 
 MAX_UNEXPLAINED = 0.35  # Real logs leave 0.02 to 0.2 together, and slow ones more.
 _NOISE_GAIN = 1.7  # Replay error per unit of noise, which also spoils a window's start.
-_MIN_STD_OVER_NOISE = 1.2  # Of a whole log in which anything moves
 
 Replays = Sequence[tuple[Window, Array]]  # Windows, each with its errors.
 
@@ -30,15 +29,6 @@ def is_noise(errors: Sequence[Array]) -> bool:
     """Tell whether the errors of most windows are hardly more than the sensors' noise."""
     ratios = [np.sqrt(np.mean(e**2) / (np.mean(sample_noise(e) ** 2) + 1e-30)) for e in errors]
     return bool(np.median(ratios) < _NOISE_GAIN)
-
-
-def leaves_only_noise(replays: Replays) -> bool:
-    """Tell whether some motion stands out of a very noisy log, and the replay follows all of it."""
-    measured = np.vstack([window.measured for window, _ in replays])
-    noise = np.median([sample_noise(window.measured) for window, _ in replays], axis=0)
-    lively = usual_motion(replays, percentile=75)
-    errors = [error for window, error in replays if np.linalg.norm(window.position_std) >= lively]
-    return bool((measured.std(axis=0) > _MIN_STD_OVER_NOISE * noise).any()) and is_noise(errors)
 
 
 def _rms_beyond_noise(error: Array) -> float:

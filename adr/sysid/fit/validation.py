@@ -17,7 +17,6 @@ from adr.sysid.fit.unexplained import (
     MAX_UNEXPLAINED,
     Replays,
     by_log,
-    leaves_only_noise,
     unexplained_share,
     usual_motion,
     worst_log,
@@ -70,7 +69,7 @@ class FitValidation:
             self.free_parameters.space, fit.solution.evidence
         ).constrained.any()
         allowed = MAX_UNEXPLAINED if constrained else _MAX_UNEXPLAINED_IF_UNCONSTRAINED
-        is_noisy = constrained and all(map(leaves_only_noise, by_log(replays).values()))
+        is_noisy = constrained and fit.leaves_only_noise
         if not is_noisy and (overall > allowed or worst > _MAX_UNEXPLAINED_IN_ONE_LOG):
             pressed = "".join(f" {note}" for note in itertools.islice(limits.notes(), 3))
             return (

@@ -7,7 +7,7 @@ from adr.core.errors import InputError
 from adr.logs.log import Log
 from adr.sim.model.physics import Model
 from adr.sysid.floating.base_motion import BaseMotion
-from adr.sysid.floating.windows import SHORT_WINDOW, cut_floating_windows
+from adr.sysid.floating.windows import windows_to_fit
 from adr.sysid.replay import errors_at, median_rmse
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.windows import subsample, with_motion
@@ -34,11 +34,14 @@ def _is_free(model: Model, log: Log) -> bool:
     spin = BaseMotion(log).spin_of_attitude(log.time[:: len(log.time) // 500 + 1])
     if not model.rig.joint_count or (spin**2).sum(axis=1).mean() > _MAX_SPIN_IF_HELD**2:
         return True
-    errors = []
-    for floating in (False, True):
-        with closing(ReplaySimulator(model, [log.settings], robots=4, floating=floating)) as replay:
-            if not errors:
-                windows = cut_floating_windows(model.rig.robot, [log], replay, SHORT_WINDOW)
-                windows = subsample(with_motion(windows) or windows, _WINDOWS)
-            errors.append(median_rmse(windows, errors_at(replay, windows, model.space.nominal)))
-    return errors[0] > _MAX_ERROR_IF_HELD * errors[1]
+    with (
+        closing(ReplaySimulator(model, [log.settings], robots=4)) as held,
+        closing(ReplaySimulator(model, [log.settings], robots=4, floating=True)) as free,
+    ):
+        windows = windows_to_fit(model.rig.robot, [log], free)
+        windows = subsample(with_motion(windows) or windows, _WINDOWS)
+        if_held, if_free = (
+            median_rmse(windows, errors_at(each, windows, model.space.nominal))
+            for each in (held, free)
+        )
+    return if_held > _MAX_ERROR_IF_HELD * if_free

@@ -129,8 +129,8 @@ class FloatingObjective(Objective):
         for start, errors in zip(
             self.starts, self._try(point, [probes] * len(self.starts)), strict=True
         ):
-            start = replace(start, effects=(errors[1:] - errors[0]) / _PROBE)
-            effects, residual = self._scaled(start.effects), self._scaled(errors[:1])[0]
+            start = replace(start, effects=(slopes := (errors[1:] - errors[0]) / _PROBE))
+            effects, residual = self._scaled(slopes), self._scaled(errors[:1])[0]
             hessian = effects @ effects.T + np.eye(count) / _INDEPENDENT_ERRORS
             step = -np.linalg.solve(
                 hessian, effects @ residual + start.offset / _INDEPENDENT_ERRORS

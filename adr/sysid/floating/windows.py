@@ -4,7 +4,7 @@ An error has a column for each joint, then three for the base's turn, and three 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -21,7 +21,7 @@ from adr.sysid.smoothing import SmoothedMotion
 from adr.sysid.windows import Stepping, Window, cut_log, window_length, with_motion
 
 _MIN_SAMPLES = 4
-SHORT_WINDOW, _TOSS = 0.1, 1.5  # The lengths that a fit takes for a walk and for an object, in s
+_WALK, _TOSS = 0.1, 1.5  # The lengths that a fit takes for a walk and for an object, in s
 TURN, TRAVEL = slice(-6, -3), slice(-3, None)
 JOINTS = slice(None, -6)
 _RUNS_AT_ONCE = 1024
@@ -60,9 +60,9 @@ class FloatingWindow(Window):
         return replace(self, base=moved, lead_velocity=speeds, travel=self.travel + travel)
 
     def without_log(self) -> Window:
-        return replace(
-            super().without_log(), turn=no_samples(), travel=no_samples(), travel_per_lag=0.0
-        )
+        return Window(
+            **{each.name: getattr(self, each.name) for each in fields(Window)}
+        ).without_log()
 
 
 def cut_floating_windows(
@@ -74,7 +74,7 @@ def cut_floating_windows(
 
 def windows_to_fit(robot: Robot, logs: Sequence[Log], simulator: Stepping) -> list[FloatingWindow]:
     """A walk is cut short, as its starts are unsure. A toss starts in flight, and stays whole."""
-    length = SHORT_WINDOW if robot.movable_joints else _TOSS
+    length = _WALK if robot.movable_joints else _TOSS
     return cut_floating_windows(robot, logs, simulator, length)
 
 
@@ -115,8 +115,8 @@ def _cut(robot: Robot, log: Log, simulator: Stepping, length: float) -> list[Flo
     counts = [len(window.measured) for window in windows]
     own = np.repeat(np.arange(len(windows)), counts)
     turn = base.rotation(log.time) @ states.rotation[own].mT
-    travel = np.empty((len(own), 0))
-    per_lag = np.zeros((len(own), 1))
+    travel: Array = np.empty((len(own), 0))
+    per_lag: Array = np.zeros((len(own), 1))
     if base.is_tracked:
         travel = base.position(log.time) - base.position(starts)[own]
     elif base.has(ACCELEROMETER):
@@ -131,7 +131,7 @@ def _cut(robot: Robot, log: Log, simulator: Stepping, length: float) -> list[Flo
     )
     return [
         FloatingWindow(
-            **vars(window) | {"base": states[index], "measured": positions[index]},
+            **vars(replace(window, base=states[index], measured=positions[index])),
             turn=turns[index],
             travel=travels[index],
             travel_per_lag=per_lags[index],
