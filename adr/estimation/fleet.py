@@ -38,8 +38,13 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
     else:
         fleet = pool(space, [robot.with_added_variance(between_variance) for robot in robots])
     fleet, robots = fleet.with_bias_as_noise(), [robot.with_bias_as_noise() for robot in robots]
+    variance, together = fleet.posterior_variance, fleet.identified
+    if len(robots) > 1 and all(robot.fitted for robot in robots):
+        # Robots differ in their combinations, whose crossing would pass for knowledge of the parts.
+        variance = np.maximum(variance, _averaged([each.posterior_variance for each in robots]))
+        together = together & fleet.is_narrow(_averaged([each.own_variance for each in robots]))
     # Robots that differ widely make the mean unsure, but their values are still known.
-    identified = np.any([likelihood.identified for likelihood in [*robots, fleet]], axis=0)
+    identified = np.any([together, *(robot.identified for robot in robots)], axis=0)
     mean = _within_limits(fleet)
     # A fitted value at a limit may lie anywhere beyond it, unless that limit is 0.
     pressed = fleet.fitted & ((mean == space.lower) | (mean == space.upper)) & (mean != 0)
@@ -54,7 +59,7 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
     dof = np.maximum(robot_count - 1, 1)
     t_factor = stdtrit(dof, (1 + _PREDICTION_LEVEL) / 2) * np.sqrt(1 + 1 / (dof + 1))
     max_deviation = np.minimum(t_factor, _MAX_T_FACTOR) * np.sqrt(observed_variance) * space.span
-    stderr = np.sqrt(fleet.posterior_variance) * space.span
+    stderr = np.sqrt(variance) * space.span
     # A robot that a user has accepted may lie beyond any normal spread.
     reaches = [
         robot.identified
@@ -88,6 +93,10 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
         combinations=combinations,
         at_least=at_least,
     )
+
+
+def _averaged(variances: Sequence[Array]) -> Array:
+    return np.asarray(1 / np.sum(1 / np.array(variances), axis=0))
 
 
 def _within_limits(likelihood: Likelihood) -> Array:

@@ -94,10 +94,17 @@ class Likelihood:
         return _remove_prior(np.diag(self.posterior_covariance), LIMITS_PRECISION)
 
     @cached_property
-    def identified(self) -> Mask:
-        """Which values the data determines. A prior helps the others, and not its own."""
+    def own_variance(self) -> Array:
+        """Each parameter's variance by the data. A prior helps the others, and not its own."""
         prior = self._prior_precision + LOOSE_LIMITS_PRECISION
-        variance = _remove_prior(np.diag(_inverse(self.precision + np.diag(prior))), prior)
+        return _remove_prior(np.diag(_inverse(self.precision + np.diag(prior))), prior)
+
+    @cached_property
+    def identified(self) -> Mask:
+        """Which values the data determines."""
+        return self.is_narrow(self.own_variance)
+
+    def is_narrow(self, variance: Array) -> Mask:
         half_width = Z_95 * np.sqrt(variance)
         ends = np.array([self.posterior_mean - half_width, self.posterior_mean + half_width])
         low, high = self.space.to_unit(ends * self.space.span)
