@@ -1,7 +1,8 @@
 """The PNG plot of measured motion, beside its replay before and after a fit."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from adr.core.arrays import Array
 from adr.report.plotting import BLUE, ORANGE, Figure, png
 from adr.sysid.identification import Trace
 
-_MAX_ROWS = 24
+_MAX_ROWS, _MAX_EPISODES = 24, 10
 _STYLES = {
     "measured": {"color": "black", "lw": 2.2, "alpha": 0.35, "label": "measured"},
     "before": {"color": ORANGE, "lw": 0.8, "label": "before the fit"},
@@ -27,7 +28,7 @@ def plot_fit(config: Config, traces: Sequence[Trace]) -> bytes:
     figure = Figure(figsize=(15, 0.6 + 2 * len(rows)), layout="constrained")
     panels = figure.subplots(len(rows), 2, squeeze=False, width_ratios=(3, 2))
     for (log, (column, joint)), (motion, error) in zip(rows, panels, strict=True):
-        windows = [vars(trace) for trace in traces if trace.log == log]
+        windows = [vars(trace) for trace in _in_turn([each for each in traces if each.log == log])]
         time = _join([window["time"] for window in windows])
         lines = {name: _join([window[name][:, column] for window in windows]) for name in _STYLES}
         errors = {name: lines[name] - lines["measured"] for name in ("before", "after")}
@@ -45,6 +46,18 @@ def plot_fit(config: Config, traces: Sequence[Trace]) -> bytes:
     for axes in panels[-1]:
         axes.set_xlabel("seconds")
     return png(figure)
+
+
+def _in_turn(traces: Sequence[Trace]) -> Iterator[Trace]:
+    """Lay the first episodes end to end, since each has its own clock."""
+    shift, end, episodes = 0.0, -np.inf, 1
+    for trace in traces:
+        if trace.time[0] + shift < end:
+            shift, episodes = end - trace.time[0], episodes + 1
+        if episodes > _MAX_EPISODES:
+            return
+        end = trace.time[-1] + shift
+        yield replace(trace, time=trace.time + shift)
 
 
 def _join(pieces: Sequence[Array]) -> Array:

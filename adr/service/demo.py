@@ -120,6 +120,7 @@ def _run_phases(
         ):
             yield True
         display.announce("2. The robot tries the policy, and sends a log, which is fitted.")
+        setup.directory.archive_policy()
         first_visit = background.submit(try_robot, log_seconds=None)
         while not first_visit.done():
             yield True
