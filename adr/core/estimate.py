@@ -104,8 +104,9 @@ class HardwareEstimate:
         return np.where(self.bounded, [self.at_least, space.upper], around)
 
     def constrained_values(self, space: Space) -> dict[str, float]:
-        """Return the means of the parameters that are identified, alone or in combination."""
-        return dict(itertools.compress(space.named(self.mean).items(), self.constrained))
+        """Return the means of the parameters that are constrained or bounded."""
+        known = self.constrained | self.bounded
+        return dict(itertools.compress(space.named(self.mean).items(), known))
 
     def fitted_values(self, space: Space) -> dict[str, float]:
         """Return the means of all measured parameters, identified or not: they fit best as one."""

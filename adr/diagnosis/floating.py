@@ -56,11 +56,12 @@ def diagnose_floating(
             findings = [Finding("sensor", None, fault, 1.0)]
         else:
             case, findings = _search(case, tick)
-        timing, late = check_timing(case)
+        lacks = _ON_A_STAND if robot.joints else "An object has no joints."
+        timing, late = check_timing(case) if robot.joints else (Check("Timing", lacks=lacks), [])
         checks = [
             timing,
-            Check("Actuator", lacks=_ON_A_STAND),
-            Check("One joint at a time", lacks=_ON_A_STAND),
+            Check("Actuator", lacks=lacks),
+            Check("One joint at a time", lacks=lacks),
             _check_contact(replayed, case, windows, findings),
             Check("Divergence", lacks="Contact soon parts any replay from its log."),
         ]
@@ -94,6 +95,8 @@ def _search(case: Case, tick: Callable[[], None]) -> tuple[Case, list[Finding]]:
 def _check_contact(
     model: Model, case: Case, windows: Sequence[Any], findings: Sequence[Finding]
 ) -> Check:
+    if any(finding.cause in ("sensor", "unexplained") for finding in findings):
+        return Check("Contact", lacks="The finding above hides any fault of the floor.")
     rows: list[Row] = []
     for name, values in (("as assumed", case.space.nominal), ("corrected", case.corrected)):
         scores = floating_score(model, case.simulator, windows, values)

@@ -9,7 +9,7 @@ from adr.core.arrays import Array, Indices
 from adr.core.errors import InputError, join_names, suggest
 from adr.core.measurements import SERVO_TERMS
 from adr.logs.log import MIN_GAP_SECONDS, Log, LoggedJoint, Signal
-from adr.logs.mapping import ATTITUDE, BASE_POSITION
+from adr.logs.mapping import ACCELEROMETER, ATTITUDE, BASE_POSITION, GYRO
 
 MIN_SAMPLES = 10
 _MIN_PERIOD, _MAX_PERIOD = 1.5e-5, 0.2
@@ -32,7 +32,10 @@ def align(
     commands = [log.signals[channel] for channel in command_channels]
     positions = [log.signals[channel] for channel in position_channels]
     switches = [log.signals.get(f"{joint.name}.enabled") for joint in joints]
-    poses = positions + [log.signals[channel] for channel in base_channels]
+    imu = [
+        vector[0] for vector in (GYRO, ACCELEROMETER) if base_channels and log.has_vector(vector)
+    ]
+    poses = positions + [log.signals[channel] for channel in base_channels + imu]
     for signal in poses:
         check_sampling(log, signal)
     time = _shared_time(log, poses, commands)

@@ -1,12 +1,14 @@
 """Leaves out the samples that no joint produced: sentinel values, dropouts and spikes."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from adr.core.arrays import Array, Mask, true_runs
 from adr.logs.log import MIN_GAP_SECONDS, Log, Signal
-from adr.logs.mapping import Channels, Source
+from adr.logs.mapping import ATTITUDE, BASE_POSITION, Channels, Source
 
 _TURN = 2 * np.pi
 # A sentinel is a driver's word for "none": one of a few values, far beyond all others.
@@ -41,6 +43,9 @@ def without_glitches(log: Log, channels: Channels) -> Log:
                 spans = np.append(signals[channel].time, np.inf)[true_runs(rows)]
                 blind += spans[np.diff(spans)[:, 0] > MIN_GAP_SECONDS].tolist()
             leave_out(channel, rows, f"the sentinel value {source.as_logged(value):.10g}")
+    lost = [*_times_at_zero(signals, ATTITUDE), *_times_at_zero(signals, BASE_POSITION)]
+    for channel in (channel for channel in ATTITUDE + BASE_POSITION if channel in signals):
+        leave_out(channel, np.isin(signals[channel].time, lost), "poses that read 0")
     for channel in [channel for channel in signals if channel.endswith(".position")]:
         wraps = channels.units[channel] == "rad"
         source = log.source(channel)
@@ -54,6 +59,14 @@ def without_glitches(log: Log, channels: Channels) -> Log:
             rows = np.searchsorted(starts, time, "right") > np.searchsorted(ends, time, "right")
             leave_out(channel, rows, "samples without a command")
     return replace(log, signals=signals, left_out=counts)
+
+
+def _times_at_zero(signals: Mapping[str, Signal], vector: Sequence[str]) -> Array:
+    """Return when all of a vector reads 0, as a tracker's does that has lost its markers."""
+    if not all(channel in signals for channel in vector):
+        return np.empty(0)
+    zeros = (signals[channel].time[signals[channel].values == 0] for channel in vector)
+    return reduce(np.intersect1d, zeros)
 
 
 def _sentinels(values: Array, source: Source) -> list[float]:

@@ -91,9 +91,10 @@ class Log:
         """The channels of a floating base's pose that it needs, given those that it has."""
         if any(channel in self.signals for channel in BASE_POSITION):
             return ATTITUDE + BASE_POSITION
-        # An IMU without a filter leaves its attitude at zero.
-        has_attitude = any(self.signals[q].values.any() for q in ATTITUDE if q in self.signals)
-        return ATTITUDE if has_attitude else []
+        return ATTITUDE if self._varies(ATTITUDE) else []
+
+    def has_vector(self, channels: Sequence[str]) -> bool:
+        return all(channel in self.signals for channel in channels) and self._varies(channels)
 
     def has(self, quantity: str) -> bool:
         """Tell whether any joint has a channel for a quantity, such as `position`."""
@@ -108,6 +109,11 @@ class Log:
 
     def source(self, channel: str) -> Source:
         return self.sources.get(channel) or Source(channel, Target(channel))
+
+    def _varies(self, channels: Sequence[str]) -> bool:
+        """A driver leaves what it does not measure at one value."""
+        signals = (self.signals[channel] for channel in channels if channel in self.signals)
+        return any(np.diff(signal.values).any() for signal in signals)
 
     def crop(self, rows: slice | Indices) -> "Log":
         return replace(self, time=self.time[rows], position=self.position[rows])

@@ -1,6 +1,6 @@
 """Fits the parameters to logs of a floating base: of a robot's walk, or of an object's tosses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,6 +43,7 @@ _MODEL_ERRORS = {
     "motor scale": ((GAIN, KP), 0.04),  # Only the light legs tell strong motors from a light trunk.
 }
 _TIE_RIDGE = 0.01
+_NEAR_LIMIT, _MAX_NOTES = 0.75, 3
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,10 @@ class FloatingFitter:
         faults = misfit_fault(rig.robot, objective.windows, errors), limits.fault()
         fault = " Otherwise ".join(filter(None, faults))
         evidence = self._with_model_errors(limits.evidence)
-        return self._result(solution.values, evidence, fault, [] if fault else [*limits.notes()])
+        notes = [*limits.notes(), *self._bounds_at_limits(evidence)]
+        if fault:
+            return self._result(solution.values, evidence, " ".join([fault, *notes[:_MAX_NOTES]]))
+        return self._result(solution.values, evidence, "", notes)
 
     @property
     def _model(self) -> Model:
@@ -100,6 +104,12 @@ class FloatingFitter:
         if joints:
             return fit_walk(self._model, objective_on(count), point, progress)
         return fit_tosses(objective_on(count), point, progress)
+
+    def _bounds_at_limits(self, evidence: Evidence) -> Iterator[str]:
+        space = self.config.space
+        for name, bound in evidence.at_least.items():
+            if bound > _NEAR_LIMIT * (limit := space.upper[space.index(name)]):
+                yield f"{name} presses against its limit of {limit:g}. Raise that."
 
     def _with_model_errors(self, evidence: Evidence) -> Evidence:
         """Each is a share of some values, and the others follow as the logs tie them."""

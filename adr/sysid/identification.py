@@ -28,6 +28,7 @@ from adr.sysid.sensors.camera import fit_camera
 from adr.sysid.windows import WINDOW, Window, subsample, with_motion
 
 _MAX_TRACES = 400
+_ON_A_STAND = "the legs bear no weight, so the robot is taken to be on a stand."
 _NO_EVIDENCE = Evidence([], [], [], fitted=True)
 
 
@@ -124,7 +125,7 @@ def _fit_motion(
 ) -> Calibration:
     model = config.require_model("a fit")
     joints, settings = logged_joints(model.rig), [log.settings for log in logs]
-    floats = base_floats(model, logs)
+    floats, has_attitude = base_floats(model, logs), any(log.base_channels for log in logs)
     with closing(ParallelReplay(model, settings, cores, floating=floats)) as simulator:
         fitter = (FloatingFitter if floats else MotionFitter)(config, simulator, logs)
         windows = fitter.windows
@@ -152,7 +153,7 @@ def _fit_motion(
         result.fault and result.fault + _walking_hint(model, logs),
         before=scores[0],
         after=scores[1],
-        contents=Contents(notes=result.notes),
+        contents=Contents(notes=result.notes + [_ON_A_STAND] * (has_attitude and not floats)),
         rmse_left_out=result.rmse_left_out,
         median_rmse=(median_rmse(windows, before), median_rmse(windows, after)),
         traces=[_trace(*replayed, simulator.time_step) for replayed in traced],

@@ -98,6 +98,7 @@ class ReplaySimulator:
     def close(self) -> None:
         self._world.close()
 
+    @np.errstate(invalid="ignore", over="ignore")  # A run that diverges is scored as such.
     def _run(self, windows: Sequence[Window], values: Array) -> Array:
         """Return the fields of `Trajectories` side by side, shaped (robots, steps + 1, columns)."""
         world = self._world

@@ -36,6 +36,7 @@ def test_a_range_covers_all_above_the_bound_and_a_margin_below():
     for edges, expected in (([0.5, 0.5], [0.8, 2]), ([0, 1], [0.6, 2])):
         bounds.move_edges(np.array(edges, float)[:, None])
         assert bounds.edges[:, 0] == pytest.approx(expected)
+    assert estimate.constrained_values(SPACE) == {"friction": pytest.approx(0.8)}
     robots = estimate.draw_robots(SPACE, 500, np.random.default_rng(0))
     assert np.percentile(robots, [0, 50, 100]) == pytest.approx([0.8, 1.4, 2], abs=0.08)
 

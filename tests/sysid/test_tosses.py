@@ -103,6 +103,8 @@ def test_an_object_must_float_and_be_tracked_above_the_floor(make_config, tmp_pa
         return calibrate(config, LogFiles.read(write_csv(tmp_path / "log.csv", columns), {}))
 
     assert '"base.z=base.z - 0.7' in fit(log | {"base.z": log["base.z"] + 0.75}).fault
+    conjugate = log | {name: -log[name] for name in ATTITUDE[1:]}
+    assert "quaternion" in fit(conjugate).fault
     with pytest.raises(adr.InputError, match=r"no column with values for base\.x"):
         fit({name: log[name] for name in log if name not in BASE_POSITION})
 

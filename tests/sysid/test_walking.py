@@ -83,8 +83,9 @@ def test_a_replay_scores_the_base_and_shows_a_wrong_value(folder, config, tracke
 
 
 def test_a_robot_on_a_stand_is_told_from_one_on_the_floor(config, tracked, save):
-    model, swaying = config.simulation.model, Walker(0, 0.8, 0, stride=0)
-    held = save(FAITHFUL.record(np.random.default_rng(0), 2, held=True)[0], name="held.csv")
+    model, swaying = config.simulation.model, Walker(0, 0.8, 0.03, stride=0)
+    late = Walker(0, 0.8, 0.03)
+    held = save(late.record(np.random.default_rng(0), 2, held=True)[0], name="held.csv")
     free = save(swaying.record(np.random.default_rng(0), 2)[0])
     assert not base_floats(model, read_motion_logs(config, held))
     assert base_floats(model, read_motion_logs(config, free))
@@ -118,6 +119,30 @@ def turned_gyro(log):
 )
 def test_an_imu_that_disagrees_with_itself_is_held(config, tracked, save, change, cause):
     assert cause in calibrate(config, save(tracked | change(tracked), BASE_POSITION)).fault
+
+
+def test_motion_capture_that_disagrees_with_the_legs_is_held(config, tracked, save):
+    turned = tracked | {"base.x": -tracked["base.y"], "base.y": tracked["base.x"]}
+    fault = calibrate(config, save(turned)).fault
+    assert float(fault.split("turned by ")[1].split()[0]) == pytest.approx(90, abs=10)
+    in_millimeters = tracked | scaled(BASE_POSITION, 1000)(tracked)
+    assert "must be in m" in calibrate(config, save(in_millimeters)).fault
+
+
+def test_what_the_imu_did_not_measure_is_not_used(config, tracked, save):
+    def read(changes):
+        return read_motion_logs(config, save(tracked | changes, BASE_POSITION))
+
+    time = tracked["time"]
+    [log] = read(scaled(ATTITUDE, time > 1)(tracked))
+    assert log.origin == pytest.approx(1, abs=0.01)
+    [log] = read(scaled(ACCELEROMETER, np.where(time < 2, 1, np.nan))(tracked))
+    assert log.time[-1] == pytest.approx(2, abs=0.01)
+    [log] = read(scaled(GYRO, 0)(tracked))
+    assert log.base_channels
+    assert not log.has_vector(GYRO)
+    [log] = read(scaled(ATTITUDE, 0)(tracked) | {"base.qw": 1 + 0 * time})
+    assert not log.base_channels
 
 
 def test_an_attitude_must_be_whole_and_a_quaternion(config, tracked, save):

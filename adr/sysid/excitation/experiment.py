@@ -84,6 +84,8 @@ def design_experiment(
         )
     space = config.space
     model = config.require_model("an experiment")
+    if not model.rig.joint_count:
+        raise InputError(f"{config.source}: a free object takes no commands. Toss it instead.")
     period = model.rig.control_period
     safety = resolve_limits(config, limits)
     rng = np.random.default_rng(config.seed)

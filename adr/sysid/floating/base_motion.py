@@ -9,7 +9,6 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from adr.core.arrays import Array
 from adr.core.errors import InputError
-from adr.logs.alignment import require_channels
 from adr.logs.log import Log
 from adr.logs.mapping import ACCELEROMETER, ATTITUDE, BASE_POSITION, GYRO
 from adr.sysid.smoothing import interpolate
@@ -27,24 +26,16 @@ class BaseMotion:
         self._log = log
         time, quaternions = self.samples(ATTITUDE)
         norms = np.linalg.norm(quaternions, axis=1)
-        if (worst := float(norms[np.abs(norms - 1).argmax()])) and abs(
-            np.median(norms) - 1
-        ) > _MAX_NORM_ERROR:
-            raise InputError(
-                f"{log.name}: base.qw to base.qz are no unit quaternion: their norm is {worst:.3g}."
-            )
         is_unit = np.abs(norms - 1) < _MAX_NORM_ERROR
-        self._slerp = Slerp(
-            time[is_unit], Rotation.from_quat(quaternions[is_unit], scalar_first=True)
-        )
-        self.is_tracked = self.has(BASE_POSITION)
-
-    def has(self, channels: list[str]) -> bool:
-        """Tell whether the log has a vector, of which it must then have every axis."""
-        if not any(channel in self._log.signals for channel in channels):
-            return False
-        require_channels(self._log, channels)
-        return True
+        if is_unit.mean() <= 0.5:
+            raise InputError(
+                f"{log.name}: base.qw to base.qz are no unit quaternion: "
+                f"their norm is {np.median(norms):.3g}."
+            )
+        attitudes = Rotation.from_quat(quaternions[is_unit], scalar_first=True)
+        self._slerp = Slerp(time[is_unit], attitudes)
+        self.is_tracked = BASE_POSITION[0] in log.base_channels
+        self.has = log.has_vector
 
     def samples(self, channels: list[str]) -> tuple[Array, Array]:
         """Return a vector's own times within the log, and its values."""

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from contextlib import closing
 
+import numpy as np
+
 from adr.core.errors import InputError
 from adr.logs.log import Log
 from adr.sim.model.physics import Model
 from adr.sysid.floating.base_motion import BaseMotion
 from adr.sysid.floating.windows import windows_to_fit
-from adr.sysid.replay import errors_at, median_rmse
+from adr.sysid.replay import errors_at
 from adr.sysid.replay_simulator import ReplaySimulator
 from adr.sysid.windows import subsample, with_motion
 
-_WINDOWS = 16
+_WINDOWS = 64
 _MAX_SPIN_IF_HELD = 0.5  # The RMS, in rad/s
-_MAX_ERROR_IF_HELD = 0.7  # Over that of a replay on the floor
 
 
 def base_floats(model: Model, logs: Sequence[Log]) -> bool:
@@ -35,13 +36,14 @@ def _is_free(model: Model, log: Log) -> bool:
     if not model.rig.joint_count or (spin**2).sum(axis=1).mean() > _MAX_SPIN_IF_HELD**2:
         return True
     with (
-        closing(ReplaySimulator(model, [log.settings], robots=4)) as held,
-        closing(ReplaySimulator(model, [log.settings], robots=4, floating=True)) as free,
+        closing(ReplaySimulator(model, [log.settings], robots=8)) as held,
+        closing(ReplaySimulator(model, [log.settings], robots=8, floating=True)) as free,
     ):
         windows = windows_to_fit(model.rig.robot, [log], free)
         windows = subsample(with_motion(windows) or windows, _WINDOWS)
+        # A wrong delay or friction errs to either side, and the weight always to one.
         if_held, if_free = (
-            median_rmse(windows, errors_at(each, windows, model.space.nominal))
+            np.vstack(errors_at(each, windows, model.space.nominal)).mean(axis=0)
             for each in (held, free)
         )
-    return if_held > _MAX_ERROR_IF_HELD * if_free
+    return bool(np.linalg.norm(if_free) < np.linalg.norm(if_held))

@@ -11,15 +11,21 @@ from adr.sim.model.kinematics import rigid_outline
 from adr.sim.model.robot import Robot
 from adr.sysid.fit.unexplained import MAX_UNEXPLAINED
 from adr.sysid.floating.base_motion import BaseMotion
+from adr.sysid.floating.odometry import base_from_legs
 from adr.sysid.floating.windows import JOINTS, TRAVEL, FloatingWindow
+from adr.sysid.smoothing import SmoothedMotion
 
 _MAX_TIMES = 2000
 _MIN_SPIN, _CLEAR_SPIN = 0.1, 0.5  # RMS in rad/s: of a gyroscope, and of a noisy attitude
 _MAX_GYRO_RATIO = 2.5
 _MAX_GRAVITY_ERROR, _MIN_SECONDS = 2.0, 2.0
-_MAX_FLOOR_GAP = 0.1  # As a share of an object's height
+_MIN_SPEED, _MAX_SPEED_RATIO, _MAX_HEADING_ERROR = 0.05, 5.0, 25.0  # m/s, and degrees
+_MAX_FLOOR_GAP = 0.1  # As a share of an object's height above the floor
 _ODD_JOINT, _ODD_SHARE = 4.0, 0.5  # Its error over the median joint's, and over its own motion
-_CONVENTION = "base.qw is the quaternion's scalar, and that the IMU's axes are the base's"
+_CONVENTION = (
+    "base.qw is the quaternion's scalar, that the IMU's axes are the base's, and that no reading "
+    "has frozen"
+)
 
 
 def sensor_fault(robot: Robot, logs: Sequence[Log]) -> str:
@@ -28,7 +34,7 @@ def sensor_fault(robot: Robot, logs: Sequence[Log]) -> str:
         base, time = BaseMotion(log), log.time[:: len(log.time) // _MAX_TIMES + 1]
         fault = _gyro_fault(base, time)
         if robot.movable_joints:
-            fault = fault or _accelerometer_fault(base)
+            fault = fault or _accelerometer_fault(base) or _tracking_fault(robot, log, base, time)
         else:
             fault = fault or _floor_fault(robot, [each for each in logs if each.name == log.name])
         if fault:
@@ -101,17 +107,43 @@ def _accelerometer_fault(base: BaseMotion) -> str:
     )
 
 
+def _tracking_fault(robot: Robot, log: Log, base: BaseMotion, time: Array) -> str:
+    """Motion capture must show the steps that the legs take. Velocities are complex numbers."""
+    if not base.is_tracked:
+        return ""
+    joints = SmoothedMotion(log.time, log.position, has_impacts=True)
+    stepped = base_from_legs(robot, base, joints, time, log.time[[0, -1]])[1][:, :2] @ [1, 1j]
+    if np.mean(np.abs(stepped) ** 2) < _MIN_SPEED**2:
+        return ""
+    ratio = np.vdot(stepped, base.velocity(time)[:, :2] @ [1, 1j]) / np.vdot(stepped, stepped)
+    if abs(ratio) > _MAX_SPEED_RATIO:
+        return f"the base moves {abs(ratio):.2g} times as far as its legs. base.x must be in m."
+    if abs(angle := np.angle(ratio, deg=True)) > _MAX_HEADING_ERROR:
+        return (
+            f"base.x and base.y are turned by {angle:.0f} degrees against the attitude's heading. "
+            "Take the attitude from motion capture too, or leave the position out."
+        )
+    return ""
+
+
 def _floor_fault(robot: Robot, logs: Sequence[Log]) -> str:
     """An object's lowest point is on the floor for much of a toss, and never far below it."""
     heights, gaps, outline = [], [], rigid_outline(robot)
     for base, time in ((BaseMotion(log), log.time) for log in logs):
         heights.append(-(base.rotation(time)[:, 2] @ outline.T).min(axis=1))
         gaps.append(base.position(time)[:, 2] - heights[-1])
-    gap = float(np.percentile(np.concatenate(gaps), 10))
-    if abs(gap) < 2 * _MAX_FLOOR_GAP * np.median(np.concatenate(heights)):
+    tolerance = _MAX_FLOOR_GAP * np.median(np.concatenate(heights))
+    lowest = [each.min() for each in gaps]
+    if (spread := np.ptp(np.percentile(lowest, [20, 80]))) > tolerance:
+        return (
+            f"the object's lowest point differs by {spread:.2g} m from toss to toss, where it "
+            "should touch the floor. Check the unit of its position, its shape in the model file, "
+            "and that base.qw is the scalar of a quaternion from its own axes to the world's."
+        )
+    if abs(gap := float(np.percentile(np.concatenate(gaps), 10))) < 2 * tolerance:
         return ""
     return (
         f"the object's lowest point is at z = {gap:.3g} m where it should touch the floor. Check "
-        "the unit of base.x, base.y and base.z, and that z points up. If the floor is not at "
-        f"z = 0, pass {logs[0].source('base.z').option(offset=-round(gap, 4))}."
+        "the unit of its position, that z points up, and the quaternion's order and direction. If "
+        f"the floor is not at z = 0, pass {logs[0].source('base.z').option(offset=-round(gap, 4))}."
     )
