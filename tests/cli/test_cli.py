@@ -65,6 +65,7 @@ def test_calibrate_writes_a_config_that_replays_better_from_any_folder(write_con
         "spread",
         "identified",
         "at_limit",
+        "is_lower_bound",
     }
     before, after = (
         json_of("replay", path, log, *column)["position_rmse"] for path in (config, output)

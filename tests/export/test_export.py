@@ -128,8 +128,10 @@ def test_the_ranges_are_the_statuss_in_both_forms(exported):
     status = json.loads((RELEASED / "status.json").read_text())
     assert document["parameters"].keys() == status["parameters"].keys()
     for name, parameter in document["parameters"].items():
-        for key in ("low", "high", "center", "scale", "limits", "estimate"):
+        for key in ("low", "high", "center", "scale", "limits"):
             assert parameter[key] == status["parameters"][name][key]
+        released = status["parameters"][name]["estimate"]
+        assert parameter["estimate"] == (released and released | {"is_lower_bound": False})
 
 
 def written_twin(config, folder, values):

@@ -27,6 +27,7 @@ from adr.sysid.windows import Window
 # The error, as a share of the motion.
 _MAX_UNEXPLAINED_IN_ONE_LOG = 0.6
 _MAX_UNEXPLAINED_IF_UNCONSTRAINED = 0.1
+_NOTHING_EXPLAINED = 0.9
 _MAX_OVERFIT = 4.0
 
 # Stuck sensors.
@@ -57,14 +58,14 @@ class FitValidation:
     ) -> str:
         """Return why these logs must not count. `errors` are the windows' at the fitted values."""
         replays = list(zip(windows, errors, strict=True))
-        faults = (
-            self.sensor_or_mapping_fault(logs, replays, fit.solution.values),
-            limits.fault(),
-        )
+        overall = unexplained_share(replays)
+        mapping_fault = self.sensor_or_mapping_fault(logs, replays, fit.solution.values)
+        # Where nothing is explained, a value runs to its limit only to keep the robot still.
+        is_limit_a_cause = bool(mapping_fault) or overall < _NOTHING_EXPLAINED
+        faults = (mapping_fault, limits.fault() if is_limit_a_cause else "")
         if any(faults):
             return " Otherwise ".join(filter(None, faults))
         worst, log_name = worst_log(replays)
-        overall = unexplained_share(replays)
         constrained = estimate_from(
             self.free_parameters.space, fit.solution.evidence
         ).constrained.any()
