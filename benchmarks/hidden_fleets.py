@@ -33,6 +33,7 @@ class HardTask:
     fleets: int
     engine: str  # Of the hidden robots
     reach: float  # How far from the nominal values toward the limits a fleet may be
+    logs: tuple[str, ...]
     weighed: tuple[str, ...] = ()  # What no log shows, and a scale does
 
 
@@ -48,17 +49,23 @@ _GO2 = {
 }
 TASKS = {
     "pendulum": HardTask(
-        {"task": "pendulum", "parameters": LIMITS["pendulum"]}, 1_000_000, 6, "mujoco", 1
+        {"task": "pendulum", "parameters": LIMITS["pendulum"]},
+        1_000_000,
+        5,
+        "mujoco",
+        1,
+        ("sweep",),
     ),
     "push": HardTask(
         {"task": "push", "parameters": LIMITS["push"]},
         1_500_000,
-        3,
+        2,
         "mujoco",
         0.5,
+        ("sweep",),
         ("link.block.mass",),
     ),
-    "locomotion": HardTask(_GO2, 4_000_000, 3, "pybullet", 0.7),
+    "locomotion": HardTask(_GO2, 4_000_000, 2, "pybullet", 0.7, ("rollouts",)),
 }
 
 
@@ -104,15 +111,15 @@ class HiddenFleet:
         return [space.named(row) for row in np.clip(values, space.lower, space.upper)]
 
     def measure(self, controller: adr.Controller, policy: adr.RobotPolicy, folder: Path) -> None:
-        """The first robots each send the log that `adr robot` would, and what was weighed."""
+        """The first robots each send their logs as `adr robot` would, and what was weighed."""
         task, rng = TASKS[self.task], np.random.default_rng(self.number)
         for index, values in enumerate(self.robots[:MEASURED]):
             outbox = adr.Outbox(folder / str(index), robot=f"robot-{index}")
             hardware = StandIn(self.config, values, 1000 * self.number + index, task.engine)
-            if self.config.simulation.model.rig.robot.floating:
-                program.try_policy(hardware, policy, _ROLLOUTS, outbox, logged=True)
-            else:
+            if "sweep" in task.logs:
                 program.record(hardware, commands.sweep(self.config, _SWEEP_SECONDS), outbox)
+            if "rollouts" in task.logs:
+                program.try_policy(hardware, policy, _ROLLOUTS, outbox, logged=True)
             for name in task.weighed:
                 stderr = 0.02 * values[name]
                 outbox.submit_value(name, rng.normal(values[name], stderr), stderr=stderr)

@@ -10,6 +10,7 @@ from adr.core.parameters import Space
 
 Z_95 = 1.959964  # Half the width of a Gaussian's 95% interval, in standard deviations.
 OVERSAMPLING = 8  # How many candidates are drawn for each robot that is kept.
+_OWN_OVERSAMPLING = 16
 _AT_LIMIT = 1e-4  # How near to a limit, in unit coordinates, counts as at it.
 
 
@@ -75,6 +76,25 @@ class Combination:
 
 
 @dataclass(frozen=True)
+class OwnPosterior:
+    """One robot's own Gaussian, over the parameters that its logs say anything about."""
+
+    informed: Mask
+    mean: Array
+    covariance: Array
+
+    def draw(self, count: int, edges: Array, rng: np.random.Generator) -> Array:
+        """Clipping would break a combination, so those that lie within the edges go first."""
+        std = np.sqrt(np.diag(self.covariance))
+        correlation, size = self.covariance / np.outer(std, std), count * _OWN_OVERSAMPLING
+        deviations = rng.multivariate_normal(0 * std, correlation, size, check_valid="ignore")
+        values = self.mean + std * deviations
+        inside = np.clip(values, *edges[:, self.informed])
+        order = np.argsort(np.abs((values - inside) / std).sum(axis=1), kind="stable")
+        return np.asarray(inside[order[:count]])
+
+
+@dataclass(frozen=True)
 class HardwareEstimate:
     """The Gaussian posterior of all parameters, in SI units and the order of their space."""
 
@@ -88,6 +108,8 @@ class HardwareEstimate:
     constrained: Mask  # Which are identified, alone or in combination, or surely not nominal.
     combinations: list[Combination]
     at_least: Array  # Where the data gives only a lower bound, that. Elsewhere −inf.
+    own_posteriors: list[OwnPosterior]
+    """Of the robots whose logs leave combinations, which no one Gaussian keeps for a fleet."""
     extra_margin: float = 0.0  # What the outcomes of real episodes add to `max_margin`.
 
     @property
@@ -133,8 +155,19 @@ class HardwareEstimate:
         uniform = space.from_unit(lowest + (1 - lowest) * rng.random(gaussian.shape))
         prior_draws = np.where(np.isfinite(space.prior) & ~self.bounded, gaussian, uniform)
         limits = np.array([space.lower, space.upper])
-        robots: Array = np.clip(self.condition(prior_draws, gaussian, limits), *limits)
-        return robots
+        return self.as_robots(prior_draws, gaussian, limits, rng)
+
+    def as_robots(
+        self, uniform: Array, gaussian: Array, edges: Array, rng: np.random.Generator
+    ) -> Array:
+        """`condition` the draws, and give each the combinations of one of the measured robots."""
+        values: Array = np.clip(self.condition(uniform, gaussian, edges), *edges)
+        if self.own_posteriors:
+            chosen = rng.integers(len(self.own_posteriors), size=len(values))
+            for index in np.unique(chosen).tolist():
+                own, rows = self.own_posteriors[index], chosen == index
+                values[np.ix_(rows, own.informed)] = own.draw(int(rows.sum()), edges, rng)
+        return values
 
     def draw_deviations(self, count: int, rng: np.random.Generator) -> Array:
         """Draw how robots differ from the mean, shaped (count, parameters)."""

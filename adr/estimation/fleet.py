@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from adr.core.arrays import Array, Mask
-from adr.core.estimate import Z_95, Evidence, HardwareEstimate
+from adr.core.estimate import Z_95, Evidence, HardwareEstimate, OwnPosterior
 from adr.core.measurements import Value
 from adr.core.parameters import Space
 from adr.estimation.combinations import find_combinations
@@ -16,6 +16,7 @@ _PREDICTION_LEVEL = 0.99
 """The probability that the next robot lies within the prediction interval. With 95%, half of all
 fleets of 20 would have two outside."""
 _AT_LIMIT, _NEGLIGIBLE_EXCESS = 1e-9, 0.02  # As shares of the span
+_MAX_OWN_POSTERIORS = 16
 _MAX_T_FACTOR = 4.0  # Two or three robots would otherwise call for the whole limits.
 
 
@@ -46,6 +47,14 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
     # Robots that differ widely make the mean unsure, but their values are still known.
     identified = np.any([together, *(robot.identified for robot in robots)], axis=0)
     mean = _within_limits(fleet)
+    combined = [each for each in robots if each.fitted and (each.informed & ~each.identified).any()]
+    if (
+        len(combined) == len(robots) > 1
+    ):  # Their average keeps a combination better than a crossing.
+        is_own = np.any([robot.identified for robot in robots], axis=0)
+        is_shared = np.all([robot.informed for robot in robots], axis=0)
+        average = np.mean([_within_limits(robot) for robot in robots], axis=0)
+        mean = np.where(is_shared & ~is_own, average, mean)
     # A fitted value at a limit may lie anywhere beyond it, unless that limit is 0.
     pressed = fleet.fitted & ((mean == space.lower) | (mean == space.upper)) & (mean != 0)
     identified &= ~pressed
@@ -92,6 +101,15 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
         constrained=constrained & ~bounded,
         combinations=combinations,
         at_least=at_least,
+        own_posteriors=[*map(_own_posterior, combined[-_MAX_OWN_POSTERIORS:])],
+    )
+
+
+def _own_posterior(robot: Likelihood) -> OwnPosterior:
+    informed, span = robot.informed, robot.space.span
+    covariance = robot.posterior_covariance * np.outer(span, span)
+    return OwnPosterior(
+        informed, _within_limits(robot)[informed], covariance[np.ix_(informed, informed)]
     )
 
 

@@ -208,9 +208,9 @@ class Curriculum:
         bounds, estimate = self.bounds, self.bounds.estimate
         candidates = bounds.space.from_unit(np.tile(points, (OVERSAMPLING, 1)))
         robots = estimate.mean + estimate.draw_deviations(len(candidates), rng)
-        values = estimate.condition(candidates, robots, bounds.space.from_unit(bounds.box.outer))
-        lowest, highest = bounds.space.lower, bounds.space.upper
-        return np.clip(bounds.space.to_unit(np.clip(values, lowest, highest)), *bounds.box.outer)
+        outer = bounds.space.from_unit(bounds.box.outer)
+        values = estimate.as_robots(candidates, robots, outer, rng)
+        return np.clip(bounds.space.to_unit(values), *bounds.box.outer)
 
 
 def _make_strategy(box: Box, settings: Settings) -> CurriculumStrategy:

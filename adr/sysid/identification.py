@@ -25,9 +25,14 @@ from adr.sysid.replay import errors_at, median_rmse
 from adr.sysid.scores import Scores, replay_logs
 from adr.sysid.sensors.at_rest import SensorStatistic, pooled_statistics, sensor_evidence
 from adr.sysid.sensors.camera import fit_camera
+from adr.sysid.velocity_fusion import with_fused_velocities
 from adr.sysid.windows import WINDOW, Window, subsample, with_motion
 
 _MAX_TRACES = 400
+_FUSED = (
+    "the positions of {} are very noisy, so their fast motion is taken from the velocities. "
+    "Any lag of those adds to the delay."
+)
 _ON_A_STAND = "the legs bear no weight, so the robot is taken to be on a stand."
 _NO_EVIDENCE = Evidence([], [], [], fitted=True)
 
@@ -125,7 +130,11 @@ def _fit_motion(
 ) -> Calibration:
     model = config.require_model("a fit")
     joints, settings = logged_joints(model.rig), [log.settings for log in logs]
-    floats, has_attitude = base_floats(model, logs), any(log.base_channels for log in logs)
+    logs, fused = zip(*(with_fused_velocities(log, joints) for log in logs), strict=True)
+    floats = base_floats(model, logs)
+    notes = [_ON_A_STAND] * (not floats and any(log.base_channels for log in logs))
+    if noisy := sorted({name for names in fused for name in names}):
+        notes.append(_FUSED.format(join_names(noisy)))
     with closing(ParallelReplay(model, settings, cores, floating=floats)) as simulator:
         fitter = (FloatingFitter if floats else MotionFitter)(config, simulator, logs)
         windows = fitter.windows
@@ -153,7 +162,7 @@ def _fit_motion(
         result.fault and result.fault + _walking_hint(model, logs),
         before=scores[0],
         after=scores[1],
-        contents=Contents(notes=result.notes + [_ON_A_STAND] * (has_attitude and not floats)),
+        contents=Contents(notes=result.notes + notes),
         rmse_left_out=result.rmse_left_out,
         median_rmse=(median_rmse(windows, before), median_rmse(windows, after)),
         traces=[_trace(*replayed, simulator.time_step) for replayed in traced],
