@@ -96,7 +96,6 @@ def loop(_: Path, fleet: HiddenFleet) -> dict:
         "scores": fleet.success(policy),
         "point": estimate.fitted_values(config.space),
         "held": held,
-        "estimate": estimate,
         "forecast": (forecast.low, forecast.high),
     }
 

@@ -51,7 +51,7 @@ def trial(seed: int) -> dict:
 
 
 if __name__ == "__main__":
-    first = int(sys.argv[1]) if sys.argv[1:] else 1000
+    first = int(sys.argv[1]) if sys.argv[1:] else 2000
     with ProcessPoolExecutor() as pool:
         trials = list(pool.map(trial, range(first, first + WALKERS)))
     results = {key: np.array([each[key] for each in trials]) for key in trials[0]}

@@ -39,7 +39,7 @@ _SEARCH_WINDOWS, _GENERATIONS = 24, 6
 _RUNS, _MIN_WINDOWS, _MAX_WINDOWS = 3000, 32, 150  # The first is for one step of a round.
 _FEWEST_WINDOWS = 5
 _MODEL_ERRORS = {
-    "friction cone": ((SLIDING_FRICTION,), 0.1),  # Engines differ so, from each other and a floor.
+    "friction cone": ((SLIDING_FRICTION,), 0.15),  # A pyramid holds up to 29% less than a cone.
     "motor scale": ((GAIN, KP), 0.04),  # Only the light legs tell strong motors from a light trunk.
 }
 _TIE_RIDGE = 0.01

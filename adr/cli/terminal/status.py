@@ -162,7 +162,7 @@ def format_estimate(estimate: Estimate, limits: tuple[float, float]) -> str:
     numbers = (estimate.value, estimate.low, estimate.high, estimate.spread)
     value, low, high, spread = (format_value(number, limits) for number in numbers)
     if estimate.is_lower_bound:
-        return f"at least {low}"
+        return f"at least {low}, taken as {value}"
     return (
         f"{value} ({low} to {high})"
         + (f", spread between robots {spread}" if estimate.spread else "")

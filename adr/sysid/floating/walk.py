@@ -21,7 +21,8 @@ _ROUNDS, _JACOBIANS = 4, 2
 _FRICTIONS, _LEAST_FRICTION = 9, 0.05  # How many are tried, from this share of the upper limit
 # By how much of the best loss a friction must be worse to be ruled out. An engine's feet creep and
 # chatter as no real ones do, and more so at a high friction, so that side takes more.
-_RISE_BELOW, _RISE_ABOVE = 0.1, 0.2
+_RISE_BELOW, _RISE_ABOVE = 0.1, 0.6
+_RISE_TO_PREFER = 0.2  # From this on, the best fit is a better guess than the nominal value.
 
 
 def fit_walk(
@@ -66,13 +67,16 @@ def _set_open_frictions_aside(
     parameters = objective.free_parameters
     space, names = parameters.space, parameters.names
     least, is_open = np.zeros(len(point)), np.zeros(len(point), bool)
+    guess = parameters.nominal
     for axis in frictions:
         profile = _friction_profile(objective, point, axis)
         is_open[axis] = profile.edge(1, _RISE_ABOVE) is None
         least[axis] = profile.edge(-1, _RISE_BELOW) or 0
+        if least[axis] > guess[axis] or profile.edge(1, _RISE_TO_PREFER) is not None:
+            guess[axis] = point[axis]
     bounds = space.named(parameters.values(least))
     at_least = {name: bounds[name] for name in np.compress(is_open & (least > 0), names).tolist()}
-    values = parameters.values(np.where(least > parameters.nominal, point, parameters.nominal))
+    values = parameters.values(guess)
     free = parameters.free & ~np.isin(space.names, np.compress(is_open, names))
     rest = FreeParameters(space.with_nominal(np.where(free, space.nominal, values)), free)
     means = [float(values[space.index(name)]) for name in at_least]
