@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from hard_tasks import LIMITS
 from scipy.stats import qmc
+from transfer_methods import set_ranges
 
 import adr
 from adr.config import Config, config_document, dump_config, parse_config
@@ -72,15 +73,9 @@ TASKS = {
 def make_config(
     task: str, seed: int, at: dict | None = None, width: float | None = None, **adaptation
 ) -> Config:
-    """`width` is a share of each value to either side, or of its limits where the value is 0."""
     document = config_document(parse_config(dump_config(TASKS[task].document), Path(task)), None)
     document["robot"] = TASKS[task].document.get("robot")
-    for name, section in document["parameters"].items():
-        value = section["nominal"] = (at or {}).get(name, section["nominal"])
-        if width is not None:
-            half_width = width * (abs(value) or np.ptp(section["limits"]))
-            ends = [value - half_width, value + half_width]
-            section["range"] = np.clip(ends, *section["limits"]).tolist()
+    set_ranges(document, at, width)
     document |= {"seed": seed, "adaptation": adaptation}
     return parse_config(dump_config(document), Path(task))
 

@@ -34,17 +34,21 @@ _MEASURED_AFTER = 0.25
 _TRUE_EPISODES, _REPORTED_EPISODES = 256, 10
 
 
-def make_config(
-    task: str, seed: int, at: dict | None = None, width: float | None = None, **adaptation
-) -> Config:
+def set_ranges(document: dict, at: dict | None, width: float | None) -> None:
     """`width` is a share of each value to either side, or of its limits where the value is 0."""
-    document = config_document(adr.load_config(task), None)
     for name, section in document["parameters"].items():
         value = section["nominal"] = (at or {}).get(name, section["nominal"])
         if width is not None:
-            half_width = width * (value or np.ptp(section["limits"]))
+            half_width = width * (abs(value) or np.ptp(section["limits"]))
             ends = [value - half_width, value + half_width]
             section["range"] = np.clip(ends, *section["limits"]).tolist()
+
+
+def make_config(
+    task: str, seed: int, at: dict | None = None, width: float | None = None, **adaptation
+) -> Config:
+    document = config_document(adr.load_config(task), None)
+    set_ranges(document, at, width)
     for name, value in (at or {}).items():
         document["parameters"].setdefault(name, {"nominal": value})
     return parse_config(

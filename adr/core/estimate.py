@@ -117,6 +117,11 @@ class HardwareEstimate:
         return np.isfinite(self.at_least)
 
     @property
+    def has_center(self) -> Mask:
+        """Which means are better than the nominal values, so that a center moves to them."""
+        return self.constrained | self.bounded
+
+    @property
     def has_interval(self) -> Mask:
         return self.identified | self.bounded
 
@@ -127,8 +132,7 @@ class HardwareEstimate:
 
     def constrained_values(self, space: Space) -> dict[str, float]:
         """Return the means of the parameters that are constrained or bounded."""
-        known = self.constrained | self.bounded
-        return dict(itertools.compress(space.named(self.mean).items(), known))
+        return dict(itertools.compress(space.named(self.mean).items(), self.has_center))
 
     def fitted_values(self, space: Space) -> dict[str, float]:
         """Return the means of all measured parameters, identified or not: they fit best as one."""

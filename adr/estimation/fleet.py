@@ -45,13 +45,12 @@ def fleet_estimate(space: Space, robots: Sequence[Likelihood], measured: Mask) -
         variance = np.maximum(variance, _averaged([each.posterior_variance for each in robots]))
         together = together & fleet.is_narrow(_averaged([each.own_variance for each in robots]))
     # Robots that differ widely make the mean unsure, but their values are still known.
-    identified = np.any([together, *(robot.identified for robot in robots)], axis=0)
+    is_own = np.any([np.zeros(len(space), bool), *(each.identified for each in robots)], axis=0)
+    identified = together | is_own
     mean = _within_limits(fleet)
     combined = [each for each in robots if each.fitted and (each.informed & ~each.identified).any()]
-    if (
-        len(combined) == len(robots) > 1
-    ):  # Their average keeps a combination better than a crossing.
-        is_own = np.any([robot.identified for robot in robots], axis=0)
+    if len(combined) == len(robots) > 1:
+        # Their average keeps a combination better than a crossing.
         is_shared = np.all([robot.informed for robot in robots], axis=0)
         average = np.mean([_within_limits(robot) for robot in robots], axis=0)
         mean = np.where(is_shared & ~is_own, average, mean)

@@ -119,6 +119,10 @@ class Log:
         return replace(self, time=self.time[rows], position=self.position[rows])
 
 
+def longest_of_each_file(logs: Sequence[Log]) -> list[Log]:
+    return [*{log.name: log for log in sorted(logs, key=lambda log: len(log.time))}.values()]
+
+
 def notes_of(logs: Sequence[Log]) -> list[str]:
     """Return what a user should know about how these logs were read."""
     notes: dict[str, None] = {}

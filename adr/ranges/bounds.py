@@ -185,8 +185,7 @@ class RangeBounds:
         return is_near
 
     def _measured_center(self) -> Array:
-        estimate = self.estimate
-        return np.where(estimate.constrained | estimate.bounded, estimate.mean, self.space.nominal)
+        return np.where(self.estimate.has_center, self.estimate.mean, self.space.nominal)
 
     def _margins(self) -> Array:
         """Real failures widen the margin of each parameter in proportion to its uncertainty."""

@@ -219,7 +219,7 @@ class _JointCandidates:
         return replace(self._candidate(quantity, part, limits, 1.05 * value), scale="log")
 
     def _any_possible(self, quantity: Quantity, part: str, step: float) -> Candidate:
-        probe = _toward_middle(self._assumed(quantity, part), quantity.possible, step)
+        probe = toward_middle(self._assumed(quantity, part), quantity.possible, step)
         return self._candidate(quantity, part, quantity.possible, probe)
 
     def _candidate(self, quantity: Quantity, part: str, limits: _Limits, probe: float) -> Candidate:
@@ -260,7 +260,7 @@ def _config_candidates(model: Model, robot: LoggedRobot) -> Iterator[Candidate]:
             if name in owners and (joint or quantity.parts == "whole"):
                 limits, scale = owners[name].limits_of(name), owners[name].scale
                 nominal = robot.assumed[name]
-                probe = _toward_middle(nominal, limits, 0.1)
+                probe = toward_middle(nominal, limits, 0.1)
                 joint_name = joint.name if joint else None
                 yield Candidate(
                     name, limits, nominal, cause, joint_name, unit, probe, _CONFIG_PENALTY, scale
@@ -271,7 +271,7 @@ def _part(name: str) -> str:
     return name.rpartition(".")[0]
 
 
-def _toward_middle(value: float, limits: _Limits, fraction: float) -> float:
+def toward_middle(value: float, limits: _Limits, fraction: float) -> float:
     low, high = limits
     direction = 1 if value < (low + high) / 2 else -1
     return value + direction * fraction * (high - low)

@@ -12,7 +12,7 @@ import numpy as np
 from adr.core.arrays import Array
 from adr.core.parameters import Parameter, Range
 from adr.diagnosis.case import Candidate, Case, LoggedRobot
-from adr.diagnosis.faults.candidates import cause_of
+from adr.diagnosis.faults.candidates import cause_of, toward_middle
 from adr.diagnosis.faults.comparisons import Residuals
 from adr.sim.model import catalogue
 from adr.sim.model.names import expand, quantity_of
@@ -49,10 +49,12 @@ class ByFloatingReplay:
         parameters = FreeParameters(case.space, np.ones(len(case.space), bool))
         objective = self._objectives.get(key)
         objective = objective or FloatingObjective.near(point, case.simulator, parameters, windows)
-        for _ in range(2 * bool(case.robot.joints)):
-            objective = objective.with_fitted_starts(point)
-        self._objectives[key] = objective.rescaled(point)
-        return self._objectives[key]
+        if case.robot.joints:
+            objective = objective.with_fitted_starts(point).with_fitted_starts(point)
+        else:
+            objective = objective.rescaled(point)
+        self._objectives[key] = objective
+        return objective
 
 
 def floating_candidates(
@@ -99,9 +101,9 @@ def _usual_faults(model: Model) -> Iterator[tuple[str, tuple[float, float]]]:
 
 
 def _candidate(model: Model, parameter: Parameter) -> Candidate:
-    quantity, (low, high) = quantity_of(parameter.name, model.rig), parameter.limits
+    quantity, (low, _) = quantity_of(parameter.name, model.rig), parameter.limits
     nominal = parameter.nominal
-    probe = nominal + _PROBE * (high - low) * (1 if nominal < (low + high) / 2 else -1)
+    probe = toward_middle(nominal, parameter.limits, _PROBE)
     if quantity is catalogue.SLIDING_FRICTION and _LOW_FRICTION * nominal > low:
         probe = _LOW_FRICTION * nominal
     part = parameter.name.partition(".")[2].rpartition(".")[0]

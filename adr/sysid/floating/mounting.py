@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from adr.core.errors import InputError
-from adr.logs.log import Log
+from adr.logs.log import Log, longest_of_each_file
 from adr.sim.model.physics import Model
 from adr.sysid.floating.base_motion import BaseMotion
 from adr.sysid.floating.windows import windows_to_fit
@@ -20,8 +20,8 @@ _MAX_SPIN_IF_HELD = 0.5  # The RMS, in rad/s
 
 def base_floats(model: Model, logs: Sequence[Log]) -> bool:
     """Refuses a mix, since the two kinds of fit share no objective."""
-    by_file = {log.name: log for log in sorted(logs, key=lambda log: len(log.time))}
-    free = [name for name, log in by_file.items() if log.base_channels and _is_free(model, log)]
+    longest = longest_of_each_file(logs)
+    free = [log.name for log in longest if log.base_channels and _is_free(model, log)]
     if free and (held := [log for log in logs if log.name not in free or not log.base_channels]):
         raise InputError(
             f"the base is free in {free[0]}, and is held or has no attitude in {held[0].name}. "

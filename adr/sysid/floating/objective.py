@@ -12,6 +12,7 @@ import numpy as np
 
 from adr.core.arrays import Array
 from adr.sysid.fit.objective import FreeParameters, Objective
+from adr.sysid.fit.replay_objective import project_out
 from adr.sysid.fit.unmodeled import UnmodeledEffects
 from adr.sysid.floating.windows import JOINTS, TRAVEL, TURN, FloatingWindow, floating_errors
 from adr.sysid.replay import Simulator
@@ -160,11 +161,9 @@ class FloatingObjective(Objective):
         return np.asarray((errors / self.scales).reshape(len(errors), -1) / np.sqrt(errors[0].size))
 
     def _residuals(self, errors: Sequence[Array]) -> list[Array]:
-        residuals = []
-        for rows, (shift, projection) in zip(self._by_window(errors), self._discounts, strict=True):
-            scaled = self._scaled(rows) - shift
-            residuals.append(scaled - scaled @ projection.T @ projection)
-        return residuals
+        shifts, projections = zip(*self._discounts, strict=True)
+        pairs = zip(self._by_window(errors), shifts, strict=True)
+        return project_out([self._scaled(rows) - shift for rows, shift in pairs], projections)
 
     @cached_property
     def _discounts(self) -> list[tuple[Array | float, Array]]:

@@ -23,10 +23,10 @@ def base_from_legs(
     """
     height, velocity = _on_lowest_points(robot, base, joints, time)
     if base.has(ACCELEROMETER):
-        votes = []
+        votes, (own, _) = [], base.dead_reckoning(time)
         for offset in _AROUND:
             other = np.clip(time + offset, *span)
-            gained = base.dead_reckoning(other)[0] - base.dead_reckoning(time)[0]
+            gained = base.dead_reckoning(other)[0] - own
             votes.append(_on_lowest_points(robot, base, joints, other)[1] - gained)
         velocity = np.median(votes, axis=0)
     return height[:, None] * [0, 0, 1], velocity

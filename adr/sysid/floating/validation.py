@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from adr.core.arrays import Array
-from adr.logs.log import Log
+from adr.logs.log import Log, longest_of_each_file
 from adr.logs.mapping import ACCELEROMETER, GYRO
 from adr.sim.model.kinematics import rigid_outline
 from adr.sim.model.robot import Robot
@@ -30,7 +30,7 @@ _CONVENTION = (
 
 def sensor_fault(robot: Robot, logs: Sequence[Log]) -> str:
     """Return what is wrong with the IMU or with motion capture, if anything is."""
-    for log in {log.name: log for log in sorted(logs, key=lambda log: len(log.time))}.values():
+    for log in longest_of_each_file(logs):
         base, time = BaseMotion(log), log.time[:: len(log.time) // _MAX_TIMES + 1]
         fault = _gyro_fault(base, time)
         if robot.movable_joints:
@@ -74,11 +74,8 @@ def _gyro_fault(base: BaseMotion, time: Array) -> str:
     gyro_rms, turning_rms = (np.sqrt(np.mean(np.sum(each**2, axis=1))) for each in (gyro, turning))
     if gyro_rms < _MIN_SPIN and turning_rms < _CLEAR_SPIN:
         return ""
-    if (
-        not 1 / _MAX_GYRO_RATIO**2
-        < (ratio := gyro_rms / max(turning_rms, 1e-9))
-        < _MAX_GYRO_RATIO**2
-    ):
+    ratio = gyro_rms / max(turning_rms, 1e-9)
+    if not 1 / _MAX_GYRO_RATIO**2 < ratio < _MAX_GYRO_RATIO**2:
         return (
             f"the gyroscope shows {ratio:.2g} times the spin that the attitude does. "
             'It must be in rad/s, or say its unit, as in "gyro_x (deg/s)".'
