@@ -1,6 +1,8 @@
 """Several Ray nodes, which find nothing of the user's on their own disks."""
 
+import os
 import shutil
+import signal
 from contextlib import closing
 
 import pytest
@@ -15,13 +17,28 @@ from support.servers import RayCluster, metric
 pytestmark = pytest.mark.slow
 
 TASK = """
+import os, pathlib, sys, time
 from adr.tasks.pendulum import Pendulum
 
 class Own(Pendulum):
+    def __reduce__(self):
+        return arrive, (vars(self),)
+
     def reward(self, truth, action):
         from parts.scale import FACTOR
 
         return FACTOR * super().reward(truth, action)
+
+def arrive(state):
+    # While the gate exists, a Ray process that is sent the task signs in there, and waits.
+    gate = pathlib.Path("{gate}")
+    if "ray" in sys.modules and gate.exists() and "worker" in sys.argv[0]:
+        (gate / str(os.getpid())).touch()
+        while gate.exists():
+            time.sleep(0.1)
+    task = Own.__new__(Own)
+    vars(task).update(state)
+    return task
 """
 SCALE = """
 import pathlib
@@ -42,7 +59,7 @@ def project(tmp_path, write_config):
     (tmp_path / "project/parts").mkdir(parents=True)
     before, _, after = pendulum.URDF.read_text().rpartition("</link>")
     files = {
-        "own.py": TASK,
+        "own.py": TASK.format(gate=tmp_path / "gate"),
         "parts/scale.py": SCALE,
         "parts/factor.txt": "1.0",
         "own.urdf": before + MESH + after,
@@ -86,9 +103,11 @@ def test_a_user_s_task_goes_on_learning_while_a_node_dies_and_another_joins(
     trains_with(2)
 
     logs = [reference.write_log(tmp_path / f"{seed}.csv", 6, seed, mass=0.8) for seed in range(2)]
+    (gate := tmp_path / "gate").mkdir()
     ids = [service.submit_logs(log).id for log in logs]
-    fits = running.until(lambda: cluster.processes("ray::fit")[1:], "two fits at once")
-    fits[0].kill()
+    fits = running.until(lambda: list(gate.iterdir())[1:], "two fits at once")
+    os.kill(int(fits[0].name), signal.SIGKILL)
+    gate.rename(tmp_path / "opened")
     assert [service.wait(id).state for id in ids] == ["applied"] * 2
     assert metric(running, 'adr_deaths_total{part="fit"}') == 1
     running.until(lambda: (service.status().center_success_rate or 0) > 0.9, "success")
