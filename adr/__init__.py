@@ -1,6 +1,6 @@
 """Domain randomization ranges that adapt to the policy and recenter on the real robot.
 
-The names in `__all__` are the Python API. Every submodule except `adr.v1` is private.
+The names below are the Python API. Every submodule except `adr.v1` is private.
 """
 
 import importlib.util
@@ -9,8 +9,13 @@ from typing import TYPE_CHECKING
 from adr.adapters.gym_registration import register_environments
 
 if TYPE_CHECKING:
+    from adr.adapters.batch import RandomizeBatch as RandomizeBatch
     from adr.adapters.gym_wrapper import Randomize as Randomize
+    from adr.adapters.mjlab.terms import randomize_mjlab as randomize_mjlab
+    from adr.adapters.mjx import randomize_mjx as randomize_mjx
+    from adr.adapters.mujoco.writer import mujoco_writer as mujoco_writer
     from adr.client.connection import connect as connect
+    from adr.client.launcher import serve as serve
     from adr.client.outbox import Outbox as Outbox
     from adr.config import load_config as load_config
     from adr.controller import Controller as Controller
@@ -33,7 +38,10 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `adr --help` is quick and a robot never imports a simulator.
 _EXPORTS = {
     "adr.adapters.gym_wrapper": ["Randomize"],
+    "adr.adapters.batch": ["RandomizeBatch"],
+    "adr.adapters.mujoco.writer": ["mujoco_writer"],
     "adr.client.connection": ["connect"],
+    "adr.client.launcher": ["serve"],
     "adr.client.outbox": ["Outbox"],
     "adr.config": ["load_config"],
     "adr.controller": ["Controller"],
@@ -47,6 +55,8 @@ _EXPORTS = {
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)
+# These need their simulators, and so are left out of `from adr import *`.
+_MODULE_OF |= {"randomize_mjlab": "adr.adapters.mjlab.terms", "randomize_mjx": "adr.adapters.mjx"}
 
 
 def __getattr__(name: str) -> object:

@@ -32,7 +32,7 @@ from adr.rl.forecast_trials import run_trials
 from adr.rl.packaging import package_policy
 from adr.rl.training import STEPS_PER_UPDATE, Trainer
 
-_MEASURED_AFTER = 0.25  # The share of the loop's steps that pass before its logs arrive
+_LOGGED_AFTER = 0.25  # The share of the loop's steps that pass before its policy is logged
 _BUFFERS = {"pendulum": (32, 64, 128)}  # `entropy` gets the best on the scored robots, or else 64.
 
 
@@ -50,7 +50,7 @@ def train(
 ) -> PolicyNetwork:
     updates = TASKS[config.task_name].steps // STEPS_PER_UPDATE
     with closing(Trainer(config, controller, {})) as trainer:
-        trainer.run(lambda: trainer.updates < _MEASURED_AFTER * updates)
+        trainer.run(lambda: trainer.updates < _LOGGED_AFTER * updates)
         measure(trainer)
         trainer.run(lambda: trainer.updates < updates)
     return trainer.learner.policies().policy
@@ -86,9 +86,13 @@ def loop(_: Path, fleet: HiddenFleet) -> dict:
         def measure(trainer: Trainer) -> None:
             file = Path(folder, "policy.npz")
             file.write_bytes(package_policy(trainer.learner.checkpoint, config).npz())
-            fleet.measure(controller, adr.load_policy(file), Path(folder))
+            fleet.measure(controller, Path(folder), adr.load_policy(file))
 
-        policy = train(config, controller, measure)
+        if TASKS[fleet.task].logs == "sweep":  # It needs no policy, and so comes first.
+            fleet.measure(controller, Path(folder))
+            policy = train(config, controller)
+        else:
+            policy = train(config, controller, measure)
         held = [each.reason for each in controller.measurements() if each.state == "held"]
         _, estimate, step = controller.forecast_inputs()
     forecast = Forecaster(run_trials(config, policy, estimate, step)).forecast([])

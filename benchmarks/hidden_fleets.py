@@ -34,7 +34,7 @@ class HardTask:
     fleets: int
     engine: str  # Of the hidden robots
     reach: float  # How far from the nominal values toward the limits a fleet may be
-    logs: tuple[str, ...]
+    logs: str  # "sweep" or "rollouts"
     weighed: tuple[str, ...] = ()  # What no log shows, and a scale does
 
 
@@ -55,7 +55,7 @@ TASKS = {
         5,
         "mujoco",
         1,
-        ("sweep",),
+        "sweep",
     ),
     "push": HardTask(
         {"task": "push", "parameters": LIMITS["push"]},
@@ -63,10 +63,10 @@ TASKS = {
         2,
         "mujoco",
         0.5,
-        ("sweep",),
+        "sweep",
         ("link.block.mass",),
     ),
-    "locomotion": HardTask(_GO2, 4_000_000, 2, "pybullet", 0.7, ("rollouts",)),
+    "locomotion": HardTask(_GO2, 4_000_000, 2, "pybullet", 0.7, "rollouts"),
 }
 
 
@@ -105,15 +105,17 @@ class HiddenFleet:
         values = rng.normal(self.center, SPREAD * space.span, (ROBOTS, len(space)))
         return [space.named(row) for row in np.clip(values, space.lower, space.upper)]
 
-    def measure(self, controller: adr.Controller, policy: adr.RobotPolicy, folder: Path) -> None:
+    def measure(
+        self, controller: adr.Controller, folder: Path, policy: adr.RobotPolicy | None = None
+    ) -> None:
         """The first robots each send their logs as `adr robot` would, and what was weighed."""
         task, rng = TASKS[self.task], np.random.default_rng(self.number)
         for index, values in enumerate(self.robots[:MEASURED]):
             outbox = adr.Outbox(folder / str(index), robot=f"robot-{index}")
             hardware = StandIn(self.config, values, 1000 * self.number + index, task.engine)
-            if "sweep" in task.logs:
+            if task.logs == "sweep":
                 program.record(hardware, commands.sweep(self.config, _SWEEP_SECONDS), outbox)
-            if "rollouts" in task.logs:
+            else:
                 program.try_policy(hardware, policy, _ROLLOUTS, outbox, logged=True)
             for name in task.weighed:
                 stderr = 0.02 * values[name]

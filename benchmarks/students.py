@@ -20,8 +20,8 @@ import numpy as np
 
 import adr
 from adr.config import Config, dump_config, parse_config
-from adr.policy.network import PolicyNetwork
-from adr.policy.runner import HISTORY_LENGTH, PolicyRunner
+from adr.policy.network import HISTORY_LENGTH, PolicyNetwork
+from adr.policy.runner import PolicyRunner
 from adr.rl import sampler
 from adr.rl.environments import ROBOTS_PER_WORKER, make_environment
 from adr.rl.learner_config import learner_config_for

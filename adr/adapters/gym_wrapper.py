@@ -1,16 +1,23 @@
 """`adr.Randomize`: adaptive ranges for any Gymnasium environment, under any trainer."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, SupportsFloat, get_args
+from typing import TYPE_CHECKING, Any, Literal, SupportsFloat, get_args
 
 import gymnasium
-import numpy as np
+from gymnasium.utils import RecordConstructorArgs
 
+from adr.adapters.batch import check_controller
+from adr.adapters.gym_draws import Draw, EpisodeDraws
+from adr.adapters.gym_hooks import Hooks, refreshed
+from adr.adapters.gym_time_limit import TimeLimits
+from adr.adapters.quantities import check_custom
 from adr.client.endpoint import Endpoint
-from adr.client.prefetcher import Prefetcher
-from adr.core.episodes import Assignment, EpisodeResult, why_invalid
 from adr.core.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from adr.adapters.mujoco.environment import MujocoAdapter
 
 When = Literal["before", "after", "both"]
 
@@ -27,89 +34,114 @@ class Episode:
     info: dict[str, Any]
 
 
-class Randomize(gymnasium.Wrapper[Any, Any, Any, Any]):
+class Randomize(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """A wrapper that gives every episode its own parameter values, and reports how it went.
 
-    `apply(env, values)` writes absolute values, by name, into the unwrapped environment.
-    `success(episode)` judges a finished `Episode`, unless the config has `success_return`. Wrap
-    each environment, outside its time limit and inside any vector environment: drawing at `reset`
-    and scoring at the last step is then right under every autoreset mode.
-
-    Values are applied both before and after the reset, so that it can neither undo them nor miss
-    them. Pass `when="after"` if the reset is what builds the simulator.
+    A MuJoCo environment takes the catalogue's quantities by itself. `apply(env, values)` writes
+    absolute values, by name, into the unwrapped environment: the `custom.*` ones if the config has
+    any, and otherwise all. It runs before and after the reset, unless `when` says otherwise.
+    `observe(env)` makes an observation anew, and is the environment's `_get_obs` by default.
+    `success(episode)` judges a finished `Episode`, unless the config has `success_return`.
     """
 
     def __init__(
         self,
         env: gymnasium.Env[Any, Any],
         controller: Endpoint,
-        apply: Callable[[Any, Mapping[str, float]], object],
+        apply: Callable[[Any, Mapping[str, float]], object] | None = None,
         success: Callable[[Episode], bool] | None = None,
         *,
         when: When = "both",
+        observe: Callable[[Any], Any] | None = None,
     ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise InputError("Randomize wraps each single environment, not a vector of them.")
-        if not isinstance(controller, Endpoint):
-            raise InputError("Randomize takes an adr.Controller, or the result of adr.connect.")
+        check_controller(controller)
         if when not in get_args(When):
             raise InputError(f'when cannot be "{when}". {suggest(when, get_args(When), "Choices")}')
+        options = {"apply": apply, "success": success, "when": when, "observe": observe}
+        RecordConstructorArgs.__init__(
+            self, _disable_deepcopy=True, controller=controller, **options
+        )
         super().__init__(env)
         self._controller = controller
-        self._apply = apply
-        self._success = success
-        self._when = when
-        self._prefetcher: Prefetcher | None = None
-        self._rng = np.random.default_rng()
-        self._open_id: int | None = None
+        self._apply, self._success, self._when = apply, success, when
+        self._observe = observe or getattr(type(env.unwrapped), "_get_obs", None)
+        self._adapter: MujocoAdapter | None = None
+        self._draws: EpisodeDraws | None = None
+        self._draw: Draw | None = None  # Of the episode that is running
+        self._limits = TimeLimits()
         self._return, self._steps = 0.0, 0
+        if apply is None:  # So that what cannot be applied is refused at once
+            self._adapter = self._make_adapter()
+        self._hooks = Hooks.beneath(self, self._after_reset)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        # Not before the first reset: a vector environment builds a spare, and may then fork.
-        self._prefetcher = self._prefetcher or Prefetcher(self._controller)
-        self._abandon()
-        if seed is not None:
-            self._rng = np.random.default_rng(seed)
-        values = self._prefetcher.take(self._rng)
-        if isinstance(values, Assignment):
-            self._open_id = values.id
-            seed = values.seed if seed is None else seed
-            values = values.values
+        draws = self._draws or self._start()
+        self._limits.on_reset(self, cut_after=self._steps if self._draw else 0)
+        self._draw = draw = draws.next(seed)
         self._return, self._steps = 0.0, 0
-        if self._when != "after":
-            self._apply(self.unwrapped, values)
+        if self._adapter is not None:
+            self._adapter.before_reset(draw.row)
+        if self._apply is not None and self._when != "after":
+            self._apply(self.unwrapped, draw.values)
         observation, info = self.env.reset(seed=seed, options=options)
-        if self._when != "before":
-            self._apply(self.unwrapped, values)
-        return observation, {**info, "adr_values": dict(values)}
+        if self._apply is not None and self._when != "before" and self._hooks.has_own_wrappers:
+            self._apply(self.unwrapped, draw.values)
+        return observation, {**info, "adr_values": dict(draw.values)}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._return += float(reward)
         self._steps += 1
-        if (terminated or truncated) and self._prefetcher and self._open_id is not None:
-            episode = Episode(self._return, self._steps, observation, terminated, truncated, info)
+        is_late = truncated or self._steps >= self._limits.outer
+        if (terminated or is_late) and self._draws and self._draw:
+            episode = Episode(self._return, self._steps, observation, terminated, is_late, info)
             success = self._success(episode) if self._success else None
-            result = EpisodeResult(self._open_id, success, self._return, self._steps)
             if self._success and success is None:
-                raise InputError(f"result {result.id}: success is None, not true or false.")
-            if problem := why_invalid(result):
-                raise InputError(f"{problem}.")
-            self._prefetcher.report(result)
-            self._open_id = None
+                raise InputError("success is None, not true or false.")
+            self._draws.report(self._draw, success, self._return, self._steps)
+            self._draw = None
         return observation, reward, terminated, truncated, info
 
     def close(self) -> None:
-        if self._prefetcher is not None:
-            self._abandon()
-            self._prefetcher.close()
-            self._prefetcher = None
+        for part in (self._draws, self._adapter):
+            if part is not None:
+                part.close()
+        self._draws = self._draw = self._adapter = self._hooks.adapter = None
         super().close()
 
-    def _abandon(self) -> None:
-        """Give up the open episode, since being cut short is no failure of the policy."""
-        if self._prefetcher is not None and self._open_id is not None:
-            self._prefetcher.abandon(self._open_id)
-        self._open_id = None
+    def _start(self) -> EpisodeDraws:
+        """Not before the first reset: a vector environment builds a spare, and may then fork."""
+        self._hooks.adapter = self._adapter = self._adapter or self._make_adapter()
+        self._draws = EpisodeDraws(self._controller)
+        return self._draws
+
+    def _make_adapter(self) -> "MujocoAdapter | None":
+        env, mujoco = self.unwrapped, sys.modules.get("mujoco")
+        if not (mujoco and isinstance(getattr(env, "model", None), mujoco.MjModel)):
+            if self._apply is None:
+                raise InputError("pass apply, since this environment's `model` is no MjModel.")
+            return None
+        randomization = self._controller.randomization()
+        check_custom(randomization, self._apply)
+        if self._apply is not None and not randomization.custom:
+            return None
+        from adr.adapters.mujoco.environment import MujocoAdapter  # Others need no MuJoCo.
+
+        return MujocoAdapter(env, randomization, self._observe)
+
+    def _after_reset(self, observation: Any) -> Any:
+        """Apply the values again, and return the observation that goes with them."""
+        if (draw := self._draw) is None:
+            return observation
+
+        def apply_again() -> None:
+            if self._adapter is not None:
+                self._adapter.after_reset(draw.row, draw.seed)
+            if self._apply is not None and self._when != "before":
+                self._apply(self.unwrapped, draw.values)
+
+        return refreshed(self.unwrapped, self._observe, observation, apply_again)

@@ -11,6 +11,7 @@ import sys
 
 import typer
 
+from adr.cli.attach import attach
 from adr.core.errors import AdrError
 
 # In the order of `adr --help`. A command is MODULE.FUNCTION, or one name for both.
@@ -33,6 +34,7 @@ app = typer.Typer(
 for command in _COMMANDS.split():
     module, _, function = command.partition(".")
     app.command()(getattr(importlib.import_module(f"adr.cli.{module}"), function or module))
+app.command(hidden=True)(attach)
 
 
 def main() -> None:

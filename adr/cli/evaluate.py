@@ -3,18 +3,26 @@
 import math
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from adr.cli.options import Json, RunDirectoryArgument, parse_value, print_json
+from adr.cli.options import Json, parse_value, print_json
 from adr.core.errors import InputError
+
+if TYPE_CHECKING:
+    from adr.config import Config
+    from adr.estimation.ledger import Ledger
+    from adr.policy.network import Network
 
 _BAR_WIDTH = 30
 
 
 def evaluate(
-    path: RunDirectoryArgument,
+    path: Annotated[
+        Path,
+        typer.Argument(metavar="DIR|CONFIG", help="A run directory, or a config with a policy."),
+    ],
     at: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=V", help="Use this value instead of the center. Repeatable."),
@@ -48,19 +56,14 @@ def evaluate(
     """Score a run's policy, with every parameter at its center, and forecast it on hardware."""
     from adr.cli.terminal.status import forecast_lines
     from adr.core.files import write_output
-    from adr.estimation.ledger import Ledger
     from adr.rl.evaluation import Evaluation
-    from adr.store import RunDirectory
 
     if animation is not None and animation.suffix.lower() != ".gif":
         raise InputError(f"--animation {animation}: it is saved as a GIF. Name it FILE.gif.")
     overrides = dict(parse_value(text, "--at") for text in at or ())
-    run = RunDirectory(path)
-    status = run.read_status()
-    policy = run.trained_policy()
-    config = run.config_with_actuator()
+    config, policy, centers, ledger, step = _read_source(path)
     engine = engine or config.require_rig("an evaluation").engine
-    evaluation = Evaluation(config, policy, status, overrides, engine, renderer)
+    evaluation = Evaluation(config, policy, centers, overrides, engine, renderer)
     values = evaluation.values
     json_values = {name: None if value == math.inf else value for name, value in values.items()}
     document: dict[str, Any] = {"engine": engine, "values": json_values}
@@ -78,7 +81,7 @@ def evaluate(
         forecast = bool(attempts or not at)
     expected = None
     if forecast:
-        expected = evaluation.forecast(Ledger(config.space, run.measurements()), attempts)
+        expected = evaluation.forecast(ledger, step, attempts)
     if as_json:
         print_json(asdict(score) | document | {"forecast": expected and asdict(expected)})
         return
@@ -88,6 +91,8 @@ def evaluate(
     )
     for name, value in values.items():
         print(f"  {name:<{max(map(len, values))}}  {value:.4g}")
+    if config.custom_names:
+        print(f"Not simulated: {', '.join(config.custom_names)}.")
     if sweep is not None:
         print(f"Along {sweep}:")
         for value, point in scores.items():
@@ -98,3 +103,22 @@ def evaluate(
         print(*forecast_lines(expected), sep="\n")
     if animation is not None:
         print(f"Saved the first episode as {animation}.")
+
+
+def _read_source(path: Path) -> "tuple[Config, Network, dict[str, float], Ledger, int]":
+    """Return the config, the policy, the centers, the measurements and the step of training."""
+    from adr.config import load_config
+    from adr.estimation.ledger import Ledger
+    from adr.store import RunDirectory
+
+    if path.is_file():
+        config = load_config(path)
+        if config.policy is None:
+            raise InputError(f"{path}: has no policy section. Add one, or name a run directory.")
+        space = config.space
+        return config, config.policy.load(), space.named(space.nominal), Ledger(space, []), 0
+    run = RunDirectory(path)
+    status, config = run.read_status(), run.config_with_actuator()
+    centers = {name: parameter.center for name, parameter in status.parameters.items()}
+    ledger = Ledger(config.space, run.measurements())
+    return config, run.policy(config), centers, ledger, status.steps

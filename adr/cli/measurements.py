@@ -52,7 +52,7 @@ def retract(id: Id, server: Server = DEFAULT_ADDRESS, experiment: Experiment = N
 def _review(id: str, server: str, experiment: str | None, *, accept: bool) -> None:
     from adr.cli.terminal.status import print_estimates
 
-    with adr.connect(server, experiment=experiment) as service:
+    with adr.connect(server, experiment=experiment, wait=False) as service:
         receipt = service.accept(id) if accept else service.retract(id)
         if receipt.state == "pending":
             print(f"{id} is still being fitted, and will not count.")

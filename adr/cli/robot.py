@@ -70,10 +70,9 @@ def robot(
         print_json(asdict(report))
     else:
         if episodes:
-            print(
-                f"The policy, which has learned from {report.policy_steps:,} steps, succeeded in "
-                f"{report.successes} of {episodes} episodes."
-            )
+            steps = report.policy_steps
+            learned = f", which has learned from {steps:,} steps," if steps else ""
+            print(f"The policy{learned} succeeded in {report.successes} of {episodes} episodes.")
         if log:
             ending = f": {log.reason}" if log.reason else "."
             print(f"Its log {log.id} is {log.state}{ending}")

@@ -40,7 +40,7 @@ def run(
     from adr.rl.learner_config import learner_config_for
     from adr.service.training import serve_and_train, worker_limits
 
-    setup.config.require_task("adr run")
+    setup.config.require_built_in_training("adr run")
     limits = worker_limits(workers, cores(), elastic, ray_address)
     algorithm = learner_config_for(setup.config, setup.directory.load_checkpoint(), learner)
     serve_and_train(setup, algorithm, limits, steps, ray_address)

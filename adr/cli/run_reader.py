@@ -17,7 +17,7 @@ def open_run(
     path: Path | None, server: str | None, experiment: str | None
 ) -> AbstractContextManager["Endpoint | _SavedRun"]:
     if path is None:
-        return adr.connect(server or DEFAULT_ADDRESS, experiment=experiment)
+        return adr.connect(server or DEFAULT_ADDRESS, experiment=experiment, wait=False)
     if server is not None or experiment is not None:
         raise InputError("--dir asks no service, so it cannot go with --server or --experiment.")
     return nullcontext(_SavedRun(path))

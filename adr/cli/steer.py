@@ -48,6 +48,6 @@ def rollback(
 
 
 def _steer(server: str, experiment: str | None, call: Callable[..., "adr.Ranges"]) -> None:
-    with adr.connect(server, experiment=experiment) as service:
+    with adr.connect(server, experiment=experiment, wait=False) as service:
         ranges = call(service)
     print(f"Version {ranges.version}: {ranges.cause}.")

@@ -62,7 +62,7 @@ def submit(
         raise InputError("--policy-steps goes with --episodes.")
     if stderr is not None and not value:
         raise InputError("--stderr goes with --value. A fit works out its own errors.")
-    with adr.connect(server, experiment=experiment) as service:
+    with adr.connect(server, experiment=experiment, wait=False) as service:
         if logs:
             mapping = options.parse_columns(columns)
             receipt = service.submit_logs(logs, columns=mapping, robot=robot, id=id)

@@ -30,6 +30,7 @@ _CHANNEL_OPTIONS = [
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.max_receive_message_length", 64 * 2**20),
 ]
+_NOT_LISTENING = "Is adr run or adr serve listening there?"
 _Code = grpc.StatusCode
 _OUTAGE = (_Code.UNAVAILABLE, _Code.CANCELLED)  # A stopping server cancels calls not yet begun.
 
@@ -37,25 +38,23 @@ _OUTAGE = (_Code.UNAVAILABLE, _Code.CANCELLED)  # A stopping server cancels call
 class Channel:
     """A gRPC channel that retries, raises `adr`'s errors, and can be passed to subprocesses."""
 
-    def __init__(self, address: str, credentials: Credentials) -> None:
+    def __init__(self, address: str, credentials: Credentials, waits: bool = False) -> None:
         wire.split_address(address)
         self._address = address
         self._credentials = credentials
+        self._waits = waits  # For a service that has never answered
         token = credentials.token
         self._metadata = [("authorization", f"Bearer {token}")] if token else []
         self._channels: dict[int, tuple[grpc.Channel, ControllerStub]] = {}
         self._reached = self.closed = False
 
-    def __reduce__(self) -> tuple[type["Channel"], tuple[str, Credentials]]:
-        return Channel, (self._address, self._credentials)
+    def __reduce__(self) -> tuple[type["Channel"], tuple[str, Credentials, bool]]:
+        return Channel, (self._address, self._credentials, self._waits)
 
     def call(
         self, method: str, request: Callable[[], Any], timeout: float, retry_for: float
     ) -> Any:
-        """Call a method, retrying for `retry_for` seconds if the service is briefly busy or away.
-
-        One that has never answered is not waited for: a wrong address is likelier than a restart.
-        """
+        """Call a method, retrying for `retry_for` seconds while the service is busy or away."""
         began = time.monotonic()
 
         def attempt() -> Any:
@@ -100,7 +99,8 @@ class Channel:
             error = self._to_error(failure)
             if isinstance(error, BusyError):
                 return error.seconds <= max_busy_seconds
-            return self._reached and failure.code() in _OUTAGE
+            may_be_starting = self._waits and self._hint(failure.details() or "") == _NOT_LISTENING
+            return (self._reached or may_be_starting) and failure.code() in _OUTAGE
 
         pauses = backoff(_FIRST_PAUSE, _LONGEST_PAUSE, deadline)
         try:
@@ -155,4 +155,4 @@ class Channel:
                 "Check that it uses TLS, that ADR_CA signed its certificate for this host name, "
                 "and whether it asks for a client's (ADR_CERT and ADR_KEY)."
             )
-        return "Is adr run or adr serve listening there?"
+        return _NOT_LISTENING

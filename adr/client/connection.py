@@ -19,6 +19,7 @@ from adr.core.episodes import (
 from adr.core.errors import InputError
 from adr.core.measurements import LogFiles, Measurement, MeasurementSummary, PathLike, Receipt
 from adr.core.parameters import RangeCommand, Ranges
+from adr.core.randomization import Randomization
 from adr.core.status import Status
 from adr.v1 import controller_pb2 as pb
 
@@ -32,6 +33,7 @@ def connect(
     *,
     experiment: str | None = None,
     timeout: float = 30.0,
+    wait: bool = True,
     token: str | None = None,
     ca: PathLike | None = None,
     cert: PathLike | None = None,
@@ -40,14 +42,14 @@ def connect(
     """Reach the service at `host:port`, with the same calls as `adr.Controller`.
 
     If `experiment` is given, a service that runs another refuses every call. `timeout` is each
-    call's deadline in seconds, retries included; an upload of logs gets 20 times as long. `ca`
-    turns TLS on, and `cert` and `key` are for mutual TLS. They and `token` default to `ADR_CA`,
-    `ADR_CERT`, `ADR_KEY` and `ADR_TOKEN` or `ADR_TOKEN_FILE`. The result can be handed to
-    subprocesses.
+    call's deadline in seconds, retries included; an upload of logs gets 20 times as long. With
+    `wait`, the first call waits that long for a service that is still starting. `ca` turns TLS on,
+    and `cert` and `key` are for mutual TLS. They and `token` default to `ADR_CA`, `ADR_CERT`,
+    `ADR_KEY` and `ADR_TOKEN` or `ADR_TOKEN_FILE`. The result can be handed to subprocesses.
     """
     if not 0 < timeout <= _MAX_TIMEOUT:
         raise InputError(f"timeout must be above 0 and at most {_MAX_TIMEOUT} s, not {timeout}.")
-    channel = Channel(address, client_credentials(token, ca, cert, key))
+    channel = Channel(address, client_credentials(token, ca, cert, key), wait)
     return Client(channel, experiment or "", timeout, timeout)
 
 
@@ -62,13 +64,17 @@ class Client(Endpoint):
 
     def assign_arrays(self, count: int) -> AssignmentArrays:
         check_count(count)
-        response = self._call("Assign", pb.AssignRequest(count=count))
-        while missing := count - len(response.assignments):
-            more = self._call("Assign", pb.AssignRequest(count=missing))
-            response.assignments.extend(more.assignments)
-        return wire.decode_assignments(response)
+        batches: list[AssignmentArrays] = []
+        while (missing := count - sum(map(len, batches))) or not batches:
+            response = self._call("Assign", pb.AssignRequest(count=missing, packed=True))
+            batches.append(wire.decode_assignments(response))
+        return AssignmentArrays.concatenate(batches)
 
-    def report(self, results: Iterable[EpisodeResult]) -> int:
+    def randomization(self) -> Randomization:
+        message = self._call("GetRandomization", pb.GetRandomizationRequest())
+        return wire.decode_randomization(message)
+
+    def count_results(self, results: list[EpisodeResult]) -> int:
         problems, messages = [], []
         for result in results:
             if problem := why_invalid(result):

@@ -1,26 +1,30 @@
 """The calls that `adr.Controller` and `adr.connect` share, and those that `adr.Outbox` has too."""
 
+import logging
 import math
 import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import repeat
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from adr.core import measurements
-from adr.core.episodes import Assignment, AssignmentArrays, EpisodeResult
+from adr.core.episodes import Assignment, AssignmentArrays, EpisodeResult, results_of
 from adr.core.errors import InputError
 from adr.core.measurements import LogFiles, Measurement, MeasurementSummary, PathLike, Receipt
 from adr.core.parameters import RangeCommand, Ranges
+from adr.core.randomization import Randomization
 from adr.core.status import Status
 from adr.policy.robot_policy import RobotPolicy, unpack_policy
 
 _POLL_SECONDS = 0.1
+
+SomeEndpoint = TypeVar("SomeEndpoint", bound="Endpoint")
+
+_log = logging.getLogger(__name__)
 
 
 def versions_by_page(read_page: Callable[[int], Sequence[Ranges]], after: int) -> Iterator[Ranges]:
@@ -96,18 +100,19 @@ class MeasurementApi(ABC):
 class Endpoint(MeasurementApi):
     """An experiment, in this process or behind gRPC. Threads may share it."""
 
+    _has_warned = False
+
     @abstractmethod
     def assign_arrays(self, count: int) -> AssignmentArrays:
         """Return what `assign` does as arrays, for a simulator with many environments."""
 
     @abstractmethod
-    def report(self, results: Iterable[EpisodeResult]) -> int:
-        """Report finished episodes, and return how many were counted.
+    def count_results(self, results: list[EpisodeResult]) -> int:
+        """Carry out `report`."""
 
-        A result whose assignment was reported before, was abandoned or has expired is ignored.
-        A flawed result, or one with an id never issued, raises `InputError` after the others
-        have been counted.
-        """
+    @abstractmethod
+    def randomization(self) -> Randomization:
+        """Return which quantities of a simulator each parameter sets."""
 
     @abstractmethod
     def abandon(self, ids: Iterable[int]) -> None:
@@ -165,6 +170,25 @@ class Endpoint(MeasurementApi):
         """Draw parameter values for `count` episodes."""
         return self.assign_arrays(count).rows()
 
+    def report(self, results: Iterable[EpisodeResult]) -> int:
+        """Report finished episodes, and return how many were counted.
+
+        A result that was reported before, or whose assignment was abandoned or has expired, is
+        ignored. A flawed result, or one with an id never issued, raises `InputError` after the
+        others have been counted.
+        """
+        results = list(results)
+        counted = self.count_results(results)
+        unnumbered = sum(result.episode is None for result in results)
+        if counted < unnumbered and not self._has_warned:
+            self._has_warned = True
+            _log.warning(
+                "%d results were not counted, since their assignments were closed. If a draw lasts "
+                "for several episodes, number them with `episode`, or use adr.RandomizeBatch.",
+                len(results) - counted,
+            )
+        return counted
+
     def report_arrays(
         self,
         ids: ArrayLike,
@@ -172,17 +196,10 @@ class Endpoint(MeasurementApi):
         episode_return: ArrayLike | None = None,
         steps: ArrayLike | None = None,
         explored: ArrayLike | None = None,
+        episode: ArrayLike | None = None,
     ) -> int:
-        """Report results as an array for each field of `EpisodeResult`, all of one length."""
-        given = {"ids": ids, "success": success, "episode_return": episode_return, "steps": steps}
-        given["explored"] = explored
-        arrays = {name: np.asarray(array) for name, array in given.items() if array is not None}
-        shapes = {name: array.shape for name, array in arrays.items()}
-        if set(shapes.values()) != {(np.size(ids),)}:
-            raise InputError(f"report_arrays takes flat arrays of one length, not {shapes}.")
-        arrays.setdefault("explored", np.zeros(np.size(ids), bool))
-        columns = [arrays[name].tolist() if name in arrays else repeat(None) for name in given]
-        return self.report(map(EpisodeResult, *columns))
+        """Report as `report` does, from arrays with a value for each id."""
+        return self.report(results_of(ids, success, episode_return, steps, explored, episode))
 
     def history(self, after: int = 0) -> Iterator[Ranges]:
         """Yield every version after the given one, oldest first."""
@@ -228,7 +245,11 @@ class Endpoint(MeasurementApi):
             time.sleep(_POLL_SECONDS)
         return receipt
 
-    def __enter__(self) -> Self:
+    def __deepcopy__(self: SomeEndpoint, memo: object) -> SomeEndpoint:
+        """Trainers copy their settings, and all copies mean the same experiment."""
+        return self
+
+    def __enter__(self: SomeEndpoint) -> SomeEndpoint:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -137,7 +137,9 @@ class Outbox(MeasurementApi):
         self._queue_recordings()
         receipts: list[Receipt] = []
         refusals: list[str] = []
-        service.status()  # So that a wrong experiment's refusal is not taken for a measurement's.
+        # So that a wrong experiment's refusal is not taken for a measurement's. A robot that is
+        # out of reach must not wait.
+        service.without_retries().status()
         for path in self._queued_files():
             try:
                 receipts.append(service.submit(_unpack(path)))

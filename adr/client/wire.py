@@ -12,13 +12,15 @@ from adr.core import measurements
 from adr.core.episodes import AssignmentArrays, EpisodeResult
 from adr.core.errors import InputError
 from adr.core.measurements import IncomingFiles, LogFiles, Measurement, Origin, Outcomes, Value
-from adr.core.parameters import Range, Ranges
+from adr.core.parameters import Parameter, Range, Ranges, Space
+from adr.core.randomization import Randomization
 from adr.core.status import SIDES, Status
 from adr.v1 import controller_pb2 as pb
 
 RETRY_AFTER = "adr-retry-after-ms"  # The trailer of RESOURCE_EXHAUSTED. Below 0, no retry can help.
 _NOT_AS_DECLARED = "the stream does not hold the number of files and bytes that it declares."
 _MAX_FILES = 1000
+_DOUBLE = "<f8"
 
 Target = TypeVar("Target")
 
@@ -136,23 +138,49 @@ def decode_status(message: pb.Status) -> Status:
     return Status.from_dict(fields)
 
 
-def encode_assignments(arrays: AssignmentArrays) -> pb.AssignResponse:
-    columns = (arrays.ids, arrays.values, arrays.seeds, arrays.versions, arrays.evaluation)
+def encode_randomization(randomization: Randomization) -> pb.Randomization:
+    parameters = [
+        pb.Randomization.Parameter(
+            name=parameter.name,
+            limits=parameter.limits,
+            nominal=parameter.nominal,
+            scale=parameter.scale,
+            targets=randomization.targets[parameter.name],
+        )
+        for parameter in randomization.space.parameters
+    ]
+    fixed, success_return = randomization.fixed, randomization.success_return
+    return pb.Randomization(parameters=parameters, fixed=fixed, success_return=success_return)
+
+
+def decode_randomization(message: pb.Randomization) -> Randomization:
+    fields = to_dict(message)
+    rows = fields.pop("parameters")
+    targets = {row["name"]: row.pop("targets") for row in rows}
+    space = Space(Parameter(**row | {"limits": tuple(row["limits"])}) for row in rows)
+    return Randomization(space, targets, **fields)
+
+
+def encode_assignments(arrays: AssignmentArrays, packed: bool) -> pb.AssignResponse:
+    rows = arrays.values[:, :0] if packed else arrays.values
+    columns = (arrays.ids, rows, arrays.seeds, arrays.versions, arrays.evaluation)
     messages = [
         pb.Assignment(id=id, values=values, seed=seed, version=version, evaluation=evaluation)
         for id, values, seed, version, evaluation in zip(
             *(c.tolist() for c in columns), strict=True
         )
     ]
-    return pb.AssignResponse(names=arrays.names, assignments=messages)
+    packed_values = arrays.values.astype(_DOUBLE).tobytes() if packed else b""
+    return pb.AssignResponse(names=arrays.names, assignments=messages, packed_values=packed_values)
 
 
 def decode_assignments(response: pb.AssignResponse) -> AssignmentArrays:
+    """Decode a response with packed values."""
     names, rows = tuple(response.names), list(response.assignments)
     return AssignmentArrays(
         names,
         ids=np.array([row.id for row in rows], np.int64),
-        values=np.reshape([row.values[:] for row in rows], (len(rows), len(names))),
+        values=np.frombuffer(response.packed_values, _DOUBLE).reshape(len(rows), len(names)),
         seeds=np.array([row.seed for row in rows], np.int64),
         versions=np.array([row.version for row in rows], np.int64),
         evaluation=np.array([row.evaluation for row in rows], bool),

@@ -10,6 +10,7 @@ import cloudpickle
 
 from adr.config.channels import channels_of
 from adr.config.parameters import resolve_parameters
+from adr.config.policy import OwnPolicy, replaced_methods, resolve_policy
 from adr.config.rig import resolve_rig
 from adr.config.schema import (
     Adaptation,
@@ -19,9 +20,10 @@ from adr.config.schema import (
     validate,
 )
 from adr.core import plugins
-from adr.core.errors import InputError, error_prefix, suggest
+from adr.core.errors import InputError, error_prefix, join_names, suggest
 from adr.core.files import decode_text, read_file
 from adr.core.parameters import Space
+from adr.core.randomization import CUSTOM
 from adr.logs.mapping import check_mapping
 from adr.ranges.strategies import STRATEGIES
 from adr.sim.engines.refusals import check_engine
@@ -70,6 +72,7 @@ class Config:
     task: Task | None
     local_modules: tuple[Path, ...]  # The user's task, strategy and actuator, if not installed.
     tracking_uri: str | None
+    policy: OwnPolicy | None = None
 
     def __getstate__(self) -> dict[str, object]:
         """Configs go to other processes, and a task may hold lambdas, which pickle refuses."""
@@ -83,6 +86,11 @@ class Config:
         model = simulation.model.with_network(network)
         return replace(self, simulation=replace(simulation, model=model, network_path=path))
 
+    @property
+    def custom_names(self) -> list[str]:
+        """The parameters that only the user's own trainer applies."""
+        return [name for name in self.space.names if name.startswith(CUSTOM)]
+
     def require_simulation(self, purpose: str) -> Simulation:
         if self.simulation is None:
             raise InputError(
@@ -95,6 +103,14 @@ class Config:
 
     def require_rig(self, purpose: str) -> Rig:
         return self.require_model(purpose).rig
+
+    def require_built_in_training(self, purpose: str) -> None:
+        self.require_task(purpose)
+        if own := ["the policy"] * (self.policy is not None) + self.custom_names:
+            raise InputError(
+                f"{self.source}: {purpose} trains in adr's own simulation, and {join_names(own)} "
+                "is for your own trainer. Use adr serve."
+            )
 
     def require_task(self, purpose: str) -> tuple[Task, Simulation]:
         if self.task is None:
@@ -140,6 +156,12 @@ def _resolve(document: Document, path: Path) -> Config:
     else:
         simulation, task = _resolve_robot(document, path.parent)
         space, rig = simulation.model.space, simulation.model.rig
+    policy = None
+    if document.policy is not None:
+        if task is None or rig is None:
+            raise InputError("policy: it needs a task, which says how episodes start and succeed.")
+        with error_prefix("policy"):
+            policy, task = resolve_policy(document.policy, task, rig, path.parent)
     with error_prefix("columns"):
         check_mapping(document.columns, channels_of(rig, space))
     return Config(
@@ -154,6 +176,7 @@ def _resolve(document: Document, path: Path) -> Config:
         task=task,
         local_modules=modules,
         tracking_uri=document.tracking_uri,
+        policy=policy,
     )
 
 
@@ -197,7 +220,9 @@ def _make_task(document: Document, robot: Robot) -> Task | None:
         with error_prefix("locomotion"):
             return Locomotion(robot, Settings(**settings))
     with error_prefix("task"):
-        return None if document.task is None else make_task(document.task, robot)
+        if document.task is None:
+            return None
+        return make_task(document.task, robot, optional=replaced_methods(document.policy))
 
 
 def read_network(path: Path, rig: Rig) -> ActuatorNetwork:

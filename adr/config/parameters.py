@@ -9,6 +9,7 @@ import numpy as np
 from adr.config.schema import ParameterSection
 from adr.core.errors import InputError, error_prefix, join_names
 from adr.core.parameters import Parameter, Space
+from adr.core.randomization import CUSTOM
 from adr.sim.model.catalogue import Quantity
 from adr.sim.model.names import expand, quantity_of
 from adr.sim.model.physics import Model
@@ -25,8 +26,8 @@ def resolve_parameters(
     owners = {name: name for name in sections if "*" not in name}
     for key, section in sections.items():
         try:
-            if rig is None:
-                parameters.append(_without_robot(key, section))
+            if rig is None or key.startswith(CUSTOM):
+                parameters.append(_without_target(key, section))
                 continue
             defaults = _claim_targets(key, rig, owners)
             if section.relative:
@@ -60,6 +61,9 @@ def with_fixed_values(model: Model, values: Mapping[str, float]) -> Model:
     fixed = dict(model.fixed)
     fixed.update({name: owner.nominal * owner.unit(name) for name, owner in owners.items()})
     for name, value in values.items():
+        if name.startswith(CUSTOM):
+            space.check(name, value)
+            continue
         with error_prefix(name):
             defaults = expand(name, model.rig)
         if name in space.names:
@@ -78,9 +82,9 @@ def with_fixed_values(model: Model, values: Mapping[str, float]) -> Model:
     return Model(model.rig, Space([]), fixed)
 
 
-def _without_robot(name: str, section: ParameterSection) -> Parameter:
+def _without_target(name: str, section: ParameterSection) -> Parameter:
     if section.relative:
-        raise InputError("relative needs a robot, whose model has the values to scale.")
+        raise InputError("relative needs a robot's quantity, which has a value to scale.")
     return _make_parameter(name, section, _midpoint(section), targets=())
 
 

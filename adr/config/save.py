@@ -45,6 +45,9 @@ def config_document(config: Config, model_path: str | None) -> dict[str, Any]:
             parameters[name] = {"nominal": value}
     if isinstance(config.task, Locomotion):
         document["locomotion"] = asdict(config.task.settings)
+    if config.policy is not None:  # The file stays where its trainer writes it.
+        section = config.policy.section.model_dump(exclude_defaults=True)
+        document["policy"] = section | {"onnx": str(config.policy.path)}
     document["parameters"] = parameters
     document["adaptation"] = config.adaptation.model_dump()
     if config.columns:

@@ -47,6 +47,8 @@ def _check_tracking_uri(uri: str) -> str:
 
 Number = Annotated[float, BeforeValidator(_refuse_boolean), Field(allow_inf_nan=False)]
 Integer = Annotated[int, BeforeValidator(_refuse_boolean)]
+Positive = Annotated[Number, Field(gt=0)]
+History = Annotated[Integer, Field(ge=1, le=1000)]
 Interval = Annotated[
     tuple[Number, Number], BeforeValidator(_check_pair), AfterValidator(_check_order)
 ]
@@ -88,9 +90,42 @@ class LocomotionSection(Section):
     feet: list[str] = []
     joints: list[str] = []
     pose: dict[str, Number] | str = {}
-    action_scale: Annotated[Number, Field(gt=0)] = 0.5
+    action_scale: Positive = 0.5
     commands: dict[str, Interval] = {}
     rewards: dict[str, Number] = {}
+
+
+class ObservationSection(Section):
+    """One entry of `policy.observations`. A term's name may stand alone."""
+
+    term: str
+    joints: list[str] = []
+    scale: Number | list[Number] = 1.0
+    clip: Positive | None = None
+    history: History = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"term": given} if isinstance(given, str) else given
+
+
+class PolicySection(Section):
+    """The `policy` section. What it leaves out is as the task has it."""
+
+    onnx: str
+    joints: list[str] = []
+    observations: list[ObservationSection] = []
+    history: History = 1
+    pose: dict[str, Number] = {}
+    action_scale: Number | dict[str, Number] | None = None
+    action_clip: Positive | None = None
+
+    @model_validator(mode="after")
+    def _check_actions(self) -> "PolicySection":
+        if bool(self.joints) != (self.action_scale is not None):
+            raise ValueError("joints and action_scale go together: they say what an action does")
+        return self
 
 
 class ParameterSection(Section):
@@ -118,7 +153,7 @@ class Adaptation(Section):
     max_margin: Annotated[Number, Field(ge=0, le=1)] = 0.1
     buffer: Annotated[Integer, Field(ge=1, le=100_000)] = 240
     step: Annotated[Number, Field(gt=0, le=1)] = 0.02
-    kl_step: Annotated[Number, Field(gt=0)] = 0.5
+    kl_step: Positive = 0.5
 
     @model_validator(mode="after")
     def _check_settings(self) -> "Adaptation":
@@ -146,6 +181,7 @@ class Document(Section):
     task: str | None = None
     robot: RobotSection | None = None
     locomotion: LocomotionSection | None = None
+    policy: PolicySection | None = None
     parameters: dict[str, ParameterSection] | None = None
     adaptation: Adaptation = Adaptation()
     columns: dict[str, str] = {}
@@ -155,6 +191,7 @@ class Document(Section):
 _SECTIONS = {
     "robot": RobotSection,
     "locomotion": LocomotionSection,
+    "policy": PolicySection,
     "parameters": ParameterSection,
     "adaptation": Adaptation,
 }
@@ -187,6 +224,8 @@ def _describe_error(error: ErrorDetails) -> str:
     path = error["loc"]
     if error["type"] == "extra_forbidden":
         section: Any = _SECTIONS[str(path[0])] if len(path) > 1 else Document
+        if section is PolicySection and len(path) > 2:
+            section = ObservationSection
         text = f"unknown key. {suggest(str(path[-1]), section.model_fields, 'Keys')}"
     elif error["type"] == "value_error":
         text = f"{error['ctx']['error']}."

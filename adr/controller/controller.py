@@ -12,20 +12,23 @@ from typing import Any, NoReturn
 
 from adr.client.endpoint import Endpoint
 from adr.config import Config
+from adr.config.randomization import randomization_of
 from adr.controller import intake
 from adr.controller.experiment import Experiment
 from adr.controller.fit_queue import FitExecutor, FitQueue, ThreadFitExecutor
 from adr.controller.group_commit import GroupCommit
 from adr.controller.resume import ConfigChanges, config_changes
 from adr.core import measurements
+from adr.core.arrays import Array
 from adr.core.episodes import AssignmentArrays, EpisodeResult, check_count
 from adr.core.errors import InputError, UnavailableError
 from adr.core.estimate import HardwareEstimate
 from adr.core.measurements import LogFiles, Measurement, MeasurementSummary, Origin, Receipt, Review
 from adr.core.parameters import RangeCommand, Ranges
+from adr.core.randomization import Randomization
 from adr.core.status import Status
 from adr.estimation.forecast import SimulatedTrials
-from adr.rl.packaging import package_policy
+from adr.rl.packaging import package_latest
 from adr.store import LogStore, RunDirectory, Store, StoredMeasurement, stored_logs
 
 _BACKLOG_SECONDS = 1.0
@@ -84,8 +87,10 @@ class Controller(Endpoint):
         with self._locked() as experiment:
             return experiment.assign(int(count))
 
-    def report(self, results: Iterable[EpisodeResult]) -> int:
-        results = list(results)  # A generator may run whole episodes, and must not hold the lock.
+    def randomization(self) -> Randomization:
+        return randomization_of(self._config)
+
+    def count_results(self, results: list[EpisodeResult]) -> int:
         with self._locked() as experiment:
             return experiment.report(results)
 
@@ -169,9 +174,12 @@ class Controller(Endpoint):
             experiment.record_trials(trials)
 
     def policy_file(self) -> bytes:
+        return package_latest(self._config, self._checkpoint).npz()
+
+    def _checkpoint(self) -> dict[str, Array]:
         if self._run is None:
             raise InputError("a controller without a directory has no policy. adr run trains one.")
-        return package_policy(self._run.trained_checkpoint(), self._config).npz()
+        return self._run.trained_checkpoint()
 
     def accept(self, id: str) -> Receipt:
         return self._review(id, "accept")

@@ -130,9 +130,10 @@ class Experiment:
                 problems.append(f"result {result.id}: no assignment has this id")
             elif result.success is None and success_return is None:
                 problems.append(f"result {result.id}: {MISSING_SUCCESS}")
-            elif assignment := self._assignments.close(result.id, now):
+            elif assignment := self._assignments.receive(result.id, result.episode, now):
                 counted.append(result)
-                outcomes[assignment.batch].append(Outcome.of(assignment, result, success_return))
+                batch = None if assignment.reported else assignment.batch
+                outcomes[batch].append(Outcome.of(assignment, result, success_return))
         if counted:
             self.stats.add(counted, now)
             self._adapt(outcomes)
@@ -142,7 +143,7 @@ class Experiment:
 
     def abandon(self, ids: Iterable[int]) -> None:
         for id in ids:
-            self._assignments.close(id, self._clock())
+            self._assignments.close(id)
         self._adapt({})  # Results may have waited for these.
 
     def put_measurements(self, entries: Sequence[StoredMeasurement], cause: str = "") -> None:
@@ -262,7 +263,7 @@ class Experiment:
         is_first_decision = entry.step is None and entry.state != "pending"
         return replace(entry, step=self.step) if is_first_decision else entry
 
-    def _adapt(self, outcomes: dict[range, list[Outcome]]) -> None:
+    def _adapt(self, outcomes: dict[range | None, list[Outcome]]) -> None:
         """Let the curriculum learn from the outcomes that are due, and save if it is time to."""
         due = self._results.release(outcomes)
         causes = self._curriculum.learn(due) if due else []

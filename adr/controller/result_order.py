@@ -9,6 +9,7 @@ import heapq
 import math
 from collections import deque
 from itertools import islice, takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -59,10 +60,16 @@ class ResultOrder:
         self._delays: deque[int] = deque(maxlen=_REMEMBERED_DELAYS)
         self._usual_delay = self._delays_since = 0
 
-    def release(self, arrived: dict[range, list[Outcome]]) -> Outcomes | None:
-        """Take new outcomes, by the batch that they were assigned in. Return all that are due."""
+    def release(self, arrived: dict[range | None, list[Outcome]]) -> Outcomes | None:
+        """Take new outcomes, by the batch that they were assigned in. Return all that are due.
+
+        Those under None are the later episodes of their draws, which no rate rests on.
+        """
         assignments, due = self._assignments, []
         for batch, outcomes in arrived.items():
+            if batch is None:
+                due += outcomes
+                continue
             self._note_delays([assignments.next_id - outcome.id for outcome in outcomes])
             if len(outcomes) == len(batch) >= _MIN_FAIR_BATCH:
                 due += outcomes
@@ -74,7 +81,7 @@ class ResultOrder:
         first_awaited = next(iter(assignments.awaited), assignments.next_id)
         while self._held and self._held[0].id < first_awaited:
             due.append(heapq.heappop(self._held))
-        return _as_batch(sorted(due)) if due else None
+        return _as_batch(sorted(due, key=attrgetter("id"))) if due else None
 
     def arrays(self) -> NamedArrays:
         held = vars(_as_batch(self._held)) if self._held else {}

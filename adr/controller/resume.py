@@ -83,6 +83,8 @@ def _changed_keys(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
     ]
     if earlier.get("network") != now.get("network"):
         keys.append("robot.network")
+    if earlier.get("policy") != now.get("policy"):
+        keys.append("policy")
     if not keys and earlier["order"] != now["order"]:
         keys.append("the order of the parameters")
     return keys

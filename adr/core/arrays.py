@@ -4,7 +4,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +42,7 @@ def part_of(arrays: Mapping[str, NDArray[Any]], name: str) -> NamedArrays:
 def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
     """Return the content of an `.npz` file."""
     content = io.BytesIO()
-    np.savez(content, allow_pickle=False, **arrays)
+    np.savez(content, **cast(Any, arrays))
     return content.getvalue()
 
 

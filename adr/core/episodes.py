@@ -1,9 +1,12 @@
 """Episodes: what the controller assigns, how they unfold, and what a trainer reports."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from adr.core.arrays import Array, Indices, Mask
 from adr.core.errors import InputError
@@ -39,6 +42,20 @@ class AssignmentArrays:
     versions: Indices
     evaluation: Mask
 
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: slice) -> "AssignmentArrays":
+        return AssignmentArrays(self.names, *(column[rows] for column in self._columns()))
+
+    @classmethod
+    def concatenate(cls, batches: Sequence["AssignmentArrays"]) -> "AssignmentArrays":
+        columns = zip(*(batch._columns() for batch in batches), strict=True)
+        return cls(batches[0].names, *map(np.concatenate, columns))
+
+    def _columns(self) -> tuple[Any, ...]:
+        return self.ids, self.values, self.seeds, self.versions, self.evaluation
+
     def rows(self) -> list[Assignment]:
         values = (dict(zip(self.names, row, strict=True)) for row in self.values.tolist())
         columns = (self.seeds.tolist(), self.versions.tolist(), self.evaluation.tolist())
@@ -54,6 +71,7 @@ class EpisodeResult:
     episode_return: float | None = None
     steps: int | None = None
     explored: bool = False  # It ran with exploration noise, so it counts for no success rate.
+    episode: int | None = None  # Its number, where one draw lasts for several episodes
 
 
 @dataclass(frozen=True)
@@ -66,6 +84,26 @@ class Transition:
     done: Mask
     terminated: Mask  # done because the task failed, and not truncated by the time limit
     success: Mask
+
+
+def results_of(
+    ids: ArrayLike,
+    success: ArrayLike | None,
+    episode_return: ArrayLike | None,
+    steps: ArrayLike | None,
+    explored: ArrayLike | None,
+    episode: ArrayLike | None = None,
+) -> list[EpisodeResult]:
+    """Turn arrays, with a value for each id, into results."""
+    given = {"ids": ids, "success": success, "episode_return": episode_return, "steps": steps}
+    given |= {"explored": explored, "episode": episode}
+    arrays = {name: np.asarray(array) for name, array in given.items() if array is not None}
+    shapes = {name: array.shape for name, array in arrays.items()}
+    if set(shapes.values()) != {(np.size(ids),)}:
+        raise InputError(f"a report takes flat arrays of one length, not {shapes}.")
+    arrays.setdefault("explored", np.zeros(np.size(ids), bool))
+    columns = [arrays[name].tolist() if name in arrays else repeat(None) for name in given]
+    return list(map(EpisodeResult, *columns))
 
 
 def check_count(count: int) -> None:
@@ -89,6 +127,8 @@ def why_invalid(result: EpisodeResult) -> str | None:
         return f"result {result.id}: episode_return is {value}, not a finite number"
     if result.steps is not None and not _is_count(result.steps):
         return f"result {result.id}: steps is {result.steps!r}, not a count"
+    if result.episode is not None and not _is_count(result.episode):
+        return f"result {result.id}: episode is {result.episode!r}, not a count"
     return None
 
 

@@ -83,7 +83,7 @@ def load(name: str) -> Any:
         raise InputError(f'cannot load "{name}": {type(error).__name__}: {error}.') from error
 
 
-def build(name: str, protocol: type, *arguments: object) -> Any:
+def build(name: str, protocol: type, *arguments: object, optional: Collection[str] = ()) -> Any:
     """Call the factory `name`, and check that the result has the protocol's members."""
     factory = load(name)
     try:
@@ -91,7 +91,9 @@ def build(name: str, protocol: type, *arguments: object) -> Any:
     except Exception as error:
         raise InputError(f'cannot build "{name}": {type(error).__name__}: {error}.') from error
     members = [*protocol.__annotations__, *(key for key in vars(protocol) if key[0] != "_")]
-    if missing := [member for member in members if not hasattr(built, member)]:
+    if missing := [
+        member for member in members if not (member in optional or hasattr(built, member))
+    ]:
         noun = protocol.__name__.lower()
         raise InputError(f'"{name}" is not a usable {noun}. It lacks: {", ".join(missing)}.')
     return built

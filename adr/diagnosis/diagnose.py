@@ -31,6 +31,7 @@ from adr.diagnosis.faults.torques import diagnose_by_torque
 from adr.diagnosis.findings import Finding, rank_by_cause
 from adr.diagnosis.floating import diagnose_floating
 from adr.estimation.ledger import Ledger
+from adr.policy.network import Network, PolicyNetwork
 from adr.ranges.bounds import RangeBounds
 from adr.sim.model.physics import Model
 from adr.store import RunDirectory
@@ -68,6 +69,11 @@ class Subject:
             checkpoint = directory.trained_checkpoint()
         return cls(directory.config_with_actuator(config), ranges, checkpoint)
 
+    def policy(self) -> Network | None:
+        if (own := self.config.policy) is not None:
+            return None if own.stamp() is None else own.load()
+        return PolicyNetwork.from_checkpoint(self.checkpoint) if self.checkpoint else None
+
 
 def diagnose_logs(
     subject: Subject,
@@ -79,7 +85,7 @@ def diagnose_logs(
     """Compare logs with the simulation at the centers of its ranges."""
     config, ranges, checkpoint = subject.config, subject.ranges, subject.checkpoint
     if width_request:
-        config.require_task("--width")
+        config.require_built_in_training("--width")
     model = config.require_model("a diagnosis")
     logs = read_motion_logs(config, files)
     robot = LoggedRobot(model.rig, logged_joints(model.rig), logs, assumed_values(model, ranges))
@@ -95,7 +101,9 @@ def diagnose_logs(
     else:
         diagnosis = _diagnose_held(model, robot, cores, tick)
     robot = diagnosis.case.robot
-    policy_check = check_policy(config, checkpoint, robot, diagnosis.real, diagnosis.divergences)
+    policy_check = check_policy(
+        config, subject.policy(), robot, diagnosis.real, diagnosis.divergences
+    )
     width_check = width.NOT_REQUESTED
     if width_request:
         real = {**robot.assumed, **diagnosis.real}

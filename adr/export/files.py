@@ -12,9 +12,11 @@ from adr.core.files import read_file, write_output
 from adr.core.status import Status
 from adr.estimation.ledger import Ledger
 from adr.export import Part
+from adr.export.snippets import SNIPPETS, snippet_files
 from adr.export.twin import twin_files
+from adr.policy.network import PolicyNetwork
 from adr.policy.robot_policy import pack_policy
-from adr.rl.packaging import package_policy
+from adr.rl.packaging import package_latest
 from adr.store import RunDirectory
 
 
@@ -35,7 +37,7 @@ def export_run(
     files = {}
     if Part.npz in parts or Part.onnx in parts:
         try:
-            policy = package_policy(run.trained_checkpoint(), config)
+            policy = package_latest(config, run.trained_checkpoint)
         except InputError as error:
             raise InputError(f"{error} Or export --only ranges.") from None
         manifest = policy.manifest.for_joints(joints)
@@ -46,13 +48,15 @@ def export_run(
             )
         if Part.npz in parts:
             files["policy.npz"] = pack_policy(manifest, policy.network)
-        if Part.onnx in parts:
+        # A user's own policy is an ONNX file already.
+        if Part.onnx in parts and isinstance(policy.network, PolicyNetwork):
             from adr.export.onnx import onnx_model  # The package onnx is optional.
 
             files["policy.onnx"] = onnx_model(manifest, policy.network)
     if Part.ranges in parts:
         document = _ranges_document(config, status)
         files["ranges.yaml"] = dump_config(document).encode()
+        files |= snippet_files(config, status)
         files["ranges.json"] = f"{json.dumps(document, indent=2)}\n".encode()
     if Part.twin in parts:
         estimate = Ledger(config.space, run.measurements(robot)).estimate
@@ -109,7 +113,12 @@ def _rate(rate: float | None, low: float | None, high: float | None) -> dict[str
 def _write(files: dict[Path, bytes], output: Path) -> None:
     # The twin has the run's copies of the user's modules, and the originals may have been edited.
     for path, content in files.items():
-        if path.suffix == ".py" and path.is_file() and read_file(path) != content:
+        if (
+            path.suffix == ".py"
+            and path.name not in SNIPPETS
+            and path.is_file()
+            and read_file(path) != content
+        ):
             raise InputError(
                 f"{path}: the twin would replace it with the run's copy, which differs. "
                 "Export to another folder."

@@ -3,22 +3,43 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any, Self
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from adr.core.arrays import Array, Images
 
+HISTORY_LENGTH = 6
+"""Control steps that the actor sees: enough to infer a delay of 0.1 s at 50 Hz."""
 PIXEL_SCALE = 1 / 32  # Brings pixels, less their mean, to sizes of about 1
 _KEYPOINT_SCALE = 3.0  # Does the same for keypoints
 
 Layers = tuple[tuple[Array, Array], ...]
 
 
+class Network(Protocol):
+    """What a `PolicyRunner` steps: the built-in network, or a user's own."""
+
+    @property
+    def action_size(self) -> int: ...
+
+    @property
+    def history(self) -> int:
+        """How many control steps its features span."""
+
+    @property
+    def action_limit(self) -> float:
+        """The size at which its actions are clipped."""
+
+    def mean(self, features: Array, images: Images | None = None) -> Array: ...
+
+
 @dataclass(frozen=True)
 class PolicyNetwork:
     """A tanh MLP over normalized features and a camera's keypoints. Actions run from −1 to 1."""
 
+    history: ClassVar[int] = HISTORY_LENGTH
+    action_limit: ClassVar[float] = 1.0
     feature_mean: Array
     feature_std: Array
     layers: Layers  # Weights shaped (inputs, outputs), and biases
@@ -26,7 +47,7 @@ class PolicyNetwork:
     filters: Layers = ()  # Kernels shaped (height, width, inputs, outputs), and biases
 
     @classmethod
-    def from_checkpoint(cls, arrays: Mapping[str, Array]) -> Self:
+    def from_checkpoint(cls, arrays: Mapping[str, Array]) -> "PolicyNetwork":
         layers = read_layers(arrays, "actor/{}/weight", "actor/{}/bias")
         filters = read_layers(arrays, "filters/{}/weight", "filters/{}/bias")
         std = np.sqrt(arrays["features/variance"])

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,9 +16,10 @@ from adr.core.files import read_file, write_output
 from adr.core.measurements import PathLike
 from adr.policy.formulas import Formulas
 from adr.policy.network import PolicyNetwork, read_layers
+from adr.policy.onnx_network import OnnxNetwork
 from adr.policy.runner import PolicyRunner
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # It adds a user's ONNX network. The built-in one is still written in format 1.
 JOINT_READINGS = ("position", "velocity")
 ACTION_CONTROL = "action"  # A policy without formulas takes observations, and gives actions.
 
@@ -75,10 +77,10 @@ class RobotPolicy:
     """A trained policy on one robot. It remembers the episode, so each robot needs its own.
 
     `inputs` has the size of each reading that `act` needs, and `image_shape` the height, width and
-    RGB of the reading `image`, if any. `action` is the network's latest output, from −1 to 1.
+    RGB of the reading `image`, if any. `action` is the network's latest output.
     """
 
-    def __init__(self, manifest: Manifest, network: PolicyNetwork) -> None:
+    def __init__(self, manifest: Manifest, network: PolicyNetwork | OnnxNetwork) -> None:
         self._manifest = manifest
         self._network = network
         self.joints, self.units = tuple(manifest.joints), tuple(manifest.units)
@@ -119,19 +121,22 @@ def load_policy(path: PathLike, *, joints: Sequence[str] | None = None) -> Robot
     return unpack_policy(read_file(Path(path).expanduser()), str(path), joints)
 
 
-def pack_policy(manifest: Manifest, network: PolicyNetwork) -> bytes:
-    arrays = {
-        "manifest": np.array(json.dumps({"format": FORMAT_VERSION, **asdict(manifest)})),
-        "feature_mean": network.feature_mean,
-        "feature_std": network.feature_std,
-        "log_std": network.log_std,
-    }
-    for index, (weight, bias) in enumerate(network.layers):
-        arrays |= {f"weight_{index}": weight, f"bias_{index}": bias}
-    for index, (kernel, bias) in enumerate(network.filters):
-        arrays |= {f"kernel_{index}": kernel, f"kernel_bias_{index}": bias}
+def pack_policy(manifest: Manifest, network: PolicyNetwork | OnnxNetwork) -> bytes:
+    arrays: dict[str, Any]
+    if isinstance(network, OnnxNetwork):
+        version, model = 2, np.frombuffer(network.content, np.uint8)
+        arrays = {"onnx": model, "columns": network.columns}
+        arrays |= {"action_size": network.action_size, "action_limit": network.action_limit}
+    else:
+        version = 1
+        arrays = {key: getattr(network, key) for key in ("feature_mean", "feature_std", "log_std")}
+        for index, (weight, bias) in enumerate(network.layers):
+            arrays |= {f"weight_{index}": weight, f"bias_{index}": bias}
+        for index, (kernel, bias) in enumerate(network.filters):
+            arrays |= {f"kernel_{index}": kernel, f"kernel_bias_{index}": bias}
+    arrays["manifest"] = np.array(json.dumps({"format": version, **asdict(manifest)}))
     content = io.BytesIO()
-    np.savez_compressed(content, allow_pickle=False, **arrays)
+    np.savez_compressed(content, **arrays)
     return content.getvalue()
 
 
@@ -142,11 +147,10 @@ def unpack_policy(content: bytes, source: str, joints: Sequence[str] | None) -> 
         if (version := fields.pop("format")) <= FORMAT_VERSION:
             formulas = {name: Formulas(**fields[name]) for name in ("observe", "command")}
             manifest = Manifest(**fields | formulas)
-            layers = read_layers(arrays, "weight_{}", "bias_{}")
-            filters = read_layers(arrays, "kernel_{}", "kernel_bias_{}")
-            mean, std = arrays["feature_mean"], arrays["feature_std"]
-            network = PolicyNetwork(mean, std, layers, arrays["log_std"], filters)
+            network = _read_network(arrays, manifest.history)
             _dry_run(manifest, network)
+    except InputError:
+        raise
     except (LookupError, TypeError, ValueError, AttributeError):
         raise InputError(f"{source}: damaged, or no policy. adr export writes one.") from None
     if version > FORMAT_VERSION:
@@ -157,7 +161,17 @@ def unpack_policy(content: bytes, source: str, joints: Sequence[str] | None) -> 
     return RobotPolicy(manifest.for_joints(joints), network)
 
 
-def _dry_run(manifest: Manifest, network: PolicyNetwork) -> None:
+def _read_network(arrays: Mapping[str, Any], history: int) -> PolicyNetwork | OnnxNetwork:
+    if "onnx" in arrays:
+        size, limit = int(arrays["action_size"]), float(arrays["action_limit"])
+        return OnnxNetwork(arrays["onnx"].tobytes(), arrays["columns"], size, history, limit)
+    layers = read_layers(arrays, "weight_{}", "bias_{}")
+    filters = read_layers(arrays, "kernel_{}", "kernel_bias_{}")
+    mean, std = arrays["feature_mean"], arrays["feature_std"]
+    return PolicyNetwork(mean, std, layers, arrays["log_std"], filters)
+
+
+def _dry_run(manifest: Manifest, network: PolicyNetwork | OnnxNetwork) -> None:
     """Take one step, so that parts that do not fit fail here, and not while the robot moves."""
     inputs = {name: np.zeros(size) for name, size in (manifest.inputs | {"time": 1}).items()}
     runner = PolicyRunner(network.action_size, manifest.history)

@@ -3,10 +3,7 @@
 import numpy as np
 
 from adr.core.arrays import Array, Images, Indices
-from adr.policy.network import PolicyNetwork
-
-HISTORY_LENGTH = 6
-"""Control steps that the actor sees: enough to infer a delay of 0.1 s at 50 Hz."""
+from adr.policy.network import HISTORY_LENGTH, Network
 
 
 class PolicyRunner:
@@ -42,11 +39,11 @@ class PolicyRunner:
         """Return the network's input, shaped (robots, features)."""
         return self._frames.reshape(len(self._frames), -1).copy()
 
-    def act(self, network: PolicyNetwork, images: Images | None = None) -> Array:
+    def act(self, network: Network, images: Images | None = None) -> Array:
         """Return the network's actions, without exploration noise."""
-        return self.record_action(network.mean(self.features(), images))
+        return self.record_action(network.mean(self.features(), images), network.action_limit)
 
-    def record_action(self, action: Array) -> Array:
-        """Clip an action to ±1, remember it for the next observation, and return it."""
-        self._action: Array = np.clip(action, -1, 1)
+    def record_action(self, action: Array, limit: float = 1.0) -> Array:
+        """Clip an action, remember it for the next observation, and return it."""
+        self._action: Array = np.clip(action, -limit, limit)
         return self._action

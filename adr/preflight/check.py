@@ -59,6 +59,8 @@ def check_config(config: Config) -> CheckReport:
         for name, midpoint in find_unreached_caps(config).items()
         if effects[name].changes
     ]
+    if custom := config.custom_names:
+        warnings.append(f"Not tried, since your own code applies it: {join_names(custom)}.")
     if rig.robot.floating and not rig.colliders:
         warnings.append("The base floats, and nothing of the robot collides: it will fall.")
 

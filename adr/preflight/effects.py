@@ -29,14 +29,16 @@ class Effect:
 
 
 def find_effects(config: Config) -> dict[str, Effect]:
-    return _probe_one_at_a_time(config, config.space, config.space.names)
+    names = [name for name in config.space.names if name not in config.custom_names]
+    return _probe_one_at_a_time(config, config.space, names)
 
 
 def find_unreached_caps(config: Config) -> dict[str, float]:
     """Return the midpoints of the torque limits and saturations that have no effect above them."""
     space = config.space
     midpoints = space.named(space.from_unit(np.full(len(space), 0.5)))
-    caps = [name for name in space.names if name.endswith((".torque_limit", ".saturation"))]
+    simulated = (parameter.name for parameter in space.parameters if parameter.targets)
+    caps = [name for name in simulated if name.endswith((".torque_limit", ".saturation"))]
     upper_halves = list(space.parameters)
     for name in caps:
         cap = upper_halves[space.index(name)]

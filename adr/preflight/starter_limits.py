@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from adr.core.arrays import Array
+from adr.core.inertia import INERTIA_ENTRIES
 from adr.sim.model.kinematics import joint_inertias, link_transforms, mass_matrix, rest_pose
 from adr.sim.model.rig import default_step
-from adr.sim.model.robot import INERTIA_ENTRIES, MIN_JOINTS_OF_AN_ARM, Control, Joint, Link, Robot
+from adr.sim.model.robot import MIN_JOINTS_OF_AN_ARM, Control, Joint, Link, Robot
 
 _MIN_MASS_SHARE = 0.005
 _SERVO_BANDWIDTH = 50.0  # rad/s

@@ -9,8 +9,9 @@ from adr.core.estimate import OVERSAMPLING, HardwareEstimate
 from adr.core.status import SIDES, ParameterStatus, Side
 from adr.ranges.bounds import RangeBounds
 from adr.ranges.effects import Effects
-from adr.ranges.episodes import CENTER, OTHER, UNIFORM, Draws, Outcomes
+from adr.ranges.episodes import CENTER, OTHER, ROBOT, UNIFORM, Draws, Outcomes
 from adr.ranges.performance import PerformanceProfile
+from adr.ranges.robot_draws import RobotDraws
 from adr.ranges.strategies.adaptive.strategy import Adaptive
 from adr.ranges.strategies.in_ranges import InRanges
 from adr.ranges.strategies.protocol import Box, CurriculumStrategy, Settings
@@ -22,7 +23,7 @@ from adr.ranges.window import Window
 _CENTER_SHARE = 0.1
 _ESTIMATE_SHARE = 0.15
 _CONFLICT_SHARE = 0.25
-_TRAINING_ON_ESTIMATE = 0.85  # Of the strategy's training draws. The rest earn a margin.
+_ROBOT_SHARE = 0.7  # Of `adaptive`'s draws, once a robot is measured. The rest move the edges.
 _EVALUATED_AT_CENTER = 0.4  # While the centers travel, all are, since those set the pace.
 _FIRST_UNIFORM = 16  # A run starts with these evaluations, so that it has a success rate at once.
 _PROFILE_EPISODES = 2048
@@ -48,6 +49,7 @@ class Curriculum:
         self._strategy = _make_strategy(self.bounds.box, self._settings)
         self._followed_box: Box | None = None
         self._edge_updater = EdgeUpdater(self.bounds)
+        self._robots = RobotDraws(self.bounds, self._settings.widen_above)
         self._outcomes_since_recentering: list[bool] = []
         self._center_outcomes: list[bool] = []
 
@@ -72,8 +74,10 @@ class Curriculum:
             draws.evaluation[rows] = rng.random(rows.sum()) < evaluated
 
         if bounds.estimate.constrained.any() and isinstance(self._strategy, Adaptive):
-            rows = (draws.roles == OTHER) & (rng.random(count) < _TRAINING_ON_ESTIMATE)
-            draws.points[rows] = self._moved_to_estimate(draws.points[rows], rng)
+            rows = rng.random(count) < _ROBOT_SHARE
+            if rows.any() and (box.inner != box.outer).any():
+                brink = self._strategy.draw_for_training(box, int(rows.sum()), rng)
+                replace(rows, self._robots.draw(brink.points, rng), ROBOT, 0)
         selector = rng.random(count)
         evaluated = 1 if self._is_recentering() else _EVALUATED_AT_CENTER
         replace(selector < _CENTER_SHARE, box.center, CENTER, evaluated)
@@ -91,6 +95,7 @@ class Curriculum:
         """Take the outcomes of episodes. Return a line for each change that they make."""
         self.rates.add(outcomes)
         self._effects.add(outcomes)
+        self._robots.learn(outcomes)
         clean = ~outcomes.explored
         self._profile_episodes.add(outcomes[clean & (outcomes.roles >= UNIFORM)])
         self._center_outcomes += outcomes.success[clean & (outcomes.roles == CENTER)].tolist()
@@ -136,6 +141,7 @@ class Curriculum:
             "at_center": self._center_outcomes,
             "on_the_way": self._outcomes_since_recentering,
             "rates": self.rates.state(),
+            "scatter": self._robots.scatter,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -144,6 +150,7 @@ class Curriculum:
         self._center_outcomes = state["at_center"]
         self._outcomes_since_recentering = state["on_the_way"]
         self.rates.restore(state["rates"])
+        self._robots.scatter = state.get("scatter", 0.0)
 
     def arrays(self) -> NamedArrays:
         """Return what it also needs to decide exactly as this one would."""
@@ -199,18 +206,6 @@ class Curriculum:
         uniform = bounds.space.from_unit(bounds.box.uniform(candidates, rng))
         values = estimate.condition(uniform, bounds.center + shift + deviations, bounds.edges)
         return np.clip(bounds.space.to_unit(values), *bounds.box.edges)
-
-    def _moved_to_estimate(self, points: Array, rng: np.random.Generator) -> Array:
-        """Give these points the measured values of plausible robots, and keep all else.
-
-        The brink of failure is seldom where the hardware is, least of all along a combination.
-        """
-        bounds, estimate = self.bounds, self.bounds.estimate
-        candidates = bounds.space.from_unit(np.tile(points, (OVERSAMPLING, 1)))
-        robots = estimate.mean + estimate.draw_deviations(len(candidates), rng)
-        outer = bounds.space.from_unit(bounds.box.outer)
-        values = estimate.as_robots(candidates, robots, outer, rng)
-        return np.clip(bounds.space.to_unit(values), *bounds.box.outer)
 
 
 def _make_strategy(box: Box, settings: Settings) -> CurriculumStrategy:

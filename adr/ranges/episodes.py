@@ -12,9 +12,10 @@ from adr.core.arrays import Array, Indices, Mask
 # parameter moved to an edge, has the role `side × parameters + parameter`.
 UNIFORM = -1  # from the ranges
 CENTER = -2
-OTHER = -3  # for training, or from the estimate
+OTHER = -3  # for training
 LIMITS = -4  # uniform over the whole limits
 EDGE_TEST = -5  # some parameters where their edge may be, and the others at the center
+ROBOT = -6  # for training, on a robot like those that were measured
 
 _ROUNDING = 1e-9  # In a range no wider than this, a uniform draw is at an edge too.
 

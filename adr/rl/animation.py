@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 from PIL import Image
 
-from adr.policy.network import PolicyNetwork
+from adr.policy.network import Network
 from adr.rl.evaluation import Evaluation, episode_seeds
 from adr.rl.sampler import run_episodes
 from adr.sim.engines.bullet.animation import Snapshot, render_animation
@@ -17,7 +17,7 @@ _MIN_FRAME_SECONDS = 0.04
 
 
 def record_episode(
-    task: Task, environment: Environment, policy: PolicyNetwork, seed: int
+    task: Task, environment: Environment, policy: Network, seed: int
 ) -> tuple[list[float], list[Snapshot]]:
     """Run an environment of one robot without parameters, and return each step's time and pose."""
     snapshots: list[Snapshot] = []

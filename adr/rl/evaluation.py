@@ -11,10 +11,10 @@ from scipy.special import betaincinv
 from adr.config import Config, with_fixed_values
 from adr.core.arrays import Indices
 from adr.core.errors import InputError
-from adr.core.status import Forecast, Status
+from adr.core.status import Forecast
 from adr.estimation.forecast import ATTEMPTS, Forecaster
 from adr.estimation.ledger import Ledger
-from adr.policy.network import PolicyNetwork
+from adr.policy.network import Network
 from adr.rl.environments import ROBOTS_PER_WORKER
 from adr.rl.forecast_trials import run_trials
 from adr.rl.sampler import run_episodes
@@ -44,14 +44,17 @@ class Evaluation:
     """
 
     config: Config
-    policy: PolicyNetwork
-    status: Status
+    policy: Network
+    centers: Mapping[str, float]
     overrides: Mapping[str, float]
     engine: EngineName
     renderer: EngineName
 
     def __post_init__(self) -> None:
-        centers = {name: parameter.center for name, parameter in self.status.parameters.items()}
+        for name in self.overrides:
+            self._refuse_custom(name)
+        custom = self.config.custom_names
+        centers = {name: center for name, center in self.centers.items() if name not in custom}
         self.values = centers | dict(self.overrides)
         self.task, self._simulation = self.config.require_task("an evaluation")
         if self.renderer != "pybullet" and self._simulation.model.rig.camera is None:
@@ -69,22 +72,29 @@ class Evaluation:
 
     def sweep(self, name: str, episodes: int) -> Iterator[tuple[float, Score]]:
         """Score even steps from one limit of a parameter to the other."""
+        self._refuse_custom(name)
         space = self._simulation.model.space
         for unit in np.linspace(0, 1, _SWEEP_POINTS):
             value = float(space.from_unit(np.full(len(space), unit))[space.index(name)])
             model = with_fixed_values(self._simulation.model, self.values | {name: value})
             yield value, self.score(episodes, model)
 
-    def forecast(self, ledger: Ledger, attempts: Sequence[int] | None) -> Forecast | None:
+    def forecast(
+        self, ledger: Ledger, step: int, attempts: Sequence[int] | None
+    ) -> Forecast | None:
         """Forecast this policy's success on hardware, from new trials."""
-        trials = run_trials(self.config, self.policy, ledger.estimate, self.status.steps)
+        trials = run_trials(self.config, self.policy, ledger.estimate, step)
         return Forecaster(trials).forecast(ledger.real_episodes(), attempts or ATTEMPTS)
+
+    def _refuse_custom(self, name: str) -> None:
+        if name in self.config.custom_names:
+            raise InputError(f"{name}: your own code applies it, so adr's simulation lacks it.")
 
 
 def score(
     config: Config,
     model: Model,
-    policy: PolicyNetwork,
+    policy: Network,
     engine: EngineName,
     episodes: int,
     seed: int,

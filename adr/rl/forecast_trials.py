@@ -8,7 +8,7 @@ from adr.config import Config
 from adr.core.errors import InputError
 from adr.core.estimate import HardwareEstimate
 from adr.estimation.forecast import SimulatedTrials
-from adr.policy.network import PolicyNetwork
+from adr.policy.network import Network
 from adr.rl.environments import ROBOTS_PER_WORKER, make_environment
 from adr.rl.sampler import run_episodes
 from adr.sim.model.rig import EngineName
@@ -19,7 +19,7 @@ _EPISODES = 4  # Several on one robot show whether failures belong to robots or 
 
 
 def run_trials(
-    config: Config, policy: PolicyNetwork, estimate: HardwareEstimate, step: int
+    config: Config, policy: Network, estimate: HardwareEstimate, step: int
 ) -> SimulatedTrials:
     rng = np.random.default_rng(config.seed)
     values = estimate.draw_robots(config.space, _ROBOTS, rng).repeat(_EPISODES, axis=0)

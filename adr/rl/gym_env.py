@@ -21,7 +21,11 @@ class TaskEnv(gymnasium.Env[Any, Array]):
     `reset(options={"values": {name: value}})` sets one episode's parameters. The rest are nominal.
     """
 
-    def __init__(self, config: Config | str | os.PathLike[str]) -> None:
+    def __init__(self, config: Config | str | os.PathLike[str], render_mode: None = None) -> None:
+        if render_mode is not None:
+            raise InputError(
+                "a task has no render mode. For a picture, use adr evaluate --animation."
+            )
         config = config if isinstance(config, Config) else load_config(config)
         self._space = config.space
         self._environment = make_environment(config, robots=1)
@@ -48,7 +52,7 @@ class TaskEnv(gymnasium.Env[Any, Array]):
     def step(self, action: Array) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not np.isfinite(action).all():
             raise InputError(f"an action must be finite, not {action}.")
-        transition = self._environment.step(np.reshape(action, (1, -1)))
+        transition = self._environment.step(np.clip(action, -1, 1).reshape(1, -1))
         done, terminated = bool(transition.done[0]), bool(transition.terminated[0])
         info = {"is_success": bool(transition.success[0])} if done else {}
         observation = self._gym_observation(transition.observation)

@@ -1,18 +1,19 @@
 """Packages a run's network with all that a robot needs to use it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from adr.config import Config
 from adr.config.channels import logged_joints
+from adr.config.policy import observation_size
 from adr.core.arrays import Array
 from adr.core.errors import InputError
 from adr.policy.formulas import Formulas
 from adr.policy.network import PolicyNetwork
+from adr.policy.onnx_network import OnnxNetwork
 from adr.policy.robot_policy import ACTION_CONTROL, JOINT_READINGS, Manifest, pack_policy
-from adr.policy.runner import HISTORY_LENGTH
 from adr.policy.tracing import formulas_of, symbolic_input
 from adr.sim.model import catalogue
 from adr.sim.model.names import gains_of
@@ -26,7 +27,7 @@ class PackagedPolicy:
     """A trained network with its manifest."""
 
     manifest: Manifest
-    network: PolicyNetwork
+    network: PolicyNetwork | OnnxNetwork
     tracing_error: str  # Why the task's `observe` and `command` are left out, if they are
 
     def npz(self) -> bytes:
@@ -35,18 +36,30 @@ class PackagedPolicy:
 
 def package_policy(checkpoint: Mapping[str, Array], config: Config) -> PackagedPolicy:
     network = PolicyNetwork.from_checkpoint(checkpoint)
+    return _package(network, int(checkpoint["features/count"]), config)
+
+
+def package_latest(config: Config, checkpoint: Callable[[], Mapping[str, Array]]) -> PackagedPolicy:
+    """Package the config's own policy, of unknown steps, or else the checkpoint's."""
+    if config.policy is None:
+        return package_policy(checkpoint(), config)
+    return _package(config.policy.load(), 0, config)
+
+
+def _package(network: PolicyNetwork | OnnxNetwork, steps: int, config: Config) -> PackagedPolicy:
     task, simulation = config.require_task("a policy")
     model, rig = simulation.model, simulation.model.rig
     joints = rig.robot.movable_joints
     sizes = dict.fromkeys(JOINT_READINGS, len(joints))
     sizes |= {f"sensor_{name}": len(axes) for name, axes in rig.sensors.items()}
     sizes["goal"] = np.size(task.start(np.random.default_rng(0)).goal)
+    sizes["base_velocity"] = 3
     tracing_error = ""
     try:
         observe, command = _trace(task, sizes | {"time": 1, "action": network.action_size})
     except Exception as error:  # A user's code may fail on symbols in any way.
         tracing_error = str(error) or repr(error)
-        sizes = {"observation": len(network.feature_mean) // HISTORY_LENGTH - network.action_size}
+        sizes = {"observation": observation_size(task, rig)}
         observe = formulas_of(symbolic_input("observation", sizes["observation"]))
         command = formulas_of(symbolic_input("action", network.action_size))
     used_inputs = observe.inputs | command.inputs
@@ -55,7 +68,7 @@ def package_policy(checkpoint: Mapping[str, Array], config: Config) -> PackagedP
     manifest = Manifest(
         experiment=config.name,
         task=str(config.task_name),
-        steps=int(checkpoint["features/count"]),
+        steps=steps,
         joints=[joint.name for joint in joints],
         units=[joint.unit for joint in logged_joints(rig)],
         control=ACTION_CONTROL if tracing_error else rig.control,
@@ -63,7 +76,7 @@ def package_policy(checkpoint: Mapping[str, Array], config: Config) -> PackagedP
         kp=gains.get(catalogue.KP.key, [0.0] * len(joints)),
         kd=gains.get(catalogue.KD.key, [0.0] * len(joints)),
         inputs={name: size for name, size in sizes.items() if name in used_inputs},
-        history=HISTORY_LENGTH,
+        history=network.history,
         observe=observe,
         command=command,
         image=[*rig.camera.size, 3] if rig.camera else None,
@@ -92,5 +105,12 @@ def _call_task(task: Task, inputs: Mapping[str, Array]) -> tuple[Array, Array]:
     sensor_names = [name for name in inputs if name.startswith("sensor_")]
     sensors = {name.removeprefix("sensor_"): inputs[name] for name in sensor_names}
     time = inputs["time"][:, 0]
-    senses = Senses(inputs["position"], inputs["velocity"], sensors, time, inputs["goal"])
+    senses = Senses(
+        inputs["position"],
+        inputs["velocity"],
+        sensors,
+        time,
+        inputs["goal"],
+        inputs["base_velocity"],
+    )
     return task.observe(senses), task.command(inputs["action"], senses)

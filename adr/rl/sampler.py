@@ -11,7 +11,7 @@ from adr.core.arrays import Array, Indices, Mask
 from adr.core.episode_rng import EpisodeRng
 from adr.core.episodes import Assignment, EpisodeResult
 from adr.core.parameters import Space
-from adr.policy.network import PolicyNetwork
+from adr.policy.network import Network
 from adr.policy.runner import PolicyRunner
 from adr.rl.learner_config import RolloutPolicies
 from adr.rl.rollout import STUDENT_ROBOTS, TEACHER_ROBOTS, Rollout, Shapes
@@ -149,7 +149,7 @@ class Sampler:
 
 def run_episodes(
     environment: Environment,
-    policy: PolicyNetwork,
+    policy: Network,
     values: Array,
     seeds: Sequence[int],
     after_step: Callable[[], None] = lambda: None,
@@ -157,7 +157,7 @@ def run_episodes(
     """Run one episode on every robot, without exploration, and tell which succeeded."""
     everyone = np.arange(environment.robots)
     observation, _ = environment.reset(everyone, values, seeds)
-    runner = PolicyRunner(environment.action_size)
+    runner = PolicyRunner(environment.action_size, policy.history)
     runner.observe(observation)
     done = np.zeros(environment.robots, dtype=bool)
     success = done.copy()

@@ -87,6 +87,7 @@ class StandIn:
         senses = self._environment.senses()
         batch = {"position": senses.position, "velocity": senses.velocity, "goal": senses.goal}
         batch |= {f"sensor_{name}": rows for name, rows in senses.sensors.items()}
+        batch["base_velocity"] = senses.base_velocity
         readings = {name: rows[0] for name, rows in batch.items()}
         if all(self._environment.image_size):
             readings["image"] = self._environment.render(np.arange(1))[0]

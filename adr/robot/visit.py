@@ -64,7 +64,7 @@ def visit(
     successes = 0
     success_rate = policy_steps = receipt = None
     with (
-        adr.connect(server, experiment=experiment) as service,
+        adr.connect(server, experiment=experiment, wait=False) as service,
         tempfile.TemporaryDirectory() as folder,
     ):
         outbox = adr.Outbox(folder, robot=robot)

@@ -13,6 +13,9 @@ from typing import Protocol
 from adr.config import Config
 from adr.controller import Controller
 from adr.controller.fit_queue import FitExecutor
+from adr.controller.resume import config_changes
+from adr.core.errors import InputError
+from adr.core.files import write_atomically
 from adr.core.status import Status
 from adr.service.addresses import check_address, check_exposure
 from adr.service.grpc.authorization import AccessPolicy
@@ -93,6 +96,21 @@ def serve_until_stopped(setup: ServiceSetup) -> None:
                 time.sleep(0.1)
 
 
+def find_service(setup: ServiceSetup) -> str | None:
+    """Return the address of the service that holds the run directory, if one does."""
+    directory = setup.directory
+    if not (directory.is_held() and directory.address.exists()):
+        return None
+    with directory.open_store() as store:
+        changes = config_changes(store.document("settings"), setup.config, directory)
+    if changes.keys:
+        raise InputError(
+            f"{directory.path}: its service runs with another {', '.join(changes.keys)}. "
+            "Stop it, so that the run resumes with this config."
+        )
+    return directory.address.read_text()
+
+
 @contextlib.contextmanager
 def open_service(setup: ServiceSetup, fit_executor: FitExecutor | None = None) -> Iterator[Service]:
     config, directory = setup.config, setup.directory
@@ -131,6 +149,8 @@ def open_service(setup: ServiceSetup, fit_executor: FitExecutor | None = None) -
         limits = CallLimits(setup.rate_limit)
         server = serve_grpc(controller, setup.listen, setup.access, limits, metrics)
         address = stack.enter_context(server)
+        write_atomically(directory.address, address.encode())
+        stack.callback(directory.address.unlink, missing_ok=True)
         gc.freeze()  # Under load, going through the imports again and again took a tenth of a core.
         monitor.ready = True
         stack.callback(setattr, monitor, "ready", False)

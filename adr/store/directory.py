@@ -19,7 +19,7 @@ from adr.core.errors import InputError, UnavailableError, suggest
 from adr.core.files import read_file, write_atomically, writing_to
 from adr.core.status import Status
 from adr.estimation.stored_measurement import StoredMeasurement
-from adr.policy.network import PolicyNetwork
+from adr.policy.network import Network, PolicyNetwork
 from adr.sim.model.model_file import SUFFIXES, ModelFormat
 from adr.store.database import Store, check_format
 
@@ -31,6 +31,7 @@ class RunDirectory:
         self.path = path
         self.database = path / "adr.db"
         self.config = path / "config.yaml"
+        self.address = path / "address"  # of the service, while one runs
         self.checkpoint = path / "checkpoint.npz"
         self.actuator_file = path / "learned.npz"  # the learned actuator
         self.policies = path / "policies"  # numbered copies of earlier checkpoints
@@ -71,6 +72,7 @@ class RunDirectory:
                     "Stop that one first, or choose another directory."
                 ) from None
             file.truncate(0)
+            self.address.unlink(missing_ok=True)  # A crash leaves it behind.
             with writing_to(self.path):
                 os.write(file.fileno(), str(os.getpid()).encode())
             try:
@@ -83,6 +85,14 @@ class RunDirectory:
         if self.database.exists():
             with self.locked():
                 pass
+
+    def is_held(self) -> bool:
+        """Tell whether a controller holds the directory."""
+        try:
+            self.check_free()
+        except UnavailableError:
+            return True
+        return False
 
     def open_store(self) -> contextlib.AbstractContextManager[Store]:
         """Open the database for a `with` block, whether or not a controller is running."""
@@ -162,10 +172,16 @@ class RunDirectory:
     def trained_checkpoint(self) -> dict[str, Array]:
         """Return the checkpoint. Refuse one from before the first update, with random weights."""
         if not (checkpoint := self.load_checkpoint()).get("features/count"):
-            raise InputError(f"{self.path}: has no policy yet. Train one with adr run.")
+            raise InputError(
+                f"{self.path}: has no policy yet. Train one with adr run, or describe your own "
+                "in the config's policy section."
+            )
         return checkpoint
 
-    def trained_policy(self) -> PolicyNetwork:
+    def policy(self, config: Config) -> Network:
+        """Return the config's own policy, or else the one that the run has trained."""
+        if config.policy is not None:
+            return config.policy.load()
         return PolicyNetwork.from_checkpoint(self.trained_checkpoint())
 
     def load_checkpoint(self) -> dict[str, Array]:

@@ -61,6 +61,7 @@ class Environment:
         self._last_step = np.zeros(robots)
         self._period = np.zeros(robots)
         self._on_track = np.ones(robots, dtype=bool)
+        self._base_velocity = np.zeros((robots, 3))
         self._success_return = success_return
         self._returns = np.zeros(robots)
         self._last_action = np.zeros((robots, self.action_size))
@@ -90,8 +91,8 @@ class Environment:
         return self._observe(robots, ideal, bodies)
 
     def step(self, action: Array) -> Transition:
-        """Advance one control period. Actions have a row for each robot, and are clipped to ±1."""
-        action = read_only(np.clip(action, -1, 1))
+        """Advance one control period. Actions have a row for each robot."""
+        action = read_only(action)
         return self.drive(self._checked_task.command(action, self.senses()), action)
 
     def drive(self, command: Array, action: Array | None = None) -> Transition:
@@ -154,7 +155,8 @@ class Environment:
     def _senses(self, readings: Array, robots: Indices | slice) -> Senses:
         time = self._steps[robots] * self._period[robots]
         position, velocity, sensors = self._sensors.split(read_only(readings))
-        return Senses(position, velocity, sensors, time, read_only(self._goal[robots]))
+        goal, base_velocity = read_only(self._goal[robots]), self._base_velocity[robots].copy()
+        return Senses(position, velocity, sensors, time, goal, base_velocity)
 
     def _truth(self, joints: JointState, bodies: BodyState) -> Truth:
         rig = self._model.rig
@@ -174,6 +176,8 @@ class Environment:
         self, robots: Indices | slice, ideal: Array, bodies: BodyState
     ) -> tuple[Array, Array]:
         """Return the observation, and the privileged state, made from the `ideal` readings."""
+        if self._model.rig.robot.floating:
+            self._base_velocity[robots] = bodies[:, 0].local(bodies.velocity[:, 0])
         observation = self._checked_task.observe(self._senses(self._readings[robots], robots))
         state = self._checked_task.observe(self._senses(ideal, robots))
         if bodies.position.size:

@@ -1,5 +1,7 @@
 """Finds the task that a config names: a built-in one, or the user's own."""
 
+from collections.abc import Collection
+
 from adr.core import plugins
 from adr.core.errors import InputError
 from adr.sim.model.robot import Robot
@@ -13,11 +15,11 @@ BUILT_INS = {
 """Each module has a `URDF`, `default_parameters(robot)`, and a class of its own name."""
 
 
-def make_task(name: str, robot: Robot) -> Task:
+def make_task(name: str, robot: Robot, optional: Collection[str] = ()) -> Task:
     if name in BUILT_INS:
         task: Task = getattr(BUILT_INS[name], name.capitalize())(robot)
     else:
-        task = plugins.build(name, Task, robot)
+        task = plugins.build(name, Task, robot, optional=optional)
     check_positive("duration", task.duration)
     setup = setup_of(task)
     if not isinstance(setup, Setup):

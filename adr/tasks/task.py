@@ -98,6 +98,8 @@ class Senses:
     """`gyro`, `accelerometer` and `attitude` of a floating base; x, y, z and yaw of each object."""
     time: Array
     goal: Array
+    base_velocity: Array = field(default_factory=lambda: np.zeros((1, 3)))
+    """Of a floating base, in its own frame, as a perfect state estimator would give it."""
 
 
 @dataclass(frozen=True)

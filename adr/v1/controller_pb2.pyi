@@ -500,13 +500,58 @@ class Policy(_message.Message):
     npz: bytes
     def __init__(self, npz: _Optional[bytes] = ...) -> None: ...
 
+class GetRandomizationRequest(_message.Message):
+    __slots__ = ("experiment",)
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    def __init__(self, experiment: _Optional[str] = ...) -> None: ...
+
+class Randomization(_message.Message):
+    __slots__ = ("parameters", "fixed", "success_return")
+    class Parameter(_message.Message):
+        __slots__ = ("name", "limits", "nominal", "scale", "targets")
+        class TargetsEntry(_message.Message):
+            __slots__ = ("key", "value")
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: float
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        LIMITS_FIELD_NUMBER: _ClassVar[int]
+        NOMINAL_FIELD_NUMBER: _ClassVar[int]
+        SCALE_FIELD_NUMBER: _ClassVar[int]
+        TARGETS_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        limits: _containers.RepeatedScalarFieldContainer[float]
+        nominal: float
+        scale: str
+        targets: _containers.ScalarMap[str, float]
+        def __init__(self, name: _Optional[str] = ..., limits: _Optional[_Iterable[float]] = ..., nominal: _Optional[float] = ..., scale: _Optional[str] = ..., targets: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    class FixedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    FIXED_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_RETURN_FIELD_NUMBER: _ClassVar[int]
+    parameters: _containers.RepeatedCompositeFieldContainer[Randomization.Parameter]
+    fixed: _containers.ScalarMap[str, float]
+    success_return: float
+    def __init__(self, parameters: _Optional[_Iterable[_Union[Randomization.Parameter, _Mapping]]] = ..., fixed: _Optional[_Mapping[str, float]] = ..., success_return: _Optional[float] = ...) -> None: ...
+
 class AssignRequest(_message.Message):
-    __slots__ = ("experiment", "count")
+    __slots__ = ("experiment", "count", "packed")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     count: int
-    def __init__(self, experiment: _Optional[str] = ..., count: _Optional[int] = ...) -> None: ...
+    packed: bool
+    def __init__(self, experiment: _Optional[str] = ..., count: _Optional[int] = ..., packed: bool = ...) -> None: ...
 
 class Assignment(_message.Message):
     __slots__ = ("id", "values", "seed", "version", "evaluation")
@@ -523,28 +568,32 @@ class Assignment(_message.Message):
     def __init__(self, id: _Optional[int] = ..., values: _Optional[_Iterable[float]] = ..., seed: _Optional[int] = ..., version: _Optional[int] = ..., evaluation: bool = ...) -> None: ...
 
 class AssignResponse(_message.Message):
-    __slots__ = ("names", "assignments")
+    __slots__ = ("names", "assignments", "packed_values")
     NAMES_FIELD_NUMBER: _ClassVar[int]
     ASSIGNMENTS_FIELD_NUMBER: _ClassVar[int]
+    PACKED_VALUES_FIELD_NUMBER: _ClassVar[int]
     names: _containers.RepeatedScalarFieldContainer[str]
     assignments: _containers.RepeatedCompositeFieldContainer[Assignment]
-    def __init__(self, names: _Optional[_Iterable[str]] = ..., assignments: _Optional[_Iterable[_Union[Assignment, _Mapping]]] = ...) -> None: ...
+    packed_values: bytes
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., assignments: _Optional[_Iterable[_Union[Assignment, _Mapping]]] = ..., packed_values: _Optional[bytes] = ...) -> None: ...
 
 class EpisodeResult(_message.Message):
-    __slots__ = ("id", "success", "episode_return", "steps", "explored", "without_success")
+    __slots__ = ("id", "success", "episode_return", "steps", "explored", "without_success", "episode")
     ID_FIELD_NUMBER: _ClassVar[int]
     SUCCESS_FIELD_NUMBER: _ClassVar[int]
     EPISODE_RETURN_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
     EXPLORED_FIELD_NUMBER: _ClassVar[int]
     WITHOUT_SUCCESS_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
     id: int
     success: bool
     episode_return: float
     steps: int
     explored: bool
     without_success: bool
-    def __init__(self, id: _Optional[int] = ..., success: bool = ..., episode_return: _Optional[float] = ..., steps: _Optional[int] = ..., explored: bool = ..., without_success: bool = ...) -> None: ...
+    episode: int
+    def __init__(self, id: _Optional[int] = ..., success: bool = ..., episode_return: _Optional[float] = ..., steps: _Optional[int] = ..., explored: bool = ..., without_success: bool = ..., episode: _Optional[int] = ...) -> None: ...
 
 class ReportRequest(_message.Message):
     __slots__ = ("experiment", "results")

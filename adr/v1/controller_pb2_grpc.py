@@ -99,6 +99,11 @@ class ControllerStub(object):
                 request_serializer=adr_dot_v1_dot_controller__pb2.GetPolicyRequest.SerializeToString,
                 response_deserializer=adr_dot_v1_dot_controller__pb2.Policy.FromString,
                 _registered_method=True)
+        self.GetRandomization = channel.unary_unary(
+                '/adr.v1.Controller/GetRandomization',
+                request_serializer=adr_dot_v1_dot_controller__pb2.GetRandomizationRequest.SerializeToString,
+                response_deserializer=adr_dot_v1_dot_controller__pb2.Randomization.FromString,
+                _registered_method=True)
         self.Assign = channel.unary_unary(
                 '/adr.v1.Controller/Assign',
                 request_serializer=adr_dot_v1_dot_controller__pb2.AssignRequest.SerializeToString,
@@ -216,6 +221,13 @@ class ControllerServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetRandomization(self, request, context):
+        """Tells which quantities of a simulator each parameter sets.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Assign(self, request, context):
         """Draws parameter values for episodes. An assignment expires after an hour without a result.
         """
@@ -224,8 +236,8 @@ class ControllerServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Report(self, request, context):
-        """Reports finished episodes. Safe to repeat: a result whose assignment was reported before,
-        was abandoned or has expired is ignored. A flawed result spoils no other.
+        """Reports finished episodes. Safe to repeat: a result that was reported before, or whose
+        assignment was abandoned or has expired, is ignored. A flawed result spoils no other.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -306,6 +318,11 @@ def add_ControllerServicer_to_server(servicer, server):
                     servicer.GetPolicy,
                     request_deserializer=adr_dot_v1_dot_controller__pb2.GetPolicyRequest.FromString,
                     response_serializer=adr_dot_v1_dot_controller__pb2.Policy.SerializeToString,
+            ),
+            'GetRandomization': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetRandomization,
+                    request_deserializer=adr_dot_v1_dot_controller__pb2.GetRandomizationRequest.FromString,
+                    response_serializer=adr_dot_v1_dot_controller__pb2.Randomization.SerializeToString,
             ),
             'Assign': grpc.unary_unary_rpc_method_handler(
                     servicer.Assign,
@@ -674,6 +691,33 @@ class Controller(object):
             '/adr.v1.Controller/GetPolicy',
             adr_dot_v1_dot_controller__pb2.GetPolicyRequest.SerializeToString,
             adr_dot_v1_dot_controller__pb2.Policy.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetRandomization(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/adr.v1.Controller/GetRandomization',
+            adr_dot_v1_dot_controller__pb2.GetRandomizationRequest.SerializeToString,
+            adr_dot_v1_dot_controller__pb2.Randomization.FromString,
             options,
             channel_credentials,
             insecure,

@@ -7,7 +7,9 @@ from functools import partial
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import TimeLimit, TransformObservation
 
 import adr
 from adr.service.grpc.server import serve_grpc
@@ -211,3 +213,89 @@ def test_without_success_or_a_return_that_decides_it_stops(controller):
     refusal = pytest.raises(adr.InputError, match=r"adaptation\.success_return")
     with adr.Randomize(Gusts(), controller, set_wind) as env, refusal:
         [run_episode(env) for _ in range(5000)]
+
+
+class Coin(gymnasium.Env):
+    """It falls at its second step one time in four, and its reset stills the wind."""
+
+    observation_space = gymnasium.spaces.Box(0, 1, (2,), np.float64)
+    action_space = gymnasium.spaces.Discrete(1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.luck, self.wind, self.steps = self.np_random.random(), 0.0, 0
+        return self._get_obs(), {}
+
+    def step(self, action):
+        self.steps += 1
+        return self._get_obs(), 0.0, self.steps == 2 and self.luck < 0.25, False, {}
+
+    def _get_obs(self):
+        return np.array([self.luck, self.wind])
+
+
+def standing(controller, env=None):
+    return adr.Randomize(env or Coin(), controller, set_wind, lambda episode: episode.truncated)
+
+
+@pytest.mark.parametrize("limit", ["inside", "outside", "gymnasium.make"])
+def test_the_time_limit_may_be_on_either_side(limit, make_config):
+    parameters = {"wind": {"limits": [0.1, 1]}}
+    controller = adr.Controller(
+        make_config(parameters=parameters, adaptation={"strategy": "fixed"})
+    )
+    spec = gymnasium.envs.registration.EnvSpec(
+        "Coin-v0", lambda: standing(controller), max_episode_steps=5
+    )
+    makers = {
+        "inside": lambda: standing(controller, TimeLimit(Coin(), 5)),
+        "outside": lambda: TimeLimit(standing(controller), 5),
+        "gymnasium.make": lambda: gymnasium.make(spec),
+    }
+    with makers[limit]() as env:
+        env.reset(seed=0)
+        for _ in range(600):
+            while not any(env.step(0)[2:4]):
+                pass
+            env.reset()
+    status = controller.status()
+    assert status.episodes == 600
+    assert status.success_rate == pytest.approx(0.75, abs=0.08)
+
+
+def test_a_loop_that_cuts_every_episode_short_is_warned(controller, caplog):
+    with standing(controller) as env:
+        for _ in range(40):
+            env.reset()
+            [env.step(0) for _ in range(3)]
+    assert caplog.text.count("reset after 3 steps, and count for nothing") == 1
+
+
+def test_the_user_s_seed_decides_the_episodes_that_follow(controller):
+    def episodes(env):
+        return np.array([env.reset(seed=seed)[0] for seed in (7, None, None)])
+
+    with standing(controller) as env:
+        first = episodes(env)
+        assert (first[:, 0] == episodes(Coin())[:, 0]).all()
+        assert (first == episodes(env)).all()
+        assert len({env.reset(seed=7)[0][1] for _ in range(60)}) > 10
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_it_passes_gymnasium_s_checker(controller):
+    for env in (
+        Coin(),
+        gymnasium.make("CartPole-v1"),
+        gymnasium.make("adr/Pendulum-v0", render_mode=None),
+    ):
+        with standing(controller, env) as randomized:
+            check_env(randomized, skip_render_check=True)
+
+
+@pytest.mark.parametrize("when", ["after", "both"])
+def test_the_first_observation_has_the_values_that_a_reset_undid(controller, when):
+    halved = TransformObservation(Coin(), lambda observation: observation / 2, None)
+    with adr.Randomize(halved, controller, set_wind, is_calm, when=when) as env:
+        observation, info = env.reset()
+    assert observation[1] == info["adr_values"]["wind"] / 2

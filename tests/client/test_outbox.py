@@ -121,7 +121,8 @@ import importlib, pkgutil, sys
 sys.path.append(sys.argv[1])
 import adr
 for module in pkgutil.walk_packages(adr.__path__, "adr."):
-    importlib.import_module(module.name)
+    if not module.name.startswith("adr.adapters."):  # Those import their simulators.
+        importlib.import_module(module.name)
 assert not any(importlib.util.find_spec(name) for name in ("ray", "jax", "pybullet", "scipy"))
 outbox = adr.Outbox("outbox")
 outbox.submit_logs("log.csv")

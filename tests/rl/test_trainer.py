@@ -37,5 +37,5 @@ def test_an_evaluation_judges_by_the_return_where_the_config_does(
     config = make_config(
         task="pendulum", parameters={}, adaptation={"success_return": success_return}
     )
-    policy = RunDirectory(FORMATS / "1/run").trained_policy()
+    policy = RunDirectory(FORMATS / "1/run").policy(adr.load_config("pendulum"))
     assert score(config, config.simulation.model, policy, "pybullet", 8, 0).success_rate == rate

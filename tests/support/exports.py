@@ -13,9 +13,9 @@ import pytest
 import adr
 from adr.config import load_config
 from adr.export.onnx import onnx_model
-from adr.policy.network import PolicyNetwork
+from adr.policy.network import HISTORY_LENGTH, PolicyNetwork
 from adr.policy.robot_policy import pack_policy, unpack_policy
-from adr.policy.runner import HISTORY_LENGTH, PolicyRunner
+from adr.policy.runner import PolicyRunner
 from adr.rl.environments import make_environment
 from adr.rl.packaging import package_policy
 from adr.store import RunDirectory

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from adr.config import Config
-from adr.core.arrays import Array
 from adr.core.parameters import Space
 from adr.diagnosis.case import LoggedRobot
 from adr.diagnosis.findings import Check, Divergence, Row
-from adr.policy.network import PolicyNetwork
+from adr.policy.network import Network
 from adr.policy.runner import PolicyRunner
 from adr.rl.evaluation import Score, score
 from adr.sim.model.catalogue import CATALOGUE
@@ -26,15 +25,14 @@ _MIN_HARM = 0.1  # The loss of success that is worth naming.
 
 def check_policy(
     config: Config,
-    checkpoint: Mapping[str, Array],
+    policy: Network | None,
     robot: LoggedRobot,
     real: Mapping[str, float],
     divergences: Sequence[Divergence],
 ) -> Check:
-    """Score a checkpoint's policy with parts of the `real` values in place of the assumed ones."""
-    if not checkpoint or config.task is None:
+    """Score a policy with parts of the `real` values in place of the assumed ones."""
+    if policy is None or config.task is None:
         return Check(_NAME, lacks="There is no policy. Give a trained run's directory as CONFIG.")
-    policy = PolicyNetwork.from_checkpoint(checkpoint)
     real_sensors = {name: value for name, value in real.items() if name.startswith("sensor.")}
     clean_sensors = {
         quantity.name(part): default
@@ -60,7 +58,7 @@ def check_policy(
     return Check(_NAME, _verdict(*rates), rows)
 
 
-def score_policy(config: Config, values: Mapping[str, float], policy: PolicyNetwork) -> Score:
+def score_policy(config: Config, values: Mapping[str, float], policy: Network) -> Score:
     """Score a policy on the robot whose quantities have these values."""
     _, simulation = config.require_task("scoring a policy")
     model = Model(simulation.model.rig, Space([]), values)
@@ -85,7 +83,7 @@ def _verdict(assumed: float, sensors: float, dynamics: float, both: float) -> st
 
 
 def _compare_actions(
-    config: Config, robot: LoggedRobot, replay: Divergence, policy: PolicyNetwork
+    config: Config, robot: LoggedRobot, replay: Divergence, policy: Network
 ) -> list[Row]:
     """Show the policy the recorded readings, and the simulation's under the same commands."""
     # Once the two have diverged, the policy is right to act otherwise.
@@ -103,7 +101,7 @@ def _compare_actions(
     observe = CheckedTask(task).observe
     start = task.start(np.random.default_rng(config.seed))
     goals = stack_starts([start, start], robot.rig).goals
-    runner = PolicyRunner(len(policy.log_std))
+    runner = PolicyRunner(policy.action_size, policy.history)
     actions = []
     for step, elapsed in enumerate(time - time[0]):
         senses = Senses(positions[step], velocities[step], {}, np.full(2, elapsed), goals)

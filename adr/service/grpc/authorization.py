@@ -18,7 +18,7 @@ _ROLES: tuple[Role, ...] = get_args(Role)
 _CALLS_BY_ROLE: list[tuple[Role | None, set[str]]] = [
     (None, {"Check", "Watch"}),  # Health checks carry no token.
     ("read", {"GetStatus", "GetRanges", "WatchRanges", "GetHistory", "GetPolicy"}),
-    ("read", {"ListMeasurements", "GetReceipt", "ServerReflectionInfo"}),
+    ("read", {"ListMeasurements", "GetReceipt", "GetRandomization", "ServerReflectionInfo"}),
     ("submit", {"SubmitValue", "SubmitLogs", "SubmitOutcomes"}),
     ("train", {"Assign", "Report", "Abandon"}),
 ]

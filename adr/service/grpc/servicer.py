@@ -93,17 +93,23 @@ class Servicer(controller_pb2_grpc.ControllerServicer):
     def GetPolicy(self, request: pb.GetPolicyRequest, context: Context) -> pb.Policy:
         return pb.Policy(npz=self._controller_for(request).policy_file())
 
+    def GetRandomization(
+        self, request: pb.GetRandomizationRequest, context: Context
+    ) -> pb.Randomization:
+        return wire.encode_randomization(self._controller_for(request).randomization())
+
     def Assign(self, request: pb.AssignRequest, context: Context) -> pb.AssignResponse:
         controller = self._controller_for(request)
         check_count(request.count)
         # 8 bytes a value, and 40 for the rest
         max_count = _RESPONSE_BYTES // (8 * len(controller.ranges()) + 40)
-        return wire.encode_assignments(controller.assign_arrays(min(request.count, max_count)))
+        arrays = controller.assign_arrays(min(request.count, max_count))
+        return wire.encode_assignments(arrays, request.packed)
 
     def Report(self, request: pb.ReportRequest, context: Context) -> pb.ReportResponse:
-        results = map(wire.decode_result, request.results)
+        results = list(map(wire.decode_result, request.results))
         try:
-            counted = self._controller_for(request).report(results)
+            counted = self._controller_for(request).count_results(results)
         except RefusedResults as error:
             return pb.ReportResponse(counted=error.counted, refusals=error.problems[:_MAX_REFUSALS])
         return pb.ReportResponse(counted=counted)

@@ -31,16 +31,21 @@ class ForecastJob(Job):
     PERIOD = 0.5
     _last_run: float = field(default_factory=time.monotonic)
     _cpu_seconds: float = _FIRST_DELAY_SECONDS * _URGENT_CPU_SHARE
+    _policy_stamp: int | None = None  # Of the user's own file, when it was last tried
 
     def poll(self, check_cancelled: CheckCancelled) -> None:
         idle = time.monotonic() - self._last_run
         if idle < self._cpu_seconds / _URGENT_CPU_SHARE:
             return
         trials, estimate, step = self.controller.forecast_inputs()
-        urgent = trials is None or self._lags(trials, estimate, step)
-        outdated = trials is not None and trials.step != step
-        due = outdated and idle > self._cpu_seconds / _USUAL_CPU_SHARE
-        if not (urgent or due) or not self.directory.checkpoint.exists():
+        if self.config.policy is None:
+            exists = self.directory.checkpoint.exists()
+            outdated = trials is not None and trials.step != step
+            due = outdated and idle > self._cpu_seconds / _USUAL_CPU_SHARE
+        else:
+            exists = (stamp := self.config.policy.stamp()) is not None
+            due = stamp != self._policy_stamp
+        if not (exists and (due or trials is None or self._lags(trials, estimate, step))):
             return
         try:
             call = partial(_with_cpu_seconds, self._prepare_trials(estimate, step))
@@ -60,7 +65,8 @@ class ForecastJob(Job):
                 self.controller.record_trials(self._prepare_trials(estimate, step)())
 
     def _prepare_trials(self, estimate: HardwareEstimate, step: int) -> partial[SimulatedTrials]:
-        policy = self.directory.trained_policy()
+        self._policy_stamp = self.config.policy.stamp() if self.config.policy else None
+        policy = self.directory.policy(self.config)
         config = self.directory.config_with_actuator(self.config)
         return partial(run_trials, config, policy, estimate, step)
 

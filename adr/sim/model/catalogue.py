@@ -11,8 +11,9 @@ from math import hypot, inf, pi
 from operator import attrgetter
 from typing import Any, Literal
 
+from adr.core.inertia import INERTIA_ENTRIES
 from adr.sim.model.rig import Rig
-from adr.sim.model.robot import INERTIA_ENTRIES, Link
+from adr.sim.model.robot import Link
 
 Parts = Literal["bodies", "colliders", "joints", "channels", "visual_bodies", "whole"]
 
@@ -39,7 +40,7 @@ class Quantity:
         if self.kind == "sensor":
             return self in (BIAS, SENSOR_DELAY)
         return (
-            self.kind != "control"
+            self.kind not in ("control", "custom")
             and PUSH not in (self, self.needs)
             and self not in CAMERA_QUANTITIES
         )
@@ -151,6 +152,8 @@ PUSH_DURATION = Quantity("world", "push_duration", "whole", 0.1, positive=True, 
 PERIOD = Quantity("control", "period", "whole", attrgetter("control_period"), (1e-4, 1))
 JITTER = Quantity("control", "jitter", "whole")
 MISSED = Quantity("control", "missed", "whole", possible=_FRACTION)
+
+OWN = Quantity("custom", "", "whole", possible=_SIGNED)  # Any that the user's own code applies
 
 CATALOGUE = (
     *INERTIAL,

@@ -58,15 +58,6 @@ def possible_inertia(tensor: Array) -> Array:
     return tensor + lacking * np.outer(axes[:, 0], axes[:, 0]) if lacking > 0 else tensor
 
 
-def nearest_solid(tensors: Array) -> Array:
-    """Return the nearest inertias that solids can have: those of a covariance of mass."""
-    covariance = np.trace(tensors, axis1=-2, axis2=-1)[..., None, None] / 2 * np.eye(3) - tensors
-    spreads, axes = np.linalg.eigh(covariance)
-    spreads = np.maximum(spreads, 1e-6 * np.abs(spreads).max(axis=-1, keepdims=True))
-    moments = spreads.sum(axis=-1, keepdims=True) - spreads
-    return np.asarray(axes * moments[..., None, :] @ axes.mT)
-
-
 def inertia_warnings(robot: Robot) -> list[str]:
     """Return a line for each way in which some inertias are implausible."""
     links_by_flaw: dict[str, list[str]] = {}

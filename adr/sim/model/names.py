@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from adr.core.errors import InputError, suggest
+from adr.core.randomization import CUSTOM
 from adr.sim.model import catalogue
 from adr.sim.model.catalogue import (
     CAMERA_QUANTITIES,
@@ -19,10 +20,13 @@ from adr.sim.model.physics import Model
 from adr.sim.model.rig import Rig
 
 _GAINS = {"torque": (), "position": (KP, KD), "velocity": (KD,)}  # A mode's first is required.
+_OWN = "Name your own as custom.NAME."
 
 
 def quantity_of(name: str, rig: Rig) -> Quantity:
     """Return the quantity that a parameter's name or pattern refers to."""
+    if name.startswith(CUSTOM):
+        return catalogue.OWN
     kind, attribute = name.partition(".")[0], name.rpartition(".")[2]
     known = quantities(rig).values()
     of_kind = {quantity.attribute: quantity for quantity in known if quantity.kind == kind}
@@ -32,9 +36,11 @@ def quantity_of(name: str, rig: Rig) -> Quantity:
         raise InputError("the task has no camera, so this would have no effect.")
     if not of_kind:
         if name.count(".") < 2:
-            raise InputError("a name has the form kind.part.attribute, as in link.arm.mass.")
+            raise InputError(
+                "a name has the form kind.part.attribute, as in link.arm.mass. " + _OWN
+            )
         kinds = suggest(kind, dict.fromkeys(quantity.kind for quantity in known), "Kinds")
-        raise InputError(f'no kind of parameter is called "{kind}". {kinds}')
+        raise InputError(f'no kind of parameter is called "{kind}". {kinds} {_OWN}')
     if attribute not in of_kind:
         raise InputError(
             f'"{attribute}" is no attribute of {kind} parameters. '

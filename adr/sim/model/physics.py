@@ -8,16 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from adr.core.arrays import Array, Indices, Mask
+from adr.core.inertia import TENSOR, nearest_solid
 from adr.core.parameters import Space
 from adr.sim.model import catalogue
 from adr.sim.model.actuator_network import ActuatorNetwork
 from adr.sim.model.catalogue import Quantity
-from adr.sim.model.inertias import nearest_solid
 from adr.sim.model.kinematics import joint_inertias
 from adr.sim.model.rig import EngineName, Rig
 
 _MAX_EXPLICIT_RESISTANCE = 1.0  # kd · step / inertia. An explicit loop is unstable from 2.
-_TENSOR = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # From its six entries
 
 
 class _TableLayout:
@@ -160,7 +159,7 @@ class Physics:
     def inertials(self) -> tuple[Array, Array, Array]:
         """Return each body's mass, center of mass and inertia about that, in its own frame."""
         mass = self[catalogue.MASS]
-        tensor = self.stack(catalogue.INERTIA)[..., _TENSOR]
+        tensor = self.stack(catalogue.INERTIA)[..., TENSOR]
         if (edited := self.model.has_own_inertia).any():
             tensor[:, edited] = nearest_solid(tensor[:, edited])
         in_file = [body.mass or 1 for body in self.model.rig.bodies]

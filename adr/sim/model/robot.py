@@ -16,7 +16,6 @@ Mimic = tuple[str, float, float]  # The leading joint, and the factor and offset
 Control = Literal["torque", "position", "velocity"]
 _DIRECTIONS = np.array([xyz for xyz in itertools.product(range(-3, 4), repeat=3) if any(xyz)])
 MIN_JOINTS_OF_AN_ARM = 3
-INERTIA_ENTRIES = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
 
 
 @dataclass(frozen=True)

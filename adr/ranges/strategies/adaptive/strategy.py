@@ -63,8 +63,18 @@ class Adaptive:
         if tested:
             parts.append(Draws.of(tests.draw(box, tested, rng), EDGE_TEST, False))
         if training:
-            parts += self._draw_for_training(box, training, rng)
+            parts.append(self.draw_for_training(box, training, rng))
         return Draws.concatenate(parts)[rng.permutation(count)]
+
+    def draw_for_training(self, box: Box, count: int, rng: np.random.Generator) -> Draws:
+        regions = clip_edges(self._training_regions, box.edges, box.outer)
+        in_first = count if (regions[0] == regions[1]).all() else rng.binomial(count, 0.5)
+        parts = [
+            draw_for_training(self._tracker.model, region, size, rng)
+            for region, size in zip(regions, (in_first, count - in_first), strict=True)
+            if size
+        ]
+        return Draws.of(np.vstack(parts), OTHER, False)
 
     def learn(self, box: Box, outcomes: Outcomes) -> Proposal | None:
         tracker = self._tracker
@@ -96,15 +106,6 @@ class Adaptive:
         tests = part_of(arrays, "tests")
         self._tests = EdgeTests(tests["edges"], tests["doubt"], float(tests["size"]))
         self._training_regions = arrays["training_regions"]
-
-    def _draw_for_training(self, box: Box, count: int, rng: np.random.Generator) -> list[Draws]:
-        regions = clip_edges(self._training_regions, box.edges, box.outer)
-        in_first = count if (regions[0] == regions[1]).all() else rng.binomial(count, 0.5)
-        return [
-            Draws.of(draw_for_training(self._tracker.model, region, size, rng), OTHER, False)
-            for region, size in zip(regions, (in_first, count - in_first), strict=True)
-            if size
-        ]
 
 
 def _probes(box: Box, count: int, rng: np.random.Generator) -> Array:

@@ -13,9 +13,10 @@ import numpy as np
 
 from adr.core.errors import InputError, join_names, suggest
 from adr.core.files import decode_text
+from adr.core.inertia import INERTIA_ENTRIES
 from adr.sim.model.inertias import complete_inertias
 from adr.sim.model.model_file import ModelFile, check_link_count
-from adr.sim.model.robot import INERTIA_ENTRIES, Joint, Link, Mimic, Pose, Robot, Shape, VisualMesh
+from adr.sim.model.robot import Joint, Link, Mimic, Pose, Robot, Shape, VisualMesh
 from adr.sim.model.urdf.elements import ElementReader
 from adr.sim.model.urdf.meshes import Meshes
 

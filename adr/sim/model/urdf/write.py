@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.spatial import ConvexHull
 
 from adr.core.arrays import Array
-from adr.sim.model.robot import INERTIA_ENTRIES, Joint, Link, Pose, Robot, Shape
+from adr.core.inertia import INERTIA_ENTRIES
+from adr.sim.model.robot import Joint, Link, Pose, Robot, Shape
 
 SaveMesh = Callable[[bytes], str]  # Stores an OBJ file, and returns its name for the URDF.
 _MUJOCO_COMPILER = {

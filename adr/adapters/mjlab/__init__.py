@@ -1,0 +1,1 @@
+"""Adaptive ranges for mjlab, as terms of its managers."""

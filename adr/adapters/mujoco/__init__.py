@@ -1,0 +1,1 @@
+"""Writes the catalogue's quantities into a user's own MuJoCo model, of any recent version."""

@@ -1,0 +1,93 @@
+"""Applies a config's quantities to a Gymnasium environment that has an `MjModel` and `MjData`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from adr.adapters.mujoco.commands import Commands
+from adr.adapters.mujoco.model import NamedModel
+from adr.adapters.mujoco.sensors import Sensors
+from adr.adapters.mujoco.writer import ModelWriter
+from adr.adapters.quantities import Quantities
+from adr.core.arrays import Array
+from adr.core.errors import InputError
+from adr.core.randomization import Randomization
+
+
+class MujocoAdapter:
+    """The physics, the commands and the sensors of one unwrapped environment.
+
+    Gymnasium's own step through `do_simulation`, so their controls are delayed to the physics
+    step. For another, the action is taken for the controls, and delayed within its period `dt`.
+    """
+
+    def __init__(
+        self, env: Any, randomization: Randomization, observe: Callable[[Any], Any] | None
+    ) -> None:
+        self._env, self._randomization = env, randomization
+        self._observe = observe and partial(observe, env)
+        self._bind()
+        self._simulate = getattr(env, "do_simulation", None)
+        delays_actions = self._commands.is_needed and self._simulate is None
+        if (delays_actions or self._sensors.has_delay) and not hasattr(env, "dt"):
+            raise InputError("a delay needs the environment's control period. Give it a `dt`.")
+        if delays_actions and env.action_space.shape != (env.model.nu,):
+            raise InputError("a delay needs actions that are the model's controls.")
+        if self._sensors.is_needed and not (
+            self._observe and self._sensors.reaches(env.data, self._observe)
+        ):
+            raise InputError(
+                "sensor parameters need a function that makes the observation from qpos and qvel. "
+                "Pass it as observe=lambda env: ..."
+            )
+        if self._commands.is_needed and self._simulate is not None:
+            env.do_simulation = self._do_simulation
+        self._delays_actions = delays_actions
+        self.reads_sensors = self._sensors.is_needed
+
+    def before_reset(self, values: Array) -> None:
+        self._writer.write(values)
+
+    def after_reset(self, values: Array, seed: int) -> None:
+        env = self._env
+        if is_rebuilt := env.model is not self._writer.model:
+            self._bind()
+        if is_rebuilt or not self._writer.is_intact():
+            self._writer.write(values)
+            mujoco.mj_forward(env.model, env.data)
+        if self._commands.is_needed:
+            self._commands.reset(values, env.data)
+        if self._sensors.is_needed:
+            self._sensors.reset(values, np.random.default_rng(seed), getattr(env, "dt", 1.0))
+
+    def action(self, action: Any) -> Any:
+        return (
+            self._commands.advance(action, 1, self._env.dt)[0] if self._delays_actions else action
+        )
+
+    def observation(self) -> Any:
+        assert self._observe is not None
+        return self._sensors.observe(self._env.data, self._observe)
+
+    def close(self) -> None:
+        self._writer.restore()
+        vars(self._env).pop("do_simulation", None)
+
+    def _bind(self) -> None:
+        model, quantities = self._env.model, Quantities(self._randomization)
+        self._writer = ModelWriter(model, quantities, self._randomization.space)
+        self._commands = Commands(NamedModel(model), quantities)
+        self._sensors = Sensors(NamedModel(model), quantities)
+        quantities.refuse_rest("A MuJoCo environment")
+
+    def _do_simulation(self, ctrl: Array, n_frames: int) -> None:
+        assert self._simulate is not None
+        model, data = self._env.model, self._env.data
+        *first, last = self._commands.advance(ctrl, n_frames, model.opt.timestep)
+        for control in first:
+            data.ctrl = control
+            mujoco.mj_step(model, data)
+        self._simulate(last, 1)
