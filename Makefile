@@ -3,9 +3,11 @@ PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python
 BIN := .venv/bin
 PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -I protos protos/adr/v1/*.proto
 
-.PHONY: setup demo test test-all lint format protos check-protos
+.PHONY: setup stacks demo test test-all lint format protos check-protos
 
 setup: .venv/installed .venv/installed-trainer
+
+stacks: .venv-mjlab/installed .venv-mjx/installed .venv-oldest/installed
 
 demo: .venv/installed
 	$(BIN)/adr demo
@@ -13,7 +15,7 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -m "not slow" --numprocesses auto --maxprocesses 4 --dist worksteal
 
-test-all: setup
+test-all: setup stacks
 	$(BIN)/pytest $(PYTEST_ARGS)
 
 lint: .venv/installed
@@ -43,6 +45,18 @@ check-protos: .venv-protoc/installed
 .venv/installed-trainer: .venv/installed
 	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[stable-baselines3]"
+	touch $@
+
+# Other people's simulators pin their own versions, so each has an environment with the slim client.
+SLIM := $(shell find adr/adapters adr/client adr/core adr/logs adr/policy adr/v1 -name '*.py')
+PYTHON_oldest ?= python3.10
+PACKAGES_mjlab := mjlab==1.6.1 torch==2.13.0 "ray[rllib]==2.61.0"
+PACKAGES_mjx := playground==0.2.0 brax==0.14.2 mujoco-mjx==4.2.0 jax==0.10.2
+PACKAGES_oldest := numpy==1.26.4 "gymnasium[mujoco]==1.0.0" mujoco==3.2.7
+
+.venv-%/installed: Makefile services/robot/pyproject.toml adr/__init__.py $(SLIM)
+	test -d $(@D) || $(or $(PYTHON_$*),$(PYTHON)) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile $(PACKAGES_$*) ./services/robot
 	touch $@
 
 # Apart, because generated code needs a runtime at least as new as its generator: an old

@@ -1,6 +1,7 @@
-"""The adapters against the real packages, each in an environment of its own with the slim client."""
+"""The adapters against the real packages, each in its own environment with the slim client."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,11 +12,13 @@ import adr
 from adr.service.grpc.server import serve_grpc
 
 from support import bench
-from support.paths import CHECKOUT
+from support.paths import CHECKOUT, FORMATS
+from support.processes import command, json_of
 from support.servers import quiet_ray
 
 pytestmark = pytest.mark.slow
 
+EXAMPLES = CHECKOUT / "examples"
 SCRIPTS = Path(__file__).with_name("stacks")
 WIND = {"custom.wind": {"limits": [0, 1], "range": [0, 1]}}
 
@@ -69,3 +72,35 @@ def test_mjx_moves_as_drawn_and_counts_each_episode_of_a_draw(run_in, make_confi
     parameters = bench.parameters(bench.FIELDS | bench.WORLD)
     status = served(make_config, parameters, lambda at: run_in("mjx", SCRIPTS / "in_mjx.py", at))
     assert status.episodes == 12
+
+
+def test_the_go1_trains_in_mjlab_and_takes_the_exported_ranges(run_in, tmp_path):
+    shutil.copytree(EXAMPLES / "go1", tmp_path, dirs_exist_ok=True)
+    run_in("mjlab", "go1", "--output-dir", "scene", program="export-scene")
+    with adr.Controller(
+        adr.load_config(tmp_path / "go1.yaml"), directory=tmp_path / "runs/go1"
+    ) as run:
+        run.submit_value("link.robot/trunk.payload", 4, stderr=0.01)
+    command("export", tmp_path / "runs/go1", "--only", "ranges", "-o", tmp_path, check=True)
+    options = ["--gpu-ids", "None", "--env.scene.num-envs", 8, "--agent.logger", "tensorboard"]
+    run_in("mjlab", SCRIPTS / "in_go1.py", "Go1-Adr", *options, "--agent.max-iterations", 3)
+    assert json_of("status", "--dir", tmp_path / "runs/go1")["episodes"] > 0
+
+
+def test_the_playground_example(run_in):
+    episodes = int(run_in("mjx", EXAMPLES / "playground.py").splitlines()[-1].split()[0])
+    assert episodes >= 2 * 16 * 2
+
+
+def test_the_rllib_example(run_in, tmp_path):
+    config = adr.load_config(EXAMPLES / "cartpole.yaml")
+    with adr.Controller(config) as controller, serve_grpc(controller, "127.0.0.1:0") as address:
+        run_in("mjlab", EXAMPLES / "rllib_cartpole.py", "local", address)
+        assert 1700 < controller.status().steps <= 2100
+
+
+def test_on_python_3_10_and_numpy_1_26_a_trainer_starts_its_service(run_in, tmp_path):
+    policy = FORMATS / "policy-1/policy.npz"
+    run_in("oldest", SCRIPTS / "in_oldest.py", EXAMPLES / "sb3_hopper.yaml", policy)
+    assert json_of("status", "--dir", tmp_path / "runs/sb3_hopper")["episodes"] == 30
+    assert not (tmp_path / "runs/sb3_hopper/address").exists()

@@ -60,7 +60,8 @@ def xml(values=None, ground=True):
     priority = int(values is not None)
     return f"""
 <mujoco>
-  <option timestep="{STEP}" gravity="{-gravity * np.sin(slope)} 0 {-gravity * np.cos(slope)}"/>
+  <option timestep="{STEP}" cone="elliptic"
+          gravity="{-gravity * np.sin(slope)} 0 {-gravity * np.cos(slope)}"/>
   <worldbody>
     {'<geom type="plane" size="0 0 1"/>' * ground}
     <body name="arm" pos="0 0 1">
@@ -98,7 +99,7 @@ def xml(values=None, ground=True):
 
 def control(index):
     """The servo's target and the sled's push are first beyond their limits, and then within."""
-    return np.array([1.0, 10, 0.4, 0] if index < CONTROLS // 3 else [0.3, 6.5, 0, 0.2])
+    return np.array([1.0, 10, 0.15, 0] if index < CONTROLS // 3 else [0.3, 6.5, 0, 0.2])
 
 
 def reference(values):

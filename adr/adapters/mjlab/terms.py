@@ -11,7 +11,7 @@ from mjlab.managers.event_manager import EventTermCfg, RecomputeLevel, requires_
 from adr.adapters.batch import RandomizeBatch, check_controller
 from adr.adapters.mjlab.delay import DelayCfg
 from adr.adapters.mjlab.signals import TERM, Signals, add_noise
-from adr.adapters.mujoco.model import NamedModel
+from adr.adapters.mujoco.model import Entries, NamedModel
 from adr.adapters.mujoco.writer import changes_inertia, robot_changes
 from adr.adapters.quantities import Quantities, check_custom
 from adr.client.endpoint import Endpoint
@@ -73,10 +73,7 @@ class _Event:
         self.signals = Signals(env, env.scene[entity], named, quantities)
         quantities.refuse_rest("mjlab")
         for entries, value in changes.constants:
-            if (field := getattr(env.sim.model, entries.field, None)) is not None:
-                is_per_world = field.ndim > getattr(env.sim.mj_model, entries.field).ndim
-                index = (slice(None),) * is_per_world + _tensors(entries.index, env)
-                field[index] = torch.as_tensor(value, dtype=field.dtype, device=env.device)
+            _write_for_all(env, entries, value)
         fields = dict.fromkeys(entries.field for entries, _ in changes.draws)
         level = RecomputeLevel.set_const if changes_inertia(changes) else RecomputeLevel.none
         requires_model_fields(*fields, recompute=level)(self)
@@ -119,6 +116,17 @@ def _add_reward(env: Any, env_ids: None) -> None:
 
 def _report(env: Any, env_ids: Any) -> None:
     env.event_manager.get_term_cfg(TERM).func.report(env, env_ids)
+
+
+def _write_for_all(env: Any, entries: Entries, value: Any) -> None:
+    if (field := getattr(env.sim.model, entries.field, None)) is None:
+        return  # A shortcut of MuJoCo's that Warp does not take
+    if field.ndim > getattr(env.sim.mj_model, entries.field).ndim:
+        field = field[:] if field.stride(0) else field[:1]  # Until it is expanded, all share a row.
+        index = (slice(None), *_tensors(entries.index, env))
+    else:
+        index = _tensors(entries.index, env)
+    field[index] = torch.as_tensor(value, dtype=field.dtype, device=env.device)
 
 
 def _tensors(index: tuple[Any, ...], env: Any) -> tuple[Any, ...]:

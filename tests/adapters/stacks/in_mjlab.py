@@ -43,7 +43,9 @@ def bench_config():
         scene=SceneCfg(
             num_envs=ENVIRONMENTS, terrain=TerrainEntityCfg(), entities={"robot": robot}
         ),
-        sim=SimulationCfg(njmax=64, mujoco=MujocoCfg(timestep=bench.STEP, integrator="euler")),
+        sim=SimulationCfg(
+            njmax=64, mujoco=MujocoCfg(timestep=bench.STEP, integrator="euler", cone="elliptic")
+        ),
         decimation=bench.STEPS_PER_CONTROL,
         episode_length_s=(bench.CONTROLS + 0.5) * bench.STEP * bench.STEPS_PER_CONTROL,
         actions={
