@@ -48,10 +48,11 @@ check-protos: .venv-protoc/installed
 	touch $@
 
 # Other people's simulators pin their own versions, so each has an environment with the slim client.
-SLIM := $(shell find adr/adapters adr/client adr/core adr/logs adr/policy adr/v1 -name '*.py')
+SLIM := $(shell find adr/adapters adr/client adr/core adr/policy adr/v1 -name '*.py')
 PYTHON_oldest ?= python3.10
 PACKAGES_mjlab := mjlab==1.6.1 torch==2.13.0 "ray[rllib]==2.61.0"
-PACKAGES_mjx := playground==0.2.0 brax==0.14.2 mujoco-mjx==4.2.0 jax==0.10.2
+# Brax calls what JAX 0.10 has removed.
+PACKAGES_mjx := playground==0.2.0 brax==0.14.2 mujoco-mjx==4.2.0 jax==0.9.2
 PACKAGES_oldest := numpy==1.26.4 "gymnasium[mujoco]==1.0.0" mujoco==3.2.7
 
 .venv-%/installed: Makefile services/robot/pyproject.toml adr/__init__.py $(SLIM)

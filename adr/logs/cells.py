@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 from collections.abc import Sequence
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -116,7 +116,7 @@ def _parse_dates(table: Table, column: Column) -> Array:
         if text[4:5] == "-":
             with contextlib.suppress(ValueError):
                 moment = datetime.fromisoformat(text.removesuffix(" UTC"))
-                seconds[row] = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+                seconds[row] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
                 continue
         if (match := _CLOCK.fullmatch(text)) is None:
             raise _cell_error(table, column, row, text, "a time as in 14:30:05.125")

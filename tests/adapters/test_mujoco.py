@@ -124,7 +124,10 @@ def test_a_bare_model_takes_the_draws_of_a_batch(make_config):
     ("old", "new"),
     [
         ('type="plane"', 'type="plane" priority="1" friction="0.9"'),
-        ("</worldbody>", '</worldbody><contact><pair geom1="floor" geom2="runner"/></contact>'),
+        (
+            "</worldbody>",
+            '</worldbody><contact><pair geom1="floor" geom2="runner" solref="0.1 1"/></contact>',
+        ),
     ],
     ids=["the ground outranks it", "a pair"],
 )

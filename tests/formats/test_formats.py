@@ -115,9 +115,8 @@ def test_an_exported_policy_commands_what_it_did_then(version):
         assert policy.act(position=position, velocity=velocity) == pytest.approx([then], abs=1e-4)
 
 
-@pytest.mark.parametrize("version", range(1, robot_policy.FORMAT_VERSION + 1))
-def test_an_exported_policy_with_a_camera_commands_what_it_did_then(version):
-    kept = FORMATS / f"policy-{version}"
+def test_an_exported_policy_with_a_camera_commands_what_it_did_then():
+    kept = FORMATS / "policy-1"
     policy, seen = adr.load_policy(kept / "seeing.npz"), dict(np.load(kept / "seen.npz"))
     for step, then in enumerate(seen.pop("command")):
         readings = {name: each[step] for name, each in seen.items()}

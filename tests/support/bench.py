@@ -63,7 +63,7 @@ def xml(values=None, ground=True):
   <option timestep="{STEP}" cone="elliptic"
           gravity="{-gravity * np.sin(slope)} 0 {-gravity * np.cos(slope)}"/>
   <worldbody>
-    {'<geom type="plane" size="0 0 1"/>' * ground}
+    {'<geom type="plane" size="0 0 1" solref="0.1 1"/>' * ground}
     <body name="arm" pos="0 0 1">
       <joint name="hinge" axis="1 2 0.5" damping="{hinge["damping"]}" armature="{hinge["armature"]}"
              frictionloss="{hinge["friction"]}"/>
@@ -74,7 +74,8 @@ def xml(values=None, ground=True):
     <body name="sled" pos="0 1 0.0999">
       <joint name="slide" type="slide" axis="1 0 0"/>
       <joint name="sled_z" type="slide" axis="0 0 1"/>
-      <geom size="0.1" mass="1" friction="{given["link.sled.friction"]}" priority="{priority}"/>
+      <geom size="0.1" mass="1" friction="{given["link.sled.friction"]}" priority="{priority}"
+            solref="0.1 1" solmix="1e12"/>
     </body>
     <body name="ball" pos="0 -1 0.0999">
       <joint name="ball_x" type="slide" axis="1 0 0"/>
