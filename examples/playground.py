@@ -11,7 +11,7 @@ CALLS = 2
 SETTINGS = {"num_timesteps": 4096, "episode_length": 100, "num_envs": 16, "num_eval_envs": 16}
 SETTINGS |= {"batch_size": 8, "num_minibatches": 2, "run_evals": False}
 
-controller = adr.serve(Path(__file__).with_name("playground.yaml"), listen="127.0.0.1:0")
+controller = adr.serve(Path(__file__).with_name("playground.yaml"))
 env = registry.load("CartpoleBalance", config_overrides={"impl": "jax"})
 params = None
 for call in range(CALLS):

@@ -1,10 +1,14 @@
 """Reaches an environment beneath its wrappers, so that they all see the randomized observations."""
 
+import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import gymnasium
 from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.wrappers import Autoreset
+
+from adr.core.errors import InputError
 
 if TYPE_CHECKING:
     from adr.adapters.mujoco.environment import MujocoAdapter
@@ -15,17 +19,24 @@ class Hooks(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     adapter: "MujocoAdapter | None" = None
     after_reset: Callable[[Any], Any]
-    has_own_wrappers: bool  # Whether any but Gymnasium's lie between it and `Randomize`
+    owner: object
+    has_own_wrappers: bool  # Whether any but Gymnasium's lie between it and its owner
+    _is_step_checked = False
 
     @classmethod
     def beneath(
         cls, outer: gymnasium.Wrapper[Any, Any, Any, Any], after_reset: Callable[[Any], Any]
     ) -> "Hooks":
         chain = [outer]
-        while isinstance(chain[-1].env, gymnasium.Wrapper):
-            chain.append(chain[-1].env)
-        hooks = chain[-1].env = cls(chain[-1].env)
-        hooks.after_reset = after_reset
+        while isinstance(inner := chain[-1].env, gymnasium.Wrapper):
+            if isinstance(inner, Autoreset):
+                raise InputError("Randomize must see each reset. Put Autoreset outside it.")
+            if isinstance(inner, Hooks) and not any(inner.owner is each for each in chain):
+                chain[-1].env = inner.env  # The environment was wrapped before.
+            else:
+                chain.append(inner)
+        hooks = chain[-1].env = cls(inner)
+        hooks.owner, hooks.after_reset = outer, after_reset
         packages = {type(wrapper).__module__.partition(".")[0] for wrapper in chain[1:]}
         hooks.has_own_wrappers = bool(packages - {"gymnasium"})
         return hooks
@@ -40,6 +51,7 @@ class Hooks(gymnasium.Wrapper[Any, Any, Any, Any]):
         observation, info = self.env.reset(seed=seed, options=options)
         observation = self.after_reset(observation)
         if self.adapter is not None and self.adapter.reads_sensors:
+            self.adapter.check_observation(observation)
             observation = self.adapter.observation()
         return observation, info
 
@@ -47,7 +59,22 @@ class Hooks(gymnasium.Wrapper[Any, Any, Any, Any]):
         if (adapter := self.adapter) is None:
             return self.env.step(action)
         step = self.env.step(adapter.action(action))
-        return (adapter.observation(), *step[1:]) if adapter.reads_sensors else step
+        if not adapter.reads_sensors:
+            return step
+        if not self._is_step_checked:
+            adapter.check_observation(step[0])
+            self._is_step_checked = True
+        return adapter.observation(), *step[1:]
+
+
+def own_observer(env: Any) -> Callable[[Any], Any] | None:
+    """Return the method that Gymnasium's environments observe with, if it takes no arguments."""
+    method = getattr(type(env), "_get_obs", None)
+    try:
+        inspect.signature(method).bind(env)  # type: ignore[arg-type]
+    except TypeError:
+        return None
+    return method
 
 
 def refreshed(

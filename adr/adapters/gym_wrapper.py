@@ -1,5 +1,6 @@
 """`adr.Randomize`: adaptive ranges for any Gymnasium environment, under any trainer."""
 
+import logging
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,16 +11,18 @@ from gymnasium.utils import RecordConstructorArgs
 
 from adr.adapters.batch import check_controller
 from adr.adapters.gym_draws import Draw, EpisodeDraws
-from adr.adapters.gym_hooks import Hooks, refreshed
+from adr.adapters.gym_hooks import Hooks, own_observer, refreshed
 from adr.adapters.gym_time_limit import TimeLimits
 from adr.adapters.quantities import check_custom
 from adr.client.endpoint import Endpoint
-from adr.core.errors import InputError, suggest
+from adr.core.errors import InputError, join_names, suggest
 
 if TYPE_CHECKING:
     from adr.adapters.mujoco.environment import MujocoAdapter
 
 When = Literal["before", "after", "both"]
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,11 @@ class Randomize(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         super().__init__(env)
         self._controller = controller
         self._apply, self._success, self._when = apply, success, when
-        self._observe = observe or getattr(type(env.unwrapped), "_get_obs", None)
+        self._observe = observe or own_observer(env.unwrapped)
         self._adapter: MujocoAdapter | None = None
         self._draws: EpisodeDraws | None = None
         self._draw: Draw | None = None  # Of the episode that is running
+        self._ended: Episode | None = None
         self._limits = TimeLimits()
         self._return, self._steps = 0.0, 0
         if apply is None:  # So that what cannot be applied is refused at once
@@ -80,6 +84,7 @@ class Randomize(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         draws = self._draws or self._start()
+        self._report()
         self._limits.on_reset(self, cut_after=self._steps if self._draw else 0)
         self._draw = draw = draws.next(seed)
         self._return, self._steps = 0.0, 0
@@ -96,22 +101,29 @@ class Randomize(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._return += float(reward)
         self._steps += 1
-        is_late = truncated or self._steps >= self._limits.outer
-        if (terminated or is_late) and self._draws and self._draw:
-            episode = Episode(self._return, self._steps, observation, terminated, is_late, info)
-            success = self._success(episode) if self._success else None
-            if self._success and success is None:
-                raise InputError("success is None, not true or false.")
-            self._draws.report(self._draw, success, self._return, self._steps)
-            self._draw = None
+        is_late = truncated or self._limits.is_last_step()
+        if (terminated or is_late) and self._draw:
+            self._ended = Episode(self._return, self._steps, observation, terminated, is_late, info)
+            # A wrapper that repeats actions may step on before the outer limit truncates.
+            if terminated or truncated:
+                self._report()
         return observation, reward, terminated, truncated, info
 
     def close(self) -> None:
+        self._report()
         for part in (self._draws, self._adapter):
             if part is not None:
                 part.close()
         self._draws = self._draw = self._adapter = self._hooks.adapter = None
         super().close()
+
+    def _report(self) -> None:
+        if (episode := self._ended) and self._draws and (draw := self._draw):
+            self._ended = self._draw = None
+            success = self._success(episode) if self._success else None
+            if self._success and success is None:
+                raise InputError("success is None, not true or false.")
+            self._draws.report(draw, success, episode.episode_return, episode.steps)
 
     def _start(self) -> EpisodeDraws:
         """Not before the first reset: a vector environment builds a spare, and may then fork."""
@@ -128,6 +140,10 @@ class Randomize(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         randomization = self._controller.randomization()
         check_custom(randomization, self._apply)
         if self._apply is not None and not randomization.custom:
+            if fixed := list(randomization.fixed):
+                _log.warning(
+                    "All is left to apply, which gets no constants: %s.", join_names(fixed)
+                )
             return None
         from adr.adapters.mujoco.environment import MujocoAdapter  # Others need no MuJoCo.
 

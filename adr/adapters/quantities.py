@@ -12,6 +12,19 @@ from adr.core.errors import InputError, join_names
 from adr.core.randomization import Randomization
 
 GYRO = ("gyro_x", "gyro_y", "gyro_z")
+_POSITIVE = {"mass", "inertia_scale", "torque_limit"}
+_SIGNED = {
+    "payload",
+    "com_x",
+    "com_y",
+    "com_z",
+    "ixy",
+    "ixz",
+    "iyz",
+    "torque_offset",
+    "bias",
+    "slope",
+}
 _FIXED = -1  # In place of a parameter's index
 
 
@@ -51,6 +64,7 @@ class Quantities:
             if setting != (_FIXED, 0):  # An effect that is off need not be supported.
                 self._names[f"{kind}.{attribute}"].append(name)
         self._supported: dict[str, None] = {}
+        self._refused: list[str] = []
 
     def parts(self, *keys: str) -> list[str]:
         """Return the parts for which any of these is set. The caller must apply them all."""
@@ -63,26 +77,42 @@ class Quantities:
         sources, numbers = np.reshape([given.get(p, (_FIXED, d)) for p, d in pairs], (-1, 2)).T
         varies, sources = sources != _FIXED, sources.astype(np.intp)
         limits = np.c_[[self._space.lower, self._space.upper], [1, 1]]
-        highest = (limits[:, sources] * numbers).max(axis=0)
+        lowest, highest = np.sort(limits[:, sources] * numbers, axis=0)
+        for part, value in zip(parts, lowest, strict=True):
+            if part in given:
+                _check_possible(key, part, value)
         return Column(sources, np.where(varies, numbers, 0), np.where(varies, 0, numbers), highest)
 
     def channels(self, *keys: str) -> list[str]:
         """Return the `parts` of sensors' quantities: joints, and the gyroscope's axes."""
-        for part in (parts := self.parts(*keys)):
-            if part.startswith(("accelerometer_", "attitude_")):
-                raise InputError(
-                    f"sensor.{part}: of the sensors, adapters reach only the encoders and the "
-                    "gyroscope. Name those, as in sensor.*_joint.noise and sensor.gyro_*.noise."
-                )
-        return parts
+        parts = self.parts(*keys)
+        others = [part for part in parts if part.startswith(("accelerometer_", "attitude_"))]
+        self._refused += (
+            name
+            for key in keys
+            for name in self._names.get(key, ())
+            if name.split(".")[1] in others
+        )
+        return [part for part in parts if part not in others]
 
     def refuse_rest(self, simulator: str) -> None:
         rest = [key for key in self._names if key not in self._supported]
-        if names := [name for key in rest for name in self._names[key]]:
+        if names := [name for key in rest for name in self._names[key]] + self._refused:
+            sensors = " Sensors are the encoders and the gyroscope." * bool(self._refused)
             raise InputError(
-                f"{simulator} cannot take {join_names(names)}. Take that out of the config, or "
-                f"apply it yourself as custom.NAME. It takes: {', '.join(self._supported)}."
+                f"{simulator} cannot take {join_names(names, 12)}. Take that out of the config, or "
+                f"apply it yourself as custom.NAME. It takes: {', '.join(self._supported)}.{sensors}"
             )
+
+
+def _check_possible(key: str, part: str, lowest: float) -> None:
+    """A config without a robot knows nothing of its names, and lets any limits pass."""
+    kind, _, attribute = key.partition(".")
+    name = ".".join(filter(None, (kind, part, attribute)))
+    if attribute in _POSITIVE and lowest <= 0:
+        raise InputError(f"{name} must be above 0, and the config allows {lowest:g}.")
+    if attribute not in _SIGNED and lowest < 0:
+        raise InputError(f"{name} cannot be negative, and the config allows {lowest:g}.")
 
 
 def check_custom(randomization: Randomization, apply: object) -> None:

@@ -1,6 +1,7 @@
-"""`adr.serve`: finds the service of a config, or starts it for as long as this process lives."""
+"""`adr.serve`: finds the service of a config, or starts it for as long as trainers use it."""
 
 import atexit
+import contextlib
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import sys
 from importlib.util import find_spec
 
 from adr.client.connection import Client, connect
+from adr.client.prefetcher import close_prefetchers
 from adr.core import errors
 from adr.core.measurements import PathLike
 
@@ -16,14 +18,15 @@ _started: list[subprocess.Popen[str]] = []
 
 
 def serve(
-    config: PathLike, *, directory: PathLike | None = None, listen: str = "127.0.0.1:50051"
+    config: PathLike, *, directory: PathLike | None = None, listen: str | None = None
 ) -> Client:
     """Connect to the service that holds the config's run directory, and start it if none does.
 
     It runs the `adr` command of the full package, which may be in another environment: on the
     `PATH`, or where `ADR_COMMAND` says.
     """
-    command = [*_adr_command(), "attach", os.fspath(config), "--listen", listen]
+    command = [*_adr_command(), "attach", os.fspath(config)]
+    command += [] if listen is None else ["--listen", listen]
     command += [] if directory is None else ["--dir", os.fspath(directory)]
     # In a session of its own, so that after Ctrl-C it still takes the trainer's last results.
     process = subprocess.Popen(
@@ -54,7 +57,13 @@ def _adr_command() -> list[str]:
 
 @atexit.register
 def _stop_services() -> None:
-    """Wait until each has saved its run. After a crash, it stops because its input has ended."""
+    """Wait until each has saved its run, or says that it goes on for other trainers."""
+    if _started:
+        close_prefetchers()
     for process in _started:
-        process.terminate()
-        process.communicate()
+        assert process.stdin is not None
+        assert process.stdout is not None
+        with contextlib.suppress(BrokenPipeError):
+            print(file=process.stdin, flush=True)  # A forked child may keep it from closing.
+        if not process.stdout.readline():
+            process.wait()

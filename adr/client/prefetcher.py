@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Iterable
 
@@ -18,10 +19,17 @@ NO_ID = 0  # Of a draw that the service has not assigned, and that counts for no
 _STOCK_SECONDS = 0.5  # The stock is what the trainer has lately taken in this time.
 _MAX_AGE = 1.0  # seconds. An older assignment may have missed a measurement, and is given up.
 _SEND_SECONDS, _RETRY_SECONDS = 0.2, 1.0
-_FIRST_TIMEOUT, _TIMEOUT, _TIMEOUT_PER_DRAW = 30.0, 0.5, 0.001
+_FIRST_TIMEOUT, _TIMEOUT, _TIMEOUT_PER_DRAW = 30.0, 2.0, 0.001
 _MAX_UNSENT = 100_000
 
 _log = logging.getLogger(__name__)
+_open: "weakref.WeakSet[Prefetcher]" = weakref.WeakSet()
+
+
+def close_prefetchers() -> None:
+    """Send all that this process has yet to send."""
+    for prefetcher in list(_open):
+        prefetcher.close()
 
 
 class Prefetcher:
@@ -41,6 +49,7 @@ class Prefetcher:
         self._error: Exception | None = None
         self._thread = threading.Thread(target=self._run, name="adr prefetcher", daemon=True)
         self._thread.start()
+        _open.add(self)
 
     def take(self, count: int, rng: np.random.Generator) -> AssignmentArrays:
         """Return assignments or, while the service is away, draws from the last ranges."""
@@ -56,7 +65,9 @@ class Prefetcher:
             if not is_first:  # That one fills all environments at once.
                 self._takes.append((time.monotonic(), count))
             if self._in_stock() < count:
-                self._offline = True  # It is slow, at least. Do not wait for it again.
+                if not self._offline:
+                    _log.warning("The service is slow, so %d draws count for nothing.", count)
+                self._offline = True  # Do not wait for it again until it has answered.
                 return _uniform_draws(self._space, self._ranges, count, rng)
             taken = self._pop(count)
             if self._is_due():

@@ -32,6 +32,7 @@ class RunDirectory:
         self.database = path / "adr.db"
         self.config = path / "config.yaml"
         self.address = path / "address"  # of the service, while one runs
+        self.trainers_lock = path / "trainers.lock"  # shared by those that have found that service
         self.checkpoint = path / "checkpoint.npz"
         self.actuator_file = path / "learned.npz"  # the learned actuator
         self.policies = path / "policies"  # numbered copies of earlier checkpoints

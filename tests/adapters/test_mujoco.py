@@ -67,7 +67,7 @@ def without_robot(make_config, parameters):
 
 
 def at(**values):
-    return {name: {"limits": [v - 1, v + 1], "range": [v, v]} for name, v in values.items()}
+    return {name: {"limits": [v, v + 1], "range": [v, v]} for name, v in values.items()}
 
 
 def run(env, **options):
@@ -247,10 +247,43 @@ def test_with_apply_and_no_custom_parameter_all_is_left_to_it(make_config, model
         ("actuator.sled_z.delay", '"sled_z" has no actuator'),
         ("link.arm.friction", "never touches the ground"),
         ("link.sled.rolling_friction", "needs a condim of 6"),
-        ("sensor.attitude_yaw.noise", "only the encoders and the gyroscope"),
+        (
+            "sensor.attitude_yaw.noise",
+            r"cannot take sensor\.attitude_yaw.* the encoders and the gyroscope",
+        ),
         ("sensor.hinge.noise", "Pass it as observe"),
     ],
 )
 def test_what_cannot_be_applied_is_refused_at_the_start(name, message, make_config):
     with pytest.raises(adr.InputError, match=message):
         adr.Randomize(OwnLoop(), without_robot(make_config, at(**{name: 1})))
+
+
+def test_impossible_limits_are_refused_without_a_robot_too(make_config):
+    for name, message in (("link.arm.mass", "above 0"), ("actuator.hinge.delay", "negative")):
+        with pytest.raises(adr.InputError, match=message):
+            adr.Randomize(OwnLoop(), without_robot(make_config, {name: {"limits": [-1, 1]}}))
+
+
+def test_an_observation_that_the_step_goes_on_to_change_is_not_replaced(make_config, model_file):
+    class Scaled(Bench):
+        def step(self, action):
+            observation, *rest = super().step(action)
+            return 10 * observation, *rest
+
+    controller = without_robot(make_config, at(**{"sensor.hinge.noise": 0}))
+    with (
+        adr.Randomize(Scaled(model_file), controller) as env,
+        pytest.raises(adr.InputError, match="observe="),
+    ):
+        run(env)
+
+
+def test_wrapping_an_environment_again_leaves_nothing_of_the_first_time(make_config, model_file):
+    inner = TransformObservation(Bench(model_file), lambda observation: observation, None)
+    controller = without_robot(make_config, bench.parameters(ALL))
+    run(adr.Randomize(inner, controller))
+    with adr.Randomize(inner, controller) as env:
+        for _ in range(2):
+            values, motion = run(env)
+            assert motion[:, :7] == pytest.approx(bench.reference(values), abs=1e-5)

@@ -299,3 +299,30 @@ def test_the_first_observation_has_the_values_that_a_reset_undid(controller, whe
     with adr.Randomize(halved, controller, set_wind, is_calm, when=when) as env:
         observation, info = env.reset()
     assert observation[1] == info["adr_values"]["wind"] / 2
+
+
+def test_an_outer_time_limit_counts_its_own_steps(controller):
+    class Repeat(gymnasium.Wrapper):
+        def step(self, action):
+            first = self.env.step(action)
+            return first if first[2] else self.env.step(action)
+
+    episodes = []
+    env = adr.Randomize(Coin(), controller, set_wind, lambda episode: not episodes.append(episode))
+    with TimeLimit(Repeat(env), 3) as env:
+        for seed in range(12):
+            env.reset(seed=seed)
+            while not any(env.step(0)[2:4]):
+                pass
+    assert {(each.steps, each.terminated) for each in episodes} == {(2, True), (6, False)}
+    assert len(episodes) == 12
+
+
+def test_an_own_method_that_takes_arguments_is_left_alone(controller):
+    class Own(Gusts):
+        def _get_obs(self, state): ...
+
+    with adr.Randomize(Own(), controller, set_wind, is_calm) as env:
+        assert run_episode(env) > 0
+    with pytest.raises(adr.InputError, match="Put Autoreset outside"):
+        standing(controller, gymnasium.wrappers.Autoreset(Coin()))

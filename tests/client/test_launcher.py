@@ -10,16 +10,24 @@ import pytest
 
 import adr
 from adr.service.grpc.server import serve_grpc
+from adr.store import RunDirectory
+from adr.tasks import pendulum
 
-from support.processes import json_of, until
+from support.processes import until
 from support.servers import free_port
 
 PARAMETERS = {"wind": {"limits": [0, 1]}}
 TRAINER = """
-import sys, adr
-controller = adr.serve("config.yaml", listen="127.0.0.1:0")
-print(controller.report_arrays(controller.assign_arrays(5).ids, [True] * 5), flush=True)
-sys.stdin.read()
+import sys, weakref, adr
+weakref.finalize(adr, int)  # As PyTorch does, which turns the order of the exit handlers.
+draws = adr.RandomizeBatch(adr.serve("config.yaml"), 5)
+print(len(draws.draw()), flush=True)
+sys.stdin.readline()
+draws.report(None, [True] * 5)
+"""
+NOISY = """
+from adr.tasks.pendulum import Pendulum
+print("Hello")
 """
 
 
@@ -47,22 +55,25 @@ def test_what_keeps_a_service_from_starting_is_raised(write_config, monkeypatch)
 
 
 @pytest.mark.slow
-def test_trainers_that_start_together_share_a_service_that_ends_with_them(write_config, tmp_path):
-    write_config(parameters=PARAMETERS)
+@pytest.mark.parametrize("leaving", ["the starter first", "by a kill"])
+def test_trainers_share_a_service_that_ends_with_the_last(leaving, write_config, tmp_path):
+    (tmp_path / "noisy.py").write_text(NOISY)
+    document = {"task": "noisy:Pendulum", "robot": {"urdf": str(pendulum.URDF)}}
+    write_config(**document, parameters={"link.arm.mass": {"limits": [0.3, 1]}})
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": tmp_path}
     trainers = [subprocess.Popen([sys.executable, "-c", TRAINER], **pipes) for _ in range(2)]
     assert [trainer.stdout.readline() for trainer in trainers] == ["5\n"] * 2
+    run = RunDirectory(tmp_path / "runs/config")
+    service = psutil.Process(int((run.path / "adr.lock").read_text()))
 
-    changed = write_config(parameters={"wind": {"limits": [0, 2]}})
-    with pytest.raises(adr.InputError, match=r"runs with another parameters\.wind"):
-        adr.serve(changed, directory=tmp_path / "runs/config")
+    changed = write_config(**document, parameters={"link.arm.mass": {"limits": [0.3, 2]}})
+    with pytest.raises(adr.InputError, match=r"runs with another parameters\.link\.arm\.mass"):
+        adr.serve(changed, directory=run.path)
 
-    services = [child for trainer in trainers for child in psutil.Process(trainer.pid).children()]
-    for trainer in trainers:
-        trainer.kill()
+    for trainer in sorted(trainers, key=lambda trainer: trainer.pid != service.ppid()):
+        assert run.is_held()
+        if leaving == "by a kill":
+            trainer.kill()
         trainer.communicate()
-    until(
-        lambda: not any(each.is_running() and each.status() != "zombie" for each in services),
-        "the end",
-    )
-    assert json_of("status", "--dir", tmp_path / "runs/config")["episodes"] == 10
+    until(lambda: not run.is_held(), "the service to end")
+    assert run.read_status().episodes == (0 if leaving == "by a kill" else 10)

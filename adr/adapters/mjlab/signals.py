@@ -32,7 +32,7 @@ class Signals:
             _VELOCITY: by_joint("sensor.velocity_noise", quantities.parts("sensor.velocity_noise")),
             _SPIN: quantities.column("sensor.noise", GYRO),
             "delay": by_joint("actuator.delay", delayed),
-            "bias": by_joint("sensor.bias", biased := quantities.parts("sensor.bias")),
+            "bias": by_joint("sensor.bias", biased := quantities.channels("sensor.bias")),
         }
         self.levels = {
             name: torch.zeros((env.num_envs, len(column.highest)), device=env.device)

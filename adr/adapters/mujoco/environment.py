@@ -1,11 +1,13 @@
 """Applies a config's quantities to a Gymnasium environment that has an `MjModel` and `MjData`."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import mujoco
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 
 from adr.adapters.mujoco.commands import Commands
 from adr.adapters.mujoco.model import NamedModel
@@ -13,8 +15,15 @@ from adr.adapters.mujoco.sensors import Sensors
 from adr.adapters.mujoco.writer import ModelWriter
 from adr.adapters.quantities import Quantities
 from adr.core.arrays import Array
-from adr.core.errors import InputError
+from adr.core.errors import InputError, join_names
 from adr.core.randomization import Randomization
+
+_NEEDS_OBSERVE = (
+    "sensor parameters need a function that makes the environment's observation from qpos and "
+    "qvel. Pass it as observe=lambda env: ..."
+)
+
+_log = logging.getLogger(__name__)
 
 
 class MujocoAdapter:
@@ -27,6 +36,8 @@ class MujocoAdapter:
     def __init__(
         self, env: Any, randomization: Randomization, observe: Callable[[Any], Any] | None
     ) -> None:
+        if earlier := getattr(env, "adr_adapter", None):  # Its last draw is not the nominal model.
+            earlier.close()
         self._env, self._randomization = env, randomization
         self._observe = observe and partial(observe, env)
         self._bind()
@@ -36,13 +47,9 @@ class MujocoAdapter:
             raise InputError("a delay needs the environment's control period. Give it a `dt`.")
         if delays_actions and env.action_space.shape != (env.model.nu,):
             raise InputError("a delay needs actions that are the model's controls.")
-        if self._sensors.is_needed and not (
-            self._observe and self._sensors.reaches(env.data, self._observe)
-        ):
-            raise InputError(
-                "sensor parameters need a function that makes the observation from qpos and qvel. "
-                "Pass it as observe=lambda env: ..."
-            )
+        if self._sensors.is_needed:
+            self._check_sensors()
+        env.adr_adapter = self
         if self._commands.is_needed and self._simulate is not None:
             env.do_simulation = self._do_simulation
         self._delays_actions = delays_actions
@@ -72,9 +79,27 @@ class MujocoAdapter:
         assert self._observe is not None
         return self._sensors.observe(self._env.data, self._observe)
 
+    def check_observation(self, returned: Any) -> None:
+        """Refuse a function that observes otherwise than the environment's `reset` or `step`."""
+        assert self._observe is not None
+        if not data_equivalence(self._observe(), returned):
+            raise InputError(_NEEDS_OBSERVE)
+
     def close(self) -> None:
-        self._writer.restore()
-        vars(self._env).pop("do_simulation", None)
+        if getattr(self._env, "adr_adapter", None) is self:
+            self._writer.restore()
+            del self._env.adr_adapter
+            if self._commands.is_needed:
+                vars(self._env).pop("do_simulation", None)
+
+    def _check_sensors(self) -> None:
+        if self._observe is None:
+            raise InputError(_NEEDS_OBSERVE)
+        unseen = self._sensors.unobserved(self._env.data, self._observe)
+        if unseen == self._sensors.channels:
+            raise InputError(f"{join_names(unseen)} is not observed: {_NEEDS_OBSERVE}")
+        if unseen:
+            _log.warning("Sensor faults do nothing where unobserved: %s.", join_names(unseen))
 
     def _bind(self) -> None:
         model, quantities = self._env.model, Quantities(self._randomization)

@@ -16,6 +16,7 @@ from adr.core.arrays import Array
 _KEYS = [
     f"sensor.{fault}" for fault in ("noise", "velocity_noise", "bias", "delay", "quantization")
 ]
+_VELOCITY_NOISE = "sensor.velocity_noise"
 _BLOCK = 64  # Steps of noise that are drawn at once
 
 
@@ -37,6 +38,14 @@ class Sensors:
         self._columns = {key: quantities.column(key, joints + gyro) for key in _KEYS}
         self._size = model.nq + model.nv
         self.is_needed = bool(channels)
+        self.channels = joints + gyro
+        of_reading = quantities.parts(*(key for key in _KEYS if key != _VELOCITY_NOISE))
+        of_velocity = quantities.parts(_VELOCITY_NOISE, "sensor.delay")
+        self._faulty_entries = [
+            [self._readings[at]] * (name in of_reading)
+            + self._velocities[at : at + 1].tolist() * (name in of_velocity)
+            for at, name in enumerate(self.channels)
+        ]
         self.has_delay = bool(self._columns["sensor.delay"].highest.any())
 
     def reset(self, values: Array, rng: np.random.Generator, period: float) -> None:
@@ -69,15 +78,17 @@ class Sensors:
             sensed[rounded] = self._step[rounded] * np.rint(sensed[rounded] / self._step[rounded])
         return self._observe_at(sensed, true, qpos, qvel, observe)
 
-    def reaches(self, data: Any, observe: Callable[[], Any]) -> bool:
-        """Tell whether the observation depends on any of the faulty readings."""
+    def unobserved(self, data: Any, observe: Callable[[], Any]) -> list[str]:
+        """Return the channels whose faults the observation does not depend on."""
         true = np.concatenate((data.qpos, data.qvel))
-        moved = true.copy()
-        moved[np.r_[self._readings, self._velocities]] += 0.1
-        one, other = (
-            self._observe_at(s, true, data.qpos, data.qvel, observe) for s in (true, moved)
-        )
-        return not data_equivalence(one, other)
+        before, unseen = self._observe_at(true, true, data.qpos, data.qvel, observe), []
+        for name, entries in zip(self.channels, self._faulty_entries, strict=True):
+            moved = true + 0.1 * np.isin(np.arange(self._size), entries)
+            if data_equivalence(
+                before, self._observe_at(moved, true, data.qpos, data.qvel, observe)
+            ):
+                unseen.append(name)
+        return unseen
 
     def _observe_at(
         self, state: Array, true: Array, qpos: Array, qvel: Array, observe: Callable[[], Any]

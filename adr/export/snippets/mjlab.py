@@ -8,7 +8,8 @@ _NOTES = (
     "For mjlab 1.6: env_cfg.events.update(EVENTS). A friction below the ground's acts only on a "
     "geom with the higher priority, and a mass leaves the inertia as it is."
 )
-_PREAMBLE = '''from mjlab.envs.mdp import dr
+_PREAMBLE = '''import torch
+from mjlab.envs.mdp import dr
 from mjlab.managers.event_manager import EventTermCfg, requires_model_fields
 from mjlab.managers.scene_entity_config import SceneEntityCfg
 
@@ -24,11 +25,13 @@ def link_friction(env, env_ids, asset_cfg, **draw):
 
 
 @requires_model_fields("actuator_gainprm", "actuator_biasprm")
-def servo_gain(env, env_ids, asset_cfg, ranges, column):
+def servo_gain(env, env_ids, asset_cfg, ranges, column, distribution):
     """mjlab sets gains by group. This takes one joint's position actuator: 1 is kp, 2 is kd."""
     joint = env.scene[asset_cfg.name].indexing.joint_ids[asset_cfg.joint_ids].item()
     actuator = env.sim.mj_model.actuator_trnid[:, 0].tolist().index(joint)
-    gain = env.sim.model.actuator_biasprm[:, actuator, column].clone().uniform_(*ranges)
+    assert env.sim.mj_model.actuator_biasprm[actuator, 1] < 0, "It is no position actuator."
+    share, (low, high) = torch.rand(env.num_envs, device=env.device), ranges
+    gain = low + (high - low) * share if distribution == "uniform" else low * (high / low) ** share
     env.sim.model.actuator_biasprm[:, actuator, column] = -gain
     if column == 1:
         env.sim.model.actuator_gainprm[:, actuator, 0] = gain
@@ -55,7 +58,8 @@ def _event(span: Span, spans: Mapping[str, Span]) -> Event | None:
     if span.key.startswith("link.com_"):
         return "dr.body_com_offset", draw | {"axes": f"[{'xyz'.index(span.key[-1])}]"}
     if span.key in _GAIN_COLUMNS:
-        return "servo_gain", asset | {"ranges": span.ends(), "column": _GAIN_COLUMNS[span.key]}
+        del draw["operation"]
+        return "servo_gain", draw | {"column": _GAIN_COLUMNS[span.key]}
     if span.key == "sensor.bias" and not span.pattern.startswith(
         ("gyro_", "accelerometer_", "attitude_")
     ):
