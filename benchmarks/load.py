@@ -19,7 +19,8 @@ from watched_run import ADR
 
 import adr
 
-CLIENTS, VALUES_PER_SECOND, SECONDS = 50, 500, 60
+CLIENTS, SECONDS = 50, 60
+LOADS = ((500, 1), (5000, 100))  # Values a second, and values in a call
 LOG_BYTES = 100_000_000
 MASS = "link.arm.mass"
 
@@ -60,7 +61,7 @@ class Service:
         return connection
 
 
-def many_clients(service: Service) -> None:
+def many_clients(service: Service, values_per_second: int, batch: int) -> None:
     """Latency counts from when a value was due, so that falling behind shows."""
 
     def client(number: int, connection) -> dict[str, float]:
@@ -68,12 +69,18 @@ def many_clients(service: Service) -> None:
         offsets = (np.arange(per_client) + rng.random()) * SECONDS / per_client
         for index, offset in enumerate(offsets):
             time.sleep(max(began + offset - time.monotonic(), 0))
-            value, id = rng.normal(0.8, 0.01), f"{number}-{index}"
-            connection.submit_value(MASS, value, 0.01, robot=f"robot-{number}", id=id)
-            latencies[id] = time.monotonic() - began - offset
+            common = {"name": MASS, "stderr": 0.01, "robot": f"robot-{number}"}
+            values = [
+                common | {"value": value, "id": f"{number}-{index}-{row}"}
+                for row, value in enumerate(rng.normal(0.8, 0.01, batch))
+            ]
+            receipts = connection.submit_values(values)
+            assert all(receipt.state != "refused" for receipt in receipts)
+            latency = time.monotonic() - began - offset
+            latencies |= {receipt.id: latency for receipt in receipts}
         return latencies
 
-    per_client = VALUES_PER_SECOND * SECONDS // CLIENTS
+    per_client = values_per_second * SECONDS // CLIENTS // batch
     with service.running(), ThreadPoolExecutor(CLIENTS) as pool:
         connections, began = [service.connect() for _ in range(CLIENTS)], time.monotonic()
         parts = pool.map(client, range(CLIENTS), connections)
@@ -144,8 +151,9 @@ def large_log(service: Service, log: Path) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        many_clients(Service(Path(folder)))
+    for load in LOADS:
+        with tempfile.TemporaryDirectory() as folder:
+            many_clients(Service(Path(folder)), *load)
     with tempfile.TemporaryDirectory() as folder:
         write_large_log(log := Path(folder, "large.csv"))
         large_log(Service(Path(folder)), log)

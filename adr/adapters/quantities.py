@@ -98,10 +98,11 @@ class Quantities:
     def refuse_rest(self, simulator: str) -> None:
         rest = [key for key in self._names if key not in self._supported]
         if names := [name for key in rest for name in self._names[key]] + self._refused:
+            taken = ", ".join(self._supported)
             sensors = " Sensors are the encoders and the gyroscope." * bool(self._refused)
             raise InputError(
                 f"{simulator} cannot take {join_names(names, 12)}. Take that out of the config, or "
-                f"apply it yourself as custom.NAME. It takes: {', '.join(self._supported)}.{sensors}"
+                f"apply it yourself as custom.NAME. It takes: {taken}.{sensors}"
             )
 
 

@@ -37,13 +37,15 @@ def export(
 ) -> None:
     """Write a run's policy, its ranges and its calibrated twin, or a config's twin."""
     from adr.config import load_config
+    from adr.core.files import is_writable
     from adr.export.files import export_config
     from adr.tasks.registry import BUILT_INS
 
     if path.is_dir() or not (
         path.exists() or path.suffix in (".yaml", ".yml") or str(path) in BUILT_INS
     ):
-        output = output or path / "export"
+        is_read_only = path.is_dir() and not is_writable(path)
+        output = output or (Path() if is_read_only else path) / "export"
         files = _export_run(path, output, only, joints, robot)
     elif set(only or ()) - {Part.twin} or joints or robot:
         raise InputError(f"{path}: a config has only a twin to export. For more, name a run.")

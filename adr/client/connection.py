@@ -17,7 +17,14 @@ from adr.core.episodes import (
     why_invalid,
 )
 from adr.core.errors import InputError
-from adr.core.measurements import LogFiles, Measurement, MeasurementSummary, PathLike, Receipt
+from adr.core.measurements import (
+    MAX_VALUES_PER_CALL,
+    LogFiles,
+    Measurement,
+    MeasurementSummary,
+    PathLike,
+    Receipt,
+)
 from adr.core.parameters import RangeCommand, Ranges
 from adr.core.randomization import Randomization
 from adr.core.status import Status
@@ -109,7 +116,7 @@ class Client(Endpoint):
         return wire.decode_status(self._call("GetStatus", pb.GetStatusRequest()))
 
     def receipt(self, id: str) -> Receipt:
-        return wire.decode(Receipt, self._call("GetReceipt", pb.GetReceiptRequest(id=id)))
+        return wire.decode_receipt(self._call("GetReceipt", pb.GetReceiptRequest(id=id)))
 
     def close(self) -> None:
         self._channel.close()
@@ -134,10 +141,10 @@ class Client(Endpoint):
 
     def accept(self, id: str) -> Receipt:
         # Never twice: the first may undo a retraction, and the second then overrule the gate.
-        return wire.decode(Receipt, self.without_retries()._call("Accept", pb.ReviewRequest(id=id)))
+        return wire.decode_receipt(self.without_retries()._call("Accept", pb.ReviewRequest(id=id)))
 
     def retract(self, id: str) -> Receipt:
-        return wire.decode(Receipt, self._call("Retract", pb.ReviewRequest(id=id)))
+        return wire.decode_receipt(self._call("Retract", pb.ReviewRequest(id=id)))
 
     def submit(self, measurement: Measurement) -> Receipt:
         if isinstance(measurement.data, LogFiles):
@@ -146,13 +153,21 @@ class Client(Endpoint):
             answer = self._channel.call("SubmitLogs", requests, timeout, self._retry_for)
         else:
             answer = self._call(*wire.encode_measurement(measurement))
-        return wire.decode(Receipt, answer)
+        return wire.decode_receipt(answer)
+
+    def submit_batch(self, values: list[Measurement]) -> list[Receipt]:
+        receipts: list[Receipt] = []
+        for batch in _batches(values, MAX_VALUES_PER_CALL):
+            requests: list[Any] = [wire.encode_measurement(value)[1] for value in batch]
+            answer = self._call("SubmitValues", pb.SubmitValuesRequest(values=requests))
+            receipts += map(wire.decode_receipt, answer.receipts)
+        return receipts
 
     def _call(self, method: str, request: Any) -> Any:
         request.experiment = self._experiment
         return self._channel.call(method, lambda: request, self._timeout, self._retry_for)
 
 
-def _batches(items: list[Any]) -> Iterator[list[Any]]:
-    for start in range(0, len(items), _ITEMS_PER_MESSAGE):
-        yield items[start : start + _ITEMS_PER_MESSAGE]
+def _batches(items: list[Any], size: int = _ITEMS_PER_MESSAGE) -> Iterator[list[Any]]:
+    for start in range(0, len(items), size):
+        yield items[start : start + size]

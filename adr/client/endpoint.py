@@ -14,7 +14,14 @@ from numpy.typing import ArrayLike
 from adr.core import measurements
 from adr.core.episodes import Assignment, AssignmentArrays, EpisodeResult, results_of
 from adr.core.errors import InputError
-from adr.core.measurements import LogFiles, Measurement, MeasurementSummary, PathLike, Receipt
+from adr.core.measurements import (
+    LogFiles,
+    Measurement,
+    MeasurementSummary,
+    PathLike,
+    Receipt,
+    submit_each,
+)
 from adr.core.parameters import RangeCommand, Ranges
 from adr.core.randomization import Randomization
 from adr.core.status import Status
@@ -32,6 +39,12 @@ def versions_by_page(read_page: Callable[[int], Sequence[Ranges]], after: int) -
     while page := read_page(max(after, 0)):
         yield from page
         after = page[-1].version
+
+
+def _value_arguments(
+    name: str, value: float, stderr: float, robot: Any = None, id: Any = None, time: Any = None
+) -> tuple[str, float, float, Any, Any, Any]:
+    return str(name), float(value), float(stderr), robot, id, None if time is None else float(time)
 
 
 class MeasurementApi(ABC):
@@ -54,7 +67,28 @@ class MeasurementApi(ABC):
     ) -> Receipt:
         """Submit a directly measured value, in SI units. Give an `id` to make a retry safe."""
         data = measurements.Value(name, float(value), float(stderr))
-        return self._submit_data(data, robot, id, time)
+        return self.submit(self._measurement(data, robot, id, time))
+
+    def submit_values(self, values: Iterable[Mapping[str, Any]]) -> list[Receipt]:
+        """Submit many values at once, each as the arguments of `submit_value` by name.
+
+        Returns a receipt for each. A flawed one is `refused` there, and spoils no other.
+        """
+        return submit_each(values, self._value_measurement, self.submit_batch)
+
+    def submit_batch(self, values: list[Measurement]) -> list[Receipt]:
+        """Carry out `submit_values`, for those that are well formed."""
+        return [self.submit(measurement) for measurement in values]
+
+    def _value_measurement(self, arguments: Mapping[str, Any]) -> Measurement:
+        try:
+            name, value, stderr, robot, id, time = _value_arguments(**arguments)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{arguments!r:.100} is no value: it has the numbers value and stderr, a name, and "
+                "perhaps robot, id and time."
+            ) from None
+        return self._measurement(measurements.Value(name, value, stderr), robot, id, time)
 
     def submit_logs(
         self,
@@ -66,7 +100,7 @@ class MeasurementApi(ABC):
         time: float | None = None,
     ) -> Receipt:
         """Submit log files, to be fitted together. Returns once they are stored."""
-        return self._submit_data(LogFiles.read(paths, columns), robot, id, time)
+        return self.submit(self._measurement(LogFiles.read(paths, columns), robot, id, time))
 
     def submit_outcomes(
         self,
@@ -83,18 +117,18 @@ class MeasurementApi(ABC):
         `policy_steps` is that policy's `steps`. Without it they count for the latest policy.
         """
         outcomes = measurements.Outcomes(successes, episodes, policy_steps)
-        return self._submit_data(outcomes, robot, id, time)
+        return self.submit(self._measurement(outcomes, robot, id, time))
 
-    def _submit_data(
+    def _measurement(
         self, data: measurements.Payload, robot: str | None, id: str | None, time: float | None
-    ) -> Receipt:
+    ) -> Measurement:
         robot = self._robot if robot is None else robot
         if id is None:
             # The same logs are always the same measurement. Equal values may be separate readings.
             is_log = isinstance(data, LogFiles)
             id = measurements.content_id(data, robot) if is_log else uuid.uuid4().hex
         origin = measurements.make_origin(id, robot, time)
-        return self.submit(Measurement(**vars(origin), data=data))
+        return Measurement(**vars(origin), data=data)
 
 
 class Endpoint(MeasurementApi):

@@ -11,7 +11,15 @@ from google.protobuf.message import Message
 from adr.core import measurements
 from adr.core.episodes import AssignmentArrays, EpisodeResult
 from adr.core.errors import InputError
-from adr.core.measurements import IncomingFiles, LogFiles, Measurement, Origin, Outcomes, Value
+from adr.core.measurements import (
+    IncomingFiles,
+    LogFiles,
+    Measurement,
+    Origin,
+    Outcomes,
+    Receipt,
+    Value,
+)
 from adr.core.parameters import Parameter, Range, Ranges, Space
 from adr.core.randomization import Randomization
 from adr.core.status import SIDES, Status
@@ -21,6 +29,9 @@ RETRY_AFTER = "adr-retry-after-ms"  # The trailer of RESOURCE_EXHAUSTED. Below 0
 _NOT_AS_DECLARED = "the stream does not hold the number of files and bytes that it declares."
 _MAX_FILES = 1000
 _DOUBLE = "<f8"
+_STATES: dict[int, Any] = {
+    number: name.removeprefix("STATE_").lower() for name, number in pb.Receipt.State.items()
+}
 
 Target = TypeVar("Target")
 
@@ -41,8 +52,13 @@ def decode(kind: type[Target], message: Message) -> Target:
     """Convert a message to the flat dataclass with the same fields."""
     fields = to_dict(message)
     if "state" in fields:
-        fields["state"] = pb.Receipt.State.Name(fields["state"]).removeprefix("STATE_").lower()
+        fields["state"] = _STATES[fields["state"]]
     return kind(**fields)
+
+
+def decode_receipt(message: pb.Receipt) -> Receipt:
+    state = _STATES[message.state]
+    return Receipt(message.id, state, message.reason, message.duplicate, list(message.notes))
 
 
 def encode_measurement(measurement: Measurement) -> tuple[str, Message]:

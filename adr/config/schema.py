@@ -13,6 +13,9 @@ from adr.sim.model.rig import LONGEST_STEP, EngineName
 from adr.sim.model.robot import Control
 
 _INT_TAG = "tag:yaml.org,2002:int"
+_TRACKING_URI = re.compile(
+    r"https?://[^\s/]+\S*|databricks(://\S+)?|(sqlite|postgresql|mysql|mssql)(\+\w+)?://\S+"
+)
 _MAX_VALUES = 100_000  # Aliases of aliases multiply: a few lines could otherwise fill any memory.
 
 
@@ -40,8 +43,10 @@ def _check_tracking_uri(uri: str) -> str:
             "a config is stored and shown, so it must hold no password. Give the address alone, "
             "and set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
         )
-    if not re.fullmatch(r"https?://[^\s/]+\S*", uri):
-        raise ValueError(f'expected an MLflow server, as in http://mlflow:5000, not "{uri:.60}"')
+    if not _TRACKING_URI.fullmatch(uri):
+        raise ValueError(
+            f'expected an MLflow server or database, as in http://mlflow:5000, not "{uri:.60}"'
+        )
     return uri
 
 

@@ -1,10 +1,11 @@
 """`adr.Controller`: opens an experiment, lets threads share it, and runs its fits."""
 
+import itertools
 import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -62,7 +63,7 @@ class Controller(Endpoint):
         self._closed = False
         self._process = os.getpid()
         self._backlog_timer: threading.Timer | None = None
-        self._submissions = GroupCommit(self._submit_batch)
+        self._submissions = GroupCommit(self._commit)
         self._run = run = None if directory is None else RunDirectory(Path(directory).absolute())
         with ExitStack() as resources:
             changes = ConfigChanges([])
@@ -197,7 +198,7 @@ class Controller(Endpoint):
     def submit(self, measurement: Measurement) -> Receipt:
         data = measurement.data
         if isinstance(data, measurements.Value):
-            return self._submissions.submit(intake.value_entry(self._config, measurement, data))
+            return self._submit_one(intake.value_entry(self._config, measurement, data))
         if isinstance(data, LogFiles):
             incoming = ((file.name, file.chunks()) for file in data.files)
             return self.receive_logs(measurement, incoming, data.columns)
@@ -205,7 +206,14 @@ class Controller(Endpoint):
             simulated = experiment.center_success_rate()
         if simulated is None:
             simulated = self._config.adaptation.widen_above
-        return self._submissions.submit(intake.outcomes_entry(measurement, data, simulated))
+        return self._submit_one(intake.outcomes_entry(measurement, data, simulated))
+
+    def submit_batch(self, values: list[Measurement]) -> list[Receipt]:
+        def entry_of(measurement: Measurement) -> StoredMeasurement:
+            assert isinstance(measurement.data, measurements.Value)
+            return intake.value_entry(self._config, measurement, measurement.data)
+
+        return measurements.submit_each(values, entry_of, self._submissions.submit)
 
     def receive_logs(
         self,
@@ -228,23 +236,30 @@ class Controller(Endpoint):
         self._fits.start_pending()
         return entry.receipt()
 
-    def _submit_batch(self, entries: list[StoredMeasurement]) -> Sequence[Receipt | Exception]:
+    def _submit_one(self, entry: StoredMeasurement) -> Receipt:
+        [receipt] = self._submissions.submit([entry])
+        if receipt.state == "refused":
+            raise InputError(receipt.reason)
+        return receipt
+
+    def _commit(self, batches: list[list[StoredMeasurement]]) -> list[list[Receipt]]:
         new: dict[str, StoredMeasurement] = {}
         refusals = {}
         with self._locked() as experiment:
-            for index, entry in enumerate(entries):
+            for entry in itertools.chain(*batches):
                 try:
                     if intake.find_duplicate(entry, experiment.ledger, new) is None:
                         new[entry.id] = entry
                 except InputError as error:
-                    refusals[index] = error
+                    refusals[id(entry)] = Receipt(entry.id, "refused", str(error))
             if new:
                 experiment.put_measurements(list(new.values()))
-            return [
-                refusals.get(index)
-                or experiment.ledger[entry.id].receipt(duplicate=new.get(entry.id) is not entry)
-                for index, entry in enumerate(entries)
-            ]
+
+            def receipt(entry: StoredMeasurement) -> Receipt:
+                is_repeat = new.get(entry.id) is not entry
+                return refusals.get(id(entry)) or experiment.ledger[entry.id].receipt(is_repeat)
+
+            return [list(map(receipt, batch)) for batch in batches]
 
     @contextmanager
     def _locked(self) -> Iterator[Experiment]:

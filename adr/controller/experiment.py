@@ -3,7 +3,7 @@
 import logging
 import time
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -41,6 +41,7 @@ _SAVE_SECONDS = 1.0
 _PARAMETERS_PER_SECOND = 8  # A snapshot grows with the parameters, so it is taken less often.
 _SAVES_IN_A_BURST = 20
 _MAX_SAMPLE_SECONDS = 60.0
+_MAX_LOGGED = 10  # Of the measurements of one commit
 
 _log = logging.getLogger(__name__)
 
@@ -176,9 +177,7 @@ class Experiment:
         if self._measurement_saves.try_acquire(self._clock()):
             self._snapshot(sample=True)
         self._journal.flush()
-        for entry in (self.ledger[given.id] for given in entries):
-            event = "Received" if entry.state == "pending" else entry.state.capitalize()
-            _log.info("%s %s%s", event, entry, entry.reason and f": {entry.reason}")
+        _log_states([self.ledger[entry.id] for entry in entries])
         for warning in warnings:
             _log.warning("%s", warning)
 
@@ -302,3 +301,11 @@ class Experiment:
             parameters = {name: row | {"bins": []} for name, row in status["parameters"].items()}
             brief = status | {"parameters": parameters, "robots": {}}
             self._journal.sample = self._last_sample, brief
+
+
+def _log_states(entries: Sequence[StoredMeasurement]) -> None:
+    for entry in entries[:_MAX_LOGGED]:
+        event = "Received" if entry.state == "pending" else entry.state.capitalize()
+        _log.info("%s %s%s", event, entry, entry.reason and f": {entry.reason}")
+    if states := Counter(entry.state for entry in entries[_MAX_LOGGED:]):
+        _log.info("And more: %s.", ", ".join(f"{count} {state}" for state, count in states.items()))

@@ -13,12 +13,13 @@ Answer = TypeVar("Answer")
 # The pause after a batch of several, as a multiple of its CPU time. Much of that time is the same
 # for any size, so small batches back to back would starve the threads that bring the next requests.
 _PAUSE_FACTOR = 1.5
+_MAX_PAUSE = 0.2  # seconds. A longer batch's time is mostly that of its size.
 
 
 class GroupCommit(Generic[Request, Answer]):
     """A queue in which the next thread serves all waiting requests. A lone one never waits."""
 
-    def __init__(self, serve: Callable[[list[Request]], Sequence[Answer | Exception]]) -> None:
+    def __init__(self, serve: Callable[[list[Request]], Sequence[Answer]]) -> None:
         self._serve = serve
         self._waiting: deque[tuple[Request, Future[Answer]]] = deque()
         self._serving = False
@@ -46,15 +47,14 @@ class GroupCommit(Generic[Request, Answer]):
         time.sleep(max(self._pause_until - time.monotonic(), 0))
         began = time.thread_time()
         batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
-        answers: Sequence[Answer | BaseException]
         try:
             answers = self._serve([request for request, _ in batch])
         except BaseException as error:
-            answers = [error] * len(batch)
+            for _, future in batch:
+                future.set_exception(error)
+            return
         if len(batch) > 1:
-            self._pause_until = time.monotonic() + _PAUSE_FACTOR * (time.thread_time() - began)
+            pause = min(_PAUSE_FACTOR * (time.thread_time() - began), _MAX_PAUSE)
+            self._pause_until = time.monotonic() + pause
         for (_, future), answer in zip(batch, answers, strict=True):
-            if isinstance(answer, BaseException):
-                future.set_exception(answer)
-            else:
-                future.set_result(answer)
+            future.set_result(answer)

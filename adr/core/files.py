@@ -80,3 +80,7 @@ def writing_to(path: Path) -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise DiskFullError(path) from None
         raise
+
+
+def is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK)

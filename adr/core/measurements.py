@@ -6,17 +6,18 @@ import json
 import math
 import os
 import time as clock
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from adr.core.errors import InputError, TooLargeError
 from adr.core.files import read_file
 
 DEFAULT_ROBOT = "default"
+MAX_VALUES_PER_CALL = 5000
 MAX_LOG_BYTES = 128 * 2**20  # for the logs of one measurement together
 SERVO_TERMS = {"target_velocity": 0.0, "feedforward": 0.0, "kp": math.nan, "kd": math.nan}
 """What a servo's command may have beside its target, and what stands for each in a log without."""
@@ -24,9 +25,11 @@ _LEROBOT_METADATA = "meta/info.json"
 _MAX_NAME = 200  # characters
 _MAX_TIME = 1e11  # seconds since the epoch
 
-State = Literal["pending", "applied", "held", "retracted", "superseded"]
+State = Literal["pending", "applied", "held", "retracted", "superseded", "refused"]
 Review = Literal["accept", "retract"]
 PathLike = str | os.PathLike[str]
+Item = TypeVar("Item")
+Checked = TypeVar("Checked")
 IncomingFiles = Iterable[tuple[str, Iterable[bytes]]]  # names and chunks, to be read once
 
 
@@ -218,3 +221,24 @@ def printable(name: str) -> str:
 
 def _digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def submit_each(
+    items: Iterable[Item],
+    check: Callable[[Item], Checked],
+    submit: Callable[[list[Checked]], Iterable[Receipt]],
+) -> list[Receipt]:
+    """Submit together those that pass `check`, and return a receipt for every item, in order."""
+    checked, refusals = [], {}
+    for index, item in enumerate(items):
+        try:
+            checked.append(check(item))
+        except InputError as error:
+            refusals[index] = Receipt(_id_of(item), "refused", str(error))
+    receipts = iter(submit(checked) if checked else ())
+    return [refusals.get(index) or next(receipts) for index in range(len(checked) + len(refusals))]
+
+
+def _id_of(item: Any) -> str:
+    id = item.get("id") if isinstance(item, Mapping) else getattr(item, "origin", item)
+    return printable(str(getattr(id, "id", id) or ""))[:_MAX_NAME]

@@ -166,6 +166,8 @@ def _end_with_parent() -> None:
 
 def _main(descriptor: int, niceness: int, cleans_up: int) -> None:
     os.nice(niceness)
+    # Ray's jobs and systemd ask every process to stop at once, and the parent still needs this one.
+    signal.signal(signal.SIGTERM, lambda *_: None)
     if not cleans_up:
         threading.Thread(target=_end_with_parent, daemon=True).start()
     _serve(Connection(descriptor), bool(cleans_up))

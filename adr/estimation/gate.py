@@ -17,6 +17,7 @@ from adr.core.parameters import Space
 from adr.estimation.likelihood import LIMITS_PRECISION, Likelihood, pool_one_robot
 
 _FALSE_ALARM_RATE = 1e-5  # Per measurement, for Gaussian errors. Real ones have longer tails.
+_SCALAR_THRESHOLD = float(chdtri(1, _FALSE_ALARM_RATE))
 _MIN_Z_SCORE = 3.0  # A parameter that shifts by more standard errors is named in messages.
 _FORGETTING_VARIANCE = 1e4
 
@@ -76,6 +77,8 @@ class Gate:
 
         `accepted` is a user's word that the measurement is right, whatever the others say.
         """
+        if self._is_plainly_consistent(evidence):
+            return self._with_measurement(evidence), GateDecision()
         old = self.likelihood
         new = Likelihood.from_evidence(self.space, evidence)
         distance = _gate_distance(old, new)
@@ -105,12 +108,27 @@ class Gate:
         )
         return replace(self, _outliers=unrelated | {id: evidence}), GateDecision(held=reason)
 
+    def _is_plainly_consistent(self, evidence: Evidence) -> bool:
+        """Take the test of `_gate_distance` without matrices, where values are all there is."""
+        if evidence.fitted or self._fits or evidence.names[0] not in self._readings:
+            return False
+        [name], [mean], [[precision]] = evidence.names, evidence.mean, evidence.precision
+        if name not in self.space.names or any(
+            name in each.names for each in self._outliers.values()
+        ):
+            return False
+        earlier = self._readings[name]
+        prior = LIMITS_PRECISION / float(self.space.span[self.space.names.index(name)]) ** 2
+        variance = 1 / (earlier.precision + prior) + 1 / (precision + prior)
+        return (mean - earlier.mean) ** 2 <= _SCALAR_THRESHOLD * variance
+
     def _with_measurement(self, evidence: Evidence) -> "Gate":
         names = self.measured_names.union(evidence.names)
         if evidence.fitted:
             fit = Likelihood.from_evidence(self.space, evidence)
             return replace(self, measured_names=names, _fits=(*self._fits, fit))
-        return replace(self, measured_names=names, _readings=_add_value(self._readings, evidence))
+        readings = _add_value(self._readings, evidence)
+        return Gate(self.space, names, self._fits, readings, self._outliers)
 
     def _without_contradictions(self, new: Likelihood) -> "Gate":
         """Forget what fits say of the parameters of `new`, and the values that contradict it."""
@@ -145,7 +163,7 @@ def _gate_distance(one: Likelihood, other: Likelihood) -> float:
     Above 1 is a contradiction, as is a value that lies far below the other's bound.
     """
     shortfall = np.max([one.shortfall(other), other.shortfall(one)], initial=0)
-    below_bound = float(shortfall**2 / chdtri(1, _FALSE_ALARM_RATE))
+    below_bound = float(shortfall**2 / _SCALAR_THRESHOLD)
     covariance = one.bias_difference(other)
     covariance += sum(each.regularized_covariance(LIMITS_PRECISION) for each in (one, other))
     variances, directions = np.linalg.eigh(covariance)

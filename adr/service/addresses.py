@@ -27,15 +27,18 @@ def check_address(address: str, option: str = "--listen") -> int:
         ) from None
 
 
-def check_exposure(address: str, missing_protection: str, insecure: bool) -> None:
-    """Refuse to listen beyond loopback without protection, unless `--insecure` allows it."""
+def is_loopback(address: str) -> bool:
     host, _ = socket_address(address)
     try:
         resolved = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         raise UnavailableError(f"cannot listen on {address}: no such host.") from None
-    is_local = all(ipaddress.ip_address(target[0]).is_loopback for *_, target in resolved)
-    if missing_protection and not (is_local or insecure):
+    return all(ipaddress.ip_address(target[0]).is_loopback for *_, target in resolved)
+
+
+def check_exposure(address: str, missing_protection: str, insecure: bool) -> None:
+    """Refuse to listen beyond loopback without protection, unless `--insecure` allows it."""
+    if not is_loopback(address) and missing_protection and not insecure:
         raise InputError(
             f"other machines can reach {address}, and it lacks {missing_protection}. "
             "If all who can reach it may use it, pass --insecure."

@@ -1,15 +1,18 @@
 """The SQLite database of a run: the record from which everything else can be rebuilt."""
 
 import json
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from adr.core.errors import DiskFullError, InputError
 from adr.core.estimate import Evidence
+from adr.core.files import is_writable
 from adr.core.parameters import Range, Ranges
 from adr.core.status import Status
 from adr.estimation.stored_measurement import StoredMeasurement
@@ -18,6 +21,10 @@ from adr.store.migrations import from_format_1
 FORMAT_VERSION = 2
 _FULL_VERSION_EVERY = 64  # The versions between hold only the ranges that changed.
 _FIELDS = [field.name for field in fields(StoredMeasurement)]
+_PUT_MEASUREMENT = (
+    f"INSERT INTO measurements ({', '.join(_FIELDS)}) VALUES (:{', :'.join(_FIELDS)}) "
+    f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{key} = :{key}' for key in _FIELDS)}"
+)
 
 _SCHEMA = f"""
 BEGIN;
@@ -53,25 +60,29 @@ class Sample:
 class Store:
     """A connection to a run's database. Threads that share it need a lock."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         """Open or create the database at `path`, or one in memory that spills to a hidden file."""
         self._path = path or "the temporary folder"
         if path is not None:
             check_format(path)
         try:
-            self._sql = sqlite3.connect(path or "", check_same_thread=False)
-            with ExitStack() as on_failure, self._detecting_full_disk():
-                on_failure.callback(self._sql.close)
-                self._prepare_schema()
-                on_failure.pop_all()
+            with ExitStack() as resources, self._detecting_full_disk():
+                if path is not None and read_only:
+                    self._sql = sqlite3.connect(_unwritable(path, resources), uri=True)
+                else:
+                    self._sql = sqlite3.connect(path or "", check_same_thread=False)
+                resources.callback(self._sql.close)
+                self._prepare_schema(read_only)
+                self.close = resources.pop_all().close
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path}: not the database of a run: {error}.") from None
 
-    def _prepare_schema(self) -> None:
+    def _prepare_schema(self, read_only: bool) -> None:
         is_new = _format_version(self._sql, self._path) == 0
-        if is_new and self._sql.execute("SELECT * FROM sqlite_master").fetchone():
+        if is_new and (read_only or self._sql.execute("SELECT * FROM sqlite_master").fetchone()):
             raise sqlite3.DatabaseError("it holds other tables")
-        self._sql.execute("PRAGMA journal_mode = WAL")  # A backup may have lost it.
+        if not read_only:
+            self._sql.execute("PRAGMA journal_mode = WAL")  # A backup may have lost it.
         if is_new:
             self._sql.executescript(_SCHEMA)
 
@@ -80,7 +91,7 @@ class Store:
         """Open a run's database to read it, whether or not its controller is running."""
         if not path.is_file():
             raise InputError(f"{path.parent}: not a run directory: it has no {path.name}.")
-        return cls(path)
+        return cls(path, read_only=not (is_writable(path) and is_writable(path.parent)))
 
     def upgrade(self) -> None:
         """Bring an earlier format up to date. Only a run's controller may; readers need not."""
@@ -166,12 +177,9 @@ class Store:
 
     def put_measurement(self, measurement: StoredMeasurement) -> None:
         """Add a measurement, or record what became of it."""
-        row = vars(measurement) | {"evidence": measurement.evidence and vars(measurement.evidence)}
-        self._sql.execute(
-            f"INSERT INTO measurements ({', '.join(_FIELDS)}) VALUES (:{', :'.join(_FIELDS)}) "
-            f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{key} = :{key}' for key in _FIELDS)}",
-            row | {key: json.dumps(row[key]) for key in ("data", "evidence")},
-        )
+        evidence = json.dumps(measurement.evidence and vars(measurement.evidence))
+        row = vars(measurement) | {"data": json.dumps(measurement.data), "evidence": evidence}
+        self._sql.execute(_PUT_MEASUREMENT, row)
 
     def samples(self, after: int, limit: int) -> list[Sample]:
         return self._samples("WHERE number > ? ORDER BY number LIMIT ?", (after, limit))
@@ -192,8 +200,19 @@ class Store:
             Sample(number, time, Status.from_dict(json.loads(text))) for number, time, text in rows
         ]
 
-    def close(self) -> None:
-        self._sql.close()
+
+def _unwritable(path: Path, resources: ExitStack) -> str:
+    """Return the URI of a database beside which SQLite cannot make the index of its log."""
+    log, index = (path.with_name(f"{path.name}-{suffix}") for suffix in ("wal", "shm"))
+    if not log.exists():
+        return f"{path.absolute().as_uri()}?immutable=1"
+    if index.exists():  # Another user's controller may be running.
+        return f"{path.absolute().as_uri()}?mode=ro"
+    # The latest commits are in the log, which an immutable database would not read.
+    copy = Path(resources.enter_context(TemporaryDirectory()))
+    for file in (path, log):
+        shutil.copyfile(file, copy / file.name)
+    return (copy / path.name).as_uri()
 
 
 def check_format(path: Path) -> None:

@@ -30,6 +30,20 @@ class SubmitValueRequest(_message.Message):
     stderr: float
     def __init__(self, experiment: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., name: _Optional[str] = ..., value: _Optional[float] = ..., stderr: _Optional[float] = ...) -> None: ...
 
+class SubmitValuesRequest(_message.Message):
+    __slots__ = ("experiment", "values")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    values: _containers.RepeatedCompositeFieldContainer[SubmitValueRequest]
+    def __init__(self, experiment: _Optional[str] = ..., values: _Optional[_Iterable[_Union[SubmitValueRequest, _Mapping]]] = ...) -> None: ...
+
+class Receipts(_message.Message):
+    __slots__ = ("receipts",)
+    RECEIPTS_FIELD_NUMBER: _ClassVar[int]
+    receipts: _containers.RepeatedCompositeFieldContainer[Receipt]
+    def __init__(self, receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
+
 class SubmitLogsRequest(_message.Message):
     __slots__ = ("header", "file", "chunk")
     class Header(_message.Message):
@@ -137,12 +151,14 @@ class Receipt(_message.Message):
         STATE_HELD: _ClassVar[Receipt.State]
         STATE_RETRACTED: _ClassVar[Receipt.State]
         STATE_SUPERSEDED: _ClassVar[Receipt.State]
+        STATE_REFUSED: _ClassVar[Receipt.State]
     STATE_UNSPECIFIED: Receipt.State
     STATE_PENDING: Receipt.State
     STATE_APPLIED: Receipt.State
     STATE_HELD: Receipt.State
     STATE_RETRACTED: Receipt.State
     STATE_SUPERSEDED: Receipt.State
+    STATE_REFUSED: Receipt.State
     ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]

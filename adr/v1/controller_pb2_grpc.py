@@ -39,6 +39,11 @@ class ControllerStub(object):
                 request_serializer=adr_dot_v1_dot_controller__pb2.SubmitValueRequest.SerializeToString,
                 response_deserializer=adr_dot_v1_dot_controller__pb2.Receipt.FromString,
                 _registered_method=True)
+        self.SubmitValues = channel.unary_unary(
+                '/adr.v1.Controller/SubmitValues',
+                request_serializer=adr_dot_v1_dot_controller__pb2.SubmitValuesRequest.SerializeToString,
+                response_deserializer=adr_dot_v1_dot_controller__pb2.Receipts.FromString,
+                _registered_method=True)
         self.SubmitLogs = channel.stream_unary(
                 '/adr.v1.Controller/SubmitLogs',
                 request_serializer=adr_dot_v1_dot_controller__pb2.SubmitLogsRequest.SerializeToString,
@@ -127,6 +132,14 @@ class ControllerServicer(object):
     def SubmitValue(self, request, context):
         """Submits a directly measured value. When the call returns, the value is on disk, and either
         part of the estimate or held.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SubmitValues(self, request, context):
+        """Submits up to 5,000 values in one commit, and returns a receipt for each, in their order. A
+        flawed one is refused in its receipt, and spoils no other.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -259,6 +272,11 @@ def add_ControllerServicer_to_server(servicer, server):
                     request_deserializer=adr_dot_v1_dot_controller__pb2.SubmitValueRequest.FromString,
                     response_serializer=adr_dot_v1_dot_controller__pb2.Receipt.SerializeToString,
             ),
+            'SubmitValues': grpc.unary_unary_rpc_method_handler(
+                    servicer.SubmitValues,
+                    request_deserializer=adr_dot_v1_dot_controller__pb2.SubmitValuesRequest.FromString,
+                    response_serializer=adr_dot_v1_dot_controller__pb2.Receipts.SerializeToString,
+            ),
             'SubmitLogs': grpc.stream_unary_rpc_method_handler(
                     servicer.SubmitLogs,
                     request_deserializer=adr_dot_v1_dot_controller__pb2.SubmitLogsRequest.FromString,
@@ -367,6 +385,33 @@ class Controller(object):
             '/adr.v1.Controller/SubmitValue',
             adr_dot_v1_dot_controller__pb2.SubmitValueRequest.SerializeToString,
             adr_dot_v1_dot_controller__pb2.Receipt.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SubmitValues(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/adr.v1.Controller/SubmitValues',
+            adr_dot_v1_dot_controller__pb2.SubmitValuesRequest.SerializeToString,
+            adr_dot_v1_dot_controller__pb2.Receipts.FromString,
             options,
             channel_credentials,
             insecure,

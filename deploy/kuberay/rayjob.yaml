@@ -4,13 +4,12 @@ kind: RayJob
 metadata:
   name: adr
 spec:
-  # A run that is stopped for an eviction must count as failed, or KubeRay would not start it again.
   entrypoint: >-
-    sh -c "adr run /config/config.yaml --dir=/data/run --ray-address=auto --workers=8 --elastic
+    sh /source/services/controller/job.sh
+    /config/config.yaml --dir=/data/run --ray-address=auto --workers=8 --elastic
     --listen=0.0.0.0:50051 --tls-cert=/secrets/server.crt --tls-key=/secrets/server.key
     --tokens=/secrets/tokens --metrics=0.0.0.0:9090 --log-format=json
-    && test ! -e /tmp/adr-evicted"
-  # After a failure KubeRay makes a new cluster, and the run resumes from the volume.
+  # For the loss of the head's pod. KubeRay makes a new cluster, and the run resumes from the volume.
   backoffLimit: 100
   shutdownAfterJobFinishes: true
   rayClusterSpec:
@@ -30,8 +29,11 @@ spec:
             - name: ray-head
               image: adr-controller:0.1.0
               securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
-              # Without a server, MLflow's copy is kept in the run directory.
-              # env: [{name: MLFLOW_TRACKING_URI, value: "http://mlflow:5000"}]
+              env:
+                # Ray kills a job 3 s after asking it to stop, unless this allows more.
+                - {name: RAY_JOB_STOP_WAIT_TIME_S, value: "110"}
+                # Without a server, MLflow's copy is kept in the run directory.
+                # - {name: MLFLOW_TRACKING_URI, value: "http://mlflow:5000"}
               ports:
                 - {name: gcs-server, containerPort: 6379}
                 - {name: dashboard, containerPort: 8265}

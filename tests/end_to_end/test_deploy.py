@@ -9,6 +9,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import jsonschema
@@ -21,7 +22,7 @@ import adr
 from support.mlflow_runs import differences
 from support.paths import CHECKOUT
 from support.processes import until
-from support.servers import fetch, postgres, program, quiet_ray, session
+from support.servers import fetch, free_port, postgres, program, quiet_ray, session
 
 DEPLOY = CHECKOUT / "deploy"
 DOCKERFILES = [*CHECKOUT.glob("services/*/Dockerfile"), DEPLOY / "mlflow/Dockerfile"]
@@ -136,6 +137,7 @@ def test_the_images_commands_work_together_as_plain_processes(secrets, tmp_path)
 
         # KubeRay's entrypoint, on the cluster that is still up, and an eviction.
         command = shlex.split(RAY_JOB["spec"]["entrypoint"])
+        env["TMPDIR"], env["RAY_TMPDIR"] = str(tmp_path), tempfile.gettempdir()
         controller = launch(images["controller"], COMPOSE["controller"], command)
         until(lambda: has("adr_workers 1.0") and has("adr_measurements_total 1.0"), "the job")
         head = RAY_JOB["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
@@ -144,3 +146,42 @@ def test_the_images_commands_work_together_as_plain_processes(secrets, tmp_path)
         assert (tmp_path / "controller.txt").read_text().count("Saved in") == 2
         assert controller.wait(200) == 1
         assert differences("http://127.0.0.1:5000", run) == ({}, {})
+
+
+def fake_programs(tmp_path, **scripts):
+    """Return an environment in which these commands run the given lines of shell."""
+    for name, script in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    return quiet_ray(tmp_path) | {
+        "PATH": f"{tmp_path}:{os.environ['PATH']}",
+        "TMPDIR": str(tmp_path),
+    }
+
+
+@pytest.mark.parametrize(("failures", "runs", "code"), [(0, 1, 0), (2, 3, 0), (9, 5, 2)])
+def test_the_job_starts_a_failed_run_again_by_itself(failures, runs, code, tmp_path):
+    adr_script = f'echo "$@" >> runs; [ $(wc -l < runs) -gt {failures} ] || exit 2'
+    env = fake_programs(tmp_path, adr=adr_script, sleep="")
+    command = ["sh", CHECKOUT / "services/controller/job.sh", "config.yaml"]
+    assert subprocess.call(command, cwd=tmp_path, env=env) == code
+    assert (tmp_path / "runs").read_text() == "run config.yaml\n" * runs
+
+
+def test_the_job_has_as_long_to_stop_as_its_pod():
+    pod = RAY_JOB["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
+    env = {entry["name"]: entry["value"] for entry in pod["containers"][0]["env"]}
+    assert 90 < int(env["RAY_JOB_STOP_WAIT_TIME_S"]) < pod["terminationGracePeriodSeconds"]
+
+
+@pytest.mark.slow
+def test_the_controller_s_image_starts_with_its_defaults(tmp_path):
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        pytest.skip("Ray listens on every address, so this needs a network with only loopback")
+    env = fake_programs(tmp_path) | {"RAY_PORT": str(free_port()), "TMPDIR": tempfile.gettempdir()}
+    env |= {"PATH": f"{Path(sys.executable).parent}:{env['PATH']}"}
+    del env["RAY_AUTH_TOKEN"], env["RAY_AUTH_MODE"]
+    options = ["--workers", 1, "--steps", 1, "--listen", "127.0.0.1:0"]
+    command = ["sh", CHECKOUT / "services/controller/start.sh", "pendulum", *options]
+    with session(command, cwd=tmp_path, env=env) as controller:
+        assert controller.wait(400) == 0

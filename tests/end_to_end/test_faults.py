@@ -263,3 +263,16 @@ def test_a_watch_follows_a_controller_through_its_death(start):
     start(*arguments)
     version = service.freeze().version
     assert next(watch).version == version
+
+
+@pytest.mark.slow
+def test_a_stop_signal_to_every_process_at_once_loses_nothing(start, tmp_path):
+    """That is how Ray stops a job, and systemd a unit."""
+    running = start("run", "pendulum", *WATCHED, "--workers", 0)
+    trains_on(running, adr.connect(running.address))
+    for process in running.descendants():
+        process.terminate()
+    running.terminate()
+    status = json_of("status", "--dir", tmp_path / "run")
+    assert "died" not in running.output
+    assert history(tmp_path / "run", "version")[-1] == (status["steps"], status["version"])

@@ -3,6 +3,8 @@
 import os
 import shutil
 import signal
+import socket
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -11,7 +13,7 @@ import adr
 from adr.tasks import pendulum
 
 from support import reference
-from support.processes import json_of, refusal
+from support.processes import ADR, json_of, refusal
 from support.servers import RayCluster, metric
 
 pytestmark = pytest.mark.slow
@@ -137,3 +139,18 @@ def test_an_elastic_run_starts_without_nodes_and_a_frozen_worker_holds_nobody_up
         for worker in workers:
             worker.resume()
     running.interrupt()
+
+
+def test_a_machine_that_is_no_node_is_told_how_to_join(tmp_path):
+    """In a process namespace of its own, in which no other test's nodes show."""
+    alone = ["unshare", "--pid", "--fork", "--mount-proc"]
+    if not shutil.which("unshare") or subprocess.run([*alone, "true"]).returncode:
+        pytest.skip("it needs the right to make a process namespace")
+    with socket.create_server(("127.0.0.1", 0)) as head:
+        address = f"127.0.0.1:{head.getsockname()[1]}"
+        arguments = ["run", "pendulum", "--listen", "127.0.0.1:0", "--ray-address", address]
+        result = subprocess.run(
+            [*alone, *ADR, *arguments], cwd=tmp_path, capture_output=True, text=True
+        )
+    assert result.returncode == 2
+    assert f"ray start --address={address} --num-cpus=0" in result.stderr

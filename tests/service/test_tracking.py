@@ -1,8 +1,11 @@
 """What the mirror copies to MLflow, and how it recovers."""
 
+import http.client
 import shutil
+import socket
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +15,9 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
 import adr
+from adr.core.estimate import Estimate
 from adr.service.mlflow.mirror import mirrored_experiment, mirroring
-from adr.service.mlflow.tracking import MlflowRun
+from adr.service.mlflow.tracking import MlflowRun, metrics
 from adr.store import RunDirectory
 
 from support.mlflow_runs import history, only_run
@@ -158,3 +162,61 @@ def test_a_restored_backup_and_a_deleted_experiment_are_mirrored(config, tmp_pat
     client.delete_experiment(run.info.experiment_id)
     mirror()
     assert {step for step, _ in history(path, "version")} == {0, 100, 7700}
+
+
+def test_names_that_differ_only_in_what_mlflow_forbids_keep_their_own_metrics(
+    make_config, tmp_path, monkeypatch
+):
+    monkeypatch.setenv(
+        "MLFLOW_ENABLE_ASYNC_LOGGING", "true"
+    )  # With which they must all be there too
+    names = ["a*", "a[", "a_", "..", "long" * 70]
+    parameters = {name: {"limits": [0, 9], "nominal": at} for at, name in enumerate(names)}
+    adr.Controller(make_config(parameters=parameters), directory=tmp_path / "run").close()
+    mirrored_experiment(RunDirectory(tmp_path / "run"))
+    data = only_run(tmp_path / "run")[1].data
+    assert sorted(value for key, value in data.metrics.items() if key.endswith("/center")) == [
+        *range(5)
+    ]
+    assert data.metrics["range/a_/center"] == 2
+    assert sum(key.endswith(".nominal") for key in data.params) == 5
+
+
+def test_a_thousand_measured_parameters_make_some_hundreds_of_keys(make_config):
+    parameters = {f"p{index}": {"limits": [0, 1], "range": [0.25, 0.75]} for index in range(1000)}
+    with adr.Controller(make_config(parameters=parameters)) as controller:
+        status = controller.status()
+    estimate = Estimate(0.5, 0.4, 0.6, 0, True, False)
+    measured = {name: replace(row, estimate=estimate) for name, row in status.parameters.items()}
+    logged = metrics(replace(status, parameters=measured))
+    assert len(logged) < 700
+    assert logged["mean_width"] == pytest.approx(0.5)
+
+
+def test_runs_that_share_a_database_keep_no_artifacts_in_each_other_s_directories(
+    make_config, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    uri = f"sqlite:///{tmp_path}/mlflow.db"
+    for name in ("one", "other"):
+        run = RunDirectory(tmp_path / name)
+        adr.Controller(make_config(task="pendulum", tracking_uri=uri), directory=run.path).close()
+        with run.open_store() as store:
+            MlflowRun(run, store, uri).catch_up("FINISHED")
+    assert [path.parts[len(tmp_path.parts)] for path in tmp_path.rglob("ranges.png")] == [
+        "mlruns"
+    ] * 2
+
+
+@pytest.mark.slow
+def test_the_page_answers_to_any_name_of_a_machine_that_it_listens_on(config, start, tmp_path):
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        pytest.skip("it listens on every address, so this needs a network with only loopback")
+    train(config, tmp_path / "run", 1)
+    running = start("ui", tmp_path / "run", "--listen", "0.0.0.0:0", "--insecure")
+    port = running.printed(r"Charts: http://[^:]+:(\d+)")
+    headers = {"Host": f"trainer.lab:{port}", "Origin": f"http://trainer.lab:{port}"}
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as page:
+        body, path = '{"max_results": 5}', "/ajax-api/2.0/mlflow/experiments/search"
+        page.request("POST", path, body, headers | {"Content-Type": "application/json"})
+        assert page.getresponse().status == 200

@@ -19,7 +19,7 @@ _CALLS_BY_ROLE: list[tuple[Role | None, set[str]]] = [
     (None, {"Check", "Watch"}),  # Health checks carry no token.
     ("read", {"GetStatus", "GetRanges", "WatchRanges", "GetHistory", "GetPolicy"}),
     ("read", {"ListMeasurements", "GetReceipt", "GetRandomization", "ServerReflectionInfo"}),
-    ("submit", {"SubmitValue", "SubmitLogs", "SubmitOutcomes"}),
+    ("submit", {"SubmitValue", "SubmitValues", "SubmitLogs", "SubmitOutcomes"}),
     ("train", {"Assign", "Report", "Abandon"}),
 ]
 _REQUIRED_ROLES = {method: role for role, methods in _CALLS_BY_ROLE for method in methods}

@@ -11,6 +11,7 @@ from adr.client import wire
 from adr.controller import Controller
 from adr.core.episodes import RefusedResults, check_count
 from adr.core.errors import InputError
+from adr.core.measurements import MAX_VALUES_PER_CALL, submit_each
 from adr.core.parameters import RangeCommand
 from adr.service.grpc.limits import QUEUED_FITS
 from adr.v1 import controller_pb2 as pb
@@ -32,6 +33,13 @@ class Servicer(controller_pb2_grpc.ControllerServicer):
     def SubmitValue(self, request: pb.SubmitValueRequest, context: Context) -> pb.Receipt:
         controller = self._controller_for(request)
         return wire.encode(pb.Receipt, controller.submit(wire.decode_measurement(request)))
+
+    def SubmitValues(self, request: pb.SubmitValuesRequest, context: Context) -> pb.Receipts:
+        controller = self._controller_for(request)
+        if (count := len(request.values)) > MAX_VALUES_PER_CALL:
+            raise InputError(f"a call holds up to {MAX_VALUES_PER_CALL} values, not {count}.")
+        receipts = submit_each(request.values, wire.decode_measurement, controller.submit_batch)
+        return pb.Receipts(receipts=[wire.encode(pb.Receipt, receipt) for receipt in receipts])
 
     def SubmitLogs(self, requests: Iterator[pb.SubmitLogsRequest], context: Context) -> pb.Receipt:
         first = next(requests, pb.SubmitLogsRequest())

@@ -8,21 +8,29 @@ import base64
 import json
 import re
 import zlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 VIEW_TAG = "mlflow.sharedViewState.ranges"
 RANGE_PARTS = ("center", "low", "high", "estimate")
 FORECAST_PARTS = ("success_rate", "low", "high")
 _MAX_CHARTS = 60
+_MAX_KEY = 200  # MLflow takes 250 characters, with what stands before and after a name.
 
 
-def sanitize(name: str) -> str:
-    """Replace the characters that MLflow refuses: `actuator.*.delay` is `actuator._.delay`."""
-    return re.sub(r"[^\w\-. ]", "_", name)
+def keys_of(names: Iterable[str]) -> dict[str, str]:
+    """Give each name a key of its own that MLflow takes: `actuator.*.delay` is `actuator._.delay`.
 
-
-def range_metric(parameter: str, part: str) -> str:
-    return f"range/{sanitize(parameter)}/{part}"
+    Where that would be another's key too, or no valid one, a hash of the name is added.
+    """
+    plain = {name: re.sub(r"[^\w\-. ]", "_", name)[:_MAX_KEY] for name in names}
+    uses = Counter(plain.values())
+    return {
+        name: f"{key}-{zlib.crc32(name.encode()):08x}"
+        if (uses[key] > 1 and key != name) or not key.strip(".")
+        else key
+        for name, key in plain.items()
+    }
 
 
 def view_address(experiment_id: str) -> str:
@@ -33,9 +41,10 @@ def view_address(experiment_id: str) -> str:
 
 def saved_view(parameters: Sequence[str]) -> str:
     """Return the value for `VIEW_TAG`."""
+    keys = keys_of(parameters)
     sections = {
         "Ranges": {
-            name: [range_metric(name, part) for part in RANGE_PARTS]
+            name: [f"range/{keys[name]}/{part}" for part in RANGE_PARTS]
             for name in parameters[:_MAX_CHARTS]
         },
         "Training": {

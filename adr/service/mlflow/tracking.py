@@ -6,6 +6,7 @@ import sqlite3
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from adr.config import NETWORK_FILE, load_config
 from adr.core.errors import InputError, UnavailableError
 from adr.core.status import Status
 from adr.rl.packaging import package_policy
-from adr.service.mlflow.charts import FORECAST_PARTS, VIEW_TAG, range_metric, sanitize, saved_view
+from adr.service.mlflow.charts import FORECAST_PARTS, VIEW_TAG, keys_of, saved_view
 from adr.store import RunDirectory, Store
 
 # These keep MLflow from contacting its makers. It reads them on import.
@@ -26,7 +27,8 @@ _DEFAULTS = {
     "MLFLOW_ARTIFACT_UPLOAD_DOWNLOAD_TIMEOUT": "20",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
-_MAX_PARAMETERS = 200  # And any that are measured. Thousands of metrics freeze MLflow's page.
+# Thousands of keys freeze MLflow's page, so only the first parameters and some measured get any.
+_MAX_PARAMETERS, _MAX_OTHERS_MEASURED = 60, 20
 _SAMPLES_PER_FLUSH = 200
 _FIRST_DRAWING_SECONDS = 20
 _DRAWING_CPU_SHARE = 0.04  # How much of one core the pictures may take from training.
@@ -62,23 +64,34 @@ def metrics(status: Status) -> dict[str, float]:
         "measurements": status.measurements,
         "held_measurements": status.held_measurements,
         "max_margin": status.max_margin,
+        "mean_width": _mean_width(status),
+        "conflicts": len(status.conflicts),
     }
     if (forecast := status.forecast) is not None:
         values |= {f"forecast/{part}": getattr(forecast, part) for part in FORECAST_PARTS}
         for chance in forecast.within:
             values[f"forecast/within_{chance.attempts}"] = chance.success_rate
-    for index, (name, parameter) in enumerate(status.parameters.items()):
-        if index >= _MAX_PARAMETERS and parameter.estimate is None:
-            continue
+    names, keys = list(status.parameters), keys_of(status.parameters)
+    measured = [name for name in names[_MAX_PARAMETERS:] if status.parameters[name].estimate]
+    for name in names[:_MAX_PARAMETERS] + measured[:_MAX_OTHERS_MEASURED]:
+        parameter, key = status.parameters[name], keys[name]
         parts = {"low": parameter.low, "high": parameter.high, "center": parameter.center}
         if parameter.estimate is not None:
             parts["estimate"] = parameter.estimate.value
         for side, edge in parameter.sides.items():
-            values[f"edge_success/{sanitize(name)}/{side}"] = edge.performance.success_rate
+            values[f"edge_success/{key}/{side}"] = edge.performance.success_rate
             if parameter.estimate is not None:
-                values[f"conflict/{sanitize(name)}/{side}"] = edge.conflict
-        values |= {range_metric(name, part): value for part, value in parts.items()}
+                values[f"conflict/{key}/{side}"] = edge.conflict
+        values |= {f"range/{key}/{part}": value for part, value in parts.items()}
     return {name: float(value) for name, value in values.items() if value is not None}
+
+
+def _mean_width(status: Status) -> float | None:
+    """Return the ranges' mean share of their limits."""
+    if not (rows := status.parameters.values()):
+        return None
+    low, high = status.space().to_unit([[row.low for row in rows], [row.high for row in rows]])
+    return float((high - low).mean())
 
 
 def find_experiment(directory: RunDirectory, store: Store) -> str:
@@ -106,8 +119,8 @@ class MlflowRun:
         self._store = store
         self._client = _open_client(server or tracking_uri(directory.mlflow_database))
         settings = store.document("settings")
-        # A server knows where its artifacts go, and a bare database does not.
-        artifacts = None if server.startswith("http") else artifact_root(directory)
+        # Any other store may be shared, and has its own place for artifacts.
+        artifacts = None if server else artifact_root(directory)
         run = self._find_run(store.document("id")) or self._create_run(settings["name"], artifacts)
         self._run_id = run.info.run_id
         self._state = run.info.status
@@ -219,7 +232,9 @@ class MlflowRun:
         """Log them as params. Since those cannot change, one changed on resume goes into a tag."""
         from mlflow.entities import Param, RunTag
 
-        flat = dict(_flatten({key: value for key, value in settings.items() if key != "order"}))
+        shown = {key: value for key, value in settings.items() if key != "order"}
+        shown["parameters"] = dict(islice(settings["parameters"].items(), _MAX_PARAMETERS))
+        flat = dict(_flatten(shown))
         params = [Param(key, value) for key, value in flat.items() if key not in logged]
         changed = [key for key in flat if key in logged and logged[key] != flat[key]]
         tags = [RunTag(f"now.{key}", flat[key]) for key in changed]
@@ -227,7 +242,8 @@ class MlflowRun:
 
 
 def _open_client(uri: str) -> Any:
-    os.environ.update(NO_TELEMETRY)
+    # Points that were only queued would be lost, since the cursor moves past them.
+    os.environ.update(NO_TELEMETRY, MLFLOW_ENABLE_ASYNC_LOGGING="false")
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient  # Only now, since it reads the environment on import.
@@ -243,11 +259,11 @@ def _search_runs(client: Any, id: str) -> list[Any]:
 
 
 def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{sanitize(key)}.")
+    for name, key in keys_of(settings).items():
+        if isinstance(value := settings[name], Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
         else:
-            yield prefix + sanitize(key), str(value)
+            yield prefix + key, str(value)
 
 
 def _create_database(database: Path) -> None:

@@ -12,7 +12,7 @@ from adr.client.wire import split_address
 from adr.core.errors import AdrError, ProcessDiedError
 from adr.core.process import ChildProcess
 from adr.core.retry import backoff, retry
-from adr.service.addresses import check_address
+from adr.service.addresses import check_address, is_loopback
 from adr.service.mlflow.charts import view_address
 from adr.service.mlflow.mirror import mirrored_experiment
 from adr.service.mlflow.tracking import NO_TELEMETRY, artifact_root, tracking_uri
@@ -20,6 +20,7 @@ from adr.store import RunDirectory
 
 _START_SECONDS = 120
 _POLL_SECONDS = 0.3
+_LOCALHOST, _EVERYWHERE = ("localhost", "127.0.0.1", "[::1]"), ("0.0.0.0", "[::]")
 
 
 def serve_ui(directory: RunDirectory, listen: str, on_ready: Callable[[str], None]) -> NoReturn:
@@ -36,6 +37,14 @@ def serve_ui(directory: RunDirectory, listen: str, on_ready: Callable[[str], Non
         f"--host={host.strip('[]')}",
         f"--port={port}",
     ]
+    if not is_loopback(listen):
+        # MLflow answers only to private addresses, and only to pages that came from localhost.
+        arguments += ["--allowed-hosts=*", f"--cors-allowed-origins=http://*:{port}"]
+    elif host not in _LOCALHOST:
+        arguments += [
+            f"--allowed-hosts={host}:{port}",
+            f"--cors-allowed-origins=http://{host}:{port}",
+        ]
     with (
         tempfile.TemporaryFile() as output,
         contextlib.closing(ChildProcess(_run_mlflow, arguments, output=output)) as child,
@@ -50,7 +59,7 @@ def serve_ui(directory: RunDirectory, listen: str, on_ready: Callable[[str], Non
         except OSError:
             output.seek(0)
             raise AdrError(f"MLflow did not start:\n{output.read().decode()[-2000:]}") from None
-        on_ready(f"http://{host}:{port}/{page}")
+        on_ready(f"http://{socket.gethostname() if host in _EVERYWHERE else host}:{port}/{page}")
         try:
             child.receive()
         except ProcessDiedError as error:

@@ -67,6 +67,7 @@ class Cluster:
                     variables = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(sys.path)}
                     _join(wait_for_head(), {"env_vars": variables})
                 else:
+                    _check_is_node(self._address)
                     _join(self._address, _runtime_env(config))
                     _check_room(workers)
                 self._up.set()
@@ -183,6 +184,18 @@ def _join(address: str, environment: dict[str, Any]) -> None:
         ray.init(address, runtime_env=environment, logging_level=logging.ERROR)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise UnavailableError(f"cannot join the Ray cluster at {address}: {error}") from None
+
+
+def _check_is_node(address: str) -> None:
+    """A driver needs a node on its own machine, for which Ray would wait for over a minute."""
+    from ray._private.services import find_node_ids  # It has no public counterpart.
+
+    if not find_node_ids():
+        head = "HEAD:6379" if address == "auto" else address
+        raise UnavailableError(
+            "this machine is no node of a Ray cluster. Run adr on the head, or first join with: "
+            f"ray start --address={head} --num-cpus=0"
+        )
 
 
 def _check_reachable(address: str) -> None:
