@@ -56,8 +56,8 @@ def export_run(
     if Part.ranges in parts:
         document = _ranges_document(config, status)
         files["ranges.yaml"] = dump_config(document).encode()
-        files |= snippet_files(config, status)
         files["ranges.json"] = f"{json.dumps(document, indent=2)}\n".encode()
+        files |= snippet_files(config, status)
     if Part.twin in parts:
         estimate = Ledger(config.space, run.measurements(robot)).estimate
         if not estimate.constrained.any():

@@ -59,7 +59,7 @@ def test_what_was_queued_offline_is_sent_later_with_its_robot_and_time(controlle
 
 def test_a_lost_acknowledgement_counts_nothing_twice(controller, tmp_path):
     class Lossy:
-        status = controller.status
+        without_retries = controller.without_retries
 
         def submit(self, measurement):
             controller.submit(measurement)

@@ -175,8 +175,26 @@ def sample_requests(rng):
         "Steer": [pb.SteerRequest(**dict([rng.choice(list(commands.items()))]))],
         "GetStatus": [pb.GetStatusRequest()],
         "GetPolicy": [pb.GetPolicyRequest()],
-        "Assign": [pb.AssignRequest(count=5)],
-        "Report": [pb.ReportRequest(results=[result, result | {"id": rng.randrange(50)}])],
+        "GetRandomization": [pb.GetRandomizationRequest()],
+        "SubmitValues": [
+            pb.SubmitValuesRequest(
+                values=[
+                    {
+                        "origin": {"id": f"v{rng.random()}"},
+                        "name": "link.arm.mass",
+                        "value": 0.7,
+                        "stderr": 0.1,
+                    }
+                ]
+                * 2
+            )
+        ],
+        "Assign": [pb.AssignRequest(count=5, packed=rng.random() < 0.5)],
+        "Report": [
+            pb.ReportRequest(
+                results=[result, result | {"id": rng.randrange(50), "episode": rng.randrange(3)}]
+            )
+        ],
         "Abandon": [pb.AbandonRequest(ids=[1, 2])],
     }
 

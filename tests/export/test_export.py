@@ -112,6 +112,8 @@ def test_an_untrained_run_is_refused_and_still_has_ranges(tmp_path):
     assert json_of("export", run.path, "--only", "ranges")["files"] == [
         "ranges.yaml",
         "ranges.json",
+        "ranges_mjlab.py",
+        "ranges_isaaclab.py",
     ]
 
 

@@ -92,7 +92,7 @@ def test_it_resumes_with_its_ranges_its_bins_and_its_open_assignments(kept, run)
     ) as controller:
         next_id = controller.assign(1)[0].id
         assert controller.report(adr.EpisodeResult(id, True) for id in range(1, next_id)) > 60
-        train(controller, lambda _: 1, 40)
+        train(controller, lambda _: 1, 120)
         assert controller.status().success_rate == 1
 
 

@@ -147,7 +147,10 @@ def test_two_servers_cannot_share_a_port(controller, address):
 
 def test_an_address_with_no_service_or_no_port():
     address = f"127.0.0.1:{check_address('127.0.0.1:0')}"
-    with adr.connect(address) as client, pytest.raises(adr.UnavailableError, match="no answer"):
+    with (
+        adr.connect(address, timeout=1) as client,
+        pytest.raises(adr.UnavailableError, match="no answer"),
+    ):
         client.ranges()
     with pytest.raises(adr.InputError, match="Write HOST:PORT"):
         adr.connect("localhost")

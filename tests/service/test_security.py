@@ -25,8 +25,10 @@ MASS = "link.arm.mass"
 ROLES = ("read", "submit", "train", "administer")
 ALLOWED = {
     **dict.fromkeys(("GetStatus", "GetRanges", "WatchRanges", "GetHistory"), ROLES),
-    **dict.fromkeys(("ListMeasurements", "GetReceipt", "GetPolicy"), ROLES),
-    **dict.fromkeys(("SubmitValue", "SubmitLogs", "SubmitOutcomes"), ("submit", "administer")),
+    **dict.fromkeys(("ListMeasurements", "GetReceipt", "GetPolicy", "GetRandomization"), ROLES),
+    **dict.fromkeys(
+        ("SubmitValue", "SubmitValues", "SubmitLogs", "SubmitOutcomes"), ("submit", "administer")
+    ),
     **dict.fromkeys(("Assign", "Report", "Abandon"), ("train", "administer")),
     **dict.fromkeys(("Accept", "Retract", "Steer"), ("administer",)),
 }

@@ -13,6 +13,10 @@ def sweep_log(config, values, seed, seconds=30):
     with tempfile.TemporaryDirectory() as folder:
         outbox = adr.Outbox(folder)
         program.record(StandIn(config, values, seed), commands.sweep(config, seconds), outbox)
-        outbox.send(SimpleNamespace(status=dict, submit=sent.append))
+        outbox.send(
+            SimpleNamespace(
+                without_retries=lambda: SimpleNamespace(status=dict), submit=sent.append
+            )
+        )
     [measurement] = sent
     return measurement.data

@@ -27,6 +27,8 @@ EXAMPLE = CHECKOUT / "examples/hold.yaml"
 class FunctionPolicy:
     """A policy that is a function of the newest observation."""
 
+    history, action_limit = 6, 1
+
     def __init__(self, act):
         self.mean = lambda features, images: act(features)
 
