@@ -1,4 +1,4 @@
-"""What the controller and the wrapper cost.
+"""What the controller costs.
 
 python benchmarks/overhead.py
 """
@@ -10,19 +10,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import gymnasium
-import numpy as np
 import psutil
-import torch
 from edges import ADAPTIVE, MadeUpTask, Scenario, made_up_config
-from stable_baselines3 import PPO
 from watched_run import ADR
 
 import adr
 
-CARTPOLE = Path(__file__).parent.parent / "examples/cartpole.yaml"
 PARAMETERS = 30
-TURNS = 100
 
 
 @contextlib.contextmanager
@@ -49,31 +43,6 @@ def episodes_per_second(controller: adr.Controller, episodes: int, batch: int) -
     return episodes / (time.perf_counter() - start)
 
 
-def training_seconds(controllers: list[adr.Controller | None]) -> np.ndarray:
-    """Train a model for each in turns, which evens out the machine's noise. None means unwrapped.
-
-    Returns the seconds of each turn, shaped (turns, controllers).
-    """
-    with contextlib.ExitStack() as stack:
-        models = []
-        for controller in controllers:
-            env = gymnasium.make("CartPole-v1", max_episode_steps=100)
-            if controller is not None:
-                env = adr.Randomize(env, controller, apply, lambda episode: episode.truncated)
-            models.append(PPO("MlpPolicy", stack.enter_context(env), n_steps=256, seed=0))
-        seconds = np.zeros((TURNS, len(models)))
-        for turn in range(TURNS):
-            for index in np.roll(range(len(models)), turn):
-                start = time.perf_counter()
-                models[index].learn(256, reset_num_timesteps=False)
-                seconds[turn, index] = time.perf_counter() - start
-    return seconds
-
-
-def apply(cartpole: gymnasium.Env, values: dict[str, float]) -> None:
-    vars(cartpole).update(values)
-
-
 def main(folder: Path) -> None:
     config = made_up_config(folder, PARAMETERS, ADAPTIVE, seed=0)
     with adr.Controller(adr.load_config(config)) as controller:
@@ -87,14 +56,6 @@ def main(folder: Path) -> None:
         for batch in (64, 1024):
             rate = episodes_per_second(connection, 102_400, batch)
             print(f"Over gRPC, in batches of {batch:,}: {rate:,.0f}/s")
-
-    torch.set_num_threads(1)
-    with adr.Controller(adr.load_config(CARTPOLE)) as local, served(CARTPOLE, folder) as connection:
-        unwrapped, *wrapped = training_seconds([None, local, connection])[1:].T
-    for name, seconds in zip(("in process", "over gRPC"), wrapped, strict=True):
-        cost = 1 - unwrapped.sum() / seconds.sum()
-        error = 1.96 * np.std(seconds - unwrapped) / seconds.mean() / np.sqrt(len(unwrapped))
-        print(f"The wrapper, {name}: {cost:.1%} ± {error:.1%} of the speed")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ class Hooks(gymnasium.Wrapper[Any, Any, Any, Any]):
     after_reset: Callable[[Any], Any]
     owner: object
     has_own_wrappers: bool  # Whether any but Gymnasium's lie between it and its owner
-    _is_step_checked = False
+    _is_reset_checked = _is_step_checked = False
 
     @classmethod
     def beneath(
@@ -51,7 +51,9 @@ class Hooks(gymnasium.Wrapper[Any, Any, Any, Any]):
         observation, info = self.env.reset(seed=seed, options=options)
         observation = self.after_reset(observation)
         if self.adapter is not None and self.adapter.reads_sensors:
-            self.adapter.check_observation(observation)
+            if not self._is_reset_checked:
+                self.adapter.check_observation(observation)
+                self._is_reset_checked = True
             observation = self.adapter.observation()
         return observation, info
 

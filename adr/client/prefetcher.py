@@ -18,7 +18,7 @@ NO_ID = 0  # Of a draw that the service has not assigned, and that counts for no
 
 _STOCK_SECONDS = 0.5  # The stock is what the trainer has lately taken in this time.
 _MAX_AGE = 1.0  # seconds. An older assignment may have missed a measurement, and is given up.
-_SEND_SECONDS, _RETRY_SECONDS = 0.2, 1.0
+_SEND_SECONDS, _RETRY_SECONDS = 0.5, 1.0
 _FIRST_TIMEOUT, _TIMEOUT, _TIMEOUT_PER_DRAW = 30.0, 10.0, 0.001
 _MAX_UNSENT = 100_000
 

@@ -43,14 +43,17 @@ class Commands:
     def advance(self, control: Array, steps: int, step_seconds: float) -> Array:
         """Take the control of the next `steps` steps, and return what arrives in each of them."""
         if self._weights is None:
-            self._weights = _weights(self._seconds / step_seconds, steps)
-            self._past = np.tile(self._idle, (self._weights.shape[1], 1))
-        self._past[1:] = self._past[:-1]
-        self._past[0] = control - self._shift
-        return np.asarray(np.einsum("spa,pa->sa", self._weights, self._past))
+            shares = _shares(self._seconds / step_seconds, steps)
+            # One matrix from the flat past to the flat steps, since each call of NumPy costs time.
+            by_actuator = shares[:, None] * np.eye(self._size)[:, None]
+            self._weights = by_actuator.reshape(steps * self._size, -1)
+            self._past = np.tile(self._idle, shares.shape[1])
+        self._past = np.concatenate((control - self._shift, self._past[: -self._size]))
+        arriving: Array = self._weights.dot(self._past)
+        return arriving.reshape(steps, -1)
 
 
-def _weights(delays: Array, steps: int) -> Array:
+def _shares(delays: Array, steps: int) -> Array:
     """Return the share of each past control in each step, shaped (steps, past, actuators)."""
     past = np.arange(math.ceil(delays.max() / steps) + 1)[:, None]
     arrival = delays - steps * past  # In steps from now. Each then lasts for `steps`.

@@ -111,8 +111,8 @@ class MujocoAdapter:
     def _do_simulation(self, ctrl: Array, n_frames: int) -> None:
         assert self._simulate is not None
         model, data = self._env.model, self._env.data
-        *first, last = self._commands.advance(ctrl, n_frames, model.opt.timestep)
-        for control in first:
-            data.ctrl = control
+        controls = self._commands.advance(ctrl, n_frames, model.opt.timestep)
+        for frame in range(n_frames - 1):
+            data.ctrl = controls[frame]
             mujoco.mj_step(model, data)
-        self._simulate(last, 1)
+        self._simulate(controls[-1], 1)
