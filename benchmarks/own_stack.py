@@ -59,8 +59,20 @@ def batch(folder: Path) -> None:
 
 
 def speed(folder: Path) -> None:
-    """Two models train in turns, which evens out the machine's noise."""
-    with served(HOPPER, folder) as service, ExitStack() as stack:
+    """A delay and a sensor's noise need work in every step, and the rest only at a reset."""
+    document = yaml.safe_load(HOPPER.read_text())
+    del document["parameters"]["actuator.foot_joint.delay"]
+    del document["parameters"]["sensor.rooty.noise"]
+    (physics := folder / "physics.yaml").write_text(yaml.safe_dump(document))
+    for name, config in {"The example": HOPPER, "Its physics alone": physics}.items():
+        bare, wrapped = training_seconds(config, folder)
+        error = 1.96 * np.std(wrapped - bare) / wrapped.mean() / np.sqrt(len(bare))
+        print(f"{name} costs {1 - bare.sum() / wrapped.sum():.1%} ± {error:.1%} of the speed.")
+
+
+def training_seconds(config: Path, folder: Path) -> np.ndarray:
+    """A bare and a wrapped model train in turns, which evens out the machine's noise."""
+    with served(config, folder) as service, ExitStack() as stack:
         envs = gymnasium.make("Hopper-v5"), adr.Randomize(gymnasium.make("Hopper-v5"), service)
         models = [
             PPO("MlpPolicy", stack.enter_context(e), n_steps=TURN_STEPS, seed=0) for e in envs
@@ -71,9 +83,7 @@ def speed(folder: Path) -> None:
                 start = time.perf_counter()
                 models[index].learn(TURN_STEPS, reset_num_timesteps=False)
                 seconds[turn, index] = time.perf_counter() - start
-    bare, wrapped = seconds[1:].T
-    error = 1.96 * np.std(wrapped - bare) / wrapped.mean() / np.sqrt(len(bare))
-    print(f"On Hopper the wrapper costs {1 - bare.sum() / wrapped.sum():.1%} ± {error:.1%}.")
+    return seconds[1:].T
 
 
 def policy(folder: Path) -> None:
