@@ -207,7 +207,8 @@ def parse_document(text: str) -> Document:
         data = yaml.load(text, _StrictLoader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise InputError(f"{line}not valid YAML: {error.problem}.") from None
+        hint = " Replace the file's no-break spaces." if "\N{NO-BREAK SPACE}" in text else ""
+        raise InputError(f"{line}not valid YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"not valid YAML: {str(error).splitlines()[0]}.") from None
     return validate({} if data is None else data)

@@ -162,6 +162,7 @@ def test_a_bad_parameter(load, entry, message):
         ("", "no task, robot or parameters"),
         ("- a list", "expected keys with values"),
         ("task: [", "not valid YAML"),
+        ("task:\N{NO-BREAK SPACE}pendulum\nseed: 1", "no-break spaces"),
         ("task: pendulum\n\tseed: 1", "line 2: not valid YAML"),
         ("task: pendulum\ntask: pendulum", 'line 2: "task" appears twice'),
         ("task: !!python/object:os.system x", "not valid YAML"),
