@@ -6,19 +6,16 @@ import numpy as np
 import pytest
 
 import adr
-from adr.service.grpc.server import serve_grpc
+
+from support.servers import endpoint_of
 
 PARAMETERS = {"wind": {"limits": [0, 1], "nominal": 0.1}, "custom.hue": {"limits": [0, 1]}}
 
 
 @pytest.fixture(params=["in process", "over gRPC"])
 def controller(request, make_config):
-    with adr.Controller(make_config(parameters=PARAMETERS)) as controller:
-        if request.param == "in process":
-            yield controller
-        else:
-            with serve_grpc(controller, "127.0.0.1:0") as address, adr.connect(address) as client:
-                yield client
+    with endpoint_of(make_config(parameters=PARAMETERS), request.param) as endpoint:
+        yield endpoint
 
 
 def test_each_numbered_episode_counts_once(controller, caplog):

@@ -11,6 +11,7 @@ import adr
 from adr.service.grpc.server import serve_grpc
 
 from support import reference
+from support.servers import endpoint_of
 
 MASS = "link.arm.mass"
 
@@ -18,12 +19,8 @@ MASS = "link.arm.mass"
 @pytest.fixture(params=["in process", "over gRPC"])
 def endpoint(request, make_config):
     config = make_config(task="pendulum", parameters={MASS: {"limits": [0.3, 1.0]}})
-    with adr.Controller(config) as controller:
-        if request.param == "in process":
-            yield controller
-        else:
-            with serve_grpc(controller, "127.0.0.1:0") as address, adr.connect(address) as client:
-                yield client
+    with endpoint_of(config, request.param) as endpoint:
+        yield endpoint
 
 
 def succeed(endpoint, count):

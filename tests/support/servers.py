@@ -14,7 +14,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+import adr
 from adr.service.addresses import check_address
+from adr.service.grpc.server import serve_grpc
 
 from support.processes import until
 
@@ -34,6 +36,17 @@ for line in sys.stdin:
     print("Done", flush=True)
 cluster.shutdown()
 """
+
+
+@contextlib.contextmanager
+def endpoint_of(config, way):
+    """Yield a new controller "in process", or else a connection to it over gRPC."""
+    with adr.Controller(config) as controller:
+        if way == "in process":
+            yield controller
+        else:
+            with serve_grpc(controller, "127.0.0.1:0") as address, adr.connect(address) as client:
+                yield client
 
 
 def program(name):

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from mjlab.managers.action_manager import ActionTerm, ActionTermCfg
 
-from adr.adapters.mjlab.signals import TERM
+from adr.adapters.mjlab.signals import event_of
 
 
 @dataclass(kw_only=True)
@@ -28,7 +28,7 @@ class Delay(ActionTerm):  # type: ignore[misc]
 
     def __init__(self, cfg: DelayCfg, env: Any) -> None:
         super().__init__(cfg, env)
-        signals = env.event_manager.get_term_cfg(TERM).func.signals
+        signals = event_of(env).signals
         self._seconds = signals.levels["delay"]
         self._step = env.physics_dt
         length = math.floor(signals.columns["delay"].highest.max() / self._step) + 2

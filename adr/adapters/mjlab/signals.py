@@ -16,6 +16,11 @@ TERM = "adr"
 _POSITION, _VELOCITY, _SPIN = "position noise", "velocity noise", "gyroscope noise"
 
 
+def event_of(env: Any) -> Any:
+    """Return the reset event, which holds what the other terms share."""
+    return env.event_manager.get_term_cfg(TERM).func
+
+
 class Signals:
     """Each environment's levels, with a column for each of the entity's joints or for each axis."""
 
@@ -82,7 +87,7 @@ def _kind_of(name: str, term: Any, entity: str) -> str:
 
 def _with_noise(function: Any, kind: str) -> Any:
     def with_noise(env: Any, **params: Any) -> Any:
-        std = env.event_manager.get_term_cfg(TERM).func.signals.levels[kind]
+        std = event_of(env).signals.levels[kind]
         if kind != _SPIN and "asset_cfg" in params:
             std = std[:, params["asset_cfg"].joint_ids]
         return function(env, **params) + std * torch.randn_like(std)

@@ -10,7 +10,7 @@ from mjlab.managers.event_manager import EventTermCfg, RecomputeLevel, requires_
 
 from adr.adapters.batch import RandomizeBatch, check_controller
 from adr.adapters.mjlab.delay import DelayCfg
-from adr.adapters.mjlab.signals import TERM, Signals, add_noise
+from adr.adapters.mjlab.signals import TERM, Signals, add_noise, event_of
 from adr.adapters.mujoco.model import Entries, NamedModel
 from adr.adapters.mujoco.writer import changes_inertia, robot_changes
 from adr.adapters.quantities import Quantities, check_custom
@@ -109,13 +109,13 @@ class _Event:
 
 
 def _add_reward(env: Any, env_ids: None) -> None:
-    event = env.event_manager.get_term_cfg(TERM).func
+    event = event_of(env)
     event.returns += env.reward_buf
     event.steps += 1
 
 
 def _report(env: Any, env_ids: Any) -> None:
-    env.event_manager.get_term_cfg(TERM).func.report(env, env_ids)
+    event_of(env).report(env, env_ids)
 
 
 def _write_for_all(env: Any, entries: Entries, value: Any) -> None:
