@@ -105,6 +105,12 @@ def test_diagnosis_scores_it_on_the_robot_as_found(balancing, tmp_path):
     assert "Use adr serve" in refusal("run", balancing, cwd=tmp_path)
 
 
+def test_excite_takes_its_config(balancing, tmp_path):
+    limits = ("--position", "-1:1", "--speed", 5, "--torque", 2, "--seconds", 2)
+    result = json_of("excite", balancing, "-o", tmp_path / "commands.csv", *limits)
+    assert result["parameters"][MASS]["expected_reach"] < result["parameters"][MASS]["reach"] / 2
+
+
 def walker(make_config, tmp_path, weights, metadata=None, **section):
     """Return the policy as a robot gets it from a service."""
     write_linear(tmp_path / "policy.onnx", weights, metadata)
