@@ -12,9 +12,9 @@ from pathlib import Path
 import yaml
 
 import adr
-from adr.cli.options import cores
 from adr.config import Config, write_fitted_config
 from adr.core.measurements import LogFiles
+from adr.core.process import cores
 from adr.sysid.identification import calibrate, replay_error
 
 DATA = Path(os.environ["ADR_HARDWARE_LOGS"])

@@ -1,103 +1,155 @@
-"""What a second Ray worker adds, and how many the controller and the learner could keep up with.
+"""How many workers a run keeps busy, and what limits it.
 
-OMP_NUM_THREADS=1 NPROC=1 python benchmarks/scaling.py
+python benchmarks/scaling.py [--workers N] [TASK...]
+
+A run's service trains on a local Ray, whose workers replay a recorded rollout. It is measured with
+the real learner, and then with one that skips its updates. 200 workers need 16 GB of memory.
 """
 
-import contextlib
+import argparse
+import os
+import pickle
 import tempfile
 import time
-from concurrent.futures import Future, ProcessPoolExecutor
-from multiprocessing import get_context
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+# Ray would start a process for each of its CPUs at once, and they would time out.
+os.environ.update(OMP_NUM_THREADS="1", RAY_worker_maximum_startup_concurrency="4")
 
 import numpy as np
+import psutil
 from learning import TASKS
+from replayed import Recording, ReplayedSampler, SkippingLearner
+from worker import untrained_policy
 
 import adr
-from adr.config import Config
-from adr.rl.collector import WorkerLimits
 from adr.rl.environments import make_sampler
-from adr.rl.hooks import TrainingHooks
 from adr.rl.learner_config import RolloutPolicies, learner_config_for
-from adr.rl.learner_process import LearnerProcess
-from adr.rl.rollout import Rollout
-from adr.rl.sampler import RolloutBatch
-from adr.rl.worker_pool import WorkerFactory, WorkerPool
+from adr.rl.training import STEPS_PER_UPDATE
 from adr.service.ray.cluster import Cluster
+from adr.service.ray.trainer import ClusterTrainer
+from adr.service.service import ServiceSetup, open_service
+from adr.service.training import cluster_options, train
+from adr.store import RunDirectory
 
-TURNS, SECONDS = 7, 5
-
-
-def collect(
-    config: Config,
-    make_worker: WorkerFactory,
-    size: int,
-    controller: adr.Controller,
-    policies: RolloutPolicies,
-) -> tuple[float, float, list[RolloutBatch]]:
-    """Return the seconds between batches, this process's CPU time for each, and the batches."""
-
-    def make_and_keep(config: Config):
-        workers.append(make_worker(config))
-        return workers[-1]
-
-    def next_batch() -> RolloutBatch:
-        while (batch := pool.next_batch(policies)) is None:
-            time.sleep(0.05)
-        controller.report(batch.results)
-        return batch
-
-    workers, ready = [], Future()
-    ready.set_result(make_and_keep)
-    pool = WorkerPool(ready, config, size, controller, [0], TrainingHooks())
-    while pool.active_count < size:
-        next_batch()
-    for _ in range(size):
-        next_batch()
-    began, spent, batches = time.monotonic(), time.process_time(), []
-    while time.monotonic() < began + SECONDS:
-        batches += [next_batch() for _ in range(size)]
-    costs = np.array([time.monotonic() - began, time.process_time() - spent]) / len(batches)
-    for worker in workers:
-        worker.stop()
-    return *costs, batches
+SETTLING, MEASURED = 15, 30  # seconds
+WARM_UP_ROLLOUTS, TIMED_ROLLOUTS = 6, 12
 
 
-def update_seconds(learner: LearnerProcess, batches: list[RolloutBatch]) -> float:
-    """For each batch, in an update on two."""
-    rollout, seconds = Rollout.concatenate([batch.rollout for batch in batches[:2]]), []
-    for _ in range(6):
-        began = time.monotonic()
-        learner.update(rollout, 0.0)
-        seconds.append(time.monotonic() - began)
-    return np.median(seconds) / 2
+def record(config, folder: Path) -> Recording:
+    sampler = make_sampler(config, [0])
+    policies = RolloutPolicies(untrained_policy(sampler.shapes))
+    seconds, episodes = [], []
+    with adr.Controller(config) as controller:
+        for _ in range(WARM_UP_ROLLOUTS + TIMED_ROLLOUTS):
+            assignments, began = controller.assign(sampler.assignments_needed()), time.monotonic()
+            batch = sampler.collect(policies, assignments)
+            seconds.append(time.monotonic() - began)
+            episodes.append(len(batch.results))
+    for name, array in vars(batch.rollout).items():
+        np.save(folder / name, array)
+    space, timed = config.space, slice(WARM_UP_ROLLOUTS, None)
+    limits = dict(zip(space.names, np.c_[space.lower, space.upper].tolist(), strict=True))
+    return Recording(folder, np.median(seconds[timed]), np.mean(episodes[timed]), limits)
 
 
-def row(task: str) -> str:
-    config = adr.load_config(task)
+def counters(service) -> np.ndarray:
+    """Return the time, and all that is measured over time."""
+    sample = service.metrics.registry.get_sample_value
+    [driver] = [
+        child for child in psutil.Process().children() if "ray.driver" in child.cmdline()[-1]
+    ]
+    return np.array(
+        [
+            time.monotonic(),
+            sample("adr_steps_total"),
+            sample("adr_episodes_total"),
+            sample("adr_busy_seconds_total", {"part": "worker"}),
+            sample("adr_busy_seconds_total", {"part": "learner"}),
+            time.process_time(),
+            sum(driver.cpu_times()[:2]),
+            sample("adr_policy_lag_sum"),
+            sample("adr_policy_lag_count"),
+            sample("adr_dropped_rollouts_total"),
+        ]
+    )
+
+
+def wait(seconds: float):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        yield True
+
+
+def measure(task: str, recording: Recording, service, workers: int, switch: Path):
+    """Yield whenever training may go on, and print a row for each learner."""
+    while service.metrics.registry.get_sample_value("adr_workers") < workers:
+        yield from wait(2)
+    for learner in ("real", "skipping"):
+        yield from wait(SETTLING)
+        before = counters(service)
+        yield from wait(MEASURED)
+        seconds, *changes = counters(service) - before
+        steps, episodes, at_work, learning, controller, driver, lag, used, dropped = (
+            np.array(changes) / seconds
+        )
+        cells = [
+            f"`{task}`, {1000 * recording.seconds:.0f} ms",
+            learner,
+            f"{steps:,.0f}",
+            f"{episodes:,.0f}",
+            f"{steps / STEPS_PER_UPDATE * recording.seconds:.0f}",
+            f"{1 - at_work / workers:.0%}",
+            f"{learning:.0%}",
+            f"{controller:.2f} + {driver:.2f}",
+            f"{lag / used:.1f}",
+            f"{dropped / (used + dropped):.1%}",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
+        switch.touch()
+
+
+def run(task: str, workers: int, folder: Path) -> None:
+    config, switch = adr.load_config(task), folder / "skip"
+    recording, learner = record(config, folder), learner_config_for(config, {})
+    real_job = ClusterTrainer._job
+
+    def replayed_job(trainer):
+        job = real_job(trainer)
+        return replace(
+            job,
+            make_sampler=pickle.dumps(partial(ReplayedSampler, recording)),
+            make_learner=pickle.dumps(partial(SkippingLearner, switch, job.shapes, learner)),
+        )
+
+    cluster = Cluster(cluster_options(workers))
+    setup = ServiceSetup(config, RunDirectory(folder / "run"), display=None)
+    # The forecast would take a share of the two cores that stand for the whole cluster.
     with (
-        tempfile.TemporaryDirectory() as folder,
-        adr.Controller(config, directory=folder) as controller,
-        contextlib.closing(LearnerProcess(TrainingHooks())) as learner,
-        Cluster(None).join(config, WorkerLimits(2, 2)) as cluster,
+        mock.patch.object(ClusterTrainer, "_job", replayed_job),
+        mock.patch("adr.service.jobs.forecast.ForecastJob.poll"),
+        open_service(setup) as service,
     ):
-        shapes = make_sampler(config, [0]).shapes
-        learner.start(shapes, learner_config_for(config, {}), {})
-        policies, turns = learner.policies(), []
-        for _ in range(TURNS):
-            alone, _, _ = collect(config, cluster.result(), 1, controller, policies)
-            together, spent, batches = collect(config, cluster.result(), 2, controller, policies)
-            turns.append((alone / together, alone, spent, update_seconds(learner, batches)))
-    ratio, worker, central, update = np.median(turns, axis=0)
-    times = (f"{1000 * seconds:.1f} ms" for seconds in (worker, central, update))
-    counts = (f"{worker / seconds:.0f}" for seconds in (central, central + update))
-    return f"| `{task}` | {ratio:.2f} | {' | '.join([*times, *counts])} |"
+        turns = measure(task, recording, service, workers, switch)
+        try:
+            train(service, learner, cluster, lambda: next(turns, False))
+        finally:
+            cluster.close()
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--workers", type=int, default=200)
+    parser.add_argument("tasks", nargs="*", default=TASKS)
+    arguments = parser.parse_args()
     print(
-        "| Task | Two to one | Worker | Controller | Learner | Workers to fill it | With learner |"
+        "| Task, rollout | Learner | Steps/s | Episodes/s | Workers' worth | Workers wait "
+        "| Learner busy | Controller + driver, cores | Lag | Dropped |"
     )
-    print("|---|---|---|---|---|---|---|")
-    # A process can join only one cluster that asks for a token.
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
-        print(*processes.map(row, TASKS), sep="\n")
+    print("|---" * 10 + "|")
+    for task in arguments.tasks:
+        with tempfile.TemporaryDirectory() as folder:
+            run(task, arguments.workers, Path(folder))

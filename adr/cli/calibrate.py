@@ -13,13 +13,13 @@ from adr.cli.options import (
     ConfigSource,
     Json,
     check_output,
-    cores,
     parse_columns,
     print_json,
     print_notes,
 )
 from adr.cli.service_options import LearnActuator
 from adr.core.files import write_output
+from adr.core.process import cores
 
 if TYPE_CHECKING:
     from adr.config import Config

@@ -13,12 +13,12 @@ from adr.cli.options import (
     Columns,
     Json,
     check_output,
-    cores,
     parse_columns,
     print_json,
     print_notes,
 )
 from adr.core.errors import InputError
+from adr.core.process import cores
 
 if TYPE_CHECKING:
     from adr.diagnosis.case import Diagnosis

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from adr.cli.options import Columns, cores, parse_columns
+from adr.cli.options import Columns, parse_columns
 from adr.cli.service_options import Workers
 
 Run = Annotated[Path, typer.Argument(metavar="DIR", help="A trained run, which has stopped.")]
@@ -26,11 +26,10 @@ def finetune(
 ) -> None:
     """Correct the simulator by real rollouts, and train on there, close to the policy."""
     from adr.cli.terminal.foreground import Terminal
-    from adr.service.training import finetune_policy, worker_limits
+    from adr.service.training import cluster_options, finetune_policy
 
     mapping = parse_columns(columns) if logs else {}
-    limits = worker_limits(workers, cores())
-    finetune_policy(path, logs or [], mapping, robot, steps, limits, Terminal())
+    finetune_policy(path, logs or [], mapping, robot, steps, cluster_options(workers), Terminal())
 
 
 def restore(

@@ -1,7 +1,6 @@
 """The arguments and options that several commands share, with their checks."""
 
 import json
-import os
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -78,12 +77,6 @@ def parse_value(text: str, option: str) -> tuple[str, float]:
         return name, float(value)
     except ValueError:
         raise InputError(f'{option} {text}: "{value}" is not a number.') from None
-
-
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def print_notes(notes: Sequence[str]) -> None:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from adr.cli.options import Columns, RunDirectoryArgument, check_output, cores, parse_columns
+from adr.cli.options import Columns, RunDirectoryArgument, check_output, parse_columns
 from adr.core.errors import InputError
+from adr.core.process import cores
 
 _SAMPLES = 200
 

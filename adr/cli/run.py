@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from adr.cli import service_options
-from adr.cli.options import DEFAULT_ADDRESS, ConfigSource, Listen, cores
+from adr.cli.options import DEFAULT_ADDRESS, ConfigSource, Listen
 
 
 @service_options.with_server_options
@@ -33,17 +33,20 @@ def run(
         bool,
         typer.Option("--elastic", help="Take up to --workers, as the cluster finds room for them."),
     ] = False,
+    learner_gpu: Annotated[
+        bool, typer.Option("--learner-gpu", help="Give the learner one of the cluster's GPUs.")
+    ] = False,
     **options: Any,
 ) -> None:
     """Train a policy while the ranges adapt, and take measurements."""
     setup = service_options.make_setup(source, path, listen, learn_actuator, **options)
     from adr.rl.learner_config import learner_config_for
-    from adr.service.training import serve_and_train, worker_limits
+    from adr.service.training import cluster_options, serve_and_train
 
     setup.config.require_built_in_training("adr run")
-    limits = worker_limits(workers, cores(), elastic, ray_address)
+    cluster = cluster_options(workers, ray_address, elastic, learner_gpu)
     algorithm = learner_config_for(setup.config, setup.directory.load_checkpoint(), learner)
-    serve_and_train(setup, algorithm, limits, steps, ray_address)
+    serve_and_train(setup, algorithm, cluster, steps)
     path = setup.directory.path
     setup.display.announce(f"Saved in {path}. Score the policy with: adr evaluate {path}")
 

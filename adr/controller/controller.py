@@ -136,6 +136,10 @@ class Controller(Endpoint):
             self._changed.release()
         return acquired
 
+    def start_fits(self) -> None:
+        """Start the waiting fits that there is room for. A cluster may have grown."""
+        self._fits.start_pending()
+
     def history_page(self, after: int) -> list[Ranges]:
         with self._locked() as experiment:
             return experiment.store.history_page(after)

@@ -85,7 +85,7 @@ class ChildProcess:
             while while_waiting and not self._connection.poll(_POLL_SECONDS):
                 while_waiting()
             if not self._connection.poll(timeout):
-                self._kill()
+                self._end()
                 raise ProcessDiedError(f"its process did not answer for {timeout:g} s")
             try:
                 result, error = self._connection.recv()
@@ -101,23 +101,33 @@ class ChildProcess:
             self._connection.close()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(_MAX_CLEANUP_SECONDS)
-        self._kill()
+        self._end()
 
-    def _kill(self) -> None:
-        """End the child, and whatever it has started."""
-        self._connection.close()
+    def kill(self) -> None:
+        """End the child, and whatever it has started. Any thread may call this."""
         if self._process.returncode is None:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
+
+    def _end(self) -> None:
+        self._connection.close()
+        self.kill()
         self._process.communicate()
 
     def _death(self) -> ProcessDiedError:
-        self._kill()
+        self._end()
         code = self._process.returncode
         if code < 0:
             name = signal.strsignal(-code)
             return ProcessDiedError(f"its process was ended by signal {-code} ({name})")
         return ProcessDiedError(f"its process ended with exit code {code}")
+
+
+def cores() -> int:
+    """Return how many cores this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def run_in_process(

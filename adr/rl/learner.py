@@ -5,11 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 
 from adr.core.arrays import Array
+from adr.core.errors import InputError
 from adr.rl.algorithms import networks
 from adr.rl.algorithms.distillation import Distillation
 from adr.rl.algorithms.ppo import Ppo
-from adr.rl.learner_config import TEACHER, LearnerConfig, teacher_arrays
+from adr.rl.learner_config import EPOCHS, TEACHER, LearnerConfig, teacher_arrays
 from adr.rl.rollout import STUDENT_ROBOTS, Rollout, Shapes
+
+
+def check_gpu() -> None:
+    if not networks.has_gpu():
+        raise InputError(
+            "the learner was given a GPU, but the JAX on its node uses only the CPU. "
+            'Install its build for that GPU, as with pip install "jax[cuda13]".'
+        )
 
 
 class Learner:
@@ -28,12 +37,13 @@ class Learner:
             return networks.to_checkpoint(self._ppo.state)
         return networks.to_checkpoint(self._student.state | {TEACHER: self._ppo.state})
 
-    def update(self, rollout: Rollout, success_rate: float = 0.0) -> None:
+    def update(self, rollout: Rollout, success_rate: float = 0.0, epochs: int = EPOCHS) -> None:
         if self._student is None:
-            self._ppo.update(rollout, success_rate, self._reference_actions(rollout, slice(None)))
+            reference = self._reference_actions(rollout, slice(None))
+            self._ppo.update(rollout, success_rate, epochs, reference)
         else:
-            self._ppo.update(rollout.teacher_part(), success_rate)
-            self._student.update(rollout, self._reference_actions(rollout, STUDENT_ROBOTS))
+            self._ppo.update(rollout.teacher_part(), success_rate, epochs)
+            self._student.update(rollout, epochs, self._reference_actions(rollout, STUDENT_ROBOTS))
 
     def _reference_actions(self, rollout: Rollout, robots: slice) -> Array | None:
         if self._reference is None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # The learner's process starts faster without it.
     from adr.config import Config
 
 Method = Literal["ppo", "student"]
+EPOCHS = 4  # How often an update goes through its rollouts, where the learner has the time
 TEACHER = "teacher"  # The prefix of the teacher's arrays in a checkpoint
 
 

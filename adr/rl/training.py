@@ -1,36 +1,32 @@
-"""The training loop: workers roll out, the controller adapts the ranges, and the learner learns.
+"""The training loop of one process: it rolls out, reports to the controller, and learns, in turns.
 
-`adr run`, fine-tuning, the demo, diagnosis and the benchmarks all train through it.
+The demo, diagnosis and the benchmarks train through it, and `adr run` whenever Ray does not.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from adr.client.endpoint import Endpoint
 from adr.config import Config
 from adr.core.arrays import Array
-from adr.rl.collector import RolloutCollector, WorkerLimits
+from adr.core.episodes import Assignment
+from adr.core.errors import DiskFullError
 from adr.rl.environments import ROBOTS_PER_WORKER, make_sampler
-from adr.rl.hooks import TrainingHooks
 from adr.rl.learner_config import LearnerConfig, learner_config_for
 from adr.rl.learner_process import LearnerProcess
 from adr.rl.sampler import ROLLOUT_STEPS, Sampler
-from adr.rl.worker_pool import WorkerFactory, WorkerPool
 
-STEPS_PER_UPDATE = ROLLOUT_STEPS * ROBOTS_PER_WORKER  # With at most one worker
+STEPS_PER_UPDATE = ROLLOUT_STEPS * ROBOTS_PER_WORKER
 
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    """The options of a `Trainer`. By default: the task's usual learner, and no remote workers."""
+    """The options of a `Trainer`. By default it has the task's usual learner."""
 
     learner: LearnerConfig | None = None
-    worker_limits: WorkerLimits = field(default_factory=lambda: WorkerLimits(0, 0))
-    cluster: Future[WorkerFactory] | None = None  # Until it is done, this process collects.
-    hooks: TrainingHooks = field(default_factory=TrainingHooks)
-    make_sampler: Callable[[Config, Sequence[int]], Sampler] = make_sampler  # This process's
+    on_learner_death: Callable[[], None] = lambda: None
+    make_sampler: Callable[[Config, Sequence[int]], Sampler] = make_sampler
 
 
 class Trainer:
@@ -48,36 +44,49 @@ class Trainer:
         self.updates = 0
         learner_config = options.learner or learner_config_for(config, checkpoint)
         # The learner starts first, so that JAX loads while the simulation does.
-        self.learner = LearnerProcess(options.hooks)
+        self.learner = LearnerProcess(options.on_learner_death)
         with ExitStack() as on_failure:
             on_failure.callback(self.learner.close)
-            self._collector = self._make_collector(config)
-            self.learner.start(self._collector.sampler.shapes, learner_config, checkpoint)
+            self._sampler = self._make_sampler(config)
+            self.learner.start(self._sampler.shapes, learner_config, checkpoint)
             on_failure.pop_all()
 
     def run(self, keep_going: Callable[[], bool]) -> None:
-        """Collect rollouts and update the policy. `keep_going` is asked before each update."""
+        """Train. `keep_going` is asked before each step."""
         while keep_going():
-            rollout, success_rate = self._collector.collect(self.learner.policies())
-            self.learner.update(rollout, success_rate)
-            self.updates += 1
+            self.step()
 
-    def restart_workers(self, config: Config) -> None:
+    def step(self) -> None:
+        """Collect one rollout, and update the policy."""
+        assignments = assign(self._endpoint, self._sampler.assignments_needed())
+        batch = self._sampler.collect(self.learner.policies(), assignments)
+        self._endpoint.report(batch.results)
+        successes = sum(bool(result.success) for result in batch.results)
+        self.learner.update(batch.rollout, successes / max(len(batch.results), 1))
+        self.updates += 1
+
+    def abandon_episodes(self) -> None:
+        """Give up the open episodes, for which later results would wait."""
+        self._endpoint.abandon(self._sampler.unfinished_ids())
+
+    def change_simulation(self, config: Config) -> None:
         """Go on in another simulation of the same task."""
-        self._collector.release()
-        self._collector = self._make_collector(config)
+        self.abandon_episodes()
+        self._sampler.environment.close()
+        self._sampler = self._make_sampler(config)
 
     def close(self) -> None:
         self.learner.close()
-        self._collector.sampler.environment.close()
+        self._sampler.environment.close()
 
-    def _make_collector(self, config: Config) -> RolloutCollector:
-        endpoint, options, limits = self._endpoint, self._options, self._options.worker_limits
-        seed = (config.seed, endpoint.status().episodes)
-        pool = None
-        if options.cluster is not None:
-            pool = WorkerPool(
-                options.cluster, config, limits.maximum, endpoint, seed, options.hooks
-            )
-        sampler = options.make_sampler(config, (*seed, 0))
-        return RolloutCollector(endpoint, sampler, pool, min_batches=max(limits.minimum, 1))
+    def _make_sampler(self, config: Config) -> Sampler:
+        seed = (config.seed, self._endpoint.status().episodes, 0)
+        return self._options.make_sampler(config, seed)
+
+
+def assign(endpoint: Endpoint, count: int) -> list[Assignment]:
+    """Return assignments, or none while the disk is full. Robots then repeat their values."""
+    try:
+        return endpoint.assign(count)
+    except DiskFullError:
+        return []

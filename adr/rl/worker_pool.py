@@ -1,155 +1,153 @@
-"""Keeps remote workers busy while they come, go, die and lag. It knows nothing of Ray."""
+"""Keeps a number of remote workers, while they come, go, die and lag. It knows nothing of Ray."""
 
 import itertools
 import logging
 import statistics
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
-from adr.client.endpoint import Endpoint
-from adr.config import Config
 from adr.core.episodes import Assignment
-from adr.core.errors import AdrError, DiskFullError, ProcessDiedError
-from adr.rl.hooks import TrainingHooks
-from adr.rl.learner_config import RolloutPolicies
-from adr.rl.sampler import RolloutBatch
+from adr.core.errors import AdrError, ProcessDiedError
+from adr.rl.remote import Actors, Reference, RemoteWorker, RolloutSummary
+from adr.rl.training_report import TrainingReport
 
 _LATE_AFTER = 5  # In typical rollouts, each taken to last at least a second
 _STUCK_AFTER = 60  # In typical rollouts, too
-_MAX_POLICY_LAG = 8  # In updates. PPO cannot learn from an older policy's rollout.
 _MAX_DEATHS_PER_WORKER = 3  # This many in a row mean that the cause lies in the task.
+_TIMED_ROLLOUTS = 31
 
 _log = logging.getLogger(__name__)
 
 
-class RemoteWorker(Protocol):
-    """A handle to a `Sampler` in another process."""
+@dataclass(frozen=True)
+class Delivery:
+    """A finished rollout, and the version of the policy that acted in it."""
 
-    def start(self, seed: Sequence[int]) -> Future[Any]:
-        """Ask how many assignments it needs, which it answers once it has a place to run."""
-
-    def collect(self, policies: RolloutPolicies, assignments: list[Assignment], /) -> Future[Any]:
-        """Ask for a `RolloutBatch`."""
-
-    def result_of(self, call: Future[Any]) -> Any:
-        """Return a finished call's result, or raise `ProcessDiedError` if the worker is gone."""
-
-    def stop(self) -> None: ...
-
-
-WorkerFactory = Callable[[Config], RemoteWorker]
+    rollout: Reference
+    successes: list[bool]  # Of the episodes that ended in it
+    policy_version: int
 
 
 @dataclass(eq=False)
 class _Slot:
-    """A worker of the pool, with its pending call and the episodes that it holds."""
+    """A worker of the pool, with its last call and the episodes that it holds."""
 
     worker: RemoteWorker
     call: Future[Any]
-    asked_at: float | None = None  # None while it waits for a CPU, or starts
+    asked_at: float = 0.0
+    rollout: Reference = None
     policy_version: int = 0
+    assignments_needed: int = 0
     episode_ids: set[int] = field(default_factory=set)
 
-    def is_due(self, stuck_before: float) -> bool:
-        return self.call.done() or (self.asked_at is not None and self.asked_at < stuck_before)
 
-
-@dataclass
 class WorkerPool:
-    """A fixed number of remote workers that collect asynchronously. A dead one is replaced."""
+    """Remote workers, each of which is starting, idle or collecting. A dead one is replaced."""
 
-    cluster: Future[WorkerFactory]
-    config: Config
-    size: int
-    endpoint: Endpoint
-    seed: Sequence[int]
-    hooks: TrainingHooks
-
-    def __post_init__(self) -> None:
-        self._seeds = ([*self.seed, number] for number in itertools.count(1))
-        self._slots: list[_Slot] = []
-        self._durations = deque([1.0], maxlen=9)
-        self._policies: RolloutPolicies | None = None
-        self._policy_version = self._deaths = 0
+    def __init__(
+        self, actors: Actors, size: int, seed: Sequence[int], clock: Callable[[], float]
+    ) -> None:
+        self._actors = actors
+        self._size = size
+        self._seeds = ([*seed, number] for number in itertools.count(1))
+        self._clock = clock
+        self._starting: list[_Slot] = []  # They may be waiting for a CPU.
+        self._idle: deque[_Slot] = deque()
+        self._collecting: list[_Slot] = []
+        self._durations: deque[float] = deque(maxlen=_TIMED_ROLLOUTS)
+        self._deaths = 0
 
     @property
-    def active_count(self) -> int:
-        return sum(slot.asked_at is not None for slot in self._slots)
+    def started_count(self) -> int:
+        return len(self._idle) + len(self._collecting)
 
-    def next_batch(self, policies: RolloutPolicies) -> RolloutBatch | None:
-        """Return the batch that has waited longest, or none if no worker is about to deliver."""
-        if policies is not self._policies:
-            self._policies = policies
-            self._policy_version += 1
-        while self.cluster.done():
-            while len(self._slots) < self.size:
-                worker = self.cluster.result()(self.config)
-                self._slots.append(_Slot(worker, worker.start(next(self._seeds))))
-            typical = max(statistics.median(self._durations), 1)
-            stuck_before = time.monotonic() - _STUCK_AFTER * typical
-            if due := [slot for slot in self._slots if slot.is_due(stuck_before)]:
-                if batch := self._receive(due[0], policies):
-                    return batch
-                continue
-            times = [slot.asked_at for slot in self._slots if slot.asked_at]
-            timeout = max(times) + _LATE_AFTER * typical - time.monotonic() if times else 0
-            if timeout <= 0:
-                break
-            wait([slot.call for slot in self._slots], timeout, FIRST_COMPLETED)
-        return None
+    @property
+    def idle_count(self) -> int:
+        return len(self._idle)
 
-    def close(self) -> None:
-        while self._slots:
-            self._stop(self._slots.pop())
+    def punctual_count(self) -> int:
+        """Return how many are collecting, without those that are late."""
+        late_before = self._clock() - _LATE_AFTER * max(self.rollout_seconds(), 1)
+        return sum(slot.asked_at >= late_before for slot in self._collecting)
 
-    def _receive(self, slot: _Slot, policies: RolloutPolicies) -> RolloutBatch | None:
-        """Take a worker's answer, and ask for its next rollout at once."""
-        self._slots.remove(slot)
+    def rollout_seconds(self) -> float:
+        """Return the time of a typical rollout, or 0 before the first."""
+        return statistics.median(self._durations or [0])
+
+    def pending_calls(self) -> list[Future[Any]]:
+        return [slot.call for slot in self._starting + self._collecting]
+
+    def assignments_needed(self) -> int:
+        """Return how many the next idle worker needs."""
+        return self._idle[0].assignments_needed
+
+    def collect(self, policies: Reference, version: int, assignments: list[Assignment]) -> None:
+        """Set the next idle worker to work."""
+        slot = self._idle.popleft()
+        slot.episode_ids.update(assignment.id for assignment in assignments)
+        slot.call, slot.rollout = slot.worker.collect(policies, assignments)
+        slot.asked_at, slot.policy_version = self._clock(), version
+        self._collecting.append(slot)
+
+    def receive(self, report: TrainingReport) -> list[Delivery]:
+        """Take the answers that have come. Episodes and deaths go into the report."""
+        stuck_before = self._clock() - _STUCK_AFTER * max(self.rollout_seconds(), 1)
+        for slot in [slot for slot in self._starting if slot.call.done()]:
+            self._starting.remove(slot)
+            if (needed := self._answer(slot, report)) is not None:
+                slot.assignments_needed = needed
+                self._idle.append(slot)
+                _log.info("Workers at work: %d of %d.", self.started_count, self._size)
+        deliveries = []
+        for slot in list(self._collecting):
+            if slot.call.done() or slot.asked_at < stuck_before:
+                self._collecting.remove(slot)
+                if (summary := self._answer(slot, report)) is not None:
+                    deliveries.append(self._deliver(slot, summary, report))
+        while len(self._starting) + self.started_count < self._size:
+            worker = self._actors.worker()
+            self._starting.append(_Slot(worker, worker.start(next(self._seeds))))
+        return deliveries
+
+    def stop_workers(self, report: TrainingReport) -> None:
+        """End them all. The next `receive` starts new ones."""
+        for slot in (*self._starting, *self._idle, *self._collecting):
+            slot.worker.stop()
+            report.abandoned += slot.episode_ids
+        self._starting, self._idle, self._collecting = [], deque(), []
+
+    def _deliver(self, slot: _Slot, summary: RolloutSummary, report: TrainingReport) -> Delivery:
+        report.results += summary.results
+        report.worker_seconds += summary.seconds
+        self._durations.append(summary.seconds)
+        self._deaths = 0
+        successes = [bool(result.success) for result in summary.results]
+        delivery = Delivery(slot.rollout, successes, slot.policy_version)
+        slot.rollout = None  # Or an idle worker would keep it in the cluster's memory.
+        slot.episode_ids.difference_update(result.id for result in summary.results)
+        slot.assignments_needed = summary.assignments_needed
+        self._idle.append(slot)
+        return delivery
+
+    def _answer(self, slot: _Slot, report: TrainingReport) -> Any:
+        """Return the result of a worker's call, or None if the worker is lost."""
         try:
             if not slot.call.done():
                 raise ProcessDiedError("it stopped answering")
-            answer = slot.worker.result_of(slot.call)
+            return self._actors.result_of(slot.call)
         except ProcessDiedError as error:
-            self._remove_dead(slot, error)
+            self._remove_dead(slot, error, report)
             return None
-        if (asked_at := slot.asked_at) is None:
-            self._ask(slot, policies, assignments_needed=answer)
-            self.hooks.on_worker_count(self.active_count)
-            _log.info("Workers at work: %d of %d.", self.active_count, self.size)
-            return None
-        batch: RolloutBatch = answer
-        policy_lag = self._policy_version - slot.policy_version
-        self._ask(slot, policies, batch.assignments_needed)
-        slot.episode_ids -= {result.id for result in batch.results}
-        self._durations.append(time.monotonic() - asked_at)
-        self._deaths = 0
-        if policy_lag > _MAX_POLICY_LAG:
-            self.endpoint.report(batch.results)
-            return None
-        return batch
 
-    def _ask(self, slot: _Slot, policies: RolloutPolicies, assignments_needed: int) -> None:
-        assignments = assign(self.endpoint, assignments_needed)
-        slot.episode_ids |= {assignment.id for assignment in assignments}
-        slot.call = slot.worker.collect(policies, assignments)
-        slot.asked_at = time.monotonic()
-        slot.policy_version = self._policy_version
-        self._slots.append(slot)
-
-    def _stop(self, slot: _Slot) -> None:
+    def _remove_dead(self, slot: _Slot, error: ProcessDiedError, report: TrainingReport) -> None:
         slot.worker.stop()
-        self.endpoint.abandon(slot.episode_ids)
-        self.hooks.on_worker_count(self.active_count)
-
-    def _remove_dead(self, slot: _Slot, error: ProcessDiedError) -> None:
-        self._stop(slot)
-        self.hooks.on_death("worker")
+        report.abandoned += slot.episode_ids
+        report.deaths.append("worker")
         self._deaths += 1
-        if self._deaths >= _MAX_DEATHS_PER_WORKER * self.size:
+        if self._deaths >= _MAX_DEATHS_PER_WORKER * self._size:
             raise AdrError(
                 f"{self._deaths} workers died without a rollout in between, and the run was saved "
                 f"and stopped. The last: {error}."
@@ -157,13 +155,5 @@ class WorkerPool:
         _log.warning(
             f"A worker is lost, and its {len(slot.episode_ids)} episodes count for nothing: "
             f"{error}. Another takes its place once a CPU is free. "
-            f"Workers at work: {self.active_count} of {self.size}."
+            f"Workers at work: {self.started_count} of {self._size}."
         )
-
-
-def assign(endpoint: Endpoint, count: int) -> list[Assignment]:
-    """Return assignments, or none while the disk is full. Robots then repeat their values."""
-    try:
-        return endpoint.assign(count)
-    except DiskFullError:
-        return []

@@ -14,7 +14,6 @@ from adr.core.files import write_output
 from adr.core.process import run_in_process
 from adr.core.status import Status
 from adr.policy.network import PolicyNetwork
-from adr.rl.training import TrainingOptions
 from adr.robot.stand_in import hidden_model
 from adr.robot.visit import VisitReport, visit
 from adr.service.demo_scenarios import SCENARIOS, Scenario
@@ -136,7 +135,7 @@ def _run_phases(
         del os.environ[name]  # Credentials in the environment are for another service.
     with ThreadPoolExecutor() as background:
         steps = training_phases()
-        train(service, TrainingOptions(), lambda: not display.stop_requested and next(steps, False))
+        train(service, None, None, lambda: not display.stop_requested and next(steps, False))
         if not display.stop_requested:
             display.announce("4. The robot tries the new policy.")
             second_visit = background.submit(try_robot, log_seconds=0)

@@ -15,6 +15,8 @@ from prometheus_client.registry import Collector
 
 from adr.client.wire import split_address
 from adr.core.status import Status
+from adr.rl.async_training import MAX_POLICY_LAG
+from adr.rl.training_report import TrainingReport
 from adr.service.addresses import check_address
 
 _LATENCY_BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -33,9 +35,13 @@ class Metrics(Collector):
         self._calls = counter("adr_calls", "Calls that have ended", ["method", "code"])
         self._seconds = histogram("adr_call_seconds", "How long they took", ["method"])
         self._deaths = counter("adr_deaths", "Processes that died", ["part"])
-        for part in ("worker", "fit", "learner", "mirror"):
+        for part in ("worker", "fit", "learner", "mirror", "ray"):
             self._deaths.labels(part)
-        self.workers = gauge("adr_workers", "Ray workers at work")
+        self._workers = gauge("adr_workers", "Ray workers that have started")
+        self._busy = counter("adr_busy_seconds", "Spent on rollouts or updates on Ray", ["part"])
+        lags = range(MAX_POLICY_LAG + 1)
+        self._lags = histogram("adr_policy_lag", "Of rollouts on Ray, in updates", buckets=lags)
+        self._dropped = counter("adr_dropped_rollouts", "Lost, or too old to learn from")
         self.free_bytes = gauge("adr_disk_free_bytes", "Beside the run")
         self.mlflow_up = gauge("adr_mlflow_up", "1 if the last write worked")
 
@@ -45,6 +51,16 @@ class Metrics(Collector):
 
     def count_death(self, part: str) -> None:
         self._deaths.labels(part).inc()
+
+    def count_training(self, report: TrainingReport) -> None:
+        self._workers.set(report.workers)
+        self._busy.labels("worker").inc(report.worker_seconds)
+        self._busy.labels("learner").inc(report.learner_seconds)
+        self._dropped.inc(report.dropped_rollouts)
+        for lag in report.lags:
+            self._lags.observe(lag)
+        for part in report.deaths:
+            self.count_death(part)
 
     def export_status(self, status: Callable[[], Status]) -> None:
         """Add the metrics that `collect` reads from the controller's status, at each scrape."""

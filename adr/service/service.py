@@ -30,6 +30,8 @@ from adr.service.mlflow.mirror import mirroring, redacted
 from adr.service.monitoring import Metrics, Monitor
 from adr.store import RunDirectory
 
+_FIT_POLL_SECONDS = 1.0
+
 
 class Display(Protocol):
     """The terminal that a service reports to, and from which the user stops it."""
@@ -146,6 +148,7 @@ def open_service(setup: ServiceSetup, fit_executor: FitExecutor | None = None) -
         stack.callback(controller.close)  # Before the mirror ends, which gets its last sample.
         for job in jobs:
             stack.enter_context(periodic(job.PERIOD, job(config, directory, controller).poll))
+        stack.enter_context(periodic(_FIT_POLL_SECONDS, lambda _: controller.start_fits()))
         limits = CallLimits(setup.rate_limit)
         server = serve_grpc(controller, setup.listen, setup.access, limits, metrics)
         address = stack.enter_context(server)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import jsonschema
 import kubernetes_validate
+import psutil
 import pytest
 import yaml
 
@@ -22,7 +23,7 @@ import adr
 from support.mlflow_runs import differences
 from support.paths import CHECKOUT
 from support.processes import until
-from support.servers import fetch, free_port, postgres, program, quiet_ray, session
+from support.servers import fetch, free_port, postgres, program, quiet_ray, session, titled
 
 DEPLOY = CHECKOUT / "deploy"
 DOCKERFILES = [*CHECKOUT.glob("services/*/Dockerfile"), DEPLOY / "mlflow/Dockerfile"]
@@ -175,13 +176,27 @@ def test_the_job_has_as_long_to_stop_as_its_pod():
 
 
 @pytest.mark.slow
-def test_the_controller_s_image_starts_with_its_defaults(tmp_path):
+def test_the_controller_s_image_starts_with_its_defaults_and_replaces_a_dead_head(tmp_path):
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.skip("Ray listens on every address, so this needs a network with only loopback")
     env = fake_programs(tmp_path) | {"RAY_PORT": str(free_port()), "TMPDIR": tempfile.gettempdir()}
     env |= {"PATH": f"{Path(sys.executable).parent}:{env['PATH']}"}
     del env["RAY_AUTH_TOKEN"], env["RAY_AUTH_MODE"]
-    options = ["--workers", 1, "--steps", 1, "--listen", "127.0.0.1:0"]
+    options = ["--workers", 1, "--listen", "127.0.0.1:0"]
     command = ["sh", CHECKOUT / "services/controller/start.sh", "pendulum", *options]
-    with session(command, cwd=tmp_path, env=env) as controller:
+    output = tmp_path / "output.txt"
+    with (
+        output.open("w") as file,
+        session(command, cwd=tmp_path, env=env, stdout=file, stderr=file) as controller,
+    ):
+
+        def printed(text, times):
+            assert controller.poll() is None, output.read_text()
+            return output.read_text().count(text) >= times
+
+        until(lambda: printed("has room for 0 of 1 workers", 1), "it to join its head")
+        [node] = titled(psutil.Process(controller.pid).children(recursive=True), "raylet/raylet")
+        node.kill()
+        until(lambda: printed("Ray is lost", 1) and printed("runtime started", 2), "a new head")
+        controller.terminate()
         assert controller.wait(400) == 0

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
+import psutil
 import pytest
 
 import adr
@@ -42,7 +43,7 @@ def test_a_worker_the_learner_a_fit_and_the_mirror_die_and_the_run_goes_on(start
     running = start("run", "pendulum", *WATCHED, "--workers", 1)
     service = adr.connect(running.address)
     running.printed("(Ray's workers have taken over)")
-    [learner] = titled(running.descendants(), "adr.rl.learner_process")
+    [learner] = titled(running.descendants(), "ray::Learner")
     id = service.submit_logs(reference.write_log(tmp_path / "swing.csv", 4, mass=0.8)).id
     [fit] = running.until(
         lambda: titled(running.descendants(), "adr.sysid.identification"), "a fit"
@@ -56,12 +57,60 @@ def test_a_worker_the_learner_a_fit_and_the_mirror_die_and_the_run_goes_on(start
     for part in ("worker", "learner", "fit", "mirror"):
         deaths = f'adr_deaths_total{{part="{part}"}}'
         running.until(lambda deaths=deaths: metric(running, deaths) == 1, deaths)
-    running.until(lambda: metric(running, "adr_workers") == 1, "a new worker")
+    running.until(lambda: running.output.count("have taken over") == 2, "Ray to train again")
     trains_on(running, service)
     running.terminate()
     assert np.load(tmp_path / "run/checkpoint.npz")["features/count"] > seen
     status = json_of("status", "--dir", tmp_path / "run")
     assert history(tmp_path / "run", "version")[-1] == (status["steps"], status["version"])
+
+
+def learned_steps(run):
+    return RunDirectory(run).load_checkpoint().get("features/count", 0)
+
+
+@pytest.mark.slow
+def test_a_run_trains_while_its_ray_is_paused_at_the_start_and_after_it_is_lost(start, tmp_path):
+    """ADR_PAUSE sets the pause, in seconds."""
+
+    def learns_on():
+        goal = learned_steps(tmp_path / "run") + 10_000
+        running.until(lambda: learned_steps(tmp_path / "run") > goal, "more learning")
+
+    def ray_servers():
+        return titled(running.descendants(), "core/src/ray/")
+
+    running = start("run", "pendulum", *WATCHED, "--workers", 1)
+    service = adr.connect(running.address, timeout=5)
+    [paused, *_] = running.until(ray_servers, "Ray's first process")
+    paused.suspend()
+    seconds, began, retried = float(os.environ.get("ADR_PAUSE", 0)), time.monotonic(), set()
+    learns_on()
+    while time.monotonic() < began + seconds:
+        for process in set(ray_servers()) - retried:
+            retried.add(process)
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.suspend()
+        trains_on(running, service)
+    assert "taken over" not in running.output
+    for process in {paused, *retried}:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.resume()
+    running.printed("(Ray's workers have taken over)")
+    print(f"\nOn Ray after {time.monotonic() - began:.0f} s.")
+    learns_on()
+
+    before = learned_steps(tmp_path / "run")
+    for process in ray_servers():
+        process.kill()
+    running.printed("(Ray is lost)")
+    assert learned_steps(tmp_path / "run") >= before
+    learns_on()
+    running.until(lambda: running.output.count("have taken over") == 2, "a new Ray")
+    learns_on()
+    assert metric(running, 'adr_deaths_total{part="ray"}') >= 1
+    running.interrupt()
+    print(*(line for line in running.output.splitlines() if "Ray" in line), sep="\n")
 
 
 def test_a_fit_that_always_dies_is_held_after_three_attempts(tmp_path):

@@ -111,6 +111,27 @@ def test_history_holds_applied_actions_and_nothing_of_the_last_episode(config, s
     assert rollout.next_features[:-1][done][:, 1].all()
 
 
+@pytest.mark.parametrize("best", [-0.3, 0.3])
+def test_an_old_policy_s_rollout_moves_the_present_one_toward_the_best_action(
+    sampler, learner, best
+):
+    """The old policy's actions lay about −0.6, and the present one's lie about 0.
+
+    Without the weights it would move up in both cases, as the old one should. Clipped about the
+    old policy, it would be drawn back down in both.
+    """
+    present = policies_of(learner).policy
+    *hidden, (weight, bias) = present.layers
+    old = replace(present, layers=(*hidden, (weight, bias - 0.6)))
+    rollout = sampler.collect(RolloutPolicies(old), []).rollout
+    ended = np.ones_like(rollout.done)
+    reward = -((rollout.action[..., 0] - best) ** 2)
+    learner.update(replace(rollout, reward=reward, done=ended, terminated=ended))
+    features = rollout.features.reshape(-1, rollout.features.shape[-1])
+    moved = policies_of(learner).policy.mean(features) - present.mean(features)
+    assert 0.1 < moved.mean() / best < 1
+
+
 def test_a_checkpoint_restores_everything_and_survives_a_new_parameter(sampler, learner):
     rollout = sampler.collect(policies_of(learner), []).rollout
     learner.update(rollout)

@@ -128,17 +128,29 @@ def test_an_elastic_run_starts_without_nodes_and_a_frozen_worker_holds_nobody_up
     cluster.add_node()
     cluster.add_node()
     running.printed("(Workers at work: 2 of 3)")
+    running.printed("(have taken over)")
     workers = cluster.processes("ray::Worker")
     try:
         for worker in workers:
             worker.suspend()
             goal = service.status().steps + 50_000
             running.until(lambda goal=goal: service.status().steps > goal, "more training")
-        assert "This process collects until one does" in running.output
+        assert "This process trains meanwhile" in running.output
     finally:
         for worker in workers:
             worker.resume()
     running.interrupt()
+
+
+def test_the_learner_waits_for_a_gpu_and_refuses_to_leave_it_unused(cluster, start, tmp_path):
+    """The GPU exists only in Ray's books, and so JAX finds none."""
+    arguments = run_arguments(cluster, "pendulum", "--workers", 1, "--learner-gpu", "--elastic")
+    running = start(*arguments, env=cluster.env)
+    running.printed("(The cluster has no free GPU)")
+    cluster.add_node(gpus=1)
+    assert running.process.wait(200) == 2
+    assert "the JAX on its node uses only the CPU" in running.output
+    assert json_of("status", "--dir", tmp_path / "run")["steps"] > 0
 
 
 def test_a_machine_that_is_no_node_is_told_how_to_join(tmp_path):

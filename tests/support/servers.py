@@ -29,8 +29,9 @@ head = {"num_cpus": 0, "include_dashboard": False} | small
 cluster, nodes = Cluster(initialize_head=True, head_node_args=head), []
 print("Done", cluster.address, flush=True)
 for line in sys.stdin:
-    if line == "add\\n":
-        nodes.append(cluster.add_node(num_cpus=1, **small))
+    if line.startswith("add"):
+        cpus, gpus = map(int, line.split()[1:])
+        nodes.append(cluster.add_node(num_cpus=cpus, num_gpus=gpus, **small))
     else:
         cluster.remove_node(nodes.pop(0), allow_graceful=False)
     print("Done", flush=True)
@@ -93,7 +94,7 @@ def quiet_ray(home):
 
 
 class RayCluster:
-    """A head without CPUs, and nodes with one each."""
+    """A head without CPUs, and nodes that come and go."""
 
     def __init__(self, home):
         self.env = quiet_ray(home)
@@ -102,8 +103,8 @@ class RayCluster:
         self._process = subprocess.Popen(command, cwd=home, env=self.env, **pipes)
         self.address = self._answer()
 
-    def add_node(self):
-        print("add", file=self._process.stdin, flush=True)
+    def add_node(self, cpus=1, gpus=0):
+        print("add", cpus, gpus, file=self._process.stdin, flush=True)
         self._answer()
 
     def kill_oldest_node(self):

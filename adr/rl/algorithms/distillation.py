@@ -16,7 +16,7 @@ from adr.rl.rollout import STUDENT_ROBOTS, Rollout, Shapes
 
 _KEYPOINTS = 8
 _KERNELS = ((4, 4, 3, 16), (3, 3, 16, 16), (1, 1, 16, _KEYPOINTS))  # height, width, inputs, outputs
-_EPOCHS = 2
+_MAX_EPOCHS = 2
 _MINIBATCH_SIZE = 64
 _REFERENCE_SHARE = 0.1  # The share of a reference policy's action in the student's target
 _OVERSHOOT_WEIGHT = 0.02  # Actions are clipped, so going beyond a teacher at ±1 is hardly an error.
@@ -38,13 +38,14 @@ class Distillation:
         stats = {"features": networks.init_running_stats(shapes.features)}
         self.state = networks.restore(weights, stats, _OPTIMIZER, checkpoint)
 
-    def update(self, rollout: Rollout, reference: Array | None) -> None:
+    def update(self, rollout: Rollout, epochs: int, reference: Array | None) -> None:
         """Learn from the student's robots, staying close to their `reference` actions."""
         target = np.clip(rollout.teacher_action[:, STUDENT_ROBOTS], -1, 1)
         if reference is not None:
             target += _REFERENCE_SHARE * (np.clip(reference, -1, 1) - target)
         count = math.prod(target.shape[:2])
-        order = networks.draw_minibatches(count, count // _MINIBATCH_SIZE, _EPOCHS, self._rng)
+        epochs = min(epochs, _MAX_EPOCHS)
+        order = networks.draw_minibatches(count, count // _MINIBATCH_SIZE, epochs, self._rng)
         samples = {"features": rollout.features, "image": rollout.image, "target": target}
         state = _update(self.state, samples, order)
         networks.check_finite(state)

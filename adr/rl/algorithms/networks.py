@@ -24,6 +24,10 @@ HIDDEN_SIZE = 64
 MIN_STD = 0.12  # Some exploration noise keeps a policy able to follow ranges that move late.
 
 
+def has_gpu() -> bool:
+    return jax.default_backend() != "cpu"
+
+
 def make_optimizer(initial_rate: float, min_rate: float, half_life: int) -> Any:
     """Return Adam with a falling rate, without which a trained policy's success keeps wavering."""
     adam = optax.adam(lambda steps: jnp.maximum(initial_rate / (1 + steps / half_life), min_rate))

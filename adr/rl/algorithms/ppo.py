@@ -1,4 +1,10 @@
-"""Proximal policy optimization (PPO) with a privileged critic, in JAX."""
+"""Proximal policy optimization (PPO) with a privileged critic, in JAX.
+
+A rollout may come from a policy that is some updates old, so the objective is decoupled (Hilton et
+al., 2022): it is clipped about the policy that the update starts from, and weighted by that
+policy's ratio to the one that acted. Without lag that is plain PPO. The advantages are left as
+they are, since V-trace's cut traces made the cart-pole learn more slowly.
+"""
 
 import math
 from collections.abc import Mapping
@@ -18,8 +24,8 @@ from adr.rl.rollout import Rollout, Shapes
 _HORIZON = 1.5  # Seconds over which a reward is discounted by a factor of e
 _VALUE_SCALE = 4  # The value of a reward of 1 at every step, at any control period
 _GAE_LAMBDA = 0.92
-_EPOCHS = 4
-_MINIBATCHES = 8
+_GRADIENT_STEPS = 32  # In an update, however many epochs they are spread over
+_MAX_IMPORTANCE = 2.0
 _CLIP_RANGE = 0.2
 _MAX_LOG_RATIO = 3.0
 _MAX_MEAN = 1.3  # Far beyond ±1 every sampled action is clipped alike, and learning would stop.
@@ -58,9 +64,12 @@ class Ppo:
         stats = {key: networks.init_running_stats(getattr(shapes, key)) for key in RUNNING_STATS}
         self.state = networks.restore(weights, stats, _OPTIMIZER, checkpoint)
 
-    def update(self, rollout: Rollout, success_rate: float, reference: Array | None = None) -> None:
+    def update(
+        self, rollout: Rollout, success_rate: float, epochs: int, reference: Array | None = None
+    ) -> None:
         """Learn from a rollout, staying close to the `reference` actions, and anneal the noise."""
-        order = networks.draw_minibatches(rollout.reward.size, _MINIBATCHES, _EPOCHS, self._rng)
+        minibatches = _GRADIENT_STEPS // epochs
+        order = networks.draw_minibatches(rollout.reward.size, minibatches, epochs, self._rng)
         samples = vars(rollout) | {"reference": reference}
         state = _update(self.state, samples, order, self._names, self._discount)
         networks.check_finite(state)
@@ -72,10 +81,14 @@ class Ppo:
 def _update(
     state: PyTree, rollout: Batch, order: jax.Array, names: tuple[str, ...], discount: float
 ) -> PyTree:
+    proximal = _policy(names, state, rollout | _inputs(state, rollout))[1]
+    log_importance = proximal - rollout["log_probability"]
+    importance = jnp.exp(jnp.minimum(log_importance, math.log(_MAX_IMPORTANCE)))
+
     stats = {key: networks.update_running_stats(state[key], rollout[key]) for key in RUNNING_STATS}
-    privileged = jnp.dstack([normalize(stats[key], rollout[key]) for key in stats])
-    next_privileged = jnp.dstack([normalize(stats[key], rollout[f"next_{key}"]) for key in stats])
-    value = _privileged_mlp(state, "critic", names, privileged, rollout)[..., 0]
+    inputs = _inputs(stats, rollout)
+    next_privileged = _inputs(stats, rollout, prefix="next_")["privileged"]
+    value = _privileged_mlp(state, "critic", names, inputs["privileged"], rollout)[..., 0]
     next_value = _privileged_mlp(state, "critic", names, next_privileged, rollout)[..., 0]
     reward = _VALUE_SCALE * (1 - discount) * rollout["reward"]
     td_error = reward + discount * (next_value * ~rollout["terminated"]) - value
@@ -83,12 +96,13 @@ def _update(
     # An action without noise is no sample of the policy, and says nothing of its gradient.
     explored = rollout["explored"]
     advantage_mean, advantage_std = advantage.mean(where=explored), advantage.std(where=explored)
-    samples = rollout | {
-        "features": normalize(stats["features"], rollout["features"]),
-        "privileged": privileged,
-        "advantage": jnp.where(explored, (advantage - advantage_mean) / (advantage_std + 1e-8), 0),
+    normalized = (advantage - advantage_mean) / (advantage_std + 1e-8)
+    targets = {
+        "log_probability": proximal,
+        "advantage": jnp.where(explored, importance * normalized, 0),
         "value_target": value + advantage,
     }
+    samples = rollout | inputs | targets
     return networks.minimize(partial(_loss, names), _OPTIMIZER, state | stats, samples, order)
 
 
@@ -103,13 +117,24 @@ def _gae(td_errors: jax.Array, dones: jax.Array, discount: float) -> jax.Array:
     return jax.lax.scan(step, jnp.zeros_like(td_errors[0]), (td_errors, dones), reverse=True)[1]
 
 
-def _loss(names: tuple[str, ...], weights: PyTree, batch: Batch) -> jax.Array:
+def _inputs(stats: PyTree, rollout: Batch, prefix: str = "") -> Batch:
+    """Return the networks' normalized inputs."""
+    features, state = (normalize(stats[key], rollout[prefix + key]) for key in RUNNING_STATS)
+    return {"features": features, "privileged": jnp.dstack([features, state])}
+
+
+def _policy(names: tuple[str, ...], weights: PyTree, batch: Batch) -> tuple[jax.Array, jax.Array]:
+    """Return the actor's mean, and the log-probability of the batch's actions."""
     if "actor_parameters" in weights:
         mean = _privileged_mlp(weights, "actor", names, batch["privileged"], batch)
     else:
         mean = networks.mlp(weights["actor"], batch["features"])
     noise = (batch["action"] - mean) / jnp.exp(weights["log_std"])
-    log_probability = jnp.sum(-0.5 * noise**2 - weights["log_std"], axis=-1)
+    return mean, jnp.sum(-0.5 * noise**2 - weights["log_std"], axis=-1)
+
+
+def _loss(names: tuple[str, ...], weights: PyTree, batch: Batch) -> jax.Array:
+    mean, log_probability = _policy(names, weights, batch)
     ratio = jnp.exp(jnp.minimum(log_probability - batch["log_probability"], _MAX_LOG_RATIO))
     clipped_ratio = jnp.clip(ratio, 1 - _CLIP_RANGE, 1 + _CLIP_RANGE)
     surrogate = jnp.minimum(ratio * batch["advantage"], clipped_ratio * batch["advantage"]).mean()

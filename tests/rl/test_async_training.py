@@ -1,0 +1,259 @@
+"""The rules of asynchronous training, with actors that answer when they are told to."""
+
+import itertools
+from concurrent.futures import Future
+
+import pytest
+
+import adr
+from adr.core.errors import ProcessDiedError
+from adr.rl.async_training import MAX_POLICY_LAG, AsyncTrainer
+from adr.rl.pace import Pace, choose_pace
+from adr.rl.remote import DataLostError, RolloutSummary, Update
+from adr.store import RunDirectory
+
+from support.paths import FORMATS
+
+CHECKPOINT = RunDirectory(FORMATS / "1/run").load_checkpoint()
+NEEDED = 3
+
+
+def done(result):
+    future = Future()
+    future.set_result(result)
+    return future
+
+
+class Worker:
+    """A worker whose episodes all succeed. Its rollout is itself, with the policy that it had."""
+
+    call, stopped = done(None), False
+
+    def start(self, seed):
+        self.seed = seed
+        return done(NEEDED)
+
+    def collect(self, policies, assignments):
+        self.ids, self.call = [assignment.id for assignment in assignments], Future()
+        return self.call, (self, policies)
+
+    def deliver(self, seconds=1.0):
+        results = [adr.EpisodeResult(id, True) for id in self.ids]
+        self.call.set_result(RolloutSummary(results, NEEDED, seconds))
+
+    def stop(self):
+        self.stopped = True
+
+
+class Learner:
+    call = done(None)
+
+    def __init__(self):
+        self.updates = []
+
+    def start(self):
+        return done(None)
+
+    def load(self, checkpoint):
+        self.loaded = checkpoint
+        return done(None)
+
+    def update(self, rollouts, success_rate, epochs):
+        self.updates.append((rollouts, epochs))
+        self.call = Future()
+        return self.call
+
+    def finish(self, seconds=0.01):
+        self.call.set_result(Update(dict(CHECKPOINT), seconds))
+
+    def stop(self):
+        pass
+
+
+class Cluster:
+    """Scripted actors, a clock, and the controller's part."""
+
+    def __init__(self, workers):
+        self.workers, self.learners, self.reports = [], [], []
+        self.now, self.version, self.has_assignments = 0.0, 0, True
+        self._ids = itertools.count(1)
+        self.trainer = AsyncTrainer(self, workers, [], [0], lambda: self.now)
+        assert self.settle().is_ready
+        self.trainer.train_from(CHECKPOINT, term=1)
+        self.settle()
+
+    def worker(self):
+        self.workers.append(Worker())
+        return self.workers[-1]
+
+    def learner(self):
+        self.learners.append(Learner())
+        return self.learners[-1]
+
+    def share(self, policies):
+        self.version += 1
+        return self.version
+
+    result_of = staticmethod(Future.result)
+
+    def settle(self):
+        for _ in range(6):
+            self.reports.append(report := self.trainer.advance(0))
+            if wanted := report.assignments_wanted:
+                ids = itertools.islice(self._ids, wanted * self.has_assignments)
+                self.trainer.supply([adr.Assignment(id, {}, 0, 1) for id in ids], wanted)
+        return report
+
+    def deliver(self, *workers):
+        for worker in workers:
+            worker.deliver()
+        return self.settle()
+
+    def collecting(self):
+        return [worker for worker in self.workers if not worker.call.done()]
+
+    def total(self, name):
+        return [item for report in self.reports for item in getattr(report, name)]
+
+
+def test_workers_collect_during_an_update_and_then_get_its_policy():
+    cluster = Cluster(2)
+    first, second = cluster.workers
+    [learner] = cluster.learners
+    cluster.deliver(first, second)
+    assert learner.updates == [([(first, 1), (second, 1)], 4)]
+    assert cluster.collecting() == [first, second]
+    learner.finish()
+    for _ in range(2):
+        cluster.deliver(first, second)
+        learner.finish()
+    assert [rollouts[0][1] for rollouts, _ in learner.updates] == [1, 1, 2]
+    assert cluster.total("lags") == [0, 0, 1, 1, 1, 1]
+    assert [result.id for result in cluster.total("results")] == list(range(1, 6 * NEEDED + 1))
+
+
+def test_workers_pause_while_the_learner_is_behind_and_nothing_is_dropped():
+    cluster = Cluster(2)
+    for _ in range(3):
+        cluster.deliver(*cluster.collecting())
+    assert cluster.collecting() == []
+    cluster.learners[0].finish()
+    cluster.settle()
+    assert len(cluster.collecting()) == 2
+    assert not any(report.dropped_rollouts for report in cluster.reports)
+
+
+@pytest.mark.parametrize("updates", [MAX_POLICY_LAG, MAX_POLICY_LAG + 1])
+def test_a_slow_worker_is_not_waited_for_and_only_a_stale_rollout_is_dropped(updates):
+    cluster = Cluster(2)
+    (slow, quick), [learner] = cluster.workers, cluster.learners
+    for _ in range(updates):
+        cluster.deliver(quick)
+        cluster.deliver(quick)
+        learner.finish()
+    ids = slow.ids
+    cluster.deliver(slow, quick)
+    assert {*ids} <= {result.id for result in cluster.total("results")}
+    assert ((slow, 1) in learner.updates[-1][0]) == (updates == MAX_POLICY_LAG)
+    assert max(cluster.total("lags")) <= MAX_POLICY_LAG
+
+
+def test_workers_that_the_learner_cannot_serve_stay_idle():
+    cluster = Cluster(100)
+    [learner] = cluster.learners
+    for _ in range(20):
+        cluster.deliver(*cluster.collecting())
+        if not learner.call.done():
+            rollouts, epochs = learner.updates[-1]
+            learner.finish(0.05 * len(rollouts) * epochs)
+        cluster.settle()
+    rollouts, epochs = learner.updates[-1]
+    assert (len(rollouts), epochs) == (16, 1)
+    assert len(cluster.collecting()) <= 23
+    assert max(cluster.total("lags")) <= 3
+
+
+@pytest.mark.parametrize(
+    ("workers", "pace"),
+    [
+        (1, Pace(1, 2, 4)),
+        (9, Pace(9, 8, 4)),
+        (10, Pace(10, 8, 2)),
+        (36, Pace(36, 32, 1)),
+        (1000, Pace(45, 32, 1)),
+    ],
+)
+def test_the_pace_gives_up_epochs_before_workers(workers, pace):
+    assert choose_pace(workers, rollout_seconds=1.0, epoch_seconds=1 / 40) == pace
+
+
+def test_a_dead_worker_s_episodes_are_abandoned_and_its_successor_has_a_new_seed():
+    cluster = Cluster(2)
+    dying, other = cluster.workers
+    dying.call.set_exception(ProcessDiedError("its process died"))
+    assert cluster.settle().is_training
+    assert sorted(cluster.total("abandoned")) == dying.ids
+    assert cluster.total("deaths") == ["worker"]
+    assert cluster.workers[2].seed not in (dying.seed, other.seed)
+    assert len(cluster.collecting()) == 2
+
+
+def test_workers_that_only_ever_die_stop_the_run():
+    cluster = Cluster(1)
+    for _ in range(2):
+        cluster.workers[-1].call.set_exception(ProcessDiedError("its process died"))
+        cluster.settle()
+        cluster.trainer.train_from(CHECKPOINT, term=2)
+        cluster.settle()
+    cluster.workers[-1].call.set_exception(ProcessDiedError("its process died"))
+    with pytest.raises(adr.AdrError, match="3 workers died without a rollout"):
+        cluster.settle()
+
+
+def test_it_stands_by_while_all_workers_are_late_and_replaces_those_that_are_stuck():
+    cluster = Cluster(1)
+    cluster.now += 6
+    report = cluster.settle()
+    assert (report.is_ready, report.is_training) == (False, False)
+    cluster.now += 60
+    report = cluster.settle()
+    assert (report.is_ready, report.is_training) == (True, False)
+    assert cluster.workers[0].stopped
+
+
+def test_a_dead_learner_s_successor_waits_to_be_given_the_policy():
+    cluster = Cluster(2)
+    cluster.deliver(*cluster.workers)
+    cluster.learners[0].call.set_exception(ProcessDiedError("its process died"))
+    report = cluster.deliver(*cluster.workers)
+    assert (report.is_ready, report.is_training) == (True, False)
+    assert cluster.total("deaths") == ["learner"]
+    assert cluster.learners[1].updates == []
+
+    cluster.trainer.train_from(latest := dict(CHECKPOINT), term=2)
+    cluster.settle()
+    assert cluster.deliver(*cluster.workers).term == 2
+    assert cluster.learners[1].loaded is latest
+    assert [version for _, version in cluster.learners[1].updates[0][0]] == [2, 2]
+
+
+def test_a_rollout_that_was_lost_with_its_node_costs_one_update_and_not_the_learner():
+    cluster = Cluster(2)
+    cluster.deliver(*cluster.workers)
+    [learner] = cluster.learners
+    learner.call.set_exception(DataLostError("a node was lost"))
+    assert cluster.deliver(*cluster.workers).is_training
+    assert len(learner.updates) == 2
+    assert sum(report.dropped_rollouts for report in cluster.reports) == 2
+    assert cluster.total("deaths") == []
+
+
+def test_workers_go_on_when_a_full_disk_leaves_no_assignments():
+    cluster = Cluster(1)
+    cluster.has_assignments = False
+    for _ in range(4):
+        cluster.deliver(*cluster.workers)
+        if not cluster.learners[0].call.done():
+            cluster.learners[0].finish()
+    assert cluster.workers[0].ids == []
+    assert len(cluster.learners[0].updates) == 2
