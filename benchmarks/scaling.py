@@ -7,12 +7,15 @@ the real learner, and then with one that skips its updates. 200 workers need 16 
 """
 
 import argparse
+import contextlib
 import os
 import pickle
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
 
@@ -78,6 +81,16 @@ def counters(service) -> np.ndarray:
     )
 
 
+def divide_cores() -> None:
+    """Keep the workers to one core. Even an idle Ray actor takes 0.6% of it."""
+    first, *others = sorted(os.sched_getaffinity(0))
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        is_worker = "ray::Worker" in "".join(process.cmdline())
+        for thread in process.threads():
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, [first] if is_worker else others)
+
+
 def wait(seconds: float):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -87,7 +100,9 @@ def wait(seconds: float):
 def measure(task: str, recording: Recording, service, workers: int, switch: Path):
     """Yield whenever training may go on, and print a row for each learner."""
     while service.metrics.registry.get_sample_value("adr_workers") < workers:
-        yield from wait(2)
+        time.sleep(5)  # Training would take the cores from the workers that are starting.
+        yield True
+    divide_cores()
     for learner in ("real", "skipping"):
         yield from wait(SETTLING)
         before = counters(service)
@@ -149,7 +164,10 @@ if __name__ == "__main__":
         "| Task, rollout | Learner | Steps/s | Episodes/s | Workers' worth | Workers wait "
         "| Learner busy | Controller + driver, cores | Lag | Dropped |"
     )
-    print("|---" * 10 + "|")
-    for task in arguments.tasks:
-        with tempfile.TemporaryDirectory() as folder:
-            run(task, arguments.workers, Path(folder))
+    print("|---" * 10 + "|", flush=True)
+    for task in arguments.tasks:  # Each in a new process, which has all the cores again.
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            ProcessPoolExecutor(1, get_context("spawn")) as process,
+        ):
+            process.submit(run, task, arguments.workers, Path(folder)).result()

@@ -9,7 +9,7 @@ from typing import Any
 from adr.core.arrays import Array
 from adr.core.errors import ProcessDiedError
 from adr.rl.learner_process import TIMEOUT_SECONDS, check_deaths
-from adr.rl.remote import Actors, DataLostError, Reference, Update
+from adr.rl.remote import Actors, DataLostError, Reference
 from adr.rl.training_report import TrainingReport
 
 _LATE_SECONDS = 60  # Long enough to compile an update
@@ -50,8 +50,8 @@ class AsyncLearner:
         self._size = len(rollouts), epochs
         self._await(self._learner.update(rollouts, success_rate, epochs))
 
-    def receive(self, report: TrainingReport) -> Update | None:
-        """Return an update that has finished. Its time, or a death, goes into the report."""
+    def receive(self, report: TrainingReport) -> Mapping[str, Array] | None:
+        """Return a finished update's checkpoint. Its time, or a death, goes into the report."""
         call = self._call
         is_stuck = self._has_started and self._clock() > self._asked_at + TIMEOUT_SECONDS
         if call is None or not (call.done() or is_stuck):
@@ -60,7 +60,7 @@ class AsyncLearner:
         try:
             if not call.done():
                 raise ProcessDiedError("it stopped answering")
-            update: Update | None = self._actors.result_of(call)
+            checkpoint: Mapping[str, Array] | None = self._actors.result_of(call)
         except DataLostError:
             report.dropped_rollouts += self._size[0]
             return None
@@ -68,11 +68,12 @@ class AsyncLearner:
             self._replace(error, report)
             return None
         self._has_started = True
-        if update is not None:
+        if checkpoint is not None:
             self._deaths = 0
-            report.learner_seconds += update.seconds
-            self._note_time(update.seconds)
-        return update
+            seconds = self._clock() - self._asked_at  # With the time that its rollouts travel
+            report.learner_seconds += seconds
+            self._note_time(seconds)
+        return checkpoint
 
     def _start(self) -> None:
         self._learner = self._actors.learner()

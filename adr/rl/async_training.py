@@ -12,7 +12,8 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 
 from adr.core.arrays import Array
-from adr.core.episodes import Assignment
+from adr.core.episodes import AssignmentArrays
+from adr.rl.assignment_stock import AssignmentStock
 from adr.rl.async_learner import AsyncLearner
 from adr.rl.learner_config import EPOCHS, RolloutPolicies
 from adr.rl.pace import MIN_ROLLOUTS, Pace, choose_pace
@@ -22,7 +23,7 @@ from adr.rl.worker_pool import Delivery, WorkerPool
 
 MAX_POLICY_LAG = 6  # In updates. An older rollout is dropped, and only its episodes count.
 _FIRST_PACE = Pace(workers=2 * MIN_ROLLOUTS, rollouts=MIN_ROLLOUTS, epochs=EPOCHS)
-_STOCK_SECONDS = 0.4  # How long the assignments in stock should last. More would be staler.
+_PAUSE_SHARE = 0.015  # Of a rollout's time
 _NOTICE_SECONDS = 600
 
 _log = logging.getLogger(__name__)
@@ -49,10 +50,7 @@ class AsyncTrainer:
         self._queue: deque[Delivery] = deque()
         self._policies: Reference | None = None  # None while it stands by
         self._version = self._term = 0
-        self._stock: deque[Assignment] = deque()
-        self._recent_needs: deque[int] = deque(maxlen=32)
-        self._ordered = 0  # Assignments that were asked for, and have not come yet
-        self._is_supplied = True
+        self._stock = AssignmentStock()
         self._noticed_at = -math.inf
 
     def train_from(self, checkpoint: Mapping[str, Array], term: int) -> None:
@@ -65,16 +63,13 @@ class AsyncTrainer:
 
     def stand_by(self) -> None:
         self._policies = None
-        self._report.abandoned += [assignment.id for assignment in self._stock]
+        self._report.abandoned += self._stock.clear()
         self._report.dropped_rollouts += len(self._queue)
-        self._stock.clear()
         self._queue.clear()
 
-    def supply(self, assignments: list[Assignment], wanted: int) -> None:
-        """Take what a report wanted. If fewer come, workers go on without, and repeat values."""
-        self._ordered -= wanted
-        self._is_supplied = len(assignments) == wanted
-        self._stock += assignments
+    def supply(self, assignments: AssignmentArrays | None, wanted: int) -> None:
+        """Take the assignments that reports wanted, or none if the controller has none."""
+        self._stock.add(assignments, wanted)
         if self._policies is None:
             self.stand_by()
 
@@ -86,10 +81,12 @@ class AsyncTrainer:
         deadline = self._clock() + seconds
         self._step()
         while (left := deadline - self._clock()) > 0:
+            # Answers that come close together are then served together, which is far cheaper.
+            time.sleep(pause := min(_PAUSE_SHARE * self._pool.rollout_seconds(), left))
             if calls := self._pool.pending_calls() + self._learner.pending_calls():
-                wait(calls, left, FIRST_COMPLETED)
+                wait(calls, left - pause, FIRST_COMPLETED)
             else:
-                time.sleep(left)
+                time.sleep(left - pause)
             self._step()
         self._adjust_pace()
         report, self._report = self._report, TrainingReport()
@@ -101,13 +98,13 @@ class AsyncTrainer:
 
     def _step(self) -> None:
         self._queue += self._pool.receive(self._report)
-        update = self._learner.receive(self._report)
+        checkpoint = self._learner.receive(self._report)
         if self._policies is None or not self._is_ready():
             self.stand_by()
             return
-        if update is not None:
-            self._report.checkpoint = update.checkpoint
-            self._publish(update.checkpoint)
+        if checkpoint is not None:
+            self._report.checkpoint = checkpoint
+            self._publish(checkpoint)
         if not self._learner.pending_calls():
             self._start_update()
         self._start_rollouts()
@@ -141,24 +138,17 @@ class AsyncTrainer:
         pool = self._pool
         for _ in range(min(pool.idle_count, self._pace.workers - pool.punctual_count())):
             needed = pool.assignments_needed()
-            if needed > len(self._stock) and self._is_supplied:
+            if self._stock.should_wait_for(needed):
                 return
-            assignments = [self._stock.popleft() for _ in range(min(needed, len(self._stock)))]
-            pool.collect(self._policies, self._version, assignments)
-            self._recent_needs.append(needed)
+            pool.collect(self._policies, self._version, self._stock.take(needed))
 
     def _order_assignments(self) -> int:
         if self._policies is None:
             return 0
         pool = self._pool
-        next_need = pool.assignments_needed() if pool.idle_count else 0
-        usual_need = sum(self._recent_needs) / len(self._recent_needs) if self._recent_needs else 0
-        rollouts_each = max(_STOCK_SECONDS / (pool.rollout_seconds() or 1), 1)
         workers = min(self._pace.workers, pool.started_count)
-        target = math.ceil(workers * rollouts_each * usual_need) + next_need
-        wanted = max(target - len(self._stock) - self._ordered, 0)
-        self._ordered += wanted
-        return wanted
+        next_need = pool.assignments_needed() if pool.idle_count else 0
+        return self._stock.order(workers, pool.rollout_seconds(), next_need)
 
     def _adjust_pace(self) -> None:
         workers = self._pool.idle_count + self._pool.punctual_count()

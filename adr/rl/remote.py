@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from adr.core.arrays import Array
-from adr.core.episodes import Assignment, EpisodeResult
+from adr.core.episodes import AssignmentArrays, EpisodeResult
 from adr.core.errors import ProcessDiedError
 from adr.rl.learner_config import RolloutPolicies
 
@@ -23,14 +23,6 @@ class RolloutSummary:
     seconds: float
 
 
-@dataclass(frozen=True)
-class Update:
-    """The learner's state after an update, and the time that it took."""
-
-    checkpoint: Mapping[str, Array]
-    seconds: float
-
-
 class DataLostError(ProcessDiedError):
     """A call's argument was lost with its node. The process that was called lives on."""
 
@@ -42,7 +34,7 @@ class RemoteWorker(Protocol):
         """Ask how many assignments it needs, which it answers once it has a place to run."""
 
     def collect(
-        self, policies: Reference, assignments: list[Assignment]
+        self, policies: Reference, assignments: AssignmentArrays | None
     ) -> tuple[Future[Any], Reference]:
         """Ask for a `RolloutSummary` and its rollout."""
 
@@ -58,7 +50,7 @@ class RemoteLearner(Protocol):
     def load(self, checkpoint: Mapping[str, Array]) -> Future[Any]: ...
 
     def update(self, rollouts: list[Reference], success_rate: float, epochs: int) -> Future[Any]:
-        """Ask for an `Update`."""
+        """Ask for an update, and for the checkpoint after it."""
 
     def stop(self) -> None: ...
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from adr.client.endpoint import Endpoint
 from adr.config import Config
 from adr.core.arrays import Array
-from adr.core.episodes import Assignment
+from adr.core.episodes import AssignmentArrays
 from adr.core.errors import DiskFullError
 from adr.rl.environments import ROBOTS_PER_WORKER, make_sampler
 from adr.rl.learner_config import LearnerConfig, learner_config_for
@@ -59,7 +59,8 @@ class Trainer:
     def step(self) -> None:
         """Collect one rollout, and update the policy."""
         assignments = assign(self._endpoint, self._sampler.assignments_needed())
-        batch = self._sampler.collect(self.learner.policies(), assignments)
+        rows = assignments.rows() if assignments else []
+        batch = self._sampler.collect(self.learner.policies(), rows)
         self._endpoint.report(batch.results)
         successes = sum(bool(result.success) for result in batch.results)
         self.learner.update(batch.rollout, successes / max(len(batch.results), 1))
@@ -84,9 +85,9 @@ class Trainer:
         return self._options.make_sampler(config, seed)
 
 
-def assign(endpoint: Endpoint, count: int) -> list[Assignment]:
+def assign(endpoint: Endpoint, count: int) -> AssignmentArrays | None:
     """Return assignments, or none while the disk is full. Robots then repeat their values."""
     try:
-        return endpoint.assign(count)
+        return endpoint.assign_arrays(count)
     except DiskFullError:
-        return []
+        return None

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from adr.core.episodes import Assignment
+from adr.core.episodes import AssignmentArrays
 from adr.core.errors import AdrError, ProcessDiedError
 from adr.rl.remote import Actors, Reference, RemoteWorker, RolloutSummary
 from adr.rl.training_report import TrainingReport
@@ -84,10 +84,12 @@ class WorkerPool:
         """Return how many the next idle worker needs."""
         return self._idle[0].assignments_needed
 
-    def collect(self, policies: Reference, version: int, assignments: list[Assignment]) -> None:
+    def collect(
+        self, policies: Reference, version: int, assignments: AssignmentArrays | None
+    ) -> None:
         """Set the next idle worker to work."""
         slot = self._idle.popleft()
-        slot.episode_ids.update(assignment.id for assignment in assignments)
+        slot.episode_ids.update(assignments.ids.tolist() if assignments else ())
         slot.call, slot.rollout = slot.worker.collect(policies, assignments)
         slot.asked_at, slot.policy_version = self._clock(), version
         self._collecting.append(slot)

@@ -3,13 +3,15 @@
 import itertools
 from concurrent.futures import Future
 
+import numpy as np
 import pytest
 
 import adr
+from adr.core.episodes import AssignmentArrays
 from adr.core.errors import ProcessDiedError
 from adr.rl.async_training import MAX_POLICY_LAG, AsyncTrainer
 from adr.rl.pace import Pace, choose_pace
-from adr.rl.remote import DataLostError, RolloutSummary, Update
+from adr.rl.remote import DataLostError, RolloutSummary
 from adr.store import RunDirectory
 
 from support.paths import FORMATS
@@ -34,7 +36,7 @@ class Worker:
         return done(NEEDED)
 
     def collect(self, policies, assignments):
-        self.ids, self.call = [assignment.id for assignment in assignments], Future()
+        self.ids, self.call = assignments.ids.tolist() if assignments else [], Future()
         return self.call, (self, policies)
 
     def deliver(self, seconds=1.0):
@@ -63,8 +65,8 @@ class Learner:
         self.call = Future()
         return self.call
 
-    def finish(self, seconds=0.01):
-        self.call.set_result(Update(dict(CHECKPOINT), seconds))
+    def finish(self):
+        self.call.set_result(dict(CHECKPOINT))
 
     def stop(self):
         pass
@@ -100,8 +102,9 @@ class Cluster:
         for _ in range(6):
             self.reports.append(report := self.trainer.advance(0))
             if wanted := report.assignments_wanted:
-                ids = itertools.islice(self._ids, wanted * self.has_assignments)
-                self.trainer.supply([adr.Assignment(id, {}, 0, 1) for id in ids], wanted)
+                ids = np.fromiter(self._ids, int, wanted)
+                assignments = AssignmentArrays((), ids, np.zeros((wanted, 0)), ids, ids, ids < 0)
+                self.trainer.supply(assignments if self.has_assignments else None, wanted)
         return report
 
     def deliver(self, *workers):
@@ -165,7 +168,8 @@ def test_workers_that_the_learner_cannot_serve_stay_idle():
         cluster.deliver(*cluster.collecting())
         if not learner.call.done():
             rollouts, epochs = learner.updates[-1]
-            learner.finish(0.05 * len(rollouts) * epochs)
+            cluster.now += 0.05 * len(rollouts) * epochs
+            learner.finish()
         cluster.settle()
     rollouts, epochs = learner.updates[-1]
     assert (len(rollouts), epochs) == (16, 1)

@@ -12,11 +12,11 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from adr.core.arrays import Array
-from adr.core.episodes import Assignment
+from adr.core.episodes import AssignmentArrays
 from adr.core.measurements import LogFile, LogFiles
 from adr.rl.learner_config import EPOCHS, RolloutPolicies
 from adr.rl.pace import MIN_ROLLOUTS
-from adr.rl.remote import RolloutSummary, Update
+from adr.rl.remote import RolloutSummary
 from adr.rl.rollout import Rollout
 from adr.service.ray.job import TrainingJob
 
@@ -32,10 +32,10 @@ class Worker:
         return int(self._sampler.assignments_needed())
 
     def collect(
-        self, policies: RolloutPolicies, assignments: list[Assignment]
+        self, policies: RolloutPolicies, assignments: AssignmentArrays | None
     ) -> tuple[RolloutSummary, Rollout]:
         began = time.monotonic()
-        batch = self._sampler.collect(policies, assignments)
+        batch = self._sampler.collect(policies, assignments.rows() if assignments else [])
         seconds = time.monotonic() - began
         return RolloutSummary(batch.results, batch.assignments_needed, seconds), batch.rollout
 
@@ -56,10 +56,10 @@ class Learner:
     def load(self, checkpoint: Mapping[str, Array]) -> None:
         self._learner = self._make_learner(checkpoint)
 
-    def update(self, success_rate: float, epochs: int, *rollouts: Rollout) -> Update:
-        began = time.monotonic()
+    def update(self, success_rate: float, epochs: int, *rollouts: Rollout) -> Mapping[str, Array]:
         self._learner.update(Rollout.concatenate(rollouts), success_rate, epochs)
-        return Update(self._learner.checkpoint(), time.monotonic() - began)
+        checkpoint: Mapping[str, Array] = self._learner.checkpoint()
+        return checkpoint
 
 
 def fit(

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from adr.core.arrays import Array
-from adr.core.episodes import Assignment
+from adr.core.episodes import AssignmentArrays
 from adr.core.errors import AdrError
 from adr.core.measurements import LogFiles
 from adr.rl.async_training import AsyncTrainer
@@ -76,7 +76,7 @@ class Driver:
     def stand_by(self) -> None:
         self._trainer.stand_by()
 
-    def supply(self, assignments: list[Assignment], wanted: int) -> None:
+    def supply(self, assignments: AssignmentArrays | None, wanted: int) -> None:
         self._trainer.supply(assignments, wanted)
 
     def change_simulation(self, make_sampler: bytes) -> None:

@@ -10,7 +10,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from adr.core.arrays import Array
-from adr.core.episodes import Assignment
+from adr.core.episodes import AssignmentArrays
 from adr.core.errors import AdrError, ProcessDiedError
 from adr.rl.learner_config import RolloutPolicies
 from adr.rl.remote import DataLostError, Reference
@@ -71,13 +71,16 @@ class _RayWorker:
     actor: Any
     job: TrainingJob
 
+    def __post_init__(self) -> None:
+        self._collect = self.actor.collect.options(num_returns=2)
+
     def start(self, seed: Sequence[int]) -> Future[Any]:
         return _future(self.actor.start.remote(self.job.make_sampler, seed))
 
     def collect(
-        self, policies: Reference, assignments: list[Assignment]
+        self, policies: Reference, assignments: AssignmentArrays | None
     ) -> tuple[Future[Any], Reference]:
-        summary, rollout = self.actor.collect.options(num_returns=2).remote(policies, assignments)
+        summary, rollout = self._collect.remote(policies, assignments)
         return _future(summary), rollout
 
     def stop(self) -> None:

@@ -83,7 +83,7 @@ class ClusterTrainer:
     def _trade_episodes(self, reports: list[TrainingReport]) -> None:
         if wanted := sum(report.assignments_wanted for report in reports):
             assignments = assign(self._endpoint, wanted)
-            self._episodes_on_ray.update(assignment.id for assignment in assignments)
+            self._episodes_on_ray.update(assignments.ids.tolist() if assignments else ())
             self._send(Driver.supply, assignments, wanted)
         if abandoned := [id for report in reports for id in report.abandoned]:
             self._episodes_on_ray.difference_update(abandoned)
