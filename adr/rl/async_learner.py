@@ -24,7 +24,9 @@ class AsyncLearner:
         self._clock = clock
         self._call: Future[Any] | None = None
         self._asked_at = 0.0
-        self._has_started = False  # It may be waiting for a GPU.
+        self._has_started = False
+        self._size = (0, 0)  # The last update's rollouts and epochs
+        self._compiled: set[tuple[int, int]] = set()  # The sizes whose time has no compiling in it
         self._deaths = 0
         self._epoch_seconds: deque[float] = deque(maxlen=_TIMED_UPDATES)
         self._start()
@@ -53,7 +55,8 @@ class AsyncLearner:
     def receive(self, report: TrainingReport) -> Mapping[str, Array] | None:
         """Return a finished update's checkpoint. Its time, or a death, goes into the report."""
         call = self._call
-        is_stuck = self._has_started and self._clock() > self._asked_at + TIMEOUT_SECONDS
+        has_deadline = self._has_started or not self._learner.waits_for_gpu
+        is_stuck = has_deadline and self._clock() > self._asked_at + TIMEOUT_SECONDS
         if call is None or not (call.done() or is_stuck):
             return None
         self._call = None
@@ -78,7 +81,7 @@ class AsyncLearner:
     def _start(self) -> None:
         self._learner = self._actors.learner()
         self._has_started = False
-        self._compiled: set[tuple[int, int]] = set()
+        self._compiled.clear()
         self._await(self._learner.start())
 
     def _await(self, call: Future[Any]) -> None:

@@ -44,6 +44,8 @@ class RemoteWorker(Protocol):
 class RemoteLearner(Protocol):
     """A handle to a `Learner` in another process. Its calls run in the order they were made."""
 
+    waits_for_gpu: bool  # It may then take any time to start.
+
     def start(self) -> Future[Any]:
         """Have it compile its update."""
 

@@ -55,7 +55,8 @@ class WorkerPool:
         self._seeds = ([*seed, number] for number in itertools.count(1))
         self._clock = clock
         self._starting: list[_Slot] = []  # They may be waiting for a CPU.
-        self._idle: deque[_Slot] = deque()
+        # Last in, first out: if all took turns, their episodes would span many more updates.
+        self._idle: list[_Slot] = []
         self._collecting: list[_Slot] = []
         self._durations: deque[float] = deque(maxlen=_TIMED_ROLLOUTS)
         self._deaths = 0
@@ -82,13 +83,13 @@ class WorkerPool:
 
     def assignments_needed(self) -> int:
         """Return how many the next idle worker needs."""
-        return self._idle[0].assignments_needed
+        return self._idle[-1].assignments_needed
 
     def collect(
         self, policies: Reference, version: int, assignments: AssignmentArrays | None
     ) -> None:
         """Set the next idle worker to work."""
-        slot = self._idle.popleft()
+        slot = self._idle.pop()
         slot.episode_ids.update(assignments.ids.tolist() if assignments else ())
         slot.call, slot.rollout = slot.worker.collect(policies, assignments)
         slot.asked_at, slot.policy_version = self._clock(), version
@@ -101,7 +102,7 @@ class WorkerPool:
             self._starting.remove(slot)
             if (needed := self._answer(slot, report)) is not None:
                 slot.assignments_needed = needed
-                self._idle.append(slot)
+                self._idle.insert(0, slot)
                 _log.info("Workers at work: %d of %d.", self.started_count, self._size)
         deliveries = []
         for slot in list(self._collecting):
@@ -119,7 +120,7 @@ class WorkerPool:
         for slot in (*self._starting, *self._idle, *self._collecting):
             slot.worker.stop()
             report.abandoned += slot.episode_ids
-        self._starting, self._idle, self._collecting = [], deque(), []
+        self._starting, self._idle, self._collecting = [], [], []
 
     def _deliver(self, slot: _Slot, summary: RolloutSummary, report: TrainingReport) -> Delivery:
         report.results += summary.results

@@ -20,6 +20,7 @@ import adr
 from adr.controller.fit_queue import ThreadFitExecutor
 from adr.core.errors import ProcessDiedError
 from adr.core.process import ChildProcess
+from adr.service.jobs import fit as fit_job
 from adr.store import RunDirectory
 from adr.v1 import controller_pb2 as pb
 from adr.v1.controller_pb2_grpc import ControllerStub
@@ -124,6 +125,25 @@ def test_a_fit_that_always_dies_is_held_after_three_attempts(tmp_path):
         id = controller.submit_logs(reference.write_log(tmp_path / "swing.csv", 1)).id
         assert "cut short 3 times: its process died" in controller.wait(id).reason
     assert len(attempts) == 3
+
+
+def test_a_fit_leaves_a_cluster_that_has_lost_its_last_cpu(monkeypatch):
+    class Shrinking:
+        room = 5
+
+        def capacity(self):
+            return self.room
+
+        def fit(self, config, logs, progress):
+            self.room = 0
+            progress(0.0)
+
+    cluster = Shrinking()
+    monkeypatch.setattr(fit_job, "run_in_process", lambda *_, **__: "fitted here")
+    executor = fit_job.ProcessFitExecutor(lambda: cluster)
+    assert executor.capacity() == 5
+    assert executor.fit(None, None, lambda _: None) == "fitted here"
+    assert executor.capacity() >= 1
 
 
 def test_a_process_that_hangs_counts_as_dead():

@@ -48,7 +48,7 @@ class Worker:
 
 
 class Learner:
-    call = done(None)
+    call, waits_for_gpu = done(None), False
 
     def __init__(self):
         self.updates = []
@@ -173,7 +173,7 @@ def test_workers_that_the_learner_cannot_serve_stay_idle():
         cluster.settle()
     rollouts, epochs = learner.updates[-1]
     assert (len(rollouts), epochs) == (16, 1)
-    assert len(cluster.collecting()) <= 23
+    assert 20 <= sum(hasattr(worker, "ids") for worker in cluster.workers) <= 23
     assert max(cluster.total("lags")) <= 3
 
 
@@ -239,6 +239,20 @@ def test_a_dead_learner_s_successor_waits_to_be_given_the_policy():
     assert cluster.deliver(*cluster.workers).term == 2
     assert cluster.learners[1].loaded is latest
     assert [version for _, version in cluster.learners[1].updates[0][0]] == [2, 2]
+
+
+@pytest.mark.parametrize("waits_for_gpu", [False, True])
+def test_a_learner_that_never_starts_is_replaced_unless_it_waits_for_a_gpu(
+    monkeypatch, waits_for_gpu
+):
+    cluster = Cluster(2)
+    monkeypatch.setattr(Learner, "start", lambda _: Future())
+    monkeypatch.setattr(Learner, "waits_for_gpu", waits_for_gpu)
+    cluster.deliver(*cluster.workers)
+    for _ in range(2):
+        cluster.now += 601
+        assert not cluster.settle().is_ready
+    assert len(cluster.learners) == (2 if waits_for_gpu else 3)
 
 
 def test_a_rollout_that_was_lost_with_its_node_costs_one_update_and_not_the_learner():

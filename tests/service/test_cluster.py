@@ -104,13 +104,18 @@ def test_a_user_s_task_goes_on_learning_while_a_node_dies_and_another_joins(
     cluster.add_node()
     trains_with(2)
 
-    logs = [reference.write_log(tmp_path / f"{seed}.csv", 6, seed, mass=0.8) for seed in range(2)]
+    # Two fits share the workers' cores. With three spare CPUs, a third starts beside them.
+    logs = [reference.write_log(tmp_path / f"{seed}.csv", 4, seed, mass=0.8) for seed in range(3)]
     (gate := tmp_path / "gate").mkdir()
     ids = [service.submit_logs(log).id for log in logs]
     fits = running.until(lambda: list(gate.iterdir())[1:], "two fits at once")
+    trains_with(2)
+    assert len(cluster.processes("ray::Fit")) == 2
+    cluster.add_node(cpus=3)
+    running.until(lambda: list(gate.iterdir())[2:], "a third fit")
     os.kill(int(fits[0].name), signal.SIGKILL)
     gate.rename(tmp_path / "opened")
-    assert [service.wait(id).state for id in ids] == ["applied"] * 2
+    assert [service.wait(id).state for id in ids] == ["applied"] * 3
     assert metric(running, 'adr_deaths_total{part="fit"}') == 1
     running.until(lambda: (service.status().center_success_rate or 0) > 0.9, "success")
     running.terminate()

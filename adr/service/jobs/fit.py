@@ -1,7 +1,9 @@
 """Runs each fit in a process of its own, so that its memory and its crashes stay there."""
 
+import contextlib
 import threading
 from collections.abc import Callable
+from functools import partial
 
 from adr.config import Config
 from adr.controller.fit_queue import FitExecutor
@@ -27,12 +29,24 @@ class ProcessFitExecutor:
         return (cluster.capacity() if cluster else 0) or self._local_capacity
 
     def fit(self, config: Config, logs: LogFiles, progress: Progress) -> Assessment:
-        # All the fits of a lost cluster come here at once, and must take turns.
-        while not ((cluster := self._cluster()) and cluster.capacity()):
+        while True:
+            if (cluster := self._cluster()) and cluster.capacity():
+                with contextlib.suppress(_NoRoomError):
+                    return cluster.fit(config, logs, partial(_check_room, cluster, progress))
+            # All the fits of a lost cluster come here at once, and must take turns.
             if self._local_slots.acquire(timeout=_POLL_SECONDS):
                 try:
                     return run_in_process(assess, config, logs, while_waiting=lambda: progress(0.0))
                 finally:
                     self._local_slots.release()
             progress(0.0)
-        return cluster.fit(config, logs, progress)
+
+
+class _NoRoomError(Exception):
+    """The cluster is lost, or has lost its last CPU. That is no fault of the fit."""
+
+
+def _check_room(cluster: FitExecutor, progress: Progress, share: float) -> None:
+    progress(share)
+    if not cluster.capacity():
+        raise _NoRoomError

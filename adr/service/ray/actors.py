@@ -62,13 +62,22 @@ class Learner:
         return checkpoint
 
 
-def fit(
-    config: bytes, sizes: Sequence[tuple[str, int]], columns: Mapping[str, str], *chunks: bytes
-) -> bytes:
-    """Fit logs that come in chunks. `sizes` has each file's name and its number of chunks."""
-    from adr.sysid.identification import assess
+class Fit:
+    """One fit. It is an actor, and not a task, so that the driver can tell whether it has begun."""
 
-    os.nice(_NICENESS)
-    remaining = iter(chunks)
-    files = (LogFile(name, b"".join(islice(remaining, count))) for name, count in sizes)
-    return pickle.dumps(assess(pickle.loads(config), LogFiles(tuple(files), columns)))
+    def start(self) -> None:
+        os.nice(_NICENESS)
+
+    def run(
+        self,
+        config: bytes,
+        sizes: Sequence[tuple[str, int]],
+        columns: Mapping[str, str],
+        *chunks: bytes,
+    ) -> bytes:
+        """Fit logs that come in chunks. `sizes` has each file's name and its number of chunks."""
+        from adr.sysid.identification import assess
+
+        remaining = iter(chunks)
+        files = (LogFile(name, b"".join(islice(remaining, count))) for name, count in sizes)
+        return pickle.dumps(assess(pickle.loads(config), LogFiles(tuple(files), columns)))

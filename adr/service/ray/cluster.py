@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from adr.core.errors import UnavailableError
+from adr.core.errors import ProcessDiedError, UnavailableError
 from adr.core.retry import backoff
 from adr.rl.training_report import TrainingReport
 from adr.service.addresses import socket_address
@@ -15,6 +15,7 @@ from adr.service.ray.job import ClusterOptions, ClusterRefusedError, DriverSetup
 from adr.service.ray.session import RayLostError, Session
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 4, 120
+_SOUND_SESSION_SECONDS = 600  # After one this long, the pauses start from the first again.
 
 _log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ class Cluster:
         self._local_modules = local_modules
         self._has_job = self._has_joined = False
         self._pauses = backoff(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS, math.inf)
-        self._retry_at = 0.0
+        self._retry_at = self._started_at = 0.0
 
     def open(self) -> None:
         """Begin to start or join it. An address at which nothing listens is refused at once."""
@@ -61,13 +62,18 @@ class Cluster:
             self.session = None
 
     def _start_session(self) -> None:
-        self.session = Session(DriverSetup(self.options, self._local_modules, not self._has_joined))
-        self._has_job = False
+        self._has_job, self._started_at = False, time.monotonic()
+        try:
+            self.session = Session(
+                DriverSetup(self.options, self._local_modules, is_first=not self._has_joined)
+            )
+        except (OSError, ProcessDiedError) as error:  # The disk or the memory is full.
+            self._plan_retry(False, str(error))
 
     def _plan_retry(self, had_joined: bool, cause: str) -> None:
         self.close()
-        if had_joined:
-            self._has_joined = True
+        self._has_joined |= had_joined
+        if time.monotonic() > self._started_at + _SOUND_SESSION_SECONDS:
             self._pauses = backoff(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS, math.inf)
         pause = next(self._pauses)
         self._retry_at = time.monotonic() + pause

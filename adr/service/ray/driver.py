@@ -2,10 +2,14 @@
 
 import logging
 import logging.handlers
+import math
 import os
 import queue
 import secrets
 import shutil
+import signal
+import time
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,13 +17,14 @@ from typing import Any
 
 from adr.core.arrays import Array
 from adr.core.episodes import AssignmentArrays
-from adr.core.errors import AdrError
+from adr.core.errors import AdrError, ProcessDiedError
 from adr.core.measurements import LogFiles
 from adr.rl.async_training import AsyncTrainer
 from adr.rl.training_report import TrainingReport
 from adr.service.ray.job import DriverSetup, TrainingJob
 
 _REPORT_SECONDS = 0.1
+_SURVEY_SECONDS = 2.0
 
 Command = tuple[Callable[..., None], tuple[Any, ...]]
 """A method of `Driver`, and its arguments."""
@@ -48,10 +53,17 @@ class Driver:
         _set_environment(is_embedded=setup.options.address is None)
         from adr.service.ray import fits, startup  # Only now: Ray reads the environment on import.
 
-        if setup.options.address is None:
-            startup.start_head(setup.options, home)
-        else:
-            startup.join(setup.options.address, setup)
+        on_sigterm = signal.getsignal(signal.SIGTERM)
+        try:
+            if setup.options.address is None:
+                startup.start_head(setup.options, home)
+            else:
+                startup.join(setup.options.address, setup)
+        except Exception as error:  # Ray's timeouts come in many types.
+            shutil.rmtree(home, ignore_errors=True)
+            raise (error if isinstance(error, AdrError) else _as_death(error)) from None
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray's would exit before the run has saved.
+        self._survey, self._surveyed_at = startup.survey, -math.inf
         self._fits = fits.FitScheduler(setup.options.workers)
 
     def start_training(self, job: TrainingJob) -> None:
@@ -63,10 +75,19 @@ class Driver:
 
     def advance(self, commands: list[Command]) -> DriverReport:
         """Carry out the commands, and then work for a moment."""
-        for method, arguments in commands:
-            method(self, *arguments)
-        ended_fits = self._fits.poll()
-        training = self._trainer.advance(_REPORT_SECONDS)
+        try:
+            for method, arguments in commands:
+                method(self, *arguments)
+            if time.monotonic() > self._surveyed_at + _SURVEY_SECONDS:
+                self._fits.set_cpus(*self._survey())
+                self._surveyed_at = time.monotonic()
+            ended_fits = self._fits.poll()
+            training = self._trainer.advance(_REPORT_SECONDS)
+        except AdrError:
+            raise
+        except Exception as error:  # The calls of a driver whose Ray is dying raise anything.
+            traceback.print_exc()
+            raise _as_death(error) from None
         records = [self._records.get() for _ in range(self._records.qsize())]
         return DriverReport(training, ended_fits, self._fits.capacity, records)
 
@@ -94,6 +115,11 @@ class Driver:
 
         ray.shutdown()
         shutil.rmtree(self._home, ignore_errors=True)  # Its parent may have been killed.
+
+
+def _as_death(error: Exception) -> ProcessDiedError:
+    first_line = str(error).strip().partition("\n")[0]
+    return ProcessDiedError(f"{type(error).__name__}: {first_line}")
 
 
 def _set_environment(is_embedded: bool) -> None:

@@ -7,6 +7,7 @@ at the same priority: one fit for every four CPUs of a node, rounded up.
 import math
 import time
 from collections import Counter
+from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
@@ -14,24 +15,31 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from adr.core.errors import AdrError
+from adr.core.errors import AdrError, ProcessDiedError
 from adr.core.measurements import LogFiles
 from adr.service.ray import actors
 from adr.service.ray.handles import result_of
 
 _CPUS_PER_SHARED_FIT = 4
 _CHUNK_BYTES = 8 * 2**20
-_SURVEY_SECONDS = 2.0
-_FIT: Any = ray.remote(max_calls=1, max_retries=0)(actors.fit)
+_MAX_WAIT_SECONDS = 30  # For a CPU that was free, and that another job or a lost node has taken
+_FIT: Any = ray.remote(actors.Fit)
 
 
 @dataclass(frozen=True)
 class _RunningFit:
-    """A fit's task, and the node whose cores it shares, unless it has a CPU of its own."""
+    """A fit's actor, and the node whose cores it shares, unless it has a CPU of its own."""
 
-    task: Any
-    call: Future[Any]
+    inputs: tuple[bytes, LogFiles]
+    actor: Any
     shared_node: str | None
+    asked_at: float
+    begun: Future[Any]
+    call: Future[Any]
+
+    def lacks_its_cpu(self) -> bool:
+        is_late = time.monotonic() > self.asked_at + _MAX_WAIT_SECONDS
+        return self.shared_node is None and is_late and not self.begun.done()
 
 
 class FitScheduler:
@@ -41,7 +49,6 @@ class FitScheduler:
         self._workers = workers
         self._waiting: dict[int, tuple[bytes, LogFiles]] = {}
         self._running: dict[int, _RunningFit] = {}
-        self._surveyed_at = -math.inf
         self._spare_cpus = 0
         self._shared_slots: Counter[str] = Counter()  # By node
 
@@ -49,43 +56,44 @@ class FitScheduler:
     def capacity(self) -> int:
         return max(self._spare_cpus, self._shared_slots.total())
 
+    def set_cpus(self, by_node: Mapping[str, int], free: int) -> None:
+        """Take the cluster's CPUs, and the number of those that no job holds."""
+        self._shared_slots = Counter(
+            {node: math.ceil(count / _CPUS_PER_SHARED_FIT) for node, count in by_node.items()}
+        )
+        held = sum(fit.shared_node is None and fit.begun.done() for fit in self._running.values())
+        # A worker that has died must find its CPU free again.
+        self._spare_cpus = min(free + held, sum(by_node.values()) - self._workers)
+
     def submit(self, number: int, config: bytes, logs: LogFiles) -> None:
         self._waiting[number] = config, logs
 
     def cancel(self, number: int) -> None:
         self._waiting.pop(number, None)
         if fit := self._running.pop(number, None):
-            ray.cancel(fit.task, force=True)
+            ray.kill(fit.actor)
 
     def poll(self) -> dict[int, bytes | AdrError]:
-        """Start the fits that there is room for, and return how others have ended."""
+        """Start the next fit if there is room, and return how others have ended."""
         ended: dict[int, bytes | AdrError] = {}
-        for number in [number for number, fit in self._running.items() if fit.call.done()]:
-            try:
-                ended[number] = result_of(self._running.pop(number).call)
-            except AdrError as error:
-                ended[number] = error
-        if time.monotonic() > self._surveyed_at + _SURVEY_SECONDS:
-            self._survey()
+        for number, fit in list(self._running.items()):
+            if fit.call.done():
+                try:
+                    ended[number] = result_of(fit.call)
+                except AdrError as error:
+                    ended[number] = error
+                self.cancel(number)
+            elif fit.lacks_its_cpu():
+                self.cancel(number)
+                self._waiting = {number: fit.inputs} | self._waiting
         # One at a time, since training waits while large logs are stored.
         if self._waiting and len(self._running) < self.capacity:
             number = next(iter(self._waiting))
-            self._running[number] = self._start(*self._waiting.pop(number))
+            try:
+                self._running[number] = self._start(*self._waiting.pop(number))
+            except (OSError, ray.exceptions.RayError) as error:
+                ended[number] = ProcessDiedError(f"its logs could not be sent to Ray: {error}")
         return ended
-
-    def _survey(self) -> None:
-        nodes = [node for node in ray.nodes() if node["Alive"]]
-        cpus = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in nodes}
-        self._shared_slots = Counter(
-            {node: math.ceil(count / _CPUS_PER_SHARED_FIT) for node, count in cpus.items()}
-        )
-        # Other jobs may hold some. And a worker that has died must find its CPU free again.
-        unclaimed = int(ray.available_resources().get("CPU", 0)) + self._claimed_cpus()
-        self._spare_cpus = min(unclaimed, sum(cpus.values()) - self._workers)
-        self._surveyed_at = time.monotonic()
-
-    def _claimed_cpus(self) -> int:
-        return sum(fit.shared_node is None for fit in self._running.values())
 
     def _start(self, config: bytes, logs: LogFiles) -> _RunningFit:
         sizes, chunks = [], []
@@ -93,11 +101,13 @@ class FitScheduler:
             references = [ray.put(chunk) for chunk in file.chunks(_CHUNK_BYTES)]
             sizes.append((file.name, len(references)))
             chunks += references
-        node, placement = None, _FIT.options(num_cpus=1)
-        if self._claimed_cpus() >= self._spare_cpus:
-            taken = Counter(fit.shared_node for fit in self._running.values() if fit.shared_node)
+        taken = Counter(fit.shared_node for fit in self._running.values() if fit.shared_node)
+        if len(self._running) - taken.total() < self._spare_cpus:
+            node, actor = None, _FIT.options(num_cpus=1).remote()
+        else:
             [(node, _)] = (self._shared_slots - taken).most_common(1)
             there = NodeAffinitySchedulingStrategy(node, soft=True)
-            placement = _FIT.options(num_cpus=0, scheduling_strategy=there)
-        task = placement.remote(config, sizes, logs.columns, *chunks)
-        return _RunningFit(task, task.future(), node)
+            actor = _FIT.options(num_cpus=0, scheduling_strategy=there).remote()
+        begun = actor.start.remote().future()
+        call = actor.run.remote(config, sizes, logs.columns, *chunks).future()
+        return _RunningFit((config, logs), actor, node, time.monotonic(), begun, call)

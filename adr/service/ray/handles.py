@@ -26,7 +26,11 @@ def result_of(call: Future[Any]) -> Any:
     errors = ray.exceptions
     try:
         return call.result()
-    except (errors.RayTaskError, errors.RuntimeEnvSetupError) as error:
+    except errors.ActorUnschedulableError:
+        raise  # The driver's own node is gone, which no other actor would mend.
+    except errors.RuntimeEnvSetupError as error:
+        raise ProcessDiedError(f"its node could not set up its environment: {error}") from None
+    except errors.RayTaskError as error:
         if isinstance(cause := getattr(error, "cause", None), AdrError):
             raise cause from None
         if not isinstance(cause, errors.ObjectLostError):
@@ -93,10 +97,10 @@ class _RayLearner:
 
     actor: Any
     job: TrainingJob
-    gpu: bool
+    waits_for_gpu: bool
 
     def start(self) -> Future[Any]:
-        return _future(self.actor.start.remote(self.job, self.gpu))
+        return _future(self.actor.start.remote(self.job, self.waits_for_gpu))
 
     def load(self, checkpoint: Mapping[str, Array]) -> Future[Any]:
         return _future(self.actor.load.remote(checkpoint))

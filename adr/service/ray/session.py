@@ -23,7 +23,7 @@ from adr.core.process import ChildProcess
 from adr.core.progress import Progress
 from adr.rl.training_report import TrainingReport
 from adr.service.ray.driver import Command, Driver, DriverReport
-from adr.service.ray.job import ClusterRefusedError, DriverSetup, TrainingJob
+from adr.service.ray.job import DriverSetup, TrainingJob
 from adr.sysid.identification import Assessment
 
 _MAX_SILENCE_SECONDS = 180
@@ -52,7 +52,10 @@ class Session:
         parent = None if len(tempfile.gettempdir()) <= _MAX_TEMP_PATH_LENGTH else "/tmp"
         self._home = Path(tempfile.mkdtemp(prefix="adr-", dir=parent))
         output: Any = sys.__stdout__  # For Ray's notices, and what the user's task prints
-        self._child = ChildProcess(Driver, setup, self._home, cleans_up=True, output=output)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self._home.rmdir)
+            self._child = ChildProcess(Driver, setup, self._home, cleans_up=True, output=output)
+            on_failure.pop_all()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -100,7 +103,8 @@ class Session:
 
     def _run(self) -> None:
         try:
-            self._join()
+            self._receive()
+            self.has_joined = True
             self._exchange()
         except ProcessDiedError as error:
             self._child.kill()
@@ -112,30 +116,15 @@ class Session:
             self._child.close()
             shutil.rmtree(self._home, ignore_errors=True)
 
-    def _join(self) -> None:
-        try:
-            self._receive()
-        except (ClusterRefusedError, ProcessDiedError):
-            self._child.kill()
-            raise
-        except Exception as error:  # Ray's timeouts come in many types.
-            raise ProcessDiedError(str(error).partition("\n")[0].rstrip(".")) from None
-        self.has_joined = True
-
     def _exchange(self) -> None:
         while not wait([self._job], _POLL_SECONDS).done:
             if self._closing.is_set():
                 return
-        self._child.send(Driver.start_training, self._job.result())
+        commands: list[Command] = [(Driver.start_training, (self._job.result(),))]
         while not self._closing.is_set():
-            commands = [self._commands.get() for _ in range(self._commands.qsize())]
             self._child.send(Driver.advance, commands)
-            try:
-                self._take(self._receive())
-            except AdrError:
-                raise
-            except Exception as error:  # The calls of a driver whose Ray is dying raise anything.
-                raise ProcessDiedError(f"{type(error).__name__}: {error}") from None
+            self._take(self._receive())
+            commands = [self._commands.get() for _ in range(self._commands.qsize())]
 
     def _receive(self) -> Any:
         deadline = time.monotonic() + _MAX_SILENCE_SECONDS

@@ -11,6 +11,7 @@ from typing import Any
 import ray
 from ray._private.services import find_node_ids  # It has no public counterpart.
 
+from adr.core.errors import ProcessDiedError
 from adr.core.retry import backoff, retry
 from adr.service.ray.job import ClusterOptions, ClusterRefusedError, DriverSetup
 
@@ -54,8 +55,10 @@ def join(address: str, setup: DriverSetup) -> None:
             "this machine is no node of a Ray cluster. Run adr on the head, or first join with: "
             f"ray start --address={head} --num-cpus=0"
         )
-    threads = os.environ.get("OMP_NUM_THREADS", "1")
-    environment: dict[str, Any] = {"env_vars": {"OMP_NUM_THREADS": threads}}
+    threads = {
+        name: os.environ[name] for name in ("OMP_NUM_THREADS", "NPROC") if name in os.environ
+    }
+    environment: dict[str, Any] = {"env_vars": threads}
     if setup.local_modules:
         environment["py_modules"] = list(map(str, setup.local_modules))
     try:
@@ -68,6 +71,15 @@ def join(address: str, setup: DriverSetup) -> None:
         raise
     if setup.is_first:
         _check_room(setup.options)
+
+
+def survey() -> tuple[dict[str, int], int]:
+    """Return each node's CPUs, and how many are free. Without its own node a driver is lost."""
+    nodes = [node for node in ray.nodes() if node["Alive"]]
+    cpus = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in nodes}
+    if ray.get_runtime_context().get_node_id() not in cpus:
+        raise ProcessDiedError("its node on this machine has died")
+    return cpus, int(ray.available_resources().get("CPU", 0))
 
 
 def _check_room(options: ClusterOptions) -> None:
