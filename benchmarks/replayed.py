@@ -34,13 +34,16 @@ class Batch:
 class ReplayedSampler:
     """A sampler that sleeps for a rollout's time, and returns the recorded one.
 
+    While the file `switch` exists, the rollout is emptied of its robots.
     Its episodes succeed less often toward the upper limits, so that the ranges have edges to find.
     """
 
-    def __init__(self, recording: Recording, seed) -> None:
+    def __init__(self, recording: Recording, switch: Path, seed) -> None:
         files = {file.stem: file for file in recording.folder.glob("*.npy")}
         arrays = {name: np.asarray(np.load(file, mmap_mode="r")) for name, file in files.items()}
         self._recording, self._rollout = recording, Rollout(**arrays)
+        self._empty = Rollout(**{name: array[:, :0] for name, array in arrays.items()})
+        self._switch = switch
         self._rng, self._open = np.random.default_rng(seed), deque()
         self._steps = round(self._rollout.reward.size / recording.episodes)
 
@@ -54,7 +57,8 @@ class ReplayedSampler:
         count = min(int(self._recording.episodes + self._rng.random()), len(self._open))
         results = [self._result(self._open.popleft()) for _ in range(count)]
         time.sleep(max(deadline - time.monotonic(), 0))
-        return Batch(self._rollout, results, self.assignments_needed())
+        rollout = self._empty if self._switch.exists() else self._rollout
+        return Batch(rollout, results, self.assignments_needed())
 
     def _result(self, assignment) -> EpisodeResult:
         limits = self._recording.limits.items()
@@ -71,8 +75,6 @@ class SkippingLearner:
         self._switch, self._learner = switch, make_learner(shapes, config, saved)
         self.checkpoint = self._learner.checkpoint
 
-    def update(self, *arguments) -> None:
-        if self._switch.exists():
-            Rollout.concatenate = lambda rollouts: None  # It receives them, and copies none.
-        else:
-            self._learner.update(*arguments)
+    def update(self, rollout: Rollout, *arguments) -> None:
+        if not self._switch.exists():
+            self._learner.update(rollout, *arguments)

@@ -3,7 +3,8 @@
 python benchmarks/scaling.py [--workers N] [TASK...]
 
 A run's service trains on a local Ray, whose workers replay a recorded rollout. It is measured with
-the real learner, and then with one that skips its updates. 200 workers need 16 GB of memory.
+the real learner, and then with empty rollouts and no updates, which leaves the controller as the
+limit. 200 workers need 16 GB of memory.
 """
 
 import argparse
@@ -12,10 +13,8 @@ import os
 import pickle
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
 
@@ -38,7 +37,7 @@ from adr.service.service import ServiceSetup, open_service
 from adr.service.training import cluster_options, train
 from adr.store import RunDirectory
 
-SETTLING, MEASURED = 15, 30  # seconds
+SETTLING, MEASURED = 20, 30  # seconds
 WARM_UP_ROLLOUTS, TIMED_ROLLOUTS = 6, 12
 
 
@@ -81,14 +80,12 @@ def counters(service) -> np.ndarray:
     )
 
 
-def divide_cores() -> None:
-    """Keep the workers to one core. Even an idle Ray actor takes 0.6% of it."""
-    first, *others = sorted(os.sched_getaffinity(0))
-    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
-        is_worker = "ray::Worker" in "".join(process.cmdline())
-        for thread in process.threads():
+def let_workers_yield() -> None:
+    """Give workers only the time that is left. Even an idle Ray actor takes 0.6% of a core."""
+    for process in psutil.Process().children(recursive=True):
+        for thread in process.threads() if "ray::Worker" in "".join(process.cmdline()) else ():
             with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(thread.id, [first] if is_worker else others)
+                os.sched_setscheduler(thread.id, os.SCHED_IDLE, os.sched_param(0))
 
 
 def wait(seconds: float):
@@ -102,8 +99,8 @@ def measure(task: str, recording: Recording, service, workers: int, switch: Path
     while service.metrics.registry.get_sample_value("adr_workers") < workers:
         time.sleep(5)  # Training would take the cores from the workers that are starting.
         yield True
-    divide_cores()
-    for learner in ("real", "skipping"):
+    let_workers_yield()
+    for learner in ("real", "none"):
         yield from wait(SETTLING)
         before = counters(service)
         yield from wait(MEASURED)
@@ -136,7 +133,7 @@ def run(task: str, workers: int, folder: Path) -> None:
         job = real_job(trainer)
         return replace(
             job,
-            make_sampler=pickle.dumps(partial(ReplayedSampler, recording)),
+            make_sampler=pickle.dumps(partial(ReplayedSampler, recording, switch)),
             make_learner=pickle.dumps(partial(SkippingLearner, switch, job.shapes, learner)),
         )
 
@@ -165,9 +162,6 @@ if __name__ == "__main__":
         "| Learner busy | Controller + driver, cores | Lag | Dropped |"
     )
     print("|---" * 10 + "|", flush=True)
-    for task in arguments.tasks:  # Each in a new process, which has all the cores again.
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            ProcessPoolExecutor(1, get_context("spawn")) as process,
-        ):
-            process.submit(run, task, arguments.workers, Path(folder)).result()
+    for task in arguments.tasks:
+        with tempfile.TemporaryDirectory() as folder:
+            run(task, arguments.workers, Path(folder))

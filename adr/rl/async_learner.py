@@ -1,6 +1,5 @@
 """Keeps a remote learner, and never waits for it. It knows nothing of Ray."""
 
-import statistics
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
@@ -13,7 +12,7 @@ from adr.rl.remote import Actors, DataLostError, Reference
 from adr.rl.training_report import TrainingReport
 
 _LATE_SECONDS = 60  # Long enough to compile an update
-_TIMED_UPDATES = 15
+_TIMED_UPDATES = 3
 
 
 class AsyncLearner:
@@ -41,8 +40,11 @@ class AsyncLearner:
         return [] if self._call is None else [self._call]
 
     def epoch_seconds(self) -> float:
-        """Return its typical time for one epoch on one rollout, or 0 while that is unknown."""
-        return statistics.median(self._epoch_seconds or [0])
+        """Return its time for one epoch on one rollout, or 0 while that is unknown.
+
+        It is the best of the last few. A slow pace makes updates rare, and must end with its cause.
+        """
+        return min(self._epoch_seconds, default=0)
 
     def load(self, checkpoint: Mapping[str, Array]) -> None:
         """Go on from this checkpoint. A pending update is ignored."""

@@ -161,20 +161,26 @@ def test_a_slow_worker_is_not_waited_for_and_only_a_stale_rollout_is_dropped(upd
     assert max(cluster.total("lags")) <= MAX_POLICY_LAG
 
 
-def test_workers_that_the_learner_cannot_serve_stay_idle():
-    cluster = Cluster(100)
+def train(cluster, rounds, epoch_seconds):
     [learner] = cluster.learners
-    for _ in range(20):
+    for _ in range(rounds):
         cluster.deliver(*cluster.collecting())
         if not learner.call.done():
             rollouts, epochs = learner.updates[-1]
-            cluster.now += 0.05 * len(rollouts) * epochs
+            cluster.now += epoch_seconds * len(rollouts) * epochs
             learner.finish()
         cluster.settle()
-    rollouts, epochs = learner.updates[-1]
+
+
+def test_workers_that_the_learner_cannot_serve_stay_idle_until_it_gets_faster():
+    cluster = Cluster(100)
+    train(cluster, 20, epoch_seconds=0.05)
+    rollouts, epochs = cluster.learners[0].updates[-1]
     assert (len(rollouts), epochs) == (16, 1)
     assert 20 <= sum(hasattr(worker, "ids") for worker in cluster.workers) <= 23
     assert max(cluster.total("lags")) <= 3
+    train(cluster, 3, epoch_seconds=0.001)
+    assert all(hasattr(worker, "ids") for worker in cluster.workers)
 
 
 @pytest.mark.parametrize(
