@@ -110,8 +110,12 @@ def test_a_run_trains_while_its_ray_is_paused_at_the_start_and_after_it_is_lost(
     running.until(lambda: running.output.count("have taken over") == 2, "a new Ray")
     learns_on()
     assert metric(running, 'adr_deaths_total{part="ray"}') >= 1
-    running.interrupt()
     print(*(line for line in running.output.splitlines() if "Ray" in line), sep="\n")
+
+    # Nothing of either Ray outlives a run that is killed.
+    assert len(running.descendants()) > 5
+    running.process.kill()
+    until(lambda: not running.descendants(), "its processes to end")
 
 
 def test_a_fit_that_always_dies_is_held_after_three_attempts(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from adr.tasks import pendulum
 
 from support.paths import CHECKOUT
-from support.processes import command, json_of, until
+from support.processes import command, json_of
 
 BRIEF_RUN = ("--dir", "run", "--listen", "127.0.0.1:0", "--steps", 5000)
 
@@ -81,15 +81,6 @@ def test_run_and_ui_call_no_other_host_and_leave_the_home_alone(
     homes = {path.name: path.read_text() for path in tmp_path.glob("project/home-*")}
     assert homes.pop("home-process", str(home)) == str(home)  # The forecast's, if it was due.
     assert homes == {"home-__main__": str(home), "home-default_worker": str(home)}
-
-
-@pytest.mark.slow
-def test_nothing_outlives_a_run_that_is_killed(start):
-    running = start("run", "pendulum", "--listen", "127.0.0.1:0")
-    running.printed("(Ray's workers have taken over)")
-    assert len(running.descendants()) > 5
-    running.process.kill()
-    until(lambda: not running.descendants(), "its processes to end")
 
 
 @pytest.mark.slow

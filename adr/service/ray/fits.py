@@ -18,7 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from adr.core.errors import AdrError, ProcessDiedError
 from adr.core.measurements import LogFiles
 from adr.service.ray import actors
-from adr.service.ray.handles import result_of
+from adr.service.ray.handles import NodeDiedError, result_of
 
 _CPUS_PER_SHARED_FIT = 4
 _CHUNK_BYTES = 8 * 2**20
@@ -78,14 +78,18 @@ class FitScheduler:
         ended: dict[int, bytes | AdrError] = {}
         for number, fit in list(self._running.items()):
             if fit.call.done():
+                self.cancel(number)
                 try:
                     ended[number] = result_of(fit.call)
                 except AdrError as error:
-                    ended[number] = error
-                self.cancel(number)
+                    # Ray takes a while to notice a dead node, and sends fits there meanwhile.
+                    if isinstance(error, NodeDiedError) and fit.begun.exception():
+                        self._put_back(number, fit)
+                    else:
+                        ended[number] = error
             elif fit.lacks_its_cpu():
                 self.cancel(number)
-                self._waiting = {number: fit.inputs} | self._waiting
+                self._put_back(number, fit)
         # One at a time, since training waits while large logs are stored.
         if self._waiting and len(self._running) < self.capacity:
             number = next(iter(self._waiting))
@@ -94,6 +98,9 @@ class FitScheduler:
             except (OSError, ray.exceptions.RayError) as error:
                 ended[number] = ProcessDiedError(f"its logs could not be sent to Ray: {error}")
         return ended
+
+    def _put_back(self, number: int, fit: _RunningFit) -> None:
+        self._waiting = {number: fit.inputs} | self._waiting
 
     def _start(self, config: bytes, logs: LogFiles) -> _RunningFit:
         sizes, chunks = [], []

@@ -21,6 +21,10 @@ _WORKER: Any = ray.remote(num_cpus=1)(actors.Worker)
 _LEARNER: Any = ray.remote(num_cpus=0)(actors.Learner)
 
 
+class NodeDiedError(ProcessDiedError):
+    """An actor ended with its whole node."""
+
+
 def result_of(call: Future[Any]) -> Any:
     """Return the result. A death, whose work can be done again, is told from code that raised."""
     errors = ray.exceptions
@@ -41,9 +45,11 @@ def result_of(call: Future[Any]) -> Any:
     except errors.RayError as error:
         if getattr(error, "actor_init_failed", False):
             raise AdrError(f"a worker cannot start. Has every node this adr?\n{error}") from None
-        lost = "node" if re.search("node (has )?died|node is dead", str(error)) else "process"
-        cause = "ran out of memory" if isinstance(error, errors.OutOfMemoryError) else "died"
-        raise ProcessDiedError(f"its {lost} {cause}") from None
+        if isinstance(error, errors.OutOfMemoryError):
+            raise ProcessDiedError("its process ran out of memory") from None
+        if re.search("node (has )?died|node is dead", str(error)):
+            raise NodeDiedError("its node died") from None
+        raise ProcessDiedError("its process died") from None
 
 
 @dataclass
