@@ -49,6 +49,11 @@ class AssignmentArrays:
         return AssignmentArrays(self.names, *(column[rows] for column in self._columns()))
 
     @classmethod
+    def empty(cls) -> "AssignmentArrays":
+        none = np.zeros(0, np.intp)
+        return cls((), none, np.zeros((0, 0)), none, none, np.zeros(0, bool))
+
+    @classmethod
     def concatenate(cls, batches: Sequence["AssignmentArrays"]) -> "AssignmentArrays":
         columns = zip(*(batch._columns() for batch in batches), strict=True)
         return cls(batches[0].names, *map(np.concatenate, columns))
@@ -104,6 +109,11 @@ def results_of(
     arrays.setdefault("explored", np.zeros(np.size(ids), bool))
     columns = [arrays[name].tolist() if name in arrays else repeat(None) for name in given]
     return list(map(EpisodeResult, *columns))
+
+
+def success_share(results: Sequence[EpisodeResult]) -> float:
+    """Return the share that succeeded, which is 0 of none."""
+    return sum(bool(result.success) for result in results) / max(len(results), 1)
 
 
 def check_count(count: int) -> None:

@@ -14,41 +14,37 @@ class AssignmentStock:
     """The assignments that have come from the controller, and the count of those on order."""
 
     def __init__(self) -> None:
-        self._stock: AssignmentArrays | None = None
+        self._stock = AssignmentArrays.empty()
         self._needs: deque[int] = deque(maxlen=_REMEMBERED_NEEDS)
         self._ordered = 0
         self._is_refused = False
-
-    def __len__(self) -> int:
-        return len(self._stock or ())
 
     def order(self, workers: int, rollout_seconds: float, next_need: int) -> int:
         """Return how many more to ask for: at least enough for a rollout of every worker."""
         rollouts = workers * max(_STOCK_SECONDS / (rollout_seconds or 1), 1)
         target = math.ceil(rollouts * statistics.fmean(self._needs or [0])) + next_need
-        wanted = max(target - len(self) - self._ordered, 0)
+        wanted = max(target - len(self._stock) - self._ordered, 0)
         self._ordered += wanted
         return wanted
 
-    def add(self, assignments: AssignmentArrays | None, ordered: int) -> None:
-        """Take the answer to an order. Without assignments, workers go on and repeat values."""
+    def add(self, assignments: AssignmentArrays, ordered: int) -> None:
+        """Take the answer to an order. If it is empty, workers go on and repeat their values."""
         self._ordered -= ordered
-        self._is_refused = assignments is None
+        self._is_refused = not assignments
         if batches := [batch for batch in (self._stock, assignments) if batch]:
             self._stock = AssignmentArrays.concatenate(batches)
 
     def should_wait_for(self, count: int) -> bool:
-        return count > len(self) and not self._is_refused
+        return count > len(self._stock) and not self._is_refused
 
-    def take(self, count: int) -> AssignmentArrays | None:
+    def take(self, count: int) -> AssignmentArrays:
         """Return up to so many."""
         self._needs.append(count)
-        if self._stock is None:
-            return None
         taken, self._stock = self._stock[:count], self._stock[count:]
         return taken
 
     def clear(self) -> list[int]:
         """Give up all that are in stock, and return their ids."""
-        stock, self._stock = self._stock, None
-        return stock.ids.tolist() if stock else []
+        ids: list[int] = self._stock.ids.tolist()
+        self._stock = AssignmentArrays.empty()
+        return ids

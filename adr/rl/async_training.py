@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 
 from adr.core.arrays import Array
-from adr.core.episodes import AssignmentArrays
+from adr.core.episodes import AssignmentArrays, success_share
 from adr.rl.assignment_stock import AssignmentStock
 from adr.rl.async_learner import AsyncLearner
 from adr.rl.learner_config import EPOCHS, RolloutPolicies
@@ -67,11 +67,9 @@ class AsyncTrainer:
         self._report.dropped_rollouts += len(self._queue)
         self._queue.clear()
 
-    def supply(self, assignments: AssignmentArrays | None, wanted: int) -> None:
+    def supply(self, assignments: AssignmentArrays, wanted: int) -> None:
         """Take the assignments that reports wanted, or none if the controller has none."""
         self._stock.add(assignments, wanted)
-        if self._policies is None:
-            self.stand_by()
 
     def restart_workers(self) -> None:
         self._pool.stop_workers(self._report)
@@ -125,8 +123,7 @@ class AsyncTrainer:
         if len(fresh) < self._pace.rollouts:
             return
         batch = [fresh.popleft() for _ in range(self._pace.rollouts)]
-        successes = [success for delivery in batch for success in delivery.successes]
-        success_rate = sum(successes) / max(len(successes), 1)
+        success_rate = success_share([result for delivery in batch for result in delivery.results])
         rollouts = [delivery.rollout for delivery in batch]
         self._learner.update(rollouts, success_rate, self._pace.epochs)
         self._report.lags += [self._version - delivery.policy_version for delivery in batch]

@@ -34,7 +34,7 @@ class RemoteWorker(Protocol):
         """Ask how many assignments it needs, which it answers once it has a place to run."""
 
     def collect(
-        self, policies: Reference, assignments: AssignmentArrays | None
+        self, policies: Reference, assignments: AssignmentArrays
     ) -> tuple[Future[Any], Reference]:
         """Ask for a `RolloutSummary` and its rollout."""
 

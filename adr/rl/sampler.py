@@ -83,9 +83,13 @@ class Sampler:
         self._last_started = int(rollout.done[:, ~self._is_teacher].sum())
         return RolloutBatch(rollout, results, self.assignments_needed())
 
-    def unfinished_ids(self) -> list[int]:
+    def abandon(self) -> list[int]:
+        """Give up all assignments, and return their ids. Running episodes go on, unreported."""
         running = [id for id in self._ids if id is not None]
-        return running + [assignment.id for assignment in self._queue]
+        queued = [assignment.id for assignment in self._queue]
+        self._ids = [None] * len(self._ids)
+        self._queue.clear()
+        return running + queued
 
     def _step(self, policies: RolloutPolicies, rollout: Rollout, step: int) -> Mask:
         """Fill in one step of the rollout, and tell which episodes ended in success."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from adr.client.endpoint import Endpoint
 from adr.config import Config
 from adr.core.arrays import Array
-from adr.core.episodes import AssignmentArrays
+from adr.core.episodes import AssignmentArrays, success_share
 from adr.core.errors import DiskFullError
 from adr.rl.environments import ROBOTS_PER_WORKER, make_sampler
 from adr.rl.learner_config import LearnerConfig, learner_config_for
@@ -59,16 +59,14 @@ class Trainer:
     def step(self) -> None:
         """Collect one rollout, and update the policy."""
         assignments = assign(self._endpoint, self._sampler.assignments_needed())
-        rows = assignments.rows() if assignments else []
-        batch = self._sampler.collect(self.learner.policies(), rows)
+        batch = self._sampler.collect(self.learner.policies(), assignments.rows())
         self._endpoint.report(batch.results)
-        successes = sum(bool(result.success) for result in batch.results)
-        self.learner.update(batch.rollout, successes / max(len(batch.results), 1))
+        self.learner.update(batch.rollout, success_share(batch.results))
         self.updates += 1
 
     def abandon_episodes(self) -> None:
         """Give up the open episodes, for which later results would wait."""
-        self._endpoint.abandon(self._sampler.unfinished_ids())
+        self._endpoint.abandon(self._sampler.abandon())
 
     def change_simulation(self, config: Config) -> None:
         """Go on in another simulation of the same task."""
@@ -85,9 +83,9 @@ class Trainer:
         return self._options.make_sampler(config, seed)
 
 
-def assign(endpoint: Endpoint, count: int) -> AssignmentArrays | None:
+def assign(endpoint: Endpoint, count: int) -> AssignmentArrays:
     """Return assignments, or none while the disk is full. Robots then repeat their values."""
     try:
         return endpoint.assign_arrays(count)
     except DiskFullError:
-        return None
+        return AssignmentArrays.empty()

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from adr.core.episodes import AssignmentArrays
+from adr.core.episodes import AssignmentArrays, EpisodeResult
 from adr.core.errors import AdrError, ProcessDiedError
 from adr.rl.remote import Actors, Reference, RemoteWorker, RolloutSummary
 from adr.rl.training_report import TrainingReport
@@ -27,7 +27,7 @@ class Delivery:
     """A finished rollout, and the version of the policy that acted in it."""
 
     rollout: Reference
-    successes: list[bool]  # Of the episodes that ended in it
+    results: list[EpisodeResult]  # Of the episodes that ended in it
     policy_version: int
 
 
@@ -85,12 +85,10 @@ class WorkerPool:
         """Return how many the next idle worker needs."""
         return self._idle[-1].assignments_needed
 
-    def collect(
-        self, policies: Reference, version: int, assignments: AssignmentArrays | None
-    ) -> None:
+    def collect(self, policies: Reference, version: int, assignments: AssignmentArrays) -> None:
         """Set the next idle worker to work."""
         slot = self._idle.pop()
-        slot.episode_ids.update(assignments.ids.tolist() if assignments else ())
+        slot.episode_ids.update(assignments.ids.tolist())
         slot.call, slot.rollout = slot.worker.collect(policies, assignments)
         slot.asked_at, slot.policy_version = self._clock(), version
         self._collecting.append(slot)
@@ -110,6 +108,10 @@ class WorkerPool:
                 self._collecting.remove(slot)
                 if (summary := self._answer(slot, report)) is not None:
                     deliveries.append(self._deliver(slot, summary, report))
+        for slot in self._idle:
+            if slot.asked_at < stuck_before:  # Its episodes would tell of a policy that is gone.
+                report.abandoned += slot.episode_ids
+                slot.episode_ids.clear()
         while len(self._starting) + self.started_count < self._size:
             worker = self._actors.worker()
             self._starting.append(_Slot(worker, worker.start(next(self._seeds))))
@@ -123,12 +125,11 @@ class WorkerPool:
         self._starting, self._idle, self._collecting = [], [], []
 
     def _deliver(self, slot: _Slot, summary: RolloutSummary, report: TrainingReport) -> Delivery:
-        report.results += summary.results
+        report.results += [result for result in summary.results if result.id in slot.episode_ids]
         report.worker_seconds += summary.seconds
         self._durations.append(summary.seconds)
         self._deaths = 0
-        successes = [bool(result.success) for result in summary.results]
-        delivery = Delivery(slot.rollout, successes, slot.policy_version)
+        delivery = Delivery(slot.rollout, summary.results, slot.policy_version)
         slot.rollout = None  # Or an idle worker would keep it in the cluster's memory.
         slot.episode_ids.difference_update(result.id for result in summary.results)
         slot.assignments_needed = summary.assignments_needed

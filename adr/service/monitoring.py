@@ -52,6 +52,10 @@ class Metrics(Collector):
     def count_death(self, part: str) -> None:
         self._deaths.labels(part).inc()
 
+    def count_lost_ray(self) -> None:
+        self._workers.set(0)
+        self.count_death("ray")
+
     def count_training(self, report: TrainingReport) -> None:
         self._workers.set(report.workers)
         self._busy.labels("worker").inc(report.worker_seconds)

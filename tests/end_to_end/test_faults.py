@@ -26,6 +26,7 @@ from adr.v1 import controller_pb2 as pb
 from adr.v1.controller_pb2_grpc import ControllerStub
 
 from support import reference
+from support.checkpoints import learned_steps, no_learning_lost
 from support.mlflow_runs import history
 from support.processes import json_of, until
 from support.servers import fetch, free_port, json_lines, metric, titled
@@ -49,25 +50,20 @@ def test_a_worker_the_learner_a_fit_and_the_mirror_die_and_the_run_goes_on(start
     [fit] = running.until(
         lambda: titled(running.descendants(), "adr.sysid.identification"), "a fit"
     )
-    seen = np.load(tmp_path / "run/checkpoint.npz")["features/count"]
     [worker] = titled(running.descendants(), "ray::Worker")
     [mirror] = titled(running.descendants(), "mlflow.mirror")
-    for process in (fit, learner, worker, mirror):
-        process.kill()
-    assert service.wait(id).state == "applied"
-    for part in ("worker", "learner", "fit", "mirror"):
-        deaths = f'adr_deaths_total{{part="{part}"}}'
-        running.until(lambda deaths=deaths: metric(running, deaths) == 1, deaths)
-    running.until(lambda: running.output.count("have taken over") == 2, "Ray to train again")
-    trains_on(running, service)
-    running.terminate()
-    assert np.load(tmp_path / "run/checkpoint.npz")["features/count"] > seen
+    with no_learning_lost(tmp_path / "run"):
+        for process in (fit, learner, worker, mirror):
+            process.kill()
+        assert service.wait(id).state == "applied"
+        for part in ("worker", "learner", "fit", "mirror"):
+            deaths = f'adr_deaths_total{{part="{part}"}}'
+            running.until(lambda deaths=deaths: metric(running, deaths) == 1, deaths)
+        running.until(lambda: running.output.count("have taken over") == 2, "Ray to train again")
+        trains_on(running, service)
+        running.terminate()
     status = json_of("status", "--dir", tmp_path / "run")
     assert history(tmp_path / "run", "version")[-1] == (status["steps"], status["version"])
-
-
-def learned_steps(run):
-    return RunDirectory(run).load_checkpoint().get("features/count", 0)
 
 
 @pytest.mark.slow
@@ -101,14 +97,13 @@ def test_a_run_trains_while_its_ray_is_paused_at_the_start_and_after_it_is_lost(
     print(f"\nOn Ray after {time.monotonic() - began:.0f} s.")
     learns_on()
 
-    before = learned_steps(tmp_path / "run")
-    for process in ray_servers():
-        process.kill()
-    running.printed("(Ray is lost)")
-    assert learned_steps(tmp_path / "run") >= before
-    learns_on()
-    running.until(lambda: running.output.count("have taken over") == 2, "a new Ray")
-    learns_on()
+    with no_learning_lost(tmp_path / "run"):
+        for process in ray_servers():
+            process.kill()
+        running.printed("(Ray is lost)")
+        learns_on()
+        running.until(lambda: running.output.count("have taken over") == 2, "a new Ray")
+        learns_on()
     assert metric(running, 'adr_deaths_total{part="ray"}') >= 1
     print(*(line for line in running.output.splitlines() if "Ray" in line), sep="\n")
 
@@ -140,7 +135,7 @@ def test_a_fit_leaves_a_cluster_that_has_lost_its_last_cpu(monkeypatch):
 
         def fit(self, config, logs, progress):
             self.room = 0
-            progress(0.0)
+            raise fit_job.NoRoomError
 
     cluster = Shrinking()
     monkeypatch.setattr(fit_job, "run_in_process", lambda *_, **__: "fitted here")

@@ -36,7 +36,7 @@ class Worker:
         return done(NEEDED)
 
     def collect(self, policies, assignments):
-        self.ids, self.call = assignments.ids.tolist() if assignments else [], Future()
+        self.ids, self.call = assignments.ids.tolist(), Future()
         return self.call, (self, policies)
 
     def deliver(self, seconds=1.0):
@@ -104,7 +104,7 @@ class Cluster:
             if wanted := report.assignments_wanted:
                 ids = np.fromiter(self._ids, int, wanted)
                 assignments = AssignmentArrays((), ids, np.zeros((wanted, 0)), ids, ids, ids < 0)
-                self.trainer.supply(assignments if self.has_assignments else None, wanted)
+                self.trainer.supply(assignments[: wanted * self.has_assignments], wanted)
         return report
 
     def deliver(self, *workers):
@@ -206,6 +206,24 @@ def test_a_dead_worker_s_episodes_are_abandoned_and_its_successor_has_a_new_seed
     assert cluster.total("deaths") == ["worker"]
     assert cluster.workers[2].seed not in (dying.seed, other.seed)
     assert len(cluster.collecting()) == 2
+
+
+def test_a_worker_that_stays_idle_for_long_gives_up_its_episodes():
+    cluster = Cluster(1)
+    [worker] = cluster.workers
+    unfinished, worker.ids = worker.ids, []
+    cluster.trainer.stand_by()
+    cluster.deliver(worker)
+    assert not {*unfinished} & {*cluster.total("abandoned")}
+    cluster.now += 61
+    cluster.settle()
+    assert {*unfinished} <= {*cluster.total("abandoned")}
+
+    cluster.trainer.train_from(CHECKPOINT, term=2)
+    cluster.settle()
+    fresh, worker.ids = worker.ids, unfinished + worker.ids
+    cluster.deliver(worker)
+    assert [result.id for result in cluster.total("results")] == fresh != []
 
 
 def test_workers_that_only_ever_die_stop_the_run():

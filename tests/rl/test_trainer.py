@@ -30,6 +30,15 @@ def test_it_trains_for_the_updates_asked_and_resumes_from_its_checkpoint():
         assert resumed.learner.checkpoint["features/count"] == 3 * STEPS_PER_UPDATE
 
 
+def test_abandoned_episodes_are_never_reported(caplog):
+    config = adr.load_config("pendulum")
+    with adr.Controller(config) as controller, closing(Trainer(config, controller, {})) as trainer:
+        trainer.run(lambda: trainer.updates < 2)
+        trainer.abandon_episodes()
+        trainer.run(lambda: not controller.status().episodes)
+    assert "not counted" not in caplog.text
+
+
 @pytest.mark.parametrize(("success_return", "rate"), [(-1000, 1), (1000, 0)])
 def test_an_evaluation_judges_by_the_return_where_the_config_does(
     make_config, success_return, rate

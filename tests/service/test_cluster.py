@@ -13,6 +13,7 @@ import adr
 from adr.tasks import pendulum
 
 from support import reference
+from support.checkpoints import no_learning_lost
 from support.processes import ADR, json_of, refusal
 from support.servers import RayCluster, metric
 
@@ -98,8 +99,9 @@ def test_a_user_s_task_goes_on_learning_while_a_node_dies_and_another_joins(
     service = adr.connect(running.address)
     trains_with(2)
     shutil.rmtree(project.parent)
-    cluster.kill_oldest_node()
-    trains_with(1)
+    with no_learning_lost(tmp_path / "run"):
+        cluster.kill_oldest_node()
+        trains_with(1)
     assert "episodes count for nothing" in running.output
     cluster.add_node()
     trains_with(2)

@@ -36,6 +36,7 @@ from support.driving import ENGINES
 from support.networks import SPAN, blank
 from support.odd_motor import PLAIN, Odd, write_log
 from support.processes import json_of, refusal
+from support.servers import metric, titled
 
 TRUE = {
     "link.arm.mass": odd_motor.MASS,
@@ -116,7 +117,7 @@ def test_it_is_not_kept_for_a_motor_that_the_analytic_model_describes(tmp_path):
 def test_a_service_learns_one_trains_on_it_and_drops_it_with_its_logs(start, odd_logs, tmp_path):
     run = RunDirectory(tmp_path / "run")
     options = ("--dir", run.path, "--listen", "127.0.0.1:0", "--workers", 1, "--learn-actuator")
-    running = start("run", "pendulum", *options)
+    running = start("run", "pendulum", *options, "--metrics", "127.0.0.1:0")
     with adr.connect(running.address) as service:
         receipt = service.submit_logs(odd_logs[:3])
         running.printed("(The workers start anew)")
@@ -124,8 +125,11 @@ def test_a_service_learns_one_trains_on_it_and_drops_it_with_its_logs(start, odd
         running.until(lambda: service.status().steps > steps + 20_000, "more training")
         exported = json_of("export", run.path, "--only", "twin")["output"]
         assert json_of("replay", f"{exported}/twin.yaml", odd_logs[4])["position_rmse"] < 0.025
+        running.until(lambda: metric(running, "adr_workers"), "Ray's worker")
+        [worker] = titled(running.descendants(), "ray::Worker")
         service.retract(receipt.id)
         running.until(lambda: not run.actuator_file.exists(), "the network to go")
+        running.until(lambda: not worker.is_running(), "the worker that has it to go")
     running.interrupt()
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import threading
 from collections.abc import Callable
-from functools import partial
 
 from adr.config import Config
 from adr.controller.fit_queue import FitExecutor
@@ -14,6 +13,10 @@ from adr.sysid.identification import Assessment, assess
 
 _CORES_PER_FIT = 4  # The others are for training, which may be the user's own.
 _POLL_SECONDS = 0.2
+
+
+class NoRoomError(Exception):
+    """The cluster is lost, or has lost its last CPU. That is no fault of the fit."""
 
 
 class ProcessFitExecutor:
@@ -31,8 +34,8 @@ class ProcessFitExecutor:
     def fit(self, config: Config, logs: LogFiles, progress: Progress) -> Assessment:
         while True:
             if (cluster := self._cluster()) and cluster.capacity():
-                with contextlib.suppress(_NoRoomError):
-                    return cluster.fit(config, logs, partial(_check_room, cluster, progress))
+                with contextlib.suppress(NoRoomError):
+                    return cluster.fit(config, logs, progress)
             # All the fits of a lost cluster come here at once, and must take turns.
             if self._local_slots.acquire(timeout=_POLL_SECONDS):
                 try:
@@ -40,13 +43,3 @@ class ProcessFitExecutor:
                 finally:
                     self._local_slots.release()
             progress(0.0)
-
-
-class _NoRoomError(Exception):
-    """The cluster is lost, or has lost its last CPU. That is no fault of the fit."""
-
-
-def _check_room(cluster: FitExecutor, progress: Progress, share: float) -> None:
-    progress(share)
-    if not cluster.capacity():
-        raise _NoRoomError

@@ -32,10 +32,10 @@ class Worker:
         return int(self._sampler.assignments_needed())
 
     def collect(
-        self, policies: RolloutPolicies, assignments: AssignmentArrays | None
+        self, policies: RolloutPolicies, assignments: AssignmentArrays
     ) -> tuple[RolloutSummary, Rollout]:
         began = time.monotonic()
-        batch = self._sampler.collect(policies, assignments.rows() if assignments else [])
+        batch = self._sampler.collect(policies, assignments.rows())
         seconds = time.monotonic() - began
         return RolloutSummary(batch.results, batch.assignments_needed, seconds), batch.rollout
 

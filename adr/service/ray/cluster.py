@@ -27,7 +27,7 @@ class Cluster:
         self.options = options
         self.session: Session | None = None
         self._local_modules = local_modules
-        self._has_job = self._has_joined = False
+        self._has_joined = False
         self._pauses = backoff(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS, math.inf)
         self._retry_at = self._started_at = 0.0
 
@@ -45,9 +45,8 @@ class Cluster:
             self._start_session()
         if self.session is None:
             return None
-        if not self._has_job:
-            self.session.start_training(make_job())
-            self._has_job = True
+        if not self.session.job.done():
+            self.session.job.set_result(make_job())
         try:
             return self.session.next_report(timeout)
         except (RayLostError, ClusterRefusedError) as error:
@@ -62,7 +61,7 @@ class Cluster:
             self.session = None
 
     def _start_session(self) -> None:
-        self._has_job, self._started_at = False, time.monotonic()
+        self._started_at = time.monotonic()
         try:
             self.session = Session(
                 DriverSetup(self.options, self._local_modules, is_first=not self._has_joined)

@@ -97,7 +97,7 @@ class Driver:
     def stand_by(self) -> None:
         self._trainer.stand_by()
 
-    def supply(self, assignments: AssignmentArrays | None, wanted: int) -> None:
+    def supply(self, assignments: AssignmentArrays, wanted: int) -> None:
         self._trainer.supply(assignments, wanted)
 
     def change_simulation(self, make_sampler: bytes) -> None:

@@ -88,7 +88,7 @@ class _RayWorker:
         return _future(self.actor.start.remote(self.job.make_sampler, seed))
 
     def collect(
-        self, policies: Reference, assignments: AssignmentArrays | None
+        self, policies: Reference, assignments: AssignmentArrays
     ) -> tuple[Future[Any], Reference]:
         summary, rollout = self._collect.remote(policies, assignments)
         return _future(summary), rollout

@@ -22,6 +22,7 @@ from adr.core.measurements import LogFiles
 from adr.core.process import ChildProcess
 from adr.core.progress import Progress
 from adr.rl.training_report import TrainingReport
+from adr.service.jobs.fit import NoRoomError
 from adr.service.ray.driver import Command, Driver, DriverReport
 from adr.service.ray.job import DriverSetup, TrainingJob
 from adr.sysid.identification import Assessment
@@ -40,10 +41,10 @@ class Session:
     """A driver in a child process, and the thread that trades commands for its reports."""
 
     def __init__(self, setup: DriverSetup) -> None:
-        """Begin to start or join the cluster, which takes a while. The job can follow."""
+        """Begin to start or join the cluster, which takes a while. Its `job` can follow."""
         self.has_joined = False
         self._fit_capacity = 0
-        self._job = Future[TrainingJob]()
+        self.job = Future[TrainingJob]()
         self._commands: queue.SimpleQueue[Command] = queue.SimpleQueue()
         self._reports: queue.SimpleQueue[TrainingReport | Exception] = queue.SimpleQueue()
         self._fits: dict[int, Future[Assessment]] = {}
@@ -58,9 +59,6 @@ class Session:
             on_failure.pop_all()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
-
-    def start_training(self, job: TrainingJob) -> None:
-        self._job.set_result(job)
 
     def send(self, method: Callable[..., None], *arguments: object) -> None:
         """Have the driver run one of its methods, soon."""
@@ -88,8 +86,8 @@ class Session:
         try:
             while not wait([outcome], _POLL_SECONDS).done:
                 progress(0.0)
-                if not self._thread.is_alive():
-                    raise RayLostError("Ray was lost")
+                if not self._fit_capacity:
+                    raise NoRoomError
             return outcome.result()
         finally:
             del self._fits[number]
@@ -117,10 +115,10 @@ class Session:
             shutil.rmtree(self._home, ignore_errors=True)
 
     def _exchange(self) -> None:
-        while not wait([self._job], _POLL_SECONDS).done:
+        while not wait([self.job], _POLL_SECONDS).done:
             if self._closing.is_set():
                 return
-        commands: list[Command] = [(Driver.start_training, (self._job.result(),))]
+        commands: list[Command] = [(Driver.start_training, (self.job.result(),))]
         while not self._closing.is_set():
             self._child.send(Driver.advance, commands)
             self._take(self._receive())

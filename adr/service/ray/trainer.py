@@ -49,7 +49,7 @@ class ClusterTrainer:
             self._endpoint.abandon(self._episodes_on_ray)
             self._episodes_on_ray.clear()
             self._is_on_ray = self._ray_is_ready = False
-            self._metrics.count_training(TrainingReport(deaths=["ray"]))
+            self._metrics.count_lost_ray()
         if self._ray_is_ready and time.monotonic() > self._heard_at + _MAX_SILENCE_SECONDS:
             self._ray_is_ready = False
             self._move_here("Ray does not answer")
@@ -83,7 +83,7 @@ class ClusterTrainer:
     def _trade_episodes(self, reports: list[TrainingReport]) -> None:
         if wanted := sum(report.assignments_wanted for report in reports):
             assignments = assign(self._endpoint, wanted)
-            self._episodes_on_ray.update(assignments.ids.tolist() if assignments else ())
+            self._episodes_on_ray.update(assignments.ids.tolist())
             self._send(Driver.supply, assignments, wanted)
         if abandoned := [id for report in reports for id in report.abandoned]:
             self._episodes_on_ray.difference_update(abandoned)
