@@ -70,7 +70,7 @@ def test_train_widen_measure_recenter_stop_and_resume(start, tmp_path):
 
 @pytest.mark.slow
 def test_a_real_robot_s_logs_recenter_a_run(start, real_pendulum, hardware, tmp_path):
-    running = start("run", real_pendulum, "--dir", "run", "--listen", "127.0.0.1:0")
+    running = start("run", real_pendulum, "--dir", "run", "--listen", "127.0.0.1:0", "--workers", 0)
     logs = [hardware / "pendulum" / name for name in ("energy_shaping.csv", "sac.csv")]
     parameters = json_of("submit", "--server", running.address, "--wait", *logs)["parameters"]
     assert 0.78 <= parameters["link.Link_1.mass"]["estimate"]["value"] <= 0.97
