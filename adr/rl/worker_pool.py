@@ -14,6 +14,7 @@ from adr.core.errors import AdrError, ProcessDiedError
 from adr.rl.remote import Actors, Reference, RemoteWorker, RolloutSummary
 from adr.rl.training_report import TrainingReport
 
+_UNTIMED_ROLLOUT_SECONDS = 10  # Until the first has come. A camera's frames take that long.
 _LATE_AFTER = 5  # In typical rollouts, each taken to last at least a second
 _STUCK_AFTER = 60  # In typical rollouts, too
 _MAX_DEATHS_PER_WORKER = 3  # This many in a row mean that the cause lies in the task.
@@ -71,7 +72,7 @@ class WorkerPool:
 
     def punctual_count(self) -> int:
         """Return how many are collecting, without those that are late."""
-        late_before = self._clock() - _LATE_AFTER * max(self.rollout_seconds(), 1)
+        late_before = self._rollouts_ago(_LATE_AFTER)
         return sum(slot.asked_at >= late_before for slot in self._collecting)
 
     def rollout_seconds(self) -> float:
@@ -95,7 +96,7 @@ class WorkerPool:
 
     def receive(self, report: TrainingReport) -> list[Delivery]:
         """Take the answers that have come. Episodes and deaths go into the report."""
-        stuck_before = self._clock() - _STUCK_AFTER * max(self.rollout_seconds(), 1)
+        stuck_before = self._rollouts_ago(_STUCK_AFTER)
         for slot in [slot for slot in self._starting if slot.call.done()]:
             self._starting.remove(slot)
             if (needed := self._answer(slot, report)) is not None:
@@ -123,6 +124,9 @@ class WorkerPool:
             slot.worker.stop()
             report.abandoned += slot.episode_ids
         self._starting, self._idle, self._collecting = [], [], []
+
+    def _rollouts_ago(self, count: int) -> float:
+        return self._clock() - count * max(self.rollout_seconds() or _UNTIMED_ROLLOUT_SECONDS, 1)
 
     def _deliver(self, slot: _Slot, summary: RolloutSummary, report: TrainingReport) -> Delivery:
         report.results += [result for result in summary.results if result.id in slot.episode_ids]

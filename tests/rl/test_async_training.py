@@ -238,8 +238,19 @@ def test_workers_that_only_ever_die_stop_the_run():
         cluster.settle()
 
 
+def test_a_slow_task_s_first_rollouts_are_not_taken_for_late():
+    cluster = Cluster(1)
+    cluster.now += 40
+    assert cluster.settle().is_training
+    cluster.workers[0].deliver(seconds=40)
+    cluster.settle()
+    cluster.now += 100
+    assert cluster.settle().is_training
+
+
 def test_it_stands_by_while_all_workers_are_late_and_replaces_those_that_are_stuck():
     cluster = Cluster(1)
+    cluster.deliver(*cluster.workers)
     cluster.now += 6
     report = cluster.settle()
     assert (report.is_ready, report.is_training) == (False, False)
